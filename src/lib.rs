@@ -1,0 +1,13 @@
+//! Stormdrop finds the fastest kernel for a tensor computation on the device in front of you.
+//!
+//! The supported interfaces are the command line, the JS API, and the formats of logs and exports.
+//! These modules are public for the project's own binary, tests and benchmarks, and may change.
+
+pub mod emit;
+pub mod hardware;
+pub mod lower;
+pub mod program;
+pub mod record;
+pub mod space;
+pub mod tuning;
+pub mod workload;

@@ -1,0 +1,46 @@
+//! What a device runs: source, buffers and launches.
+
+use serde::{Deserialize, Serialize};
+
+use crate::workload::{DType, Role};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Program {
+    /// One WGSL module as a browser wants it. Each `enable` directive is on a line of its own.
+    pub source: String,
+    /// Inputs, weights and outputs in declaration order, then this program's temporaries.
+    pub buffers: Vec<Buffer>,
+    /// Run once, when the weights are known: they fill temporaries with re-laid-out weights.
+    pub prepare: Vec<Launch>,
+    /// One run, in order. It never depends on what outputs or its own temporaries held before.
+    pub launches: Vec<Launch>,
+    pub needs_f16: bool,
+    /// The source is right only where subgroups have at least this many invocations.
+    pub needs_subgroup_size: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Buffer {
+    pub name: String,
+    pub role: Role,
+    pub dtype: DType,
+    /// Row-major.
+    pub shape: Vec<i64>,
+    /// The elements' size, rounded up to a multiple of four.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Launch {
+    pub entry: String,
+    /// Any smaller grid is safe to run, and does that share of the work.
+    pub workgroups: [u32; 3],
+    pub invocations: u32,
+    pub workgroup_bytes: u32,
+    /// The buffer at each binding of group 0. The entry point uses them all, so the automatic
+    /// pipeline layout has them all.
+    pub bindings: Vec<usize>,
+}

@@ -1,0 +1,5 @@
+//! Joins a problem, a search, a measurer and the log.
+
+mod measurer;
+
+pub use measurer::Measurer;

@@ -1,0 +1,336 @@
+//! Exact integer expressions, kept in a canonical form that their constructors simplify.
+
+use std::ops::{Add, Mul, Neg, Sub};
+use std::sync::Arc;
+
+use super::TensorId;
+
+/// A variable that runs over `0..extent`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Var {
+    pub id: u32,
+    pub extent: i64,
+}
+
+/// `constant + Σ coefficient × atom`, with the atoms sorted and distinct and no coefficient zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Index {
+    terms: Vec<(Atom, i64)>,
+    constant: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Atom {
+    Var(Var),
+    Op(IndexOp, Arc<[Index; 2]>),
+    Gather(Arc<Gather>),
+}
+
+/// The operations that are not linear. `Div` and `Mod` floor, and their divisor is positive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum IndexOp {
+    Mul,
+    Div,
+    Mod,
+    Min,
+    Max,
+}
+
+/// An element of an i32 tensor, as an integer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Gather {
+    pub tensor: TensorId,
+    pub indices: Vec<Index>,
+    /// The value where an index is out of range: the right side of `??`.
+    pub fallback: Option<Index>,
+}
+
+/// Bounds on a value, both inclusive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub min: i64,
+    pub max: i64,
+}
+
+impl Range {
+    pub fn is_within(self, extent: i64) -> bool {
+        self.min >= 0 && self.max < extent
+    }
+}
+
+impl IndexOp {
+    /// A divisor below one counts as one: it only arises where the result is discarded.
+    pub fn apply(self, a: i64, b: i64) -> i64 {
+        match self {
+            IndexOp::Mul => a.saturating_mul(b),
+            IndexOp::Div => a.div_euclid(b.max(1)),
+            IndexOp::Mod => a.rem_euclid(b.max(1)),
+            IndexOp::Min => a.min(b),
+            IndexOp::Max => a.max(b),
+        }
+    }
+
+    pub fn range(self, a: Range, b: Range) -> Range {
+        if self == IndexOp::Mod {
+            return Range { min: 0, max: b.max.max(1) - 1 };
+        }
+        let corners = [(a.min, b.min), (a.min, b.max), (a.max, b.min), (a.max, b.max)];
+        let [p, q, r, s] = corners.map(|(a, b)| self.apply(a, b));
+        Range { min: p.min(q).min(r).min(s), max: p.max(q).max(r).max(s) }
+    }
+}
+
+impl Atom {
+    pub fn range(&self) -> Range {
+        match self {
+            Atom::Var(var) => Range { min: 0, max: var.extent - 1 },
+            Atom::Op(op, operands) => op.range(operands[0].range(), operands[1].range()),
+            Atom::Gather(_) => Range { min: i32::MIN.into(), max: i32::MAX.into() },
+        }
+    }
+
+    pub fn for_each_var(&self, visit: &mut impl FnMut(Var)) {
+        match self {
+            Atom::Var(var) => visit(*var),
+            Atom::Op(_, operands) => operands.iter().for_each(|index| index.for_each_var(visit)),
+            Atom::Gather(gather) => {
+                for index in gather.indices.iter().chain(&gather.fallback) {
+                    index.for_each_var(visit);
+                }
+            }
+        }
+    }
+}
+
+impl Index {
+    /// The linear part, without the constant.
+    pub fn terms(&self) -> &[(Atom, i64)] {
+        &self.terms
+    }
+
+    pub fn offset(&self) -> i64 {
+        self.constant
+    }
+
+    pub fn as_constant(&self) -> Option<i64> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    pub fn range(&self) -> Range {
+        let mut total = Range { min: self.constant, max: self.constant };
+        for (atom, coefficient) in &self.terms {
+            let Range { min, max } = atom.range();
+            let (a, b) = (min.saturating_mul(*coefficient), max.saturating_mul(*coefficient));
+            total.min = total.min.saturating_add(a.min(b));
+            total.max = total.max.saturating_add(a.max(b));
+        }
+        total
+    }
+
+    pub fn for_each_var(&self, visit: &mut impl FnMut(Var)) {
+        self.terms.iter().for_each(|(atom, _)| atom.for_each_var(visit));
+    }
+
+    pub fn uses(&self, wanted: impl Fn(Var) -> bool) -> bool {
+        let mut found = false;
+        self.for_each_var(&mut |var| found |= wanted(var));
+        found
+    }
+
+    /// The terms that pass the test, and the others with the constant.
+    pub fn partition(&self, test: impl Fn(&Atom, i64) -> bool) -> (Index, Index) {
+        let (passed, failed) = self.terms.iter().cloned().partition(|(atom, k)| test(atom, *k));
+        (Index { terms: passed, constant: 0 }, Index { terms: failed, constant: self.constant })
+    }
+
+    /// Replaces the variables for which `value` has an answer, and simplifies again.
+    pub fn substitute(&self, value: &impl Fn(Var) -> Option<Index>) -> Index {
+        let mut total = Index::from(self.constant);
+        for (atom, coefficient) in &self.terms {
+            let replaced = match atom {
+                Atom::Var(var) => value(*var),
+                Atom::Op(op, operands) => {
+                    let [a, b] = &**operands;
+                    Some(Index::binary(*op, a.substitute(value), b.substitute(value)))
+                }
+                Atom::Gather(gather) => Some(Index::from(Gather {
+                    tensor: gather.tensor,
+                    indices: gather.indices.iter().map(|index| index.substitute(value)).collect(),
+                    fallback: gather.fallback.as_ref().map(|index| index.substitute(value)),
+                })),
+            };
+            match replaced {
+                Some(index) => total.add_scaled(&index, *coefficient),
+                None => total.add_term(atom, *coefficient),
+            }
+        }
+        total
+    }
+
+    pub fn binary(op: IndexOp, a: Index, b: Index) -> Index {
+        match (op, a.as_constant(), b.as_constant()) {
+            (_, Some(a), Some(b)) => op.apply(a, b).into(),
+            (IndexOp::Mul, Some(a), _) => b * a,
+            (IndexOp::Mul, _, Some(b)) => a * b,
+            (IndexOp::Div, _, Some(b)) => a.div_mod(b.max(1)).0,
+            (IndexOp::Mod, _, Some(b)) => a.div_mod(b.max(1)).1,
+            (IndexOp::Min | IndexOp::Max, ..) => {
+                let gap = (b.clone() - a.clone()).range();
+                match (op == IndexOp::Min, gap.min >= 0, gap.max <= 0) {
+                    (true, true, _) | (false, _, true) => a,
+                    (false, true, _) | (true, _, true) => b,
+                    _ => Index::opaque(op, a, b),
+                }
+            }
+            _ => Index::opaque(op, a, b),
+        }
+    }
+
+    /// The floored quotient and remainder for a positive divisor. Whatever cannot carry into the
+    /// quotient stays linear, so `(4q + 1) % 56` is `4(q % 14) + 1` and is still seen to be aligned.
+    pub fn div_mod(&self, divisor: i64) -> (Index, Index) {
+        let (whole, rest) = self.split_multiples(divisor);
+        let Range { min, max } = rest.range();
+        let carry = min.div_euclid(divisor);
+        if carry == max.div_euclid(divisor) {
+            return (whole + carry, rest - carry * divisor);
+        }
+        let common_factors = rest.terms.iter().map(|(_, coefficient)| gcd(*coefficient, divisor));
+        let carry_free = common_factors
+            .filter(|&factor| factor > 1)
+            .map(|factor| (factor, rest.split_multiples(factor)))
+            .filter(|(factor, (_, low))| low.range().is_within(*factor))
+            .max_by_key(|(factor, _)| *factor);
+        if let Some((factor, (high, low))) = carry_free {
+            let (quotient, remainder) = high.div_mod(divisor / factor);
+            return (whole + quotient, remainder * factor + low);
+        }
+        let quotient = Index::opaque(IndexOp::Div, rest.clone(), divisor.into());
+        (whole + quotient, Index::opaque(IndexOp::Mod, rest, divisor.into()))
+    }
+
+    /// `(high, low)` with `self = high × factor + low`, and as much as is exact in `high`.
+    pub fn split_multiples(&self, factor: i64) -> (Index, Index) {
+        let (mut high, mut low) = self.partition(|_, coefficient| coefficient % factor == 0);
+        high.terms.iter_mut().for_each(|(_, coefficient)| *coefficient /= factor);
+        high.constant = self.constant.div_euclid(factor);
+        low.constant = self.constant.rem_euclid(factor);
+        (high, low)
+    }
+
+    /// Rewrites each `n(a / n) + a % n` as `a`, so that merged axes address memory linearly.
+    pub fn recombined(self) -> Index {
+        for (atom, coefficient) in &self.terms {
+            let Atom::Op(IndexOp::Mod, operands) = atom else { continue };
+            let Some(divisor) = operands[1].as_constant() else { continue };
+            let quotient = (Atom::Op(IndexOp::Div, operands.clone()), coefficient * divisor);
+            if self.terms.contains(&quotient) {
+                let (_, mut rest) = self.partition(|other, _| other == atom || *other == quotient.0);
+                rest.add_scaled(&operands[0], *coefficient);
+                return rest.recombined();
+            }
+        }
+        self
+    }
+
+    /// The greatest common divisor of the coefficients; zero for a constant.
+    pub fn common_factor(&self) -> i64 {
+        self.terms.iter().fold(0, |factor, (_, coefficient)| gcd(factor, *coefficient))
+    }
+
+    pub fn add_scaled(&mut self, other: &Index, factor: i64) {
+        self.constant = self.constant.saturating_add(other.constant.saturating_mul(factor));
+        for (atom, coefficient) in &other.terms {
+            self.add_term(atom, coefficient.saturating_mul(factor));
+        }
+    }
+
+    pub fn add_term(&mut self, atom: &Atom, coefficient: i64) {
+        match self.terms.binary_search_by(|(other, _)| other.cmp(atom)) {
+            Ok(at) => {
+                self.terms[at].1 = self.terms[at].1.saturating_add(coefficient);
+                if self.terms[at].1 == 0 {
+                    self.terms.remove(at);
+                }
+            }
+            Err(at) if coefficient != 0 => self.terms.insert(at, (atom.clone(), coefficient)),
+            Err(_) => {}
+        }
+    }
+
+    fn opaque(op: IndexOp, a: Index, b: Index) -> Index {
+        Atom::Op(op, Arc::new([a, b])).into()
+    }
+}
+
+pub fn gcd(a: i64, b: i64) -> i64 {
+    if b == 0 { a.saturating_abs() } else { gcd(b, a % b) }
+}
+
+impl From<i64> for Index {
+    fn from(constant: i64) -> Index {
+        Index { terms: Vec::new(), constant }
+    }
+}
+
+impl From<Atom> for Index {
+    fn from(atom: Atom) -> Index {
+        match atom.range() {
+            Range { min, max } if min == max => min.into(),
+            _ => Index { terms: vec![(atom, 1)], constant: 0 },
+        }
+    }
+}
+
+impl From<Var> for Index {
+    fn from(var: Var) -> Index {
+        Atom::Var(var).into()
+    }
+}
+
+impl From<Gather> for Index {
+    fn from(gather: Gather) -> Index {
+        Atom::Gather(Arc::new(gather)).into()
+    }
+}
+
+impl<T: Into<Index>> Add<T> for Index {
+    type Output = Index;
+
+    fn add(mut self, other: T) -> Index {
+        self.add_scaled(&other.into(), 1);
+        self
+    }
+}
+
+impl<T: Into<Index>> Sub<T> for Index {
+    type Output = Index;
+
+    fn sub(mut self, other: T) -> Index {
+        self.add_scaled(&other.into(), -1);
+        self
+    }
+}
+
+impl Mul<i64> for Index {
+    type Output = Index;
+
+    fn mul(mut self, factor: i64) -> Index {
+        if factor == 0 {
+            return Index::default();
+        }
+        self.constant = self.constant.saturating_mul(factor);
+        for (_, coefficient) in &mut self.terms {
+            *coefficient = coefficient.saturating_mul(factor);
+        }
+        self
+    }
+}
+
+impl Neg for Index {
+    type Output = Index;
+
+    fn neg(self) -> Index {
+        self * -1
+    }
+}

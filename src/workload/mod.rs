@@ -1,0 +1,82 @@
+//! The `.drop` language: tensor expressions, their parser, and the reference interpreter.
+
+mod expr;
+mod index;
+
+pub use expr::{BinaryOp, Comparison, Condition, Expr, Read, ReduceOp, UnaryOp};
+pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
+
+use serde::{Deserialize, Serialize};
+
+/// A checked computation. Every read is in range wherever it is evaluated, every extent is
+/// positive, and every element count and index without a gather fits an `i32`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    /// The named sizes in declaration order, after overrides.
+    pub sizes: Vec<(String, i64)>,
+    /// In declaration order, so a tensor reads only earlier ones.
+    pub tensors: Vec<Tensor>,
+    /// The name of each variable, by [`Var::id`]. Every binding has an id of its own.
+    pub variable_names: Vec<String>,
+}
+
+/// A position in [`Workload::tensors`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TensorId(pub usize);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tensor {
+    pub name: String,
+    pub shape: Vec<i64>,
+    pub dtype: DType,
+    pub role: Role,
+    /// Absent for inputs and weights.
+    pub definition: Option<Definition>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    /// One variable a dimension.
+    pub axes: Vec<Var>,
+    /// Computed in f32, then converted to the tensor's type.
+    pub body: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Input,
+    Weight,
+    Temporary,
+    Output,
+}
+
+/// How elements are stored. Storing rounds to f16, or truncates towards zero to i32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DType {
+    F32,
+    F16,
+    I32,
+}
+
+impl DType {
+    pub fn bytes(self) -> u64 {
+        match self {
+            DType::F16 => 2,
+            DType::F32 | DType::I32 => 4,
+        }
+    }
+}
+
+impl Tensor {
+    pub fn elements(&self) -> i64 {
+        self.shape.iter().product()
+    }
+}
+
+impl Workload {
+    pub fn tensor(&self, id: TensorId) -> &Tensor {
+        &self.tensors[id.0]
+    }
+}
