@@ -1,8 +1,14 @@
 //! The `.drop` language: tensor expressions, their parser, and the reference interpreter.
 
+mod array;
+mod error;
+mod examples;
 mod expr;
 mod index;
 
+pub use array::Array;
+pub use error::{Error, Span};
+pub use examples::EXAMPLES;
 pub use expr::{BinaryOp, Comparison, Condition, Expr, Read, ReduceOp, UnaryOp};
 pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
 
@@ -79,4 +85,9 @@ impl Workload {
     pub fn tensor(&self, id: TensorId) -> &Tensor {
         &self.tensors[id.0]
     }
+}
+
+/// Parses and checks a workload. Each of `sizes` replaces the definition of the size it names.
+pub fn parse(_text: &str, _sizes: &[(String, i64)]) -> Result<Workload, Error> {
+    todo!()
 }

@@ -1,0 +1,78 @@
+//! The elements of a tensor, on the host.
+
+use half::f16;
+
+use super::DType;
+
+/// Row-major elements. The shape is the tensor's to know.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Array {
+    F32(Vec<f32>),
+    F16(Vec<f16>),
+    I32(Vec<i32>),
+}
+
+impl Array {
+    /// Converts as a store does: rounding to a float, truncating to an integer.
+    pub fn from_values(dtype: DType, values: impl Iterator<Item = f64>) -> Array {
+        match dtype {
+            DType::F32 => Array::F32(values.map(|value| value as f32).collect()),
+            DType::F16 => Array::F16(values.map(f16::from_f64).collect()),
+            DType::I32 => Array::I32(values.map(|value| value as i32).collect()),
+        }
+    }
+
+    /// Reads little-endian elements, ignoring a partial one at the end.
+    pub fn from_bytes(dtype: DType, bytes: &[u8]) -> Array {
+        fn decode<T, const N: usize>(bytes: &[u8], element: impl Fn([u8; N]) -> T) -> Vec<T> {
+            bytes.as_chunks().0.iter().copied().map(element).collect()
+        }
+        match dtype {
+            DType::F32 => Array::F32(decode(bytes, f32::from_le_bytes)),
+            DType::F16 => Array::F16(decode(bytes, f16::from_le_bytes)),
+            DType::I32 => Array::I32(decode(bytes, i32::from_le_bytes)),
+        }
+    }
+
+    /// The elements in little-endian order.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        fn encode<T: Copy, const N: usize>(data: &[T], element: impl Fn(T) -> [u8; N]) -> Vec<u8> {
+            data.iter().copied().map(element).collect::<Vec<_>>().into_flattened()
+        }
+        match self {
+            Array::F32(data) => encode(data, f32::to_le_bytes),
+            Array::F16(data) => encode(data, f16::to_le_bytes),
+            Array::I32(data) => encode(data, i32::to_le_bytes),
+        }
+    }
+
+    pub fn dtype(&self) -> DType {
+        match self {
+            Array::F32(_) => DType::F32,
+            Array::F16(_) => DType::F16,
+            Array::I32(_) => DType::I32,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Array::F32(data) => data.len(),
+            Array::F16(data) => data.len(),
+            Array::I32(data) => data.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// One element, exactly.
+    #[inline]
+    pub fn get(&self, at: usize) -> f64 {
+        match self {
+            Array::F32(data) => data[at].into(),
+            Array::F16(data) => data[at].into(),
+            Array::I32(data) => data[at].into(),
+        }
+    }
+}

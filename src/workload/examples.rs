@@ -1,0 +1,23 @@
+//! The built-in workloads.
+
+macro_rules! examples {
+    ($($name:literal),* $(,)?) => {
+        [$(($name, include_str!(concat!("../../examples/", $name, ".drop")))),*]
+    };
+}
+
+/// The name and text of each file in `examples/`.
+pub const EXAMPLES: [(&str, &str); 12] = examples![
+    "matmul",
+    "gemv",
+    "dense_gelu",
+    "conv3x3",
+    "conv7x7_stem",
+    "depthwise",
+    "max_pool",
+    "blur",
+    "softmax",
+    "layer_norm",
+    "row_sum",
+    "attention",
+];
