@@ -1,0 +1,41 @@
+// Finds and runs other programs, on any platform and with no shell.
+
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const root = fileURLToPath(new URL("..", import.meta.url));
+
+/**
+ * The path of the first of these programs that is on PATH.
+ * @param {...string} names
+ */
+export function findProgram(...names) {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+  const suffix = process.platform === "win32" ? ".exe" : "";
+  return names.flatMap((name) => folders.map((folder) => join(folder, name + suffix))).find(existsSync);
+}
+
+/**
+ * Runs a program in the repository's root, and throws if it fails.
+ * @param {string} program
+ * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
+ */
+export function run(program, args, env = process.env) {
+  const { error, status, signal } = spawnSync(program, args, { cwd: root, env, stdio: "inherit" });
+  if (error) throw new Error(`cannot run ${program}: ${error.message}`);
+  if (status !== 0) throw new Error(`\`${[program, ...args].join(" ")}\` ended with ${signal ?? status}`);
+}
+
+/**
+ * What a program prints, or undefined if it is missing or fails.
+ * @param {string} program
+ * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
+ */
+export function outputOf(program, args, env = process.env) {
+  const { status, stdout } = spawnSync(program, args, { cwd: root, env, encoding: "utf8" });
+  return status === 0 ? stdout.trim() : undefined;
+}

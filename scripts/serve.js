@@ -1,0 +1,58 @@
+// A static file server on loopback, for `npm start`, the tests and the benchmarks.
+
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { extname, join, sep } from "node:path";
+
+/** @type {Record<string, string>} */
+const contentTypes = {
+  ".css": "text/css",
+  ".html": "text/html; charset=utf-8",
+  ".js": "text/javascript",
+  ".json": "application/json",
+  ".mjs": "text/javascript",
+  ".svg": "image/svg+xml",
+  ".wasm": "application/wasm",
+};
+
+/**
+ * Serves each folder under its path prefix, which starts and ends with a slash. `/blank` is an empty
+ * page to run scripts in. Port 0 picks a free port.
+ * @param {Record<string, string>} folders
+ * @param {{ port?: number, headers?: Record<string, string> }} [options]
+ */
+export async function serve(folders, { port = 0, headers = {} } = {}) {
+  const server = createServer(async (request, response) => {
+    const found = await find(folders, request.url ?? "/").catch(() => undefined);
+    const type = contentTypes[found?.extension ?? ""] ?? "text/plain; charset=utf-8";
+    response.writeHead(found ? 200 : 404, { "content-type": type, "cache-control": "no-cache", ...headers });
+    response.end(found?.body ?? "Not found");
+  });
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  const address = /** @type {import("node:net").AddressInfo} */ (server.address());
+  return {
+    origin: `http://127.0.0.1:${address.port}`,
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
+
+/**
+ * @param {Record<string, string>} folders
+ * @param {string} url
+ */
+async function find(folders, url) {
+  const path = decodeURIComponent(new URL(url, "http://127.0.0.1").pathname);
+  if (path === "/blank") return { extension: ".html", body: "<!doctype html><title>Stormdrop</title>" };
+  const [mount] = Object.entries(folders)
+    .filter(([prefix]) => path.startsWith(prefix))
+    .sort(([a], [b]) => b.length - a.length);
+  if (!mount) return undefined;
+  const [prefix, folder] = mount;
+  const file = join(folder, path.slice(prefix.length), path.endsWith("/") ? "index.html" : "");
+  if (!file.startsWith(join(folder, sep))) return undefined;
+  return { extension: extname(file), body: await readFile(file) };
+}
