@@ -1,0 +1,290 @@
+//! The files of a WebGPU export, and the program that such files describe.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::hardware::Hardware;
+use crate::program::{Buffer, Launch, Program};
+use crate::space::Parameters;
+use crate::workload::Role;
+
+pub const MANIFEST_FILE: &str = "manifest.json";
+pub const SHADER_FILE: &str = "kernel.wgsl";
+pub const SCRIPT_FILE: &str = "kernel.js";
+
+/// Raised when an older reader would misread a manifest. `runtime.js` has the same number.
+const FORMAT: u64 = 1;
+const RUNTIME: &str = include_str!("runtime.js");
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Manifest {
+    format: u64,
+    target: Target,
+    device: Hardware,
+    sizes: BTreeMap<String, i64>,
+    schedule: Parameters,
+    seconds: Option<f64>,
+    needs_f16: bool,
+    needs_subgroup_size: Option<u32>,
+    tensors: Vec<Buffer>,
+    prepare: Vec<Launch>,
+    launches: Vec<Launch>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Target {
+    WebGpu,
+}
+
+/// Why an export cannot be run.
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error("{MANIFEST_FILE} is corrupt: {0}")]
+    Corrupt(#[from] serde_json::Error),
+    #[error("{MANIFEST_FILE} has format {0}, but this Stormdrop reads format {FORMAT}: use a newer one")]
+    Newer(u64),
+    #[error("{MANIFEST_FILE} is inconsistent: {0}")]
+    Inconsistent(String),
+}
+
+/// The export's files by name. `seconds` is the time of one run, where it was measured.
+pub fn export(
+    program: &Program,
+    hardware: &Hardware,
+    sizes: &[(String, i64)],
+    schedule: &Parameters,
+    seconds: Option<f64>,
+) -> BTreeMap<String, String> {
+    let manifest = Manifest {
+        format: FORMAT,
+        target: Target::WebGpu,
+        device: hardware.clone(),
+        sizes: sizes.iter().cloned().collect(),
+        schedule: schedule.clone(),
+        seconds,
+        needs_f16: program.needs_f16,
+        needs_subgroup_size: program.needs_subgroup_size,
+        tensors: program.buffers.clone(),
+        prepare: program.prepare.clone(),
+        launches: program.launches.clone(),
+    };
+    let json = serde_json::to_string_pretty(&manifest).expect("a manifest's keys are strings");
+    BTreeMap::from([
+        (SHADER_FILE.into(), program.source.clone()),
+        (SCRIPT_FILE.into(), script(&serde_json::json!(manifest).to_string(), &program.source)),
+        (MANIFEST_FILE.into(), json + "\n"),
+    ])
+}
+
+/// Both texts go in as string literals, so that no name in them can become code.
+fn script(manifest: &str, source: &str) -> String {
+    let [manifest, source] = [manifest, source].map(serde_json::Value::from);
+    format!(
+        "// A kernel tuned by Stormdrop. Its interface is at the end of this file.
+
+{RUNTIME}
+const source = {source};
+
+/** @type {{Manifest}} */
+export const manifest = JSON.parse({manifest});
+
+/** The features and limits to pass to `adapter.requestDevice`. */
+export const deviceDescriptor = deviceDescriptorFor(manifest);
+
+/**
+ * Compiles the kernel and uploads its weights.
+ * @param {{GPUDevice}} device
+ * @param {{Tensors}} [weights]
+ */
+export function create(device, weights) {{
+  return createKernel(manifest, source, device, weights);
+}}
+"
+    )
+}
+
+/// The program of an export, from the texts of its manifest and its shader.
+pub fn import(manifest: &str, source: &str) -> Result<Program, ImportError> {
+    // The version is read alone, because the rest of a newer manifest may not parse.
+    #[derive(Deserialize)]
+    #[serde(expecting = "an object")]
+    struct Versioned {
+        format: u64,
+    }
+    let manifest = manifest.trim_start_matches('\u{feff}');
+    let Versioned { format } = serde_json::from_str(manifest)?;
+    if format > FORMAT {
+        return Err(ImportError::Newer(format));
+    }
+    let manifest: Manifest = serde_json::from_str(manifest)?;
+    let program = Program {
+        source: source.to_owned(),
+        buffers: manifest.tensors,
+        prepare: manifest.prepare,
+        launches: manifest.launches,
+        needs_f16: manifest.needs_f16,
+        needs_subgroup_size: manifest.needs_subgroup_size,
+    };
+    check_tensors(&program.buffers)
+        .and_then(|()| check_launches(&program))
+        .map_err(ImportError::Inconsistent)?;
+    Ok(program)
+}
+
+fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
+    let mut names = BTreeSet::new();
+    for Buffer { name, role, dtype, shape, bytes } in tensors {
+        if *role != Role::Temporary {
+            // An output's name becomes a file's.
+            if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+                return Err(format!("{name:?} is not a tensor's name"));
+            }
+            if !names.insert(name) {
+                return Err(format!("two tensors are called `{name}`"));
+            }
+        }
+        let needed = shape
+            .iter()
+            .try_fold(dtype.bytes(), |bytes, &extent| bytes.checked_mul(extent.try_into().ok()?))
+            .and_then(|bytes| bytes.checked_next_multiple_of(4));
+        if needed != Some(*bytes) || *bytes == 0 {
+            return Err(format!("tensor `{name}` of shape {shape:?} cannot have {bytes} bytes"));
+        }
+    }
+    Ok(())
+}
+
+fn check_launches(program: &Program) -> Result<(), String> {
+    let words: Vec<_> = program.source.split(|c: char| c.is_whitespace() || c == '(').collect();
+    for Launch { entry, workgroups, bindings, .. } in program.prepare.iter().chain(&program.launches) {
+        if !words.windows(2).any(|pair| pair == ["fn", entry]) {
+            return Err(format!("{SHADER_FILE} has no entry point `{entry}`"));
+        }
+        if workgroups.contains(&0) {
+            return Err(format!("`{entry}` is launched with no workgroups"));
+        }
+        let count = program.buffers.len();
+        if let Some(binding) = bindings.iter().find(|&&binding| binding >= count) {
+            return Err(format!("`{entry}` binds tensor {binding}, but there are only {count}"));
+        }
+    }
+    for (position, tensor) in program.buffers.iter().enumerate() {
+        let bound = program.launches.iter().any(|launch| launch.bindings.contains(&position));
+        if tensor.role == Role::Output && !bound {
+            return Err(format!("no launch writes the output `{}`", tensor.name));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::hardware::Limits;
+    use crate::space;
+    use crate::workload::DType;
+
+    fn program() -> Program {
+        let tensor = |name: &str, role| Buffer {
+            name: name.into(),
+            role,
+            dtype: DType::F16,
+            shape: vec![3],
+            bytes: 8,
+        };
+        let launch = |entry: &str, bindings| Launch {
+            entry: entry.into(),
+            workgroups: [2, 1, 1],
+            invocations: 64,
+            workgroup_bytes: 0,
+            bindings,
+        };
+        Program {
+            source: "// `${x}` \"quoted\"\nfn pack() {}\nfn main() {}\n".into(),
+            buffers: vec![
+                tensor("__proto__", Role::Weight),
+                tensor("Y", Role::Output),
+                tensor("packed", Role::Temporary),
+            ],
+            prepare: vec![launch("pack", vec![0, 2])],
+            launches: vec![launch("main", vec![2, 1])],
+            needs_f16: true,
+            needs_subgroup_size: Some(4),
+        }
+    }
+
+    fn files() -> BTreeMap<String, String> {
+        let hardware = Hardware {
+            name: "An adapter".into(),
+            driver: "A driver".into(),
+            software: false,
+            f16: true,
+            subgroup_size: Some(32),
+            limits: Limits::default(),
+        };
+        let schedule = Parameters::from([("tile.i".into(), space::Value::Number(8))]);
+        export(&program(), &hardware, &[("N".into(), 3)], &schedule, Some(0.25))
+    }
+
+    fn manifest() -> Value {
+        serde_json::from_str(&files()[MANIFEST_FILE]).unwrap()
+    }
+
+    #[test]
+    fn an_export_imports_as_the_same_program() {
+        let files = files();
+        assert_eq!(import(&files[MANIFEST_FILE], &files[SHADER_FILE]).unwrap(), program());
+    }
+
+    #[test]
+    fn the_manifest_says_what_was_tuned_and_where() {
+        let manifest = manifest();
+        assert_eq!(manifest["device"]["name"], "An adapter");
+        assert_eq!(manifest["sizes"], json!({"N": 3}));
+        assert_eq!(manifest["schedule"], json!({"tile.i": 8}));
+        assert_eq!(manifest["seconds"], 0.25);
+    }
+
+    #[test]
+    fn the_script_holds_the_shader_as_a_string() {
+        let files = files();
+        let line = files[SCRIPT_FILE].lines().find_map(|line| line.strip_prefix("const source = "));
+        let source: String = serde_json::from_str(line.unwrap().trim_end_matches(';')).unwrap();
+        assert_eq!(source, program().source);
+    }
+
+    #[test]
+    fn the_runtime_reads_this_format() {
+        assert!(RUNTIME.contains(&format!("const FORMAT = {FORMAT};")));
+    }
+
+    #[test]
+    fn a_damaged_manifest_is_refused_with_the_cause() {
+        for (pointer, value, cause) in [
+            ("", json!({"format": 2}), "has format 2"),
+            ("", json!({"format": 1}), "missing field"),
+            ("", json!("text"), "expected an object"),
+            ("/target", json!("abacus"), "unknown variant `abacus`"),
+            ("/tensors/1/name", json!("../Y"), "not a tensor's name"),
+            ("/tensors/0/name", json!("Y"), "two tensors are called `Y`"),
+            ("/tensors/1/bytes", json!(4), "`Y` of shape [3] cannot have 4 bytes"),
+            ("/tensors/1/shape", json!([-3]), "`Y` of shape [-3]"),
+            ("/tensors/1/shape", json!([i64::MAX, i64::MAX]), "cannot have 8 bytes"),
+            ("/prepare/0/entry", json!("pac"), "no entry point `pac`"),
+            ("/launches/0/workgroups/1", json!(0), "no workgroups"),
+            ("/launches/0/bindings/0", json!(3), "binds tensor 3"),
+            ("/launches", json!([]), "no launch writes the output `Y`"),
+        ] {
+            let mut manifest = manifest();
+            *manifest.pointer_mut(pointer).unwrap() = value;
+            let message = import(&manifest.to_string(), &program().source).unwrap_err().to_string();
+            assert!(message.contains(cause), "{pointer}: {message}");
+        }
+        assert!(matches!(import("{\"format\": 1, \"tar", ""), Err(ImportError::Corrupt(_))));
+    }
+}

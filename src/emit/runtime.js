@@ -1,0 +1,403 @@
+// Runs a WebGPU export. It imports nothing, so that each kernel.js can carry a copy.
+
+/**
+ * @typedef {object} Tensor
+ * @property {string} name
+ * @property {"input" | "weight" | "temporary" | "output"} role
+ * @property {"f32" | "f16" | "i32"} dtype
+ * @property {number[]} shape Row-major.
+ * @property {number} bytes The size of its buffer: that of the elements, rounded up to four.
+ *
+ * @typedef {object} Launch
+ * @property {string} entry
+ * @property {[number, number, number]} workgroups
+ * @property {number} invocations
+ * @property {number} workgroupBytes
+ * @property {number[]} bindings The position in `tensors` of each binding of group 0.
+ *
+ * @typedef {object} Manifest
+ * @property {number} format
+ * @property {boolean} needsF16
+ * @property {number | null} needsSubgroupSize
+ * @property {Tensor[]} tensors
+ * @property {Launch[]} prepare Run once, when the weights are known.
+ * @property {Launch[]} launches One run, in order.
+ *
+ * @typedef {Float32Array | Int32Array | Float16Array | Uint16Array} TensorData
+ * @typedef {Record<string, TensorData>} Tensors
+ *
+ * @typedef {object} Kernel
+ * @property {(inputs?: Tensors) => Promise<Tensors>} run
+ *   Uploads the inputs, runs, and reads the outputs back. Calls may overlap.
+ * @property {(encoder: GPUCommandEncoder, buffers: Record<string, GPUBuffer>) => void} encode
+ *   Records one run on the caller's storage buffers, one for each input and output.
+ * @property {() => void} destroy Frees the kernel's own buffers.
+ */
+
+/**
+ * @typedef {{ launch: Launch, pipeline: GPUComputePipeline }} Step
+ * @typedef {Step & { group: GPUBindGroup }} BoundStep
+ * @typedef {{ next: WeakMap<GPUBuffer, BindingCache>, steps?: BoundStep[] }} BindingCache
+ */
+
+const FORMAT = 1;
+
+/** The typed arrays that each type is given in. A Uint16Array holds the bits of f16 values. */
+const ARRAY_NAMES = { f32: ["Float32Array"], i32: ["Int32Array"], f16: ["Float16Array", "Uint16Array"] };
+
+/**
+ * The features, and the limits above WebGPU's defaults, that a kernel needs.
+ * @param {Manifest} manifest
+ * @returns {{ requiredFeatures: GPUFeatureName[], requiredLimits: Record<string, number> }}
+ */
+export function deviceDescriptorFor(manifest) {
+  checkFormat(manifest);
+  const raised = limitsOf(manifest).filter(([, needed, standard]) => needed > standard);
+  return {
+    requiredFeatures: featuresOf(manifest),
+    requiredLimits: Object.fromEntries(raised.map(([name, needed]) => [name, needed])),
+  };
+}
+
+/**
+ * Compiles an export on a device and uploads its weights.
+ * @param {Manifest} manifest
+ * @param {string} source The text of kernel.wgsl.
+ * @param {GPUDevice} device
+ * @param {Tensors} [weights]
+ * @returns {Promise<Kernel>}
+ */
+export async function createKernel(manifest, source, device, weights = {}) {
+  checkFormat(manifest);
+  checkDevice(manifest, device);
+  const { tensors } = manifest;
+  const weightData = dataByTensor(tensors, "weight", weights);
+  const outputs = tensors.filter(({ role }) => role === "output");
+  const callerTensors = tensors.filter(({ role }) => role === "input" || role === "output");
+  /** @type {Map<Tensor, GPUBuffer>} */
+  const owned = new Map();
+  /** @type {BindingCache} */
+  const bindings = { next: new WeakMap() };
+  /** @type {Step[]} */
+  let steps = [];
+  let destroyed = false;
+
+  /**
+   * Allocates on first use, so that a caller who only encodes pays for no inputs or outputs.
+   * @param {Tensor} tensor
+   */
+  function ownBuffer(tensor) {
+    const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
+    const buffer =
+      owned.get(tensor) ?? device.createBuffer({ label: tensor.name, size: tensor.bytes, usage });
+    owned.set(tensor, buffer);
+    return buffer;
+  }
+
+  /**
+   * @param {Step[]} unbound
+   * @param {Map<Tensor, GPUBuffer>} [given]
+   * @returns {BoundStep[]}
+   */
+  function bind(unbound, given) {
+    return unbound.map(({ launch, pipeline }) => {
+      const entries = launch.bindings.map((position, binding) => {
+        const tensor = tensors[position];
+        if (!tensor) throw new Error(`the manifest has no tensor ${position}, which ${launch.entry} binds`);
+        return { binding, resource: { buffer: given?.get(tensor) ?? ownBuffer(tensor), size: tensor.bytes } };
+      });
+      const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
+      return { launch, pipeline, group };
+    });
+  }
+
+  /**
+   * Bind groups are kept for each combination of buffers, for as long as those buffers live.
+   * @param {GPUCommandEncoder} encoder
+   * @param {(tensor: Tensor) => GPUBuffer} bufferOf
+   */
+  function encodeOn(encoder, bufferOf) {
+    let cache = bindings;
+    for (const tensor of callerTensors) {
+      const buffer = bufferOf(tensor);
+      const next = cache.next.get(buffer) ?? { next: new WeakMap() };
+      cache.next.set(buffer, next);
+      cache = next;
+    }
+    if (!cache.steps) {
+      const given = new Map(callerTensors.map((tensor) => [tensor, bufferOf(tensor)]));
+      checkBuffers(given);
+      cache.steps = bind(steps, given);
+    }
+    dispatch(encoder, cache.steps);
+  }
+
+  function checkAlive() {
+    if (destroyed) throw new Error("the kernel was destroyed");
+  }
+
+  /** @type {Kernel} */
+  const kernel = {
+    async run(inputs = {}) {
+      checkAlive();
+      const inputData = dataByTensor(tensors, "input", inputs);
+      // One run's uploads, dispatches and copies enter the queue together, and each run has
+      // staging buffers of its own, so runs cannot disturb each other.
+      const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
+      /** @type {Map<Tensor, GPUBuffer>} */
+      const staged = new Map();
+      try {
+        return await reportingErrors(device, async () => {
+          for (const [tensor, data] of inputData) upload(device, ownBuffer(tensor), data);
+          const encoder = device.createCommandEncoder();
+          encodeOn(encoder, ownBuffer);
+          for (const tensor of outputs) {
+            const staging = device.createBuffer({ size: tensor.bytes, usage });
+            staged.set(tensor, staging);
+            encoder.copyBufferToBuffer(ownBuffer(tensor), 0, staging, 0, tensor.bytes);
+          }
+          device.queue.submit([encoder.finish()]);
+          return Object.fromEntries(await Promise.all([...staged].map((entry) => download(...entry))));
+        });
+      } finally {
+        for (const staging of staged.values()) staging.destroy();
+      }
+    },
+
+    encode(encoder, buffers) {
+      checkAlive();
+      encodeOn(encoder, ({ name, role }) => {
+        const buffer = Object.hasOwn(buffers, name) ? buffers[name] : undefined;
+        if (typeof buffer?.mapAsync !== "function")
+          throw new TypeError(`${role} "${name}" needs a GPUBuffer`);
+        return buffer;
+      });
+    },
+
+    destroy() {
+      destroyed = true;
+      for (const buffer of owned.values()) buffer.destroy();
+    },
+  };
+
+  try {
+    const [preparation, run] = await reportingErrors(device, () => {
+      for (const [tensor, data] of weightData) upload(device, ownBuffer(tensor), data);
+      const module = device.createShaderModule({ code: source });
+      return Promise.all([
+        compile(device, module, manifest.prepare),
+        compile(device, module, manifest.launches),
+      ]);
+    });
+    steps = run;
+    await reportingErrors(device, async () => {
+      const encoder = device.createCommandEncoder();
+      dispatch(encoder, bind(preparation));
+      device.queue.submit([encoder.finish()]);
+      const used = new Set(manifest.launches.flatMap((launch) => launch.bindings));
+      for (const [position, tensor] of tensors.entries()) {
+        if (callerTensors.includes(tensor)) continue;
+        // A weight that was laid out anew is no longer needed.
+        if (used.has(position)) ownBuffer(tensor);
+        else owned.get(tensor)?.destroy();
+      }
+    });
+  } catch (error) {
+    kernel.destroy();
+    throw error;
+  }
+  return kernel;
+}
+
+/** @param {Manifest} manifest */
+function checkFormat({ format }) {
+  if (format !== FORMAT)
+    throw new Error(`the manifest has format ${format}, but this reads format ${FORMAT}`);
+}
+
+/** @param {Manifest} manifest */
+function featuresOf({ needsF16, needsSubgroupSize }) {
+  /** @type {GPUFeatureName[]} */
+  const features = [];
+  if (needsF16) features.push("shader-f16");
+  if (needsSubgroupSize) features.push("subgroups");
+  return features;
+}
+
+/**
+ * @param {Manifest} manifest
+ * @returns {[name: keyof GPUSupportedLimits, needed: number, standard: number][]}
+ */
+function limitsOf({ tensors, prepare, launches }) {
+  /** @param {(launch: Launch) => number} measure */
+  const most = (measure) => Math.max(...prepare.map(measure), ...launches.map(measure));
+  const invocations = most((launch) => launch.invocations);
+  const bytes = Math.max(...tensors.map((tensor) => tensor.bytes));
+  return [
+    ["maxComputeWorkgroupStorageSize", most((launch) => launch.workgroupBytes), 16 << 10],
+    ["maxComputeInvocationsPerWorkgroup", invocations, 256],
+    ["maxComputeWorkgroupSizeX", invocations, 256],
+    ["maxComputeWorkgroupsPerDimension", most((launch) => Math.max(...launch.workgroups)), 65_535],
+    ["maxStorageBuffersPerShaderStage", most((launch) => launch.bindings.length), 8],
+    ["maxStorageBufferBindingSize", bytes, 128 << 20],
+    ["maxBufferSize", bytes, 256 << 20],
+  ];
+}
+
+/**
+ * @param {Manifest} manifest
+ * @param {GPUDevice} device
+ */
+function checkDevice(manifest, device) {
+  const lacking = [
+    ...featuresOf(manifest)
+      .filter((feature) => !device.features.has(feature))
+      .map((feature) => `the feature ${feature}`),
+    ...limitsOf(manifest)
+      .filter(([name, needed]) => Number(device.limits[name]) < needed)
+      .map(([name, needed]) => `${name} of ${needed} (it has ${device.limits[name]})`),
+  ];
+  if (lacking.length > 0) {
+    throw new Error(
+      `the device lacks ${lacking.join(" and ")}: request it with the kernel's deviceDescriptor`,
+    );
+  }
+  // Where a browser does not say, only WebGPU's own minimum is certain.
+  const least = device.adapterInfo?.subgroupMinSize ?? 4;
+  const needed = manifest.needsSubgroupSize ?? 0;
+  if (least < needed) {
+    throw new Error(
+      `the kernel needs subgroups of ${needed}, but this device's can be of ${least}: tune on it`,
+    );
+  }
+}
+
+/**
+ * Pairs each tensor of a role with its data, which must be all that is given.
+ * @param {Tensor[]} tensors
+ * @param {"input" | "weight"} role
+ * @param {Tensors} given
+ */
+function dataByTensor(tensors, role, given) {
+  const expected = tensors.filter((tensor) => tensor.role === role);
+  const names = expected.map(({ name }) => name);
+  const stray = Object.keys(given).find((name) => !names.includes(name));
+  if (stray !== undefined) {
+    throw new TypeError(`there is no ${role} "${stray}": the kernel has ${names.join(", ") || "none"}`);
+  }
+  return new Map(
+    expected.map((tensor) => {
+      const { name, dtype, shape } = tensor;
+      const data = Object.hasOwn(given, name) ? given[name] : undefined;
+      if (!data) throw new TypeError(`${role} "${name}" is missing`);
+      // Unlike instanceof, the tag also recognises arrays from another frame.
+      if (!ARRAY_NAMES[dtype].includes(data[Symbol.toStringTag])) {
+        throw new TypeError(
+          `${role} "${name}" is ${dtype}, so it needs ${ARRAY_NAMES[dtype].join(" or ")} data`,
+        );
+      }
+      if (data.length !== elementsOf(tensor)) {
+        throw new RangeError(
+          `${role} "${name}" of shape [${shape.join(", ")}] needs ${elementsOf(tensor)} elements, not ${data.length}`,
+        );
+      }
+      return [tensor, data];
+    }),
+  );
+}
+
+/** @param {Map<Tensor, GPUBuffer>} buffers */
+function checkBuffers(buffers) {
+  for (const [tensor, buffer] of buffers) {
+    const subject = `the buffer of ${tensor.role} "${tensor.name}"`;
+    if (!(buffer.usage & GPUBufferUsage.STORAGE)) throw new TypeError(`${subject} needs STORAGE usage`);
+    if (buffer.size < tensor.bytes)
+      throw new RangeError(`${subject} needs ${tensor.bytes} bytes, not ${buffer.size}`);
+    const sharer = [...buffers.keys()].find((other) => other !== tensor && buffers.get(other) === buffer);
+    if (sharer && tensor.role === "output")
+      throw new TypeError(`${subject} is also that of "${sharer.name}"`);
+  }
+}
+
+/** @param {Tensor} tensor */
+function elementsOf({ shape }) {
+  return shape.reduce((product, extent) => product * extent, 1);
+}
+
+/**
+ * @param {GPUDevice} device
+ * @param {GPUShaderModule} module
+ * @param {Launch[]} launches
+ * @returns {Promise<Step[]>}
+ */
+function compile(device, module, launches) {
+  return Promise.all(
+    launches.map(async (launch) => {
+      const compute = { module, entryPoint: launch.entry };
+      return { launch, pipeline: await device.createComputePipelineAsync({ layout: "auto", compute }) };
+    }),
+  );
+}
+
+/**
+ * @param {GPUCommandEncoder} encoder
+ * @param {BoundStep[]} steps
+ */
+function dispatch(encoder, steps) {
+  const pass = encoder.beginComputePass();
+  for (const { launch, pipeline, group } of steps) {
+    pass.setPipeline(pipeline);
+    pass.setBindGroup(0, group);
+    pass.dispatchWorkgroups(...launch.workgroups);
+  }
+  pass.end();
+}
+
+/**
+ * @param {GPUDevice} device
+ * @param {GPUBuffer} buffer
+ * @param {TensorData} data
+ */
+function upload(device, buffer, data) {
+  // Writes come in whole words, so an odd last f16 goes padded in one of its own.
+  const rest = data.byteLength % 4;
+  const whole = data.byteLength - rest;
+  device.queue.writeBuffer(buffer, 0, data.buffer, data.byteOffset, whole);
+  if (rest === 0) return;
+  const word = new Uint8Array(4);
+  word.set(new Uint8Array(data.buffer, data.byteOffset + whole, rest));
+  device.queue.writeBuffer(buffer, whole, word);
+}
+
+/**
+ * @param {Tensor} tensor
+ * @param {GPUBuffer} staging
+ * @returns {Promise<[string, TensorData]>}
+ */
+async function download(tensor, staging) {
+  await staging.mapAsync(GPUMapMode.READ);
+  const TypedArray = { f32: Float32Array, i32: Int32Array, f16: globalThis.Float16Array ?? Uint16Array }[
+    tensor.dtype
+  ];
+  const bytes = staging.getMappedRange().slice(0, elementsOf(tensor) * TypedArray.BYTES_PER_ELEMENT);
+  return [tensor.name, new TypedArray(bytes)];
+}
+
+/**
+ * Throws the errors that WebGPU would only log, for the calls that `work` makes before it first
+ * awaits. The scopes close then, so they never catch the errors of other code on the device.
+ * @template T
+ * @param {GPUDevice} device
+ * @param {() => Promise<T>} work
+ */
+async function reportingErrors(device, work) {
+  device.pushErrorScope("validation");
+  device.pushErrorScope("out-of-memory");
+  const result = (async () => work())();
+  const scopes = [device.popErrorScope(), device.popErrorScope()];
+  await Promise.allSettled([result, ...scopes]);
+  for (const error of await Promise.all(scopes)) {
+    if (error) throw new Error(error.message);
+  }
+  return result;
+}
