@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::workload::{DType, Role};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
 #[serde(rename_all = "camelCase")]
 pub struct Program {
     /// One WGSL module as a browser wants it. Each `enable` directive is on a line of its own.
@@ -21,6 +22,7 @@ pub struct Program {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Buffer {
     pub name: String,
@@ -33,6 +35,7 @@ pub struct Buffer {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
     pub entry: String,

@@ -15,6 +15,7 @@ pub struct Axis {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(untagged)]
 pub enum Value {
     Flag(bool),
@@ -29,6 +30,11 @@ pub struct Point(pub Vec<u16>);
 
 /// A point as named decisions, which outlive the space that they came from.
 pub type Parameters = BTreeMap<String, Value>;
+
+// A derived declaration would say `Map`, and plain objects are what JavaScript gets.
+#[cfg(target_arch = "wasm32")]
+#[wasm_bindgen::prelude::wasm_bindgen(typescript_custom_section)]
+const PARAMETERS: &str = "export type Parameters = { [name: string]: Value };";
 
 /// What is known of a point without measuring it.
 #[derive(Clone, Debug, PartialEq)]

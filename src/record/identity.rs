@@ -1,0 +1,62 @@
+//! Names for workloads and programs that are the same on every platform.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::program::Program;
+use crate::workload::{Role, Tensor, Workload};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct WorkloadId {
+    /// Of the parsed tensors, so comments and layout leave it alone and sizes change it.
+    pub hash: String,
+    /// For people, as in `A[8, 4], B[4] -> C[8]`.
+    pub signature: String,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "{ [name: string]: number }"))]
+    pub sizes: BTreeMap<String, i64>,
+}
+
+impl WorkloadId {
+    pub fn of(workload: &Workload) -> WorkloadId {
+        let list = |roles: &[Role]| {
+            let tensors = workload.tensors.iter().filter(|tensor| roles.contains(&tensor.role));
+            tensors
+                .map(|Tensor { name, shape, .. }| format!("{name}{shape:?}"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        WorkloadId {
+            hash: hash(format_args!("{:?}", workload.tensors)),
+            signature: format!("{} -> {}", list(&[Role::Input, Role::Weight]), list(&[Role::Output])),
+            sizes: workload.sizes.iter().cloned().collect(),
+        }
+    }
+}
+
+/// Covers the launches too, since one source can run on different grids.
+pub fn source_hash(program: &Program) -> String {
+    let grids: Vec<_> =
+        program.prepare.iter().chain(&program.launches).map(|launch| launch.workgroups).collect();
+    hash(format_args!("{}{grids:?}", program.source))
+}
+
+/// 64-bit FNV-1a. The standard library's hashers may change between releases.
+fn hash(text: fmt::Arguments) -> String {
+    struct Fnv(u64);
+
+    impl Write for Fnv {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0 = text
+                .bytes()
+                .fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+            Ok(())
+        }
+    }
+
+    let mut fnv = Fnv(0xcbf2_9ce4_8422_2325);
+    fnv.write_fmt(text).expect("hashing cannot fail");
+    format!("{:016x}", fnv.0)
+}

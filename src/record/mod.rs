@@ -1,0 +1,91 @@
+//! A trial's outcome, and the log's format.
+
+#[cfg(not(target_arch = "wasm32"))]
+mod file;
+mod identity;
+mod log;
+
+#[cfg(not(target_arch = "wasm32"))]
+pub use file::{FileError, LogFile};
+pub use identity::{WorkloadId, source_hash};
+pub use log::{Log, LogError, VERSION};
+
+use serde::{Deserialize, Serialize};
+
+use crate::hardware::Hardware;
+use crate::space::Parameters;
+
+/// One line of the log. It stands alone, so logs can be joined and filtered line by line.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(rename = "LogRecord"))]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub version: u32,
+    pub workload: WorkloadId,
+    pub hardware: Hardware,
+    pub phase: Phase,
+    pub sketch: String,
+    pub parameters: Parameters,
+    pub source_hash: String,
+    pub outcome: Outcome,
+}
+
+/// The part of the search that chose a candidate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Default,
+    Storm,
+    Raindrop,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "status", rename_all = "camelCase")]
+pub enum Outcome {
+    /// Written before compiling, which can end the process. A later record says how it went.
+    Started,
+    Timed {
+        /// In seconds, as measured.
+        samples: Vec<f64>,
+        /// How many times slower than usual the reference kernel ran at that moment.
+        drift: f64,
+        verdict: Verdict,
+    },
+    Failed {
+        failure: Failure,
+    },
+}
+
+/// Why a candidate has no time. It ends a trial, never a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    Illegal,
+    CompileError,
+    /// Refused by the probe as hopelessly slow.
+    Timeout,
+    /// The process or page ended while the candidate was in flight.
+    Crash,
+    DeviceLost,
+    WrongResult,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Passed,
+    /// The reference was not finite on any inputs tried, so nothing could be compared.
+    Unchecked,
+}

@@ -1,0 +1,147 @@
+//! What a user can ask of a tuning.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::Error;
+use crate::record::Record;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub strategy: Strategy,
+    /// The most distinct candidates in all, failed and resumed ones included. When absent it is
+    /// 300, or more if `explore` and `exploit` need more.
+    pub trials: Option<u32>,
+    /// DPAnsor's K: the trials of the storm, the default schedule included.
+    pub explore: Option<u32>,
+    /// DPAnsor's N: the most trials of the raindrop.
+    pub exploit: Option<u32>,
+    /// The seconds after which the search stops. It is also read from text, such as `5m`.
+    #[serde(deserialize_with = "seconds_or_text")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | string"))]
+    pub time: Option<f64>,
+    pub seed: u64,
+    /// Records from elsewhere, which suggest starting points.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "LogRecord[]"))]
+    pub priors: Vec<Record>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    /// The storm, then the raindrop from its best.
+    #[default]
+    Dpansor,
+    /// The storm alone.
+    Ansor,
+    /// The raindrop alone, from the default schedule.
+    Droplet,
+}
+
+/// How the trials are shared out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Budget {
+    pub trials: u32,
+    pub explore: u32,
+    pub exploit: u32,
+}
+
+impl Options {
+    pub const DEFAULT_TRIALS: u32 = 300;
+
+    pub fn validate(&self) -> Result<(), Error> {
+        if let Some(time) = self.time.filter(|time| !(time.is_finite() && *time > 0.0)) {
+            return Err(Error::Options(format!("time must be a positive number of seconds, not {time}")));
+        }
+        self.budget().map(drop)
+    }
+
+    pub fn budget(&self) -> Result<Budget, Error> {
+        let Options { strategy, explore, exploit, .. } = *self;
+        if strategy != Strategy::Dpansor && (explore.is_some() || exploit.is_some()) {
+            let message =
+                format!("explore and exploit share out the trials of dpansor; {strategy} takes trials");
+            return Err(Error::Options(message));
+        }
+        // The default schedule is always the first trial, and is not the raindrop's.
+        let explore = explore.map(|explore| explore.max(1));
+        let trials = self.trials.unwrap_or(match (explore, exploit) {
+            (Some(explore), Some(exploit)) => explore.saturating_add(exploit),
+            (Some(explore), None) => explore.saturating_add(100).max(Options::DEFAULT_TRIALS),
+            (None, exploit) => exploit.unwrap_or(0).saturating_add(1).max(Options::DEFAULT_TRIALS),
+        });
+        let (explore, exploit) = match strategy {
+            Strategy::Ansor => (trials, 0),
+            Strategy::Droplet => (1, trials),
+            Strategy::Dpansor => {
+                let exploit = exploit.unwrap_or((trials / 3).min(100));
+                (explore.unwrap_or(trials.saturating_sub(exploit).max(1)), exploit)
+            }
+        };
+        let explore = explore.min(trials);
+        let exploit = exploit.min(trials - explore);
+        Ok(Budget { trials: explore + exploit, explore, exploit })
+    }
+}
+
+impl Strategy {
+    pub const ALL: [Strategy; 3] = [Strategy::Dpansor, Strategy::Ansor, Strategy::Droplet];
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Strategy {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Strategy, String> {
+        Strategy::ALL.into_iter().find(|strategy| strategy.to_string() == name).ok_or_else(|| {
+            let names = Strategy::ALL.map(|strategy| strategy.to_string()).join(", ");
+            format!("there is no strategy `{name}`; choose from {names}")
+        })
+    }
+}
+
+/// Reads `90s`, `5m`, `1.5h`, `1m30s` or a bare number of seconds, as seconds.
+pub fn parse_time(text: &str) -> Result<f64, String> {
+    let term = |term: &str| {
+        let number = term.trim_end_matches(['h', 'm', 's']);
+        let unit = match &term[number.len()..] {
+            "h" => 3600.0,
+            "m" => 60.0,
+            _ => 1.0,
+        };
+        number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| number * unit)
+    };
+    let seconds = match text.trim().strip_suffix("ms") {
+        Some(milliseconds) => milliseconds.trim().parse().ok().map(|number: f64| number / 1000.0),
+        None => text.trim().split_inclusive(['h', 'm', 's']).map(term).sum(),
+    };
+    seconds
+        .filter(|seconds| seconds.is_finite() && *seconds > 0.0)
+        .ok_or_else(|| format!("`{text}` is not a positive length of time, such as 90s, 5m or 1h"))
+}
+
+fn seconds_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "time must be a number of seconds, or text such as 90s, 5m or 1h")]
+    enum Time {
+        Seconds(f64),
+        Text(String),
+    }
+
+    let time = Option::deserialize(deserializer)?.map(|time| match time {
+        Time::Seconds(seconds) => Ok(seconds),
+        Time::Text(text) => parse_time(&text).map_err(de::Error::custom),
+    });
+    time.transpose()
+}

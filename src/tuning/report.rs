@@ -1,0 +1,144 @@
+//! What a tuning tells its host, as it goes and at the end.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Budget;
+use crate::hardware::Hardware;
+use crate::program::Program;
+use crate::record::{Failure, FailureKind, Phase, Verdict, WorkloadId};
+use crate::space::Parameters;
+
+/// Trials are numbered from one, and their seconds are corrected for the machine's drift.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(rename = "TuningEvent"))]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Event {
+    Started {
+        hardware: Hardware,
+        budget: Budget,
+    },
+    Phase {
+        phase: Phase,
+    },
+    Trial(Trial),
+    /// The kernel that now leads. Its time can be above a luckier trial's.
+    Best {
+        trial: u32,
+        seconds: f64,
+        sketch: String,
+        parameters: Parameters,
+        source: String,
+    },
+    /// The raindrop tested the trial `challenger` against the trial `incumbent` on fresh pairs.
+    Test {
+        challenger: u32,
+        incumbent: u32,
+        pairs: u32,
+        speedup: f64,
+        p: f64,
+        passed: bool,
+    },
+    /// The raindrop went from one trial to another. `changes` has the decisions' new values.
+    Move {
+        from: u32,
+        to: u32,
+        speedup: f64,
+        changes: Parameters,
+    },
+    /// The search is over, and the final measurement begins.
+    Stopped {
+        reason: Stop,
+        message: String,
+    },
+}
+
+/// It has either `seconds` or a `failure`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Trial {
+    pub number: u32,
+    pub phase: Phase,
+    pub sketch: String,
+    pub parameters: Parameters,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// It comes from the log, and was not measured again.
+    pub replayed: bool,
+}
+
+/// Why the search ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    Trials,
+    Time,
+    Requested,
+    Exhausted,
+    DeviceLost,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Stop::Trials => "all the trials were spent",
+            Stop::Time => "the time ran out",
+            Stop::Requested => "it was asked to stop",
+            Stop::Exhausted => "no untried candidate was left within reach",
+            Stop::DeviceLost => "the device was lost and would not reopen; reload or restart, then resume",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Tuned {
+    /// Distinct candidates, failed and resumed ones included.
+    pub trials: u32,
+    /// How many of them came from the log.
+    pub resumed: u32,
+    pub stop: Stop,
+    pub workload: WorkloadId,
+    pub hardware: Hardware,
+    pub best: Best,
+    /// Timed side by side with the best. Absent, like `speedup`, if the default schedule failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_seconds: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speedup: Option<Speedup>,
+    pub program: Program,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "{ [kind in FailureKind]?: number }"))]
+    pub failures: BTreeMap<FailureKind, u32>,
+    /// Spent choosing candidates and training the model.
+    pub search_seconds: f64,
+    /// Spent turning the chosen candidates into programs.
+    pub lowering_seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Best {
+    /// The median of fresh samples, or of the search's own if the device was lost for good.
+    pub seconds: f64,
+    /// The samples' standard deviation, in seconds, estimated so that a spike does not count.
+    pub spread: f64,
+    pub samples: u32,
+    pub parameters: Parameters,
+    pub sketch: String,
+    pub verdict: Verdict,
+}
+
+/// How many times faster the best is than the default schedule, with a 95% confidence interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Speedup {
+    pub ratio: f64,
+    pub low: f64,
+    pub high: f64,
+}
