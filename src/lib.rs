@@ -4,6 +4,7 @@
 //! These modules are public for the project's own binary, tests and benchmarks, and may change.
 
 pub mod check;
+pub mod device;
 pub mod emit;
 pub mod hardware;
 pub mod lower;

@@ -1,10 +1,12 @@
 //! Joins a problem, a search, a measurer and the log.
 
+mod gpu;
 mod host;
 mod measurer;
 mod options;
 mod report;
 
+pub use gpu::{GpuKernel, GpuMeasurer};
 pub use host::Host;
 pub use measurer::Measurer;
 pub use options::{Budget, Options, Strategy, parse_time};

@@ -1,0 +1,118 @@
+//! Turns readings of two imperfect clocks into the time of one run.
+
+use crate::record::Failure;
+
+/// Chrome rounds timestamps to 65.5 µs, which is under 1% of this.
+const STAMPED_SPAN: f64 = 0.007;
+/// No submission is made longer than this on purpose, as systems reset a GPU after about 2 s.
+const LONGEST_SPAN: f64 = 0.5;
+const MOST_REPEATS: u32 = 4096;
+
+/// How long one submission took, in seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    /// From submitting it to hearing that it is done.
+    pub wall: f64,
+    /// Between the device's timestamps, if it has any. It may be rounded, zero, negative or wild.
+    pub stamped: Option<f64>,
+}
+
+/// What has been learnt of a device's clocks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clock {
+    trusts_timestamps: bool,
+    /// The wall time of a submission that does next to nothing.
+    latency: f64,
+}
+
+/// How many runs of a kernel make one sample.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    repeats: u32,
+}
+
+impl Default for Pace {
+    fn default() -> Pace {
+        Pace { repeats: 1 }
+    }
+}
+
+impl Clock {
+    /// Compares the clocks on `spin`, whose work is proportional to its argument.
+    pub async fn calibrate(
+        mut spin: impl AsyncFnMut(u64) -> Result<Reading, Failure>,
+    ) -> Result<Clock, Failure> {
+        // The first submission also compiles.
+        let has_timestamps = spin(1).await?.stamped.is_some();
+        let mut idle = [spin(1).await?.wall, spin(1).await?.wall, spin(1).await?.wall];
+        idle.sort_by(f64::total_cmp);
+        let mut clock = Clock { trusts_timestamps: false, latency: idle[1] };
+        if !has_timestamps {
+            return Ok(clock);
+        }
+
+        // A busy host stretches the wall time now and then, so one disagreement proves nothing.
+        let long_enough = clock.latency + (2.0 * clock.latency).clamp(STAMPED_SPAN, LONGEST_SPAN / 8.0);
+        let (mut work, mut disagreements) = (4, 0);
+        while !clock.trusts_timestamps && disagreements < 4 && work < 1 << 32 {
+            let reading = spin(work).await?;
+            if reading.wall < long_enough {
+                work *= 4;
+            } else if reading.plausible_stamp().is_some_and(|stamped| stamped > reading.wall / 4.0) {
+                clock.trusts_timestamps = true;
+            } else {
+                disagreements += 1;
+            }
+        }
+        Ok(clock)
+    }
+
+    pub fn uses_timestamps(&self) -> bool {
+        self.trusts_timestamps
+    }
+
+    /// The better clock's time, and the least time that this clock measures to a few percent.
+    pub(super) fn read(&self, reading: Reading) -> (f64, f64) {
+        match reading.plausible_stamp().filter(|_| self.trusts_timestamps) {
+            Some(stamped) => (stamped, STAMPED_SPAN),
+            None => (reading.wall, (20.0 * self.latency).clamp(STAMPED_SPAN, LONGEST_SPAN / 2.0)),
+        }
+    }
+
+    /// The time of one run, if `reading` of as many runs as `pace` says was long enough to tell.
+    /// Either way, sets the pace for the next reading.
+    pub fn accept(&self, reading: Reading, pace: &mut Pace) -> Option<f64> {
+        let (seconds, span) = self.read(reading);
+        let repeats = pace.repeats;
+        // The wall time bounds the growth, so that a timestamp that is far too short does no harm.
+        let safe_growth = (LONGEST_SPAN / reading.wall).max(1.0);
+        let growth = (1.25 * span / seconds).min(safe_growth).min(64.0);
+        pace.repeats = ((f64::from(repeats) * growth).ceil() as u32).clamp(1, MOST_REPEATS);
+        let long_enough = seconds >= span || (repeats == MOST_REPEATS && seconds > 0.0);
+        long_enough.then(|| seconds / f64::from(repeats))
+    }
+
+    /// One positive sample of the time of one run. `run` repeats the kernel within one pass.
+    pub async fn sample(
+        &self,
+        pace: &mut Pace,
+        mut run: impl AsyncFnMut(u32) -> Result<Reading, Failure>,
+    ) -> Result<f64, Failure> {
+        let mut by_wall = 0.0;
+        for _ in 0..12 {
+            let reading = run(pace.repeats).await?;
+            by_wall = reading.wall / f64::from(pace.repeats);
+            if let Some(seconds) = self.accept(reading, pace) {
+                return Ok(seconds);
+            }
+        }
+        Ok(by_wall.max(1e-9))
+    }
+}
+
+impl Reading {
+    /// The device cannot have taken longer than the wait for it, which browsers round to 1 ms.
+    fn plausible_stamp(&self) -> Option<f64> {
+        self.stamped.filter(|&stamped| stamped > 0.0 && stamped <= 1.1 * self.wall + 0.001)
+    }
+}

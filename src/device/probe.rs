@@ -1,0 +1,95 @@
+//! Refuses a hopeless kernel for a fraction of what one run would cost.
+
+use super::{Clock, Reading};
+use crate::record::{Failure, FailureKind};
+
+/// Half of the time after which systems reset a GPU.
+const WATCHDOG_LIMIT: f64 = 1.0;
+/// Refusing a kernel faster than this saves less than a mistake would cost.
+const HARMLESS: f64 = 0.05;
+
+/// Runs ever larger parts of a grid, until the whole is known to be affordable or hopeless.
+///
+/// Scaling a part's time up gives an upper bound, as it counts fixed overheads and idle cores many
+/// times over: that only ever accepts. The growth from one part to the next has neither, and refuses.
+pub struct Probe {
+    clock: Clock,
+    software: bool,
+    limit: f64,
+    launches: usize,
+}
+
+impl Probe {
+    pub fn new(clock: Clock, software: bool, hopeless: Option<f64>, launches: usize) -> Probe {
+        let wanted = hopeless.map_or(f64::INFINITY, |seconds| seconds.max(HARMLESS));
+        let limit = if software { wanted } else { wanted.min(WATCHDOG_LIMIT) };
+        Probe { clock, software, limit, launches }
+    }
+
+    /// Warms up and probes one launch. `run` dispatches it on a smaller grid.
+    pub async fn launch(
+        &self,
+        grid: [u32; 3],
+        mut run: impl AsyncFnMut([u32; 3]) -> Result<Reading, Failure>,
+    ) -> Result<(), Failure> {
+        let total = workgroups(grid);
+        let affordable = self.limit / self.launches as f64;
+
+        // This includes compiling, so it overstates. On a CPU, where a few large workgroups are
+        // best and no watchdog waits, a loose bound is worth more than running one of them again.
+        let warm_up = run([1, 1, 1]).await?.wall;
+        if warm_up * total <= if self.software { 4.0 * affordable } else { affordable } {
+            return Ok(());
+        }
+
+        let largest_part = if self.software { total / 4.0 } else { total - 1.0 };
+        let (mut size, mut previous) = (1, None);
+        loop {
+            let part = part_of(grid, size);
+            let count = workgroups(part);
+            let (mut seconds, span) = self.clock.read(run(part).await?);
+            let at_least = |seconds: f64| match previous {
+                Some((fewer, sooner)) if count > fewer && seconds >= span.max(2.0 * sooner) => {
+                    seconds + (seconds - sooner) / (count - fewer) * (total - count)
+                }
+                _ => seconds,
+            };
+            // One slow reading may be the host's fault, but a second is not worth a long wait.
+            if at_least(seconds) > self.limit && seconds < WATCHDOG_LIMIT / 4.0 {
+                seconds = seconds.min(self.clock.read(run(part).await?).0);
+            }
+            let at_most = seconds * total / count;
+            let can_grow = self.software || seconds <= WATCHDOG_LIMIT / 4.0;
+            if at_least(seconds) > self.limit {
+                return Err(self.refusal(at_least(seconds)));
+            }
+            if !can_grow && at_most > WATCHDOG_LIMIT {
+                return Err(self.refusal(at_most));
+            }
+            size *= 4;
+            if at_most <= affordable || !can_grow || size as f64 > largest_part {
+                return Ok(());
+            }
+            previous = Some((count, seconds));
+        }
+    }
+
+    fn refusal(&self, seconds: f64) -> Failure {
+        let message =
+            format!("one run would take about {seconds:.2} s, and the limit is {:.2} s", self.limit);
+        Failure { kind: FailureKind::Timeout, message }
+    }
+}
+
+fn workgroups(grid: [u32; 3]) -> f64 {
+    grid.map(f64::from).iter().product()
+}
+
+/// A corner of `grid` with at most `size` workgroups, and at least half as many if it has them.
+pub(super) fn part_of(grid: [u32; 3], mut size: u64) -> [u32; 3] {
+    grid.map(|extent| {
+        let taken = size.min(extent.into()).max(1);
+        size /= taken;
+        taken as u32
+    })
+}

@@ -1,0 +1,149 @@
+//! Measures programs on a WebGPU device.
+
+use super::Measurer;
+use crate::check::Checker;
+use crate::device::Pace;
+use crate::device::webgpu::{Buffer, Device, Kernel};
+use crate::hardware::Hardware;
+use crate::lower::Unfit;
+use crate::program::Program;
+use crate::record::{Failure, FailureKind, Verdict};
+use crate::workload::{Array, Role, Tensor, Workload};
+
+/// The checker's case on which kernels are timed.
+const TIMED_CASE: usize = 0;
+
+pub struct GpuMeasurer {
+    device: Device,
+    /// The inputs, weights and outputs, in declaration order.
+    tensors: Vec<Tensor>,
+    checker: Checker,
+    /// Their buffers in each of the checker's cases, which all kernels share. Empty until needed.
+    cases: Vec<Vec<Buffer>>,
+}
+
+pub struct GpuKernel {
+    kernel: Kernel,
+    /// The case that it is bound to, and whose weights it has laid out.
+    case: Option<usize>,
+    pace: Pace,
+    /// The time of the checked run, until it is asked for.
+    spare_sample: Option<f64>,
+}
+
+impl GpuMeasurer {
+    /// Refuses a tensor that is too big for the device, before any inputs are generated.
+    pub fn new(device: Device, workload: &Workload, seed: u64) -> Result<GpuMeasurer, Unfit> {
+        let tensors: Vec<Tensor> =
+            workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary).cloned().collect();
+        for tensor in &tensors {
+            device.check_fit(&tensor.name, bytes(tensor)).map_err(Unfit)?;
+        }
+        Ok(GpuMeasurer { device, tensors, checker: Checker::new(workload, seed), cases: Vec::new() })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    async fn upload_cases(&self) -> Result<Vec<Vec<Buffer>>, Failure> {
+        let mut cases: Vec<Vec<Buffer>> = Vec::new();
+        for case in self.checker.cases() {
+            let (mut inputs, mut buffers) = (case.inputs.iter(), Vec::new());
+            for (position, tensor) in self.tensors.iter().enumerate() {
+                let input = (tensor.role != Role::Output).then(|| inputs.next()).flatten();
+                buffers.push(match (input, cases.first()) {
+                    (Some(input), _) => self.device.upload(&input.to_bytes()).await?,
+                    (None, Some(first)) => first[position].clone(),
+                    (None, None) => self.device.allocate(bytes(tensor)).await?,
+                });
+            }
+            cases.push(buffers);
+        }
+        Ok(cases)
+    }
+
+    async fn prepare(&self, kernel: &mut GpuKernel, case: usize) -> Result<(), Failure> {
+        kernel.case = None;
+        kernel.kernel.bind(self.cases.get(case).ok_or_else(|| lost("its kernels are gone"))?).await?;
+        kernel.kernel.prepare().await?;
+        kernel.case = Some(case);
+        Ok(())
+    }
+
+    async fn outputs(&self, case: usize) -> Result<Vec<Array>, Failure> {
+        let mut outputs = Vec::new();
+        for (tensor, buffer) in self.tensors.iter().zip(&self.cases[case]) {
+            if tensor.role == Role::Output {
+                let contents = self.device.download(buffer).await?;
+                outputs.push(Array::from_bytes(tensor.dtype, &contents[..bytes(tensor) as usize]));
+            }
+        }
+        Ok(outputs)
+    }
+}
+
+impl Measurer for GpuMeasurer {
+    type Kernel = GpuKernel;
+
+    fn hardware(&self) -> &Hardware {
+        self.device.hardware()
+    }
+
+    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<GpuKernel, Failure> {
+        if self.cases.is_empty() {
+            self.cases = self.upload_cases().await?;
+        }
+        let kernel = self.device.compile(program, &self.cases[TIMED_CASE]).await?;
+        self.device.probe(&kernel, hopeless).await?;
+        Ok(GpuKernel { kernel, case: None, pace: Pace::default(), spare_sample: None })
+    }
+
+    async fn check(&mut self, kernel: &mut GpuKernel) -> Result<Verdict, Failure> {
+        let mut verdict = Verdict::Unchecked;
+        // The timed case is last, so that its run is warm and recent, and its weights stay laid out.
+        for case in (TIMED_CASE..self.checker.cases().len()).rev() {
+            self.prepare(kernel, case).await?;
+            let reading = kernel.kernel.run(1).await?;
+            let outputs = self.outputs(case).await?;
+            if self.checker.judge(case, &outputs)? == Verdict::Passed {
+                verdict = Verdict::Passed;
+            }
+            if case == TIMED_CASE {
+                kernel.pace = Pace::default();
+                kernel.spare_sample = self.device.clock().accept(reading, &mut kernel.pace);
+            }
+        }
+        Ok(verdict)
+    }
+
+    async fn time(&mut self, kernel: &mut GpuKernel) -> Result<f64, Failure> {
+        if let Some(seconds) = kernel.spare_sample.take() {
+            return Ok(seconds);
+        }
+        if kernel.case != Some(TIMED_CASE) {
+            self.prepare(kernel, TIMED_CASE).await?;
+        }
+        let GpuKernel { kernel, pace, .. } = kernel;
+        self.device.clock().sample(pace, async |repeats| kernel.run(repeats).await).await
+    }
+
+    async fn reopen(&mut self) -> Result<(), Failure> {
+        self.cases.clear();
+        let device = self.device.reopen().await.map_err(lost)?;
+        // A browser may fall back to software, whose times cannot be mixed with the earlier ones.
+        if device.hardware() != self.hardware() {
+            return Err(lost(format!("only {} is left", device.hardware().name)));
+        }
+        self.device = device;
+        Ok(())
+    }
+}
+
+fn bytes(tensor: &Tensor) -> u64 {
+    tensor.elements() as u64 * tensor.dtype.bytes()
+}
+
+fn lost(consequence: impl std::fmt::Display) -> Failure {
+    Failure { kind: FailureKind::DeviceLost, message: format!("the device was lost, and {consequence}") }
+}
