@@ -1,11 +1,30 @@
 // Finds and launches a Chromium with WebGPU, for the tests and the benchmarks.
 
+import { existsSync } from "node:fs";
+import { machine } from "node:os";
+import { join } from "node:path";
 import { chromium } from "@playwright/test";
+import { cacheFolder } from "./cache.js";
 import { findProgram } from "./run.js";
 
-/** The browser named by STORMDROP_CHROMIUM, or one on PATH. Without either, Playwright's own is used. */
+/** Where `npm test` unpacks Debian's package, if it has no other way to a browser. */
+export const unpackedChromium = cacheFolder("chromium");
+
+/**
+ * The browser named by STORMDROP_CHROMIUM, on PATH, or unpacked. Without one, Playwright's own is used.
+ * @returns {import("@playwright/test").LaunchOptions | undefined}
+ */
 export function findChromium() {
-  return process.env.STORMDROP_CHROMIUM || findProgram("chromium", "chromium-browser", "google-chrome");
+  const installed =
+    process.env.STORMDROP_CHROMIUM || findProgram("chromium", "chromium-browser", "google-chrome");
+  if (installed) return { executablePath: installed };
+
+  const executablePath = join(unpackedChromium, "usr/lib/chromium/chromium");
+  if (!existsSync(executablePath)) return undefined;
+  const native = `lib/${machine()}-linux-gnu`;
+  const libraries = [native, `usr/${native}`, `usr/${native}/pulseaudio`];
+  const LD_LIBRARY_PATH = libraries.map((folder) => join(unpackedChromium, folder)).join(":");
+  return { executablePath, env: { ...process.env, LD_LIBRARY_PATH } };
 }
 
 /**
@@ -14,10 +33,9 @@ export function findChromium() {
  * @returns {import("@playwright/test").LaunchOptions}
  */
 export function launchOptions(flags = []) {
-  const executablePath = findChromium();
   const hardware = process.env.STORMDROP_ADAPTER === "hardware";
   return {
-    ...(executablePath ? { executablePath } : { channel: "chromium" }),
+    ...(findChromium() ?? { channel: "chromium" }),
     args: [
       "--enable-unsafe-webgpu",
       hardware ? "--enable-gpu" : "--use-webgpu-adapter=swiftshader",

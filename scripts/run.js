@@ -39,3 +39,16 @@ export function outputOf(program, args, env = process.env) {
   const { status, stdout } = spawnSync(program, args, { cwd: root, env, encoding: "utf8" });
   return status === 0 ? stdout.trim() : undefined;
 }
+
+/**
+ * Runs a script's body, and reports a failure in a line and the exit code.
+ * @param {() => Promise<void>} body
+ */
+export async function main(body) {
+  try {
+    await body();
+  } catch (error) {
+    console.error(`\nerror: ${error instanceof Error ? error.message : error}`);
+    process.exitCode = 1;
+  }
+}

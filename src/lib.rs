@@ -12,4 +12,6 @@ pub mod program;
 pub mod record;
 pub mod space;
 pub mod tuning;
+#[cfg(target_arch = "wasm32")]
+mod wasm;
 pub mod workload;

@@ -1,0 +1,92 @@
+// The JS API. docs/api.md is its reference.
+
+import {
+  createKernel,
+  deviceDescriptorFor,
+  type Kernel,
+  type Manifest,
+  type Tensors,
+} from "../../src/emit/runtime.js";
+import type { Example, Exported, Hardware, Summary } from "../generated/stormdrop.js";
+import { callWorker } from "./client.js";
+import { forgiving } from "./log.js";
+import { checkOptions, type InspectOptions, requestOf, type TuneEvent, type TuneOptions } from "./options.js";
+
+export type {
+  Hardware,
+  LogRecord,
+  Parameters as Schedule,
+  Span,
+  Strategy,
+  Summary,
+  Trial,
+} from "../generated/stormdrop.js";
+export { WorkloadError } from "./errors.js";
+export { type IndexedDbLog, indexedDbLog } from "./indexed-db.js";
+export type { Log } from "./log.js";
+export type { Example, InspectOptions, Kernel, Tensors, TuneEvent, TuneOptions };
+
+/** Plain data, which JSON can hold. */
+export type TuneResult = Omit<Exported, "program">;
+
+/** Finds the fastest kernel for a workload on this browser's GPU. The search runs in a Web Worker. */
+export async function tune(options: TuneOptions): Promise<TuneResult> {
+  checkOptions("tune", options);
+  const { signal, onTrial, onEvent } = options;
+  const log = forgiving(options.log, (message) => {
+    if (onEvent) onEvent({ type: "warning", message });
+    else console.warn(`Stormdrop: ${message}`);
+  });
+  const { program: _, ...result } = await callWorker("tune", requestOf(options, await log.read()), {
+    signal,
+    append: log.append,
+    report(event) {
+      onEvent?.(event);
+      if (event.type !== "trial") return;
+      const { type: _, ...trial } = event;
+      onTrial?.(trial);
+    },
+  });
+  return result;
+}
+
+/** Compiles a result's kernel on the app's own device, without evaluating JavaScript text. */
+export async function load(
+  result: Pick<TuneResult, "files">,
+  device: GPUDevice,
+  weights?: Tensors,
+): Promise<Kernel> {
+  if (typeof device?.createShaderModule !== "function") throw new TypeError("load needs a GPUDevice");
+  return createKernel(manifestOf(result), fileOf(result, "kernel.wgsl"), device, weights);
+}
+
+/** The features and limits to pass to `adapter.requestDevice` before loading a result. */
+export function deviceDescriptor(result: Pick<TuneResult, "files">): GPUDeviceDescriptor {
+  return deviceDescriptorFor(manifestOf(result));
+}
+
+/** A workload's sizes, tensors and operation count. Rejects with a `WorkloadError`. Needs no GPU. */
+export async function inspect(options: InspectOptions): Promise<Summary> {
+  checkOptions("inspect", options);
+  return callWorker("inspect", { workload: options.workload, sizes: options.sizes ?? {} });
+}
+
+/** The built-in workloads. */
+export function examples(): Promise<Example[]> {
+  return callWorker("examples", undefined);
+}
+
+/** The device that `tune` would use. Rejects with the reason where there is none. */
+export function describeDevice(): Promise<Hardware> {
+  return callWorker("describeDevice", undefined);
+}
+
+function manifestOf(result: Pick<TuneResult, "files">): Manifest {
+  return JSON.parse(fileOf(result, "manifest.json"));
+}
+
+function fileOf(result: Pick<TuneResult, "files">, name: string): string {
+  const text = result?.files?.[name];
+  if (typeof text !== "string") throw new TypeError(`this is not a result of tune: it has no file ${name}`);
+  return text;
+}

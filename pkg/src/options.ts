@@ -1,0 +1,127 @@
+// What a caller may pass, and its translation into plain data for the worker.
+
+import type { Limits, LogRecord, Options, Trial, TuneRequest, TuningEvent } from "../generated/stormdrop.js";
+import type { Log } from "./log.js";
+
+export interface InspectOptions {
+  /** Text in the `.drop` language, or the name of a built-in workload. */
+  workload: string;
+  /** Overrides the workload's named sizes. */
+  sizes?: Record<string, number>;
+}
+
+export interface TuneOptions extends InspectOptions, Partial<Omit<Options, "priors">> {
+  device?: "webgpu";
+  /** The limits of the device that will run the kernel, such as `device.limits`. */
+  limits?: Partial<Limits>;
+  /** The features of the device that will run the kernel, such as `device.features`. */
+  features?: Iterable<string>;
+  /** Experience from elsewhere: records, or the text of a log file. */
+  prior?: readonly LogRecord[] | string;
+  /** Receives each trial as it ends. The run resumes from the trials that it already holds. */
+  log?: Log;
+  /** Aborting stops the search, and the result is the best so far. */
+  signal?: AbortSignal;
+  onTrial?: (trial: Trial) => void;
+  onEvent?: (event: TuneEvent) => void;
+}
+
+export type TuneEvent = TuningEvent | { type: "warning"; message: string };
+
+type Rule = [expected: string, holds: (value: unknown) => boolean];
+
+const isString = (value: unknown) => typeof value === "string";
+const isObject = (value: unknown) => typeof value === "object" && value !== null;
+const hasMethods = (value: unknown, ...names: PropertyKey[]) =>
+  isObject(value) && names.every((name) => typeof Reflect.get(value, name) === "function");
+
+const callback: Rule = ["a function", (value) => typeof value === "function"];
+const wholeNumber = (most: number): Rule => [
+  `a whole number from 0 to ${most}`,
+  (value) => typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most,
+];
+const count = wholeNumber(2 ** 32 - 1);
+
+const inspectRules: Record<keyof InspectOptions, Rule> = {
+  workload: ["the text of a workload or the name of a built-in one", isString],
+  sizes: [
+    "an object of whole numbers by name",
+    (value) => isObject(value) && !hasMethods(value, Symbol.iterator),
+  ],
+};
+
+const tuneRules: Record<keyof TuneOptions, Rule> = {
+  ...inspectRules,
+  strategy: ["a strategy's name", isString],
+  trials: count,
+  explore: count,
+  exploit: count,
+  time: ['a number of seconds or text such as "5m"', (value) => isString(value) || typeof value === "number"],
+  seed: wholeNumber(Number.MAX_SAFE_INTEGER),
+  device: [
+    '"webgpu" (give a GPUDevice\'s `limits` and `features` instead of it)',
+    (value) => value === "webgpu",
+  ],
+  limits: ["an object of WebGPU limits", isObject],
+  features: ["a list or set of WebGPU features", (value) => hasMethods(value, Symbol.iterator)],
+  prior: ["an array of log records or the text of a log", (value) => isString(value) || Array.isArray(value)],
+  log: ["an object with `read` and `append` methods", (value) => hasMethods(value, "read", "append")],
+  signal: ["an AbortSignal", (value) => hasMethods(value, "throwIfAborted", "addEventListener")],
+  onTrial: callback,
+  onEvent: callback,
+};
+
+/** Holds untyped callers to the types above. An option that is undefined counts as absent. */
+export function checkOptions(caller: "tune" | "inspect", options: unknown): void {
+  if (!isObject(options)) throw new TypeError(`${caller} takes an object, such as { workload: "matmul" }`);
+  const rules = caller === "tune" ? tuneRules : inspectRules;
+  const stray = Object.keys(options).find((name) => !Object.hasOwn(rules, name));
+  if (stray !== undefined) {
+    throw new TypeError(`${caller} has no option \`${stray}\`; it has ${Object.keys(rules).join(", ")}`);
+  }
+  for (const [name, [expected, holds]] of Object.entries(rules)) {
+    const value: unknown = Reflect.get(options, name);
+    if ((value !== undefined || name === "workload") && !holds(value)) {
+      throw new TypeError(`\`${name}\` must be ${expected}, not ${describe(value)}`);
+    }
+  }
+}
+
+function describe(value: unknown): string {
+  if (isString(value)) return JSON.stringify(value);
+  if (typeof value === "function") return "a function";
+  return isObject(value) ? Object.prototype.toString.call(value) : String(value);
+}
+
+export function requestOf(options: TuneOptions, log: LogRecord[]): TuneRequest {
+  const {
+    workload,
+    sizes = {},
+    strategy,
+    trials,
+    explore,
+    exploit,
+    time,
+    seed,
+    prior,
+    limits,
+    features,
+  } = options;
+  const [priors, priorText] = isString(prior) ? [[], prior] : [prior, ""];
+  const search = Object.entries({ strategy, trials, explore, exploit, time, seed, priors });
+  return {
+    source: { workload, sizes },
+    options: Object.fromEntries(search.filter(([, value]) => value !== undefined)),
+    limits: limits && withInherited(limits),
+    features: features && [...features],
+    priorText,
+    log,
+  };
+}
+
+/** A device's limits are getters on its prototype, which a message to a worker would not carry. */
+function withInherited(limits: object): Record<string, number> {
+  const copy: Record<string, number> = {};
+  for (const name in limits) copy[name] = Reflect.get(limits, name);
+  return copy;
+}

@@ -1,0 +1,17 @@
+// The messages between the page and a worker. A worker serves one call, and is then ended.
+
+import type * as wasm from "../generated/stormdrop.js";
+
+export type Method = "tune" | "inspect" | "examples" | "describeDevice";
+export type Argument<M extends Method> = Parameters<(typeof wasm)[M]>[0];
+export type Answer<M extends Method> = Awaited<ReturnType<(typeof wasm)[M]>>;
+
+export type Call = { [M in Method]: { type: M; argument: Argument<M>; module: WebAssembly.Module } }[Method];
+
+export type ToWorker = Call | { type: "stop" } | { type: "appended" };
+
+export type FromWorker<M extends Method = Method> =
+  | { type: "event"; event: wasm.TuningEvent }
+  | { type: "append"; record: wasm.LogRecord }
+  | { type: "answer"; answer: Answer<M> }
+  | { type: "fault"; fault: wasm.Fault };

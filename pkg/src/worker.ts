@@ -1,0 +1,60 @@
+// The worker's side of protocol.ts.
+
+import * as wasm from "../generated/stormdrop.js";
+import { messageOf } from "./errors.js";
+import type { Call, FromWorker, ToWorker } from "./protocol.js";
+
+let stopping = false;
+let onAppended = () => {};
+
+const host: wasm.Host = {
+  append: (record) =>
+    new Promise((resolve) => {
+      onAppended = resolve;
+      send({ type: "append", record });
+    }),
+  report: (event) => send({ type: "event", event }),
+  shouldStop: () => stopping,
+};
+
+addEventListener("message", ({ data }: MessageEvent<ToWorker>) => {
+  if (data.type === "stop") stopping = true;
+  else if (data.type === "appended") onAppended();
+  else serve(data).then((answer) => send({ type: "answer", answer }), fail);
+});
+addEventListener("messageerror", () => fail("the worker could not read its call"));
+// A panic inside a Rust future never settles the call, and surfaces as one of these.
+addEventListener("error", (event) => {
+  event.preventDefault();
+  fail(event.error ?? event.message);
+});
+addEventListener("unhandledrejection", ({ reason }) => fail(reason));
+
+async function serve(call: Call) {
+  await wasm.default({ module_or_path: call.module });
+  switch (call.type) {
+    case "tune":
+      return wasm.tune(call.argument, host);
+    case "inspect":
+      return wasm.inspect(call.argument);
+    case "examples":
+      return wasm.examples();
+    case "describeDevice":
+      return wasm.describeDevice();
+  }
+}
+
+function fail(thrown: unknown) {
+  const fault: wasm.Fault = isFault(thrown)
+    ? thrown
+    : { kind: "other", message: `Stormdrop crashed, which is a bug: ${messageOf(thrown)}` };
+  send({ type: "fault", fault });
+}
+
+function isFault(thrown: unknown): thrown is wasm.Fault {
+  return typeof thrown === "object" && thrown !== null && "kind" in thrown;
+}
+
+function send(message: FromWorker) {
+  postMessage(message);
+}

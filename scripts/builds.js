@@ -1,0 +1,42 @@
+// The steps from source to pkg/dist and www/dist.
+
+import { cpSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { installPackages, runPackage } from "./packages.js";
+import { root, run } from "./run.js";
+import { wasmEnvironment, wasmTarget } from "./toolchain.js";
+
+const generated = join(root, "pkg/generated");
+const dist = join(root, "pkg/dist");
+
+/** @param {{ quick?: boolean }} [options] `quick` skips link-time optimisation and builds incrementally. */
+export async function buildAll({ quick = false } = {}) {
+  installPackages();
+  buildWasm(quick ? "wasm-quick" : "wasm");
+  await buildApi();
+  runPackage("vite", ["build", "www", "--base=./", "--logLevel=warn"]);
+}
+
+/** @param {string} profile */
+function buildWasm(profile) {
+  const env = wasmEnvironment();
+  run("cargo", ["build", "--locked", "--lib", "--target", wasmTarget, "--profile", profile], env);
+  const targets = resolve(root, process.env.CARGO_TARGET_DIR ?? "target");
+  const module = join(targets, wasmTarget, profile, "stormdrop.wasm");
+  run("cargo", ["run", "--locked", "--package", "bindgen", "--", module, generated]);
+}
+
+async function buildApi() {
+  // Imported late: on a fresh clone it has only just been installed.
+  const { build } = await import("rolldown");
+  rmSync(dist, { recursive: true, force: true });
+  // Each is one file with no imports, so that an app's bundler can copy the worker as a plain asset.
+  for (const name of ["index", "worker"]) {
+    await build({ input: join(root, `pkg/src/${name}.ts`), output: { file: join(dist, `${name}.js`) } });
+  }
+  cpSync(join(generated, "stormdrop_bg.wasm"), join(dist, "stormdrop.wasm"));
+
+  runPackage("typescript", ["--project", "pkg"]);
+  cpSync(join(generated, "stormdrop.d.ts"), join(dist, "types/pkg/generated/stormdrop.d.ts"));
+  writeFileSync(join(dist, "index.d.ts"), 'export * from "./types/pkg/src/index.js";\n');
+}

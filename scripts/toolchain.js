@@ -1,0 +1,60 @@
+// Finds or installs a Rust that can build for wasm.
+
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { cacheFolder } from "./cache.js";
+import { findProgram, outputOf, run } from "./run.js";
+
+export const wasmTarget = "wasm32-unknown-unknown";
+
+// conda-forge has the wasm library for few versions, and it must match its compiler exactly.
+const condaVersion = "1.94.0";
+const condaPrefix = cacheFolder(`rust-${condaVersion}`);
+const condaPrograms = join(condaPrefix, process.platform === "win32" ? "Library/bin" : "bin");
+
+/** The environment in which `cargo` has the wasm target: rustup's if it can be had, else conda-forge's. */
+export function wasmEnvironment() {
+  if (hasWasmTarget(process.env)) return process.env;
+  const conda = withProgramsFirst(condaPrograms);
+  if (hasWasmTarget(conda)) return conda;
+
+  console.log(`Adding Rust's ${wasmTarget} target`);
+  outputOf("rustup", ["target", "add", wasmTarget]);
+  if (hasWasmTarget(process.env)) return process.env;
+
+  const installer = findProgram("micromamba", "mamba", "conda");
+  if (!installer) {
+    throw new Error(
+      `\`rustup target add ${wasmTarget}\` failed. Run it to see why, or install micromamba, ` +
+        "with which this script takes Rust from conda-forge.",
+    );
+  }
+  console.log(
+    `rustup could not add it, so Rust ${condaVersion} is installed from conda-forge in ${condaPrefix}`,
+  );
+  const packages = [`rust=${condaVersion}`, `rust-std-${wasmTarget}=${condaVersion}`];
+  run(installer, [
+    "create",
+    "-qy",
+    "-p",
+    condaPrefix,
+    "--override-channels",
+    "-c",
+    "conda-forge",
+    ...packages,
+  ]);
+  return conda;
+}
+
+/** @param {NodeJS.ProcessEnv} env */
+function hasWasmTarget(env) {
+  const libraries = outputOf("rustc", ["--print", "target-libdir", "--target", wasmTarget], env);
+  return libraries !== undefined && existsSync(libraries);
+}
+
+/** @param {string} folder */
+function withProgramsFirst(folder) {
+  // Windows spells it Path, and a copy of the environment is case-sensitive.
+  const name = Object.keys(process.env).find((key) => key.toUpperCase() === "PATH") ?? "PATH";
+  return { ...process.env, [name]: folder + delimiter + process.env.PATH };
+}

@@ -1,0 +1,61 @@
+//! Random schedules through the browser's own compiler, which refuses shaders that naga accepts.
+//! The browser tests call this; the JS API does not offer it.
+
+use std::collections::BTreeSet;
+
+use rand::SeedableRng;
+use serde::Serialize;
+use tsify::Tsify;
+use wasm_bindgen::prelude::*;
+
+use super::{Fault, Source, from_js, to_js};
+use crate::device::webgpu::Device;
+use crate::emit;
+use crate::lower::KernelSpace;
+use crate::program::Program;
+use crate::record::{Failure, Verdict};
+use crate::space::{Parameters, Rng, Space};
+use crate::tuning::{GpuMeasurer, Measurer};
+
+/// Bounds the drawing in a space with few valid points.
+const DRAWS: usize = 100_000;
+
+#[derive(Serialize, Tsify)]
+struct CheckedSchedule {
+    parameters: Parameters,
+    /// `passed`, `unchecked`, or the failure's message.
+    outcome: String,
+}
+
+#[wasm_bindgen(js_name = checkRandomSchedules, unchecked_return_type = "CheckedSchedule[]")]
+pub async fn check_random_schedules(
+    #[wasm_bindgen(unchecked_param_type = "Source")] source: JsValue,
+    count: usize,
+    seed: u32,
+) -> Result<JsValue, JsValue> {
+    let workload = from_js::<Source>(source)?.parse()?;
+    let device = Device::open(None).await.map_err(Fault::other)?;
+    let space = KernelSpace::new(&workload, device.hardware()).map_err(Fault::other)?;
+    let mut measurer = GpuMeasurer::new(device, &workload, seed.into()).map_err(Fault::other)?;
+
+    let (mut rng, mut seen) = (Rng::seed_from_u64(seed.into()), BTreeSet::new());
+    let points = (0..DRAWS)
+        .map(|_| space.sample(&mut rng))
+        .filter(|point| seen.insert(point.clone()) && space.describe(point).is_some());
+    let mut checked = Vec::new();
+    for point in points.take(count) {
+        let program = emit::wgsl(&space.lower(&point).map_err(Fault::other)?);
+        let outcome = match check(&mut measurer, &program).await {
+            Ok(Verdict::Passed) => "passed".into(),
+            Ok(Verdict::Unchecked) => "unchecked".into(),
+            Err(failure) => failure.message,
+        };
+        checked.push(CheckedSchedule { parameters: space.parameters(&point), outcome });
+    }
+    Ok(to_js(&checked))
+}
+
+async fn check(measurer: &mut GpuMeasurer, program: &Program) -> Result<Verdict, Failure> {
+    let mut kernel = measurer.load(program, None).await?;
+    measurer.check(&mut kernel).await
+}

@@ -1,0 +1,45 @@
+//! The worker, as a tuning's host.
+
+use wasm_bindgen::prelude::*;
+
+use super::to_js;
+use crate::record::Record;
+use crate::tuning::{Event, Host};
+
+#[wasm_bindgen(typescript_custom_section)]
+const HOST: &str = "export interface Host {
+    append(record: LogRecord): Promise<void>;
+    report(event: TuningEvent): void;
+    shouldStop(): boolean;
+}";
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "Host")]
+    pub type JsHost;
+
+    #[wasm_bindgen(method, js_name = append)]
+    async fn call_append(host: &JsHost, record: JsValue);
+
+    #[wasm_bindgen(method, js_name = report)]
+    fn call_report(host: &JsHost, event: JsValue);
+
+    #[wasm_bindgen(method, js_name = shouldStop)]
+    fn call_should_stop(host: &JsHost) -> bool;
+}
+
+impl Host for JsHost {
+    /// The page turns a failure of its storage into a warning, so none arrives here.
+    async fn append(&mut self, record: &Record) -> Result<(), String> {
+        self.call_append(to_js(record)).await;
+        Ok(())
+    }
+
+    fn report(&mut self, event: Event) {
+        self.call_report(to_js(&event));
+    }
+
+    fn should_stop(&self) -> bool {
+        self.call_should_stop()
+    }
+}

@@ -1,0 +1,91 @@
+//! The module that `pkg/src/worker.ts` calls. Everything crosses as plain data that JSON can hold.
+
+mod conformance;
+mod fault;
+mod host;
+mod request;
+mod summary;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tsify::Tsify;
+use wasm_bindgen::prelude::*;
+
+use crate::device::webgpu::Device;
+use crate::emit::export;
+use crate::tuning::{self, GpuMeasurer, Tuned};
+use crate::workload::EXAMPLES;
+use fault::Fault;
+use host::JsHost;
+use request::{Source, TuneRequest};
+use summary::Summary;
+
+#[derive(Serialize, Tsify)]
+struct Example {
+    name: &'static str,
+    text: &'static str,
+}
+
+#[derive(Serialize, Tsify)]
+struct Exported {
+    #[serde(flatten)]
+    tuned: Tuned,
+    /// The export, by file name.
+    #[tsify(type = "Record<string, string>")]
+    files: BTreeMap<String, String>,
+}
+
+/// A panic would otherwise reach JavaScript as "unreachable".
+#[wasm_bindgen(start)]
+fn throw_panics() {
+    std::panic::set_hook(Box::new(|panic| wasm_bindgen::throw_str(&panic.to_string())));
+}
+
+#[wasm_bindgen(unchecked_return_type = "Exported")]
+pub async fn tune(
+    #[wasm_bindgen(unchecked_param_type = "TuneRequest")] request: JsValue,
+    mut host: JsHost,
+) -> Result<JsValue, JsValue> {
+    let mut request: TuneRequest = from_js(request)?;
+    let workload = request.source.parse()?;
+    let options = request.take_options()?;
+    let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
+    let mut measurer = GpuMeasurer::new(device, &workload, options.seed).map_err(Fault::other)?;
+    let tuned = tuning::tune(&workload, &mut measurer, &options, &request.log, &mut host)
+        .await
+        .map_err(Fault::other)?;
+    let Tuned { program, hardware, best, .. } = &tuned;
+    let files = export(program, hardware, &workload.sizes, &best.parameters, Some(best.seconds));
+    Ok(to_js(&Exported { tuned, files }))
+}
+
+#[wasm_bindgen(unchecked_return_type = "Summary")]
+pub fn inspect(#[wasm_bindgen(unchecked_param_type = "Source")] source: JsValue) -> Result<JsValue, JsValue> {
+    Ok(to_js(&Summary::of(&from_js::<Source>(source)?.parse()?)))
+}
+
+#[wasm_bindgen(unchecked_return_type = "Example[]")]
+pub fn examples() -> JsValue {
+    to_js(&EXAMPLES.map(|(name, text)| Example { name, text }).as_slice())
+}
+
+#[wasm_bindgen(js_name = describeDevice, unchecked_return_type = "Hardware")]
+pub async fn describe_device() -> Result<JsValue, JsValue> {
+    Ok(to_js(Device::open(None).await.map_err(Fault::other)?.hardware()))
+}
+
+fn to_js(value: &impl Serialize) -> JsValue {
+    value.serialize(&serde_wasm_bindgen::Serializer::json_compatible()).expect("it is plain data")
+}
+
+fn from_js<T: DeserializeOwned>(value: JsValue) -> Result<T, Fault> {
+    serde_path_to_error::deserialize(serde_wasm_bindgen::Deserializer::from(value)).map_err(|error| {
+        // The caller wrote `sizes.N` or `strategy`, and knows nothing of the groups that they travel in.
+        let path = error.path().to_string();
+        let name = path.trim_start_matches("source.").trim_start_matches("options.");
+        let cause = error.inner().to_string();
+        Fault::option(format!("`{name}`: {}", cause.trim_start_matches("Error: ")))
+    })
+}

@@ -1,0 +1,80 @@
+//! What JavaScript asks for.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use tsify::Tsify;
+
+use super::Fault;
+use crate::device::webgpu::Ceiling;
+use crate::hardware::Limits;
+use crate::record::{Log, Record};
+use crate::tuning::Options;
+use crate::workload::{self, EXAMPLES, Workload};
+
+#[derive(Deserialize, Tsify)]
+pub struct Source {
+    /// Its text, or the name of a built-in one.
+    workload: String,
+    #[tsify(type = "Record<string, number>")]
+    sizes: BTreeMap<String, i64>,
+}
+
+#[derive(Deserialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct TuneRequest {
+    pub source: Source,
+    options: Options,
+    /// The text of a log file, whose records join the priors of `options`.
+    prior_text: String,
+    #[tsify(type = "Record<string, number> | undefined")]
+    limits: Option<BTreeMap<String, u64>>,
+    features: Option<Vec<String>>,
+    #[tsify(type = "LogRecord[]")]
+    pub log: Vec<Record>,
+}
+
+impl Source {
+    pub fn parse(&self) -> Result<Workload, Fault> {
+        let sizes: Vec<_> = self.sizes.clone().into_iter().collect();
+        Ok(workload::parse(self.text()?, &sizes)?)
+    }
+
+    /// One word is never a workload's text, so it is a name.
+    fn text(&self) -> Result<&str, Fault> {
+        let word = self.workload.as_str();
+        if word.is_empty() || !word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
+            return Ok(word);
+        }
+        EXAMPLES.iter().find(|(name, _)| *name == word).map(|(_, text)| *text).ok_or_else(|| {
+            let names = EXAMPLES.map(|(name, _)| name).join(", ");
+            let message = format!("`{word}` is neither a workload's text nor one of the built-in {names}");
+            Fault::Workload { message, span: None }
+        })
+    }
+}
+
+impl TuneRequest {
+    pub fn take_options(&mut self) -> Result<Options, Fault> {
+        let mut options = std::mem::take(&mut self.options);
+        options.validate().map_err(Fault::option)?;
+        let prior = Log::read(self.prior_text.as_bytes());
+        options.priors.extend(prior.map_err(|error| Fault::option(format!("`prior`: {error}")))?.records);
+        Ok(options)
+    }
+
+    /// As in `requestDevice`, a limit that is not given has its default, and a feature is absent.
+    pub fn ceiling(&self) -> Result<Option<Ceiling>, Fault> {
+        if self.limits.is_none() && self.features.is_none() {
+            return Ok(None);
+        }
+        let mut limits = serde_json::json!(Limits::default());
+        for (name, &limit) in self.limits.iter().flatten() {
+            limits[name] = limit.into();
+        }
+        let limits =
+            Limits::deserialize(limits).map_err(|error| Fault::option(format!("`limits`: {error}")))?;
+        let has = |feature| self.features.iter().flatten().any(|given| given == feature);
+        Ok(Some(Ceiling { limits, f16: has("shader-f16"), subgroups: has("subgroups") }))
+    }
+}
