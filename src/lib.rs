@@ -4,6 +4,8 @@
 //! These modules are public for the project's own binary, tests and benchmarks, and may change.
 
 pub mod check;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod cli;
 pub mod device;
 pub mod emit;
 pub mod hardware;

@@ -116,3 +116,103 @@ impl Reading {
         self.stamped.filter(|&stamped| stamped > 0.0 && stamped <= 1.1 * self.wall + 0.001)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use pollster::block_on;
+
+    use super::*;
+
+    const CHROME_TICK: f64 = 65_536e-9;
+
+    /// A device whose clocks show a true duration through these functions.
+    struct Fake {
+        wall: fn(f64) -> f64,
+        stamp: fn(f64) -> Option<f64>,
+        longest: Cell<f64>,
+    }
+
+    impl Fake {
+        fn with_stamp(stamp: fn(f64) -> Option<f64>) -> Fake {
+            Fake { wall: |seconds| seconds + 0.002, stamp, longest: Cell::new(0.0) }
+        }
+
+        fn submit(&self, seconds: f64) -> Result<Reading, Failure> {
+            self.longest.set(self.longest.get().max(seconds));
+            Ok(Reading { wall: (self.wall)(seconds), stamped: (self.stamp)(seconds) })
+        }
+
+        fn calibrate(&self) -> Clock {
+            block_on(Clock::calibrate(async |work| self.submit(work as f64 * 1e-7))).unwrap()
+        }
+
+        fn assert_accurate(&self, clock: Clock, tolerance: f64) {
+            for truth in [5e-6, 4e-5, 1e-3, 6.9e-3, 0.1, 0.4] {
+                let run = async |repeats| self.submit(truth * f64::from(repeats));
+                let measured = block_on(clock.sample(&mut Pace::default(), run)).unwrap();
+                assert!((measured / truth - 1.0).abs() < tolerance, "{truth} was measured as {measured}");
+            }
+            assert!(self.longest.get() < 1.0, "a submission took {} s", self.longest.get());
+        }
+    }
+
+    fn rounded(seconds: f64) -> Option<f64> {
+        Some((seconds / CHROME_TICK).floor() * CHROME_TICK)
+    }
+
+    #[test]
+    fn rounded_timestamps_are_good_to_one_percent() {
+        let device = Fake::with_stamp(rounded);
+        let clock = device.calibrate();
+        assert!(clock.uses_timestamps());
+        device.assert_accurate(clock, 0.01);
+    }
+
+    #[test]
+    fn absent_or_false_timestamps_give_way_to_the_wall_clock() {
+        let stamps: [fn(f64) -> Option<f64>; 5] =
+            [|_| None, |_| Some(0.0), |time| Some(-time), |time| Some(time / 41.7), |time| Some(time * 41.7)];
+        for stamp in stamps {
+            let device = Fake::with_stamp(stamp);
+            let clock = device.calibrate();
+            assert!(!clock.uses_timestamps());
+            device.assert_accurate(clock, 0.1);
+        }
+    }
+
+    #[test]
+    fn timestamps_that_fail_later_give_no_false_time() {
+        let clock = Fake::with_stamp(rounded).calibrate();
+        let stamps: [fn(f64) -> Option<f64>; 4] =
+            [|_| Some(0.0), |_| Some(-1.0), |_| Some(1e6), |_| Some(1e-9)];
+        for stamp in stamps {
+            Fake::with_stamp(stamp).assert_accurate(clock, 0.1);
+        }
+    }
+
+    #[test]
+    fn completion_heard_every_tenth_of_a_second_does_not_spoil_timestamps() {
+        let device = Fake { wall: |seconds| (seconds / 0.1).ceil() * 0.1, ..Fake::with_stamp(rounded) };
+        let clock = device.calibrate();
+        assert!(clock.uses_timestamps());
+        device.assert_accurate(clock, 0.01);
+    }
+
+    #[test]
+    fn a_long_run_is_a_sample_and_a_short_one_sets_the_pace() {
+        let device = Fake::with_stamp(Some);
+        let (clock, mut pace) = (device.calibrate(), Pace::default());
+        assert_eq!(clock.accept(device.submit(0.1).unwrap(), &mut pace), Some(0.1));
+        assert_eq!(pace.repeats, 1);
+        assert_eq!(clock.accept(device.submit(0.001).unwrap(), &mut pace), None);
+        assert_eq!(pace.repeats, 9);
+    }
+
+    #[test]
+    fn a_sample_is_positive_when_no_clock_moves() {
+        let stopped = async |_| Ok(Reading { wall: 0.0, stamped: Some(0.0) });
+        assert!(block_on(Clock::default().sample(&mut Pace::default(), stopped)).unwrap() > 0.0);
+    }
+}

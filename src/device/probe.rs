@@ -93,3 +93,90 @@ pub(super) fn part_of(grid: [u32; 3], mut size: u64) -> [u32; 3] {
         taken as u32
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use pollster::block_on;
+
+    use super::*;
+
+    /// A launch on a device that runs `cores` workgroups at a time.
+    #[derive(Clone, Copy)]
+    struct Fake {
+        software: bool,
+        cores: f64,
+        grid: [u32; 3],
+        /// The time of the whole grid.
+        seconds: f64,
+        /// The submission that the host delays by 30 ms.
+        spiked: Option<usize>,
+    }
+
+    const GPU: Fake =
+        Fake { software: false, cores: 1024.0, grid: [256, 256, 1], seconds: 0.01, spiked: None };
+    const CPU: Fake = Fake { software: true, cores: 2.0, grid: [16, 16, 1], seconds: 0.1, spiked: None };
+
+    impl Fake {
+        /// Whether it was accepted, and the device's time for each submission.
+        fn probe(self, hopeless: Option<f64>) -> (bool, Vec<f64>) {
+            let waves = |grid| (workgroups(grid) / self.cores).ceil();
+            let mut times = Vec::new();
+            let run = async |part| {
+                let compiling = if times.is_empty() { 0.2 } else { 0.0 };
+                let spike = if self.spiked == Some(times.len()) { 0.03 } else { 0.0 };
+                let seconds = self.seconds * waves(part) / waves(self.grid);
+                times.push(seconds);
+                Ok(Reading { wall: seconds + compiling + spike + 0.001, stamped: None })
+            };
+            let result =
+                block_on(Probe::new(Clock::default(), self.software, hopeless, 1).launch(self.grid, run));
+            (result.inspect_err(|failure| assert_eq!(failure.kind, FailureKind::Timeout)).is_ok(), times)
+        }
+    }
+
+    #[test]
+    fn a_good_kernel_is_accepted_on_a_gpu_of_any_width() {
+        for cores in [1.0, 48.0, 1024.0, 100_000.0] {
+            for grid in [[1, 1, 1], [7, 3, 1], [256, 256, 1], [65_535, 9, 2]] {
+                for seconds in [1e-5, 0.01, 0.2] {
+                    let (accepted, times) = Fake { cores, grid, seconds, ..GPU }.probe(Some(3.0 * seconds));
+                    assert!(accepted, "{grid:?} on {cores} cores: {times:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn one_slow_reading_refuses_nothing() {
+        for spiked in 0..10 {
+            assert!(Fake { spiked: Some(spiked), ..GPU }.probe(Some(0.03)).0);
+            assert!(Fake { spiked: Some(spiked), ..CPU }.probe(Some(0.3)).0);
+        }
+    }
+
+    #[test]
+    fn no_submission_nears_the_watchdog() {
+        for cores in [1.0, 48.0, 1024.0] {
+            for seconds in [1.5, 3.0, 50.0] {
+                let (accepted, times) = Fake { cores, seconds, ..GPU }.probe(None);
+                assert!(!accepted && times.iter().all(|&time| time <= WATCHDOG_LIMIT), "{times:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_software_adapter_has_no_watchdog() {
+        assert!(Fake { seconds: 60.0, ..CPU }.probe(None).0);
+    }
+
+    #[test]
+    fn probing_on_a_cpu_costs_a_small_part_of_a_run() {
+        for (grid, seconds) in
+            [([16, 16, 1], 0.1), ([16, 1, 1], 0.1), ([16, 16, 1], 5.0), ([4096, 1, 1], 5.0)]
+        {
+            let (accepted, times) = Fake { grid, seconds, ..CPU }.probe(Some(1.0));
+            assert_eq!(accepted, seconds < 1.0);
+            assert!(times.iter().sum::<f64>() < 0.15 * seconds, "{grid:?}: {times:?}");
+        }
+    }
+}

@@ -75,8 +75,7 @@ impl GpuMeasurer {
         let mut outputs = Vec::new();
         for (tensor, buffer) in self.tensors.iter().zip(&self.cases[case]) {
             if tensor.role == Role::Output {
-                let contents = self.device.download(buffer).await?;
-                outputs.push(Array::from_bytes(tensor.dtype, &contents[..bytes(tensor) as usize]));
+                outputs.push(self.device.download(buffer, tensor.dtype, tensor.elements() as usize).await?);
             }
         }
         Ok(outputs)

@@ -19,7 +19,7 @@ use super::{Clock, Probe};
 use crate::hardware::Hardware;
 use crate::program::{self, Launch, Program};
 use crate::record::{Failure, FailureKind};
-use crate::workload::{DType, Role};
+use crate::workload::{Array, DType, Role};
 use queue::Queue;
 
 #[derive(Debug, thiserror::Error)]
@@ -88,9 +88,11 @@ impl Device {
         Ok(buffer)
     }
 
-    /// The buffer's contents, whose length is a multiple of four.
-    pub async fn download(&self, buffer: &Buffer) -> Result<Vec<u8>, Failure> {
-        self.queue.read(buffer).await
+    pub async fn download(&self, buffer: &Buffer, dtype: DType, elements: usize) -> Result<Array, Failure> {
+        let mut contents = self.queue.read(buffer).await?;
+        // An odd number of f16s is padded to a whole word.
+        contents.truncate(elements * dtype.bytes() as usize);
+        Ok(Array::from_bytes(dtype, &contents))
     }
 
     /// Compiles a program, and binds it to the buffers of its inputs, weights and outputs.

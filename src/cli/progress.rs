@@ -1,0 +1,142 @@
+//! What a person sees of a tuning: a bar on a terminal, and plain lines anywhere else.
+
+use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde_json::json;
+
+use super::say;
+use crate::record::{FailureKind, Verdict};
+use crate::space::Parameters;
+use crate::tuning::{Event, Speedup, Trial, Tuned};
+
+pub struct Progress {
+    bar: ProgressBar,
+    /// Trials of the log that have not been mentioned yet.
+    replayed: u32,
+}
+
+impl Progress {
+    pub fn new() -> Progress {
+        let style = ProgressStyle::with_template("{prefix:8} {bar:30} {pos}/{len} {elapsed} {wide_msg}");
+        Progress {
+            bar: ProgressBar::no_length().with_style(style.expect("the template is valid")),
+            replayed: 0,
+        }
+    }
+
+    pub fn stopping_notice(&self) -> impl FnOnce() + Send + use<> {
+        let bar = self.bar.clone();
+        move || bar.suspend(|| say("Stopping to export the best so far. Interrupt again to quit at once."))
+    }
+
+    pub fn show(&mut self, event: Event) {
+        match event {
+            Event::Started { hardware, budget } => {
+                self.line(format!("Tuning on {} ({})", hardware.name, hardware.driver));
+                if hardware.software {
+                    self.line(
+                        "This is a software adapter: its times and its best kernel say nothing about a GPU.",
+                    );
+                }
+                self.bar.set_length(budget.trials.into());
+            }
+            Event::Phase { phase } => self.bar.set_prefix(word(phase)),
+            Event::Trial(trial) => self.trial(trial),
+            Event::Best { trial, seconds, .. } => {
+                let best = format!("best so far: {} (trial {trial})", duration(seconds));
+                if self.bar.is_hidden() && self.replayed == 0 {
+                    say(&best);
+                }
+                self.bar.set_message(best);
+            }
+            Event::Test { .. } => self.bar.tick(),
+            Event::Move { speedup, changes, .. } => {
+                self.line(format!("The raindrop gained {speedup:.2}x with {}", decisions(&changes)));
+            }
+            Event::Stopped { message, .. } => {
+                self.mention_replayed();
+                self.line(format!("The search ended: {message}."));
+                self.bar.set_message("measuring the best afresh");
+            }
+        }
+    }
+
+    fn trial(&mut self, Trial { number, phase, parameters, seconds, failure, replayed, .. }: Trial) {
+        self.bar.set_position(number.into());
+        if replayed {
+            self.replayed += 1;
+            return;
+        }
+        self.mention_replayed();
+        let heading = format!("trial {number}/{} ({})", self.bar.length().unwrap_or(0), word(phase));
+        match (failure, seconds) {
+            (Some(failure), _) if failure.kind == FailureKind::WrongResult => self.line(format!(
+                "{heading}: WRONG RESULT, a bug of Stormdrop or the driver: {failure}\n  with {}",
+                decisions(&parameters)
+            )),
+            (Some(failure), _) if self.bar.is_hidden() || failure.kind != FailureKind::Timeout => {
+                self.line(format!("{heading}: {}: {failure}", word(failure.kind)));
+            }
+            (_, Some(seconds)) if self.bar.is_hidden() => say(format!("{heading}: {}", duration(seconds))),
+            _ => {}
+        }
+    }
+
+    fn mention_replayed(&mut self) {
+        if self.replayed > 0 {
+            self.line(format!("Trials resumed from the log: {}", self.replayed));
+            self.replayed = 0;
+        }
+    }
+
+    fn line(&self, line: impl AsRef<str>) {
+        self.bar.suspend(|| say(line.as_ref()));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+pub fn summary(tuned: &Tuned, out: &Path) -> String {
+    let Tuned { best, hardware, trials, .. } = tuned;
+    let software = if hardware.software { ", a software adapter" } else { "" };
+    let (seconds, spread) = (duration(best.seconds), duration(best.spread));
+    let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}{software}", hardware.name))];
+    if let Some((Speedup { ratio, low, high }, default)) = tuned.speedup.zip(tuned.default_seconds) {
+        let default = duration(default);
+        rows.push((
+            "Speed-up",
+            format!("{ratio:.2}x ({low:.2} to {high:.2}) over the default schedule's {default}"),
+        ));
+    }
+    if best.verdict == Verdict::Unchecked {
+        rows.push(("Warning", "unchecked, as the reference was not finite on any inputs tried".into()));
+    }
+    let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {}", word(kind)));
+    rows.push(("Trials", format!("{trials} in all{}", failures.collect::<String>())));
+    rows.push(("Schedule", decisions(&best.parameters)));
+    rows.push(("Export", out.display().to_string()));
+    rows.iter().map(|(label, value)| format!("{label:9} {value}")).collect::<Vec<_>>().join("\n")
+}
+
+fn decisions(parameters: &Parameters) -> String {
+    parameters.iter().map(|(name, value)| format!("{name}={}", word(value))).collect::<Vec<_>>().join(" ")
+}
+
+/// A value as the log spells it.
+pub fn word(value: impl Serialize) -> String {
+    json!(value).to_string().trim_matches('"').into()
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds {
+        1.0.. => format!("{seconds:.2} s"),
+        0.001.. => format!("{:.2} ms", seconds * 1e3),
+        _ => format!("{:.2} µs", seconds * 1e6),
+    }
+}

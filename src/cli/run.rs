@@ -1,0 +1,104 @@
+//! `stormdrop run`.
+
+use std::path::PathBuf;
+
+use super::files::{OutputDirectory, read_text, unusable};
+use super::{Error, npy, open_device, say};
+use crate::device::webgpu::Device;
+use crate::emit::{self, MANIFEST_FILE, SHADER_FILE};
+use crate::program::{Buffer, Program};
+use crate::record::{Failure, FailureKind};
+use crate::workload::{Array, Role};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The directory that `stormdrop tune` wrote
+    #[arg(value_name = "DIR")]
+    export: PathBuf,
+    /// The values of an input or a weight
+    #[arg(long = "input", value_name = "NAME=FILE.npy", value_parser = parse_input)]
+    inputs: Vec<(String, PathBuf)>,
+    /// Where to write NAME.npy for each output
+    #[arg(long, value_name = "DIR2")]
+    out: PathBuf,
+}
+
+pub async fn run(Arguments { export, inputs, out }: Arguments) -> Result<(), Error> {
+    let manifest = read_text(&export.join(MANIFEST_FILE))?;
+    let program = emit::import(&manifest, &read_text(&export.join(SHADER_FILE))?)
+        .map_err(|error| unusable("cannot run", &export, error))?;
+    let inputs = read_inputs(&program, &inputs)?;
+    let out = OutputDirectory::create(out)?;
+
+    let device = open_device().await?;
+    for tensor in &program.buffers {
+        device.check_fit(&tensor.name, tensor.bytes).map_err(Error::BadInput)?;
+    }
+    let outputs = execute(&device, &program, inputs).await.map_err(|failure| match failure.kind {
+        FailureKind::CompileError => unusable("cannot compile", &export.join(SHADER_FILE), failure),
+        _ => Error::Other(format!("cannot run {}: {failure}", export.display())),
+    })?;
+    for (tensor, array) in outputs {
+        let name = format!("{}.npy", tensor.name);
+        out.write(&name, npy::encode(&array, &tensor.shape))?;
+        say(format_args!("Wrote {}", out.path().join(name).display()));
+    }
+    Ok(())
+}
+
+/// One array for each input and weight, in declaration order.
+fn read_inputs(program: &Program, given: &[(String, PathBuf)]) -> Result<Vec<Array>, Error> {
+    let wanted: Vec<_> = program.buffers.iter().filter(|tensor| is_given(tensor)).collect();
+    let names: Vec<_> = wanted.iter().map(|tensor| tensor.name.as_str()).collect();
+    if let Some((name, _)) = given.iter().find(|(name, _)| !names.contains(&name.as_str())) {
+        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+        return Err(Error::BadInput(format!("the export has no input `{name}`; it takes {names}")));
+    }
+    let read = |tensor: &Buffer| {
+        let Buffer { name, shape, .. } = tensor;
+        match given.iter().filter(|(other, _)| other == name).collect::<Vec<_>>()[..] {
+            [(_, path)] => npy::read(path, tensor.dtype, shape)
+                .map_err(|cause| unusable(&format!("cannot read `{name}` from"), path, cause)),
+            [] => Err(Error::BadInput(format!(
+                "`{name}` of shape {shape:?} is missing: add --input {name}=FILE.npy"
+            ))),
+            _ => Err(Error::BadInput(format!("`{name}` is given more than once"))),
+        }
+    };
+    wanted.into_iter().map(read).collect()
+}
+
+async fn execute<'a>(
+    device: &Device,
+    program: &'a Program,
+    inputs: Vec<Array>,
+) -> Result<Vec<(&'a Buffer, Array)>, Failure> {
+    let (mut inputs, mut buffers) = (inputs.into_iter(), Vec::new());
+    for tensor in &program.buffers {
+        buffers.push(match is_given(tensor).then(|| inputs.next()).flatten() {
+            Some(input) => device.upload(&input.to_bytes()).await?,
+            None => device.allocate(tensor.bytes).await?,
+        });
+    }
+    let kernel = device.compile(program, &buffers).await?;
+    kernel.prepare().await?;
+    kernel.run(1).await?;
+
+    let mut outputs = Vec::new();
+    for (tensor, buffer) in program.buffers.iter().zip(&buffers) {
+        if tensor.role == Role::Output {
+            let elements = tensor.shape.iter().product::<i64>() as usize;
+            outputs.push((tensor, device.download(buffer, tensor.dtype, elements).await?));
+        }
+    }
+    Ok(outputs)
+}
+
+fn is_given(tensor: &Buffer) -> bool {
+    matches!(tensor.role, Role::Input | Role::Weight)
+}
+
+fn parse_input(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text.split_once('=').ok_or("expected NAME=FILE.npy, such as A=a.npy")?;
+    Ok((name.into(), path.into()))
+}
