@@ -73,9 +73,11 @@ impl Clock {
 
     /// The better clock's time, and the least time that this clock measures to a few percent.
     pub(super) fn read(&self, reading: Reading) -> (f64, f64) {
-        match reading.plausible_stamp().filter(|_| self.trusts_timestamps) {
-            Some(stamped) => (stamped, STAMPED_SPAN),
-            None => (reading.wall, (20.0 * self.latency).clamp(STAMPED_SPAN, LONGEST_SPAN / 2.0)),
+        match (self.trusts_timestamps, reading.plausible_stamp()) {
+            (true, Some(stamped)) => (stamped, STAMPED_SPAN),
+            // Most likely a very short time rounded to zero, which a late wake-up must not stand for.
+            (true, None) => (reading.wall, LONGEST_SPAN / 2.0),
+            (false, _) => (reading.wall, (20.0 * self.latency).clamp(STAMPED_SPAN, LONGEST_SPAN / 2.0)),
         }
     }
 
@@ -88,7 +90,7 @@ impl Clock {
         let safe_growth = (LONGEST_SPAN / reading.wall).max(1.0);
         let growth = (1.25 * span / seconds).min(safe_growth).min(64.0);
         pace.repeats = ((f64::from(repeats) * growth).ceil() as u32).clamp(1, MOST_REPEATS);
-        let long_enough = seconds >= span || (repeats == MOST_REPEATS && seconds > 0.0);
+        let long_enough = seconds >= span || (repeats == MOST_REPEATS && seconds >= span / 8.0);
         long_enough.then(|| seconds / f64::from(repeats))
     }
 
@@ -198,6 +200,12 @@ mod tests {
         let clock = device.calibrate();
         assert!(clock.uses_timestamps());
         device.assert_accurate(clock, 0.01);
+    }
+
+    #[test]
+    fn a_late_wake_up_is_no_sample_of_a_run_that_rounds_to_zero() {
+        let clock = Fake::with_stamp(rounded).calibrate();
+        assert_eq!(clock.accept(Reading { wall: 0.1, stamped: rounded(2e-5) }, &mut Pace::default()), None);
     }
 
     #[test]

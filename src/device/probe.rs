@@ -49,7 +49,8 @@ impl Probe {
             let count = workgroups(part);
             let (mut seconds, span) = self.clock.read(run(part).await?);
             let at_least = |seconds: f64| match previous {
-                Some((fewer, sooner)) if count > fewer && seconds >= span.max(2.0 * sooner) => {
+                _ if seconds < span => 0.0,
+                Some((fewer, sooner)) if count > fewer && seconds >= 2.0 * sooner => {
                     seconds + (seconds - sooner) / (count - fewer) * (total - count)
                 }
                 _ => seconds,
