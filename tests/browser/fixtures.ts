@@ -8,15 +8,16 @@ export { expect } from "@playwright/test";
 /** Where the built page is served: under a prefix, as it may be when deployed. */
 export const sitePath = "/some/prefix/";
 
-/** Serves the builds that `npm run build` left: the page at `sitePath`, and the JS API at /pkg/. */
+/** Serves what `npm run build` left: the page, the JS API, and the wasm's own glue. */
 export const test = base.extend<object, { origin: string }>({
   origin: [
     // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
     async ({}, use) => {
-      const server = await serve(
-        { [sitePath]: join(root, "www/dist"), "/pkg/": join(root, "pkg/dist") },
-        { headers: { "access-control-allow-origin": "*" } },
-      );
+      const server = await serve({
+        [sitePath]: join(root, "www/dist"),
+        "/pkg/": join(root, "pkg/dist"),
+        "/generated/": join(root, "pkg/generated"),
+      });
       await use(server.origin);
       server.close();
     },
