@@ -25,7 +25,9 @@ test("without WebGPU, tuning says why and inspecting still works", async ({ page
   await patchWorkers(page, () => Reflect.deleteProperty(Object.getPrototypeOf(navigator), "gpu"));
   await expect(tuneSmall(api)).rejects.toThrow(/WebGPU/);
   await expect(api.evaluate(({ describeDevice }) => describeDevice())).rejects.toThrow(/WebGPU/);
-  expect(await api.evaluate(({ inspect }, small) => inspect(small), small)).toMatchObject({ sizes: small.sizes });
+  expect(await api.evaluate(({ inspect }, small) => inspect(small), small)).toMatchObject({
+    sizes: small.sizes,
+  });
 });
 
 test("a panic in the wasm rejects with its message", async ({ page, api }) => {

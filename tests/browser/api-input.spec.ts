@@ -35,7 +35,9 @@ test("a bad option is named", async ({ api }) => {
     [{ onTrial: "print" }, /`onTrial` must be a function/],
   ];
   for (const [options, message] of cases) {
-    expect.soft(await refusal(api, { ...small, ...options })).toMatch(new RegExp(`^TypeError: .*${message.source}`));
+    expect
+      .soft(await refusal(api, { ...small, ...options }))
+      .toMatch(new RegExp(`^TypeError: .*${message.source}`));
   }
 });
 
@@ -50,7 +52,10 @@ test("a bad workload gets a message with its cause", async ({ api }) => {
     [copy(`${"(".repeat(100_000)}1${")".repeat(100_000)}`), /^WorkloadError: line 2, .*nest/],
     [{ workload: "matmul", sizes: { M: 0 } }, /^WorkloadError: .*`M`/],
     [{ workload: "matmul", sizes: { Q: 4 } }, /^WorkloadError: .*`Q`/],
-    [{ workload: "matmul", sizes: { M: 40_000, N: 40_000 } }, /^Error: tensor `C` is too big for this device/],
+    [
+      { workload: "matmul", sizes: { M: 40_000, N: 40_000 } },
+      /^Error: tensor `C` is too big for this device/,
+    ],
   ];
   for (const [options, message] of cases) expect.soft(await refusal(api, options)).toMatch(message);
 });
@@ -75,5 +80,8 @@ test("load refuses what is not a result, or not a device", async ({ api }) => {
     const devices = [device, navigator.gpu] as GPUDevice[];
     return Promise.all(devices.map((device) => load({ files: {} }, device).catch(String)));
   });
-  expect(messages).toEqual([expect.stringContaining("no file manifest.json"), expect.stringContaining("GPUDevice")]);
+  expect(messages).toEqual([
+    expect.stringContaining("no file manifest.json"),
+    expect.stringContaining("GPUDevice"),
+  ]);
 });

@@ -22,7 +22,12 @@ test("a reload in mid-run loses only the trial in flight", async ({ page, api })
 
   const { after, result } = await (await openApi(page)).evaluate(async ({ tune, indexedDbLog }, small) => {
     const after: Trial[] = [];
-    const result = await tune({ ...small, trials: 10, log: indexedDbLog(), onTrial: (trial) => after.push(trial) });
+    const result = await tune({
+      ...small,
+      trials: 10,
+      log: indexedDbLog(),
+      onTrial: (trial) => after.push(trial),
+    });
     return { after, result };
   }, small);
   expect(before).toHaveLength(4);
@@ -51,7 +56,14 @@ test("a log's records, or its text, serve as a prior", async ({ api }) => {
     const tried: Trial[][] = [];
     for (const prior of [records, records.map((record) => `${JSON.stringify(record)}\n`).join("")]) {
       const trials: Trial[] = [];
-      await tune({ ...small, strategy: "ansor", trials: 3, seed: 2, prior, onTrial: (trial) => trials.push(trial) });
+      await tune({
+        ...small,
+        strategy: "ansor",
+        trials: 3,
+        seed: 2,
+        prior,
+        onTrial: (trial) => trials.push(trial),
+      });
       tried.push(trials);
     }
     return { logged: records.map(({ parameters }) => parameters), tried };

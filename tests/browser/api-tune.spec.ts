@@ -88,7 +88,10 @@ test("aborting resolves with the best so far", async ({ api }) => {
 });
 
 test("a time limit ends the search", async ({ api }) => {
-  const result = await api.evaluate(({ tune }, small) => tune({ ...small, trials: 100_000, time: "1s" }), small);
+  const result = await api.evaluate(
+    ({ tune }, small) => tune({ ...small, trials: 100_000, time: "1s" }),
+    small,
+  );
   expect(result.stop).toBe("time");
 });
 
@@ -119,7 +122,10 @@ test("the API works from another origin, under a prefix", async ({ page }) => {
 });
 
 test("a workload, the examples and the device can be described", async ({ api }) => {
-  const summary = await api.evaluate(({ inspect }, workload) => inspect({ workload, sizes: { K: 3 } }), dense);
+  const summary = await api.evaluate(
+    ({ inspect }, workload) => inspect({ workload, sizes: { K: 3 } }),
+    dense,
+  );
   expect(Object.entries(summary.sizes).join(" ")).toBe("M,64 N,64 K,3");
   expect(summary.tensors).toContainEqual({ name: "W", role: "weight", dtype: "f32", shape: [3, 64] });
   expect(summary.operations).toBe(64 * 64 * (2 * 3 + 1));

@@ -9,7 +9,7 @@ export type Api = JSHandle<typeof stormdrop>;
 /** Opens an empty page, and imports the built API into it with no bundler. */
 export async function openApi(page: Page, url = "/pkg/index.js"): Promise<Api> {
   await page.goto("/blank");
-  return page.evaluateHandle((url) => import(url), url);
+  return page.evaluateHandle((url): Promise<typeof stormdrop> => import(url), url);
 }
 
 /** Runs a script in each of the page's later workers, before their own. */
