@@ -2,7 +2,7 @@
 
 use wgpu::Features;
 
-use super::{OpenError, host};
+use super::{OpenError, Queue, host};
 use crate::hardware::{Hardware, Limits};
 
 /// What the device that will run the tuned kernel has, where that is less than the adapter offers.
@@ -13,7 +13,7 @@ pub struct Ceiling {
     pub subgroups: bool,
 }
 
-pub async fn request(ceiling: Option<Ceiling>) -> Result<(wgpu::Device, Hardware), OpenError> {
+pub async fn request(ceiling: Option<Ceiling>) -> Result<(Queue, Hardware), OpenError> {
     let options = wgpu::RequestAdapterOptions {
         power_preference: wgpu::PowerPreference::HighPerformance,
         ..Default::default()
@@ -30,7 +30,7 @@ pub async fn request(ceiling: Option<Ceiling>) -> Result<(wgpu::Device, Hardware
         required_limits: adapter.limits(),
         ..Default::default()
     };
-    let (device, _) =
+    let (device, queue) =
         adapter.request_device(&descriptor).await.map_err(|error| OpenError::NoDevice(error.to_string()))?;
 
     let info = adapter.get_info();
@@ -43,7 +43,7 @@ pub async fn request(ceiling: Option<Ceiling>) -> Result<(wgpu::Device, Hardware
         subgroup_size: features.contains(Features::SUBGROUP).then_some(info.subgroup_min_size.max(4)),
         limits: limits(&device.limits(), ceiling.map(|ceiling| ceiling.limits)),
     };
-    Ok((device, hardware))
+    Ok((Queue::new(device, queue), hardware))
 }
 
 /// Browsers do not flag a software driver that the system gave them as its GPU.

@@ -41,9 +41,8 @@ pub struct Device {
 impl Device {
     /// Opens the high-performance adapter with all that it offers, or with no more than `ceiling`.
     pub async fn open(ceiling: Option<Ceiling>) -> Result<Device, OpenError> {
-        let (device, hardware) = adapter::request(ceiling).await?;
-        let queue = Rc::new(Queue::new(device));
-        let mut device = Device { queue, hardware, clock: Clock::default(), ceiling };
+        let (queue, hardware) = adapter::request(ceiling).await?;
+        let mut device = Device { queue: Rc::new(queue), hardware, clock: Clock::default(), ceiling };
         device.clock = device.calibrate().await.map_err(|failure| OpenError::NoDevice(failure.message))?;
         Ok(device)
     }

@@ -25,7 +25,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(device: wgpu::Device) -> Queue {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Queue {
         // The default handler panics. An error outside a scope resurfaces when its object is used.
         device.on_uncaptured_error(Arc::new(|_| ()));
         let timestamps = device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(|| {
@@ -35,7 +35,6 @@ impl Queue {
         let resolved = Buffer::new(&device, 16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
         let readable = Buffer::readable(&device, 16);
         let poison = Buffer::storage(&device, POISON_BYTES);
-        let queue = device.queue();
         queue.write_buffer(poison.raw(), 0, &POISON.to_le_bytes().repeat(POISON_BYTES as usize / 4));
         Queue { device, queue, timestamps, resolved, readable, poison }
     }
