@@ -9,9 +9,11 @@ pub mod cli;
 pub mod device;
 pub mod emit;
 pub mod hardware;
+pub mod learn;
 pub mod lower;
 pub mod program;
 pub mod record;
+pub mod search;
 pub mod space;
 pub mod tuning;
 #[cfg(target_arch = "wasm32")]

@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::program::Program;
+use crate::space::Parameters;
 use crate::workload::{Role, Tensor, Workload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,11 @@ pub fn source_hash(program: &Program) -> String {
     let grids: Vec<_> =
         program.prepare.iter().chain(&program.launches).map(|launch| launch.workgroups).collect();
     hash(format_args!("{}{grids:?}", program.source))
+}
+
+/// Stands in for the source hash of a schedule that gave no source.
+pub fn unlowered_hash(parameters: &Parameters) -> String {
+    hash(format_args!("{parameters:?}"))
 }
 
 /// 64-bit FNV-1a. The standard library's hashers may change between releases.

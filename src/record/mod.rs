@@ -7,7 +7,7 @@ mod log;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use file::{FileError, LogFile};
-pub use identity::{WorkloadId, source_hash};
+pub use identity::{WorkloadId, source_hash, unlowered_hash};
 pub use log::{Log, LogError, VERSION};
 
 use serde::{Deserialize, Serialize};
@@ -88,4 +88,22 @@ pub enum Verdict {
     Passed,
     /// The reference was not finite on any inputs tried, so nothing could be compared.
     Unchecked,
+}
+
+impl Outcome {
+    /// The typical time, corrected for drift. Disturbances only add time, so of an even number of
+    /// samples the lower middle one is taken.
+    pub fn seconds(&self) -> Option<f64> {
+        let Outcome::Timed { samples, drift, .. } = self else { return None };
+        let mut sorted = samples.clone();
+        sorted.sort_by(f64::total_cmp);
+        Some(sorted[sorted.len().checked_sub(1)? / 2] / drift)
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Outcome::Failed { failure } => Some(failure),
+            Outcome::Started | Outcome::Timed { .. } => None,
+        }
+    }
 }

@@ -1,20 +1,30 @@
 //! Joins a problem, a search, a measurer and the log.
 
+mod conclusion;
+mod drift;
 mod gpu;
 mod host;
+mod kernels;
 mod measurer;
 mod options;
+mod past;
+mod problem;
 mod report;
+mod tuner;
 
 pub use gpu::{GpuKernel, GpuMeasurer};
 pub use host::Host;
 pub use measurer::Measurer;
 pub use options::{Budget, Options, Strategy, parse_time};
+pub use problem::Problem;
 pub use report::{Best, Event, Speedup, Stop, Trial, Tuned};
 
-use crate::lower::Unfit;
-use crate::record::{Failure, Record};
+use crate::lower::{KernelSpace, Unfit};
+use crate::record::{Failure, Record, WorkloadId};
+use crate::search::Plan;
 use crate::workload::Workload;
+use past::Past;
+use tuner::Tuner;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,11 +50,40 @@ impl Error {
 /// Finds the fastest kernel for a workload on the measurer's device. `history` is the log so far,
 /// in order, and may hold other workloads and devices.
 pub async fn tune(
-    _workload: &Workload,
-    _measurer: &mut impl Measurer,
-    _options: &Options,
-    _history: &[Record],
-    _host: &mut impl Host,
+    workload: &Workload,
+    measurer: &mut impl Measurer,
+    options: &Options,
+    history: &[Record],
+    host: &mut impl Host,
 ) -> Result<Tuned, Error> {
-    todo!()
+    let space = KernelSpace::new(workload, measurer.hardware())?;
+    tune_problem(&space, WorkloadId::of(workload), measurer, options, history, host).await
 }
+
+/// [`tune`], for any space of programs.
+pub async fn tune_problem(
+    problem: &impl Problem,
+    workload: WorkloadId,
+    measurer: &mut impl Measurer,
+    options: &Options,
+    history: &[Record],
+    host: &mut impl Host,
+) -> Result<Tuned, Error> {
+    options.validate()?;
+    history.iter().chain(&options.priors).try_for_each(Record::validate).map_err(Error::History)?;
+    let budget = options.budget()?;
+    let past = Past::recall(problem, &workload, measurer.hardware(), history, &options.priors);
+    let plan = Plan {
+        explore: budget.explore as usize,
+        trials: budget.trials as usize,
+        suggestions: past.suggestions,
+        seed: options.seed,
+    };
+    let mut tuner = Tuner::new(problem, workload, measurer, host, budget, options.time);
+    tuner.replay(past.trials);
+    let stop = tuner.search(&plan).await?;
+    tuner.conclude(stop, options.seed).await
+}
+
+#[cfg(test)]
+mod tests;

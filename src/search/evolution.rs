@@ -1,0 +1,113 @@
+//! Breeding points that the cost model expects to be fast.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::RngExt;
+
+use crate::learn::CostModel;
+use crate::space::{Description, Point, Rng, Space};
+
+// Describing a point is the cost of a round, which describes at most 96 + 4 × 80 of them.
+const IMMIGRANTS: usize = 96;
+const GENERATIONS: usize = 4;
+const CHILDREN: usize = 80;
+const PARENTS: usize = 32;
+/// The samples that found a population, or that look for the last untried points of a space.
+const FOUNDERS: usize = 1000;
+
+pub struct Candidate {
+    pub point: Point,
+    pub sketch: String,
+    pub description: Description,
+    /// The model's prediction.
+    pub cost: f32,
+}
+
+/// One round's untried, valid points.
+pub struct Population<'a, S> {
+    space: &'a S,
+    model: &'a CostModel,
+    tried: &'a BTreeSet<Point>,
+    considered: BTreeSet<Point>,
+    members: Vec<Candidate>,
+}
+
+impl<'a, S: Space> Population<'a, S> {
+    pub fn new(space: &'a S, model: &'a CostModel, tried: &'a BTreeSet<Point>) -> Self {
+        Population { space, model, tried, considered: BTreeSet::new(), members: Vec::new() }
+    }
+
+    /// Breeds from the last round's survivors, the elite of the measured points and random ones.
+    /// The result is cheapest first, and empty only when the space seems exhausted.
+    pub fn evolve(mut self, survivors: Vec<Candidate>, elite: &[&Point], rng: &mut Rng) -> Vec<Candidate> {
+        let samples = if survivors.is_empty() { FOUNDERS } else { IMMIGRANTS };
+        for survivor in survivors {
+            self.considered.insert(survivor.point.clone());
+            self.members.push(Candidate { cost: self.model.predict(&survivor.description), ..survivor });
+        }
+        for _ in 0..samples {
+            self.admit(self.space.sample(rng));
+        }
+        for _ in 0..GENERATIONS {
+            self.sort();
+            let bred: Vec<_> = fittest(&self.members).map(|at| &self.members[at].point).collect();
+            let mut children = Vec::new();
+            for _ in 0..CHILDREN {
+                let parents = if bred.is_empty() || rng.random_ratio(2, 5) { elite } else { &bred };
+                children.extend(favouring_first(parents, rng).map(|parent| self.space.mutate(parent, rng)));
+            }
+            children.into_iter().for_each(|child| self.admit(child));
+        }
+        // Chance is slow to find the last points of a small space.
+        for point in self.tried {
+            if !self.members.is_empty() {
+                break;
+            }
+            self.space.neighbours(point).into_iter().for_each(|neighbour| self.admit(neighbour));
+        }
+        self.sort();
+        self.members
+    }
+
+    fn admit(&mut self, point: Point) {
+        if !self.tried.contains(&point)
+            && self.considered.insert(point.clone())
+            && let Some(description) = self.space.describe(&point)
+        {
+            let (sketch, cost) = (self.space.sketch(&point), self.model.predict(&description));
+            self.members.push(Candidate { point, sketch, description, cost });
+        }
+    }
+
+    fn sort(&mut self) {
+        self.members.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+    }
+}
+
+/// Those of a sorted population that are worth carrying into the next round.
+pub fn survivors(population: Vec<Candidate>) -> Vec<Candidate> {
+    let fittest: BTreeSet<_> = fittest(&population).collect();
+    population
+        .into_iter()
+        .enumerate()
+        .filter(|(at, _)| fittest.contains(at))
+        .map(|(_, member)| member)
+        .collect()
+}
+
+/// The positions of the first members, with no sketch allowed to crowd out the others.
+fn fittest(sorted: &[Candidate]) -> impl Iterator<Item = usize> {
+    let mut counts = BTreeMap::new();
+    let has_room = move |&at: &usize| {
+        let count = counts.entry(&sorted[at].sketch).or_insert(0);
+        *count += 1;
+        *count <= PARENTS / 4
+    };
+    (0..sorted.len()).filter(has_room).take(PARENTS)
+}
+
+/// The winner of a tournament of two.
+fn favouring_first<'a>(ranked: &[&'a Point], rng: &mut Rng) -> Option<&'a Point> {
+    let mut draw = || rng.random_range(0..ranked.len().max(1) as u32) as usize;
+    ranked.get(draw().min(draw())).copied()
+}

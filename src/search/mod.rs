@@ -1,0 +1,101 @@
+//! The search. It has no I/O, no clock and no entropy but its seed: it asks a [`Lab`] for
+//! measurements, so the same seed and the same answers give the same run.
+
+mod contest;
+mod evolution;
+mod raindrop;
+pub mod statistics;
+mod storm;
+
+pub use contest::{Test, race};
+
+use rand::SeedableRng;
+
+use crate::record::Phase;
+use crate::space::{Point, Rng, Space};
+
+/// A position in [`Lab::trials`].
+pub type TrialId = usize;
+
+pub struct Measured {
+    pub point: Point,
+    /// Corrected for the machine's drift, and infinite for a failure.
+    pub seconds: f64,
+}
+
+/// Where a search gets its measurements. The trials so far are all the state that a search starts
+/// from, which is how one resumes.
+#[expect(async_fn_in_trait, reason = "a search stays on one thread")]
+pub trait Lab {
+    /// Why the lab will measure no more. It ends the search.
+    type Halt;
+
+    fn trials(&self) -> &[Measured];
+
+    /// Makes a trial of each point, except where its program has had one.
+    async fn measure(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Self::Halt>;
+
+    /// Times each of these once more, back to back and in this order. One that fails now gets an
+    /// infinite time, here and in [`Lab::trials`].
+    async fn compare(&mut self, trials: &[TrialId]) -> Result<Vec<f64>, Self::Halt>;
+
+    fn report(&mut self, step: Step);
+}
+
+/// What a search decided.
+pub enum Step {
+    /// The raindrop starts from this trial.
+    Start(TrialId),
+    Test {
+        challenger: TrialId,
+        incumbent: TrialId,
+        test: Test,
+    },
+    Move {
+        from: TrialId,
+        to: TrialId,
+        speedup: f64,
+    },
+}
+
+pub struct Plan {
+    /// The storm runs until the lab has this many trials.
+    pub explore: usize,
+    /// The raindrop then runs until it has this many.
+    pub trials: usize,
+    /// Points that did well elsewhere, which the storm tries first.
+    pub suggestions: Vec<Point>,
+    pub seed: u64,
+}
+
+/// Searches on from the lab's trials, which should include the default point's. It ends short of
+/// the plan only where it finds nothing new to try.
+pub async fn search<L: Lab>(space: &impl Space, lab: &mut L, plan: &Plan) -> Result<(), L::Halt> {
+    // A resumed search would otherwise draw again what it has already tried.
+    let rng = &mut Rng::seed_from_u64(plan.seed ^ ((lab.trials().len() as u64) << 32));
+    storm::run(space, lab, rng, plan.explore, &plan.suggestions).await?;
+    if plan.trials > plan.explore {
+        raindrop::run(space, lab, rng, plan.trials).await?;
+        // A small sketch can run out of points while the space has plenty.
+        if plan.explore > 1 {
+            storm::run(space, lab, rng, plan.trials, &[]).await?;
+        }
+    }
+    Ok(())
+}
+
+/// All the trials, fastest first and failures last.
+pub fn ranking(trials: &[Measured]) -> Vec<TrialId> {
+    let mut ranking: Vec<_> = (0..trials.len()).collect();
+    ranking.sort_by(|&a, &b| trials[a].seconds.total_cmp(&trials[b].seconds));
+    ranking
+}
+
+/// The few trials that only luck may have kept from being the fastest, with the fastest first.
+pub fn front_runners(trials: &[Measured]) -> Vec<TrialId> {
+    let mut ranking = ranking(trials);
+    let limit = ranking.first().map_or(0.0, |&best| trials[best].seconds * contest::WITHIN_NOISE);
+    ranking.truncate(4);
+    ranking.retain(|&trial| trials[trial].seconds < limit);
+    ranking
+}

@@ -1,0 +1,143 @@
+//! The storm: rounds of evolution under a cost model, which learns from each round's trials.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::RngExt;
+
+use super::evolution::{self, Candidate, Population};
+use super::{Lab, Measured, TrialId, ranking};
+use crate::learn::CostModel;
+use crate::record::Phase;
+use crate::space::{Description, Point, Rng, Space};
+
+const ROUND: usize = 8;
+const ELITE: usize = 12;
+/// The model learns from this many of the fastest trials, and as many of the latest.
+const REMEMBERED: usize = 200;
+/// The storm gives up after this many rounds in a row whose programs had all been measured.
+const BARREN_ROUNDS: u32 = 16;
+
+// These are in the model's unit, the logarithm of time.
+/// The handicap of a point that is one decision away from another in its batch.
+const CROWDING: f32 = 0.25;
+/// The handicap of a sketch, at the start, for each e-fold of the trials that it has had.
+const FAMILIARITY: f32 = 0.35;
+/// How much worse than the best trial's a random pick's guess may be.
+const PLAUSIBLE: f32 = 0.7;
+
+/// Runs until the lab has `until` trials.
+pub async fn run<L: Lab>(
+    space: &impl Space,
+    lab: &mut L,
+    rng: &mut Rng,
+    until: usize,
+    suggestions: &[Point],
+) -> Result<(), L::Halt> {
+    let mut storm = Storm::default();
+    storm.observe(space, lab.trials());
+    let mut batch: Vec<_> =
+        suggestions.iter().filter(|point| !storm.tried.contains(point)).cloned().collect();
+    let mut barren_rounds = 0;
+    while lab.trials().len() < until && barren_rounds < BARREN_ROUNDS {
+        let known = lab.trials().len();
+        if batch.is_empty() {
+            // Other sketches get their chance in the first half.
+            let curiosity = (1.0 - 2.0 * known as f32 / until as f32).max(0.0);
+            batch = storm.propose(space, lab.trials(), curiosity, rng);
+        }
+        if batch.is_empty() {
+            break;
+        }
+        batch.truncate(until - known);
+        lab.measure(Phase::Storm, &batch).await?;
+        storm.tried.extend(batch.drain(..));
+        storm.observe(space, &lab.trials()[known..]);
+        barren_rounds = if lab.trials().len() == known { barren_rounds + 1 } else { 0 };
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Storm {
+    tried: BTreeSet<Point>,
+    trials_by_sketch: BTreeMap<String, u32>,
+    training_set: BTreeMap<TrialId, Description>,
+    survivors: Vec<Candidate>,
+}
+
+impl Storm {
+    fn observe(&mut self, space: &impl Space, trials: &[Measured]) {
+        for Measured { point, .. } in trials {
+            self.tried.insert(point.clone());
+            *self.trials_by_sketch.entry(space.sketch(point)).or_default() += 1;
+        }
+    }
+
+    fn propose(
+        &mut self,
+        space: &impl Space,
+        trials: &[Measured],
+        curiosity: f32,
+        rng: &mut Rng,
+    ) -> Vec<Point> {
+        let ranking = ranking(trials);
+        let model = self.train(space, trials, &ranking);
+        let elite: Vec<_> = ranking.iter().take(ELITE).map(|&trial| &trials[trial].point).collect();
+        let survivors = std::mem::take(&mut self.survivors);
+        let mut population = Population::new(space, &model, &self.tried).evolve(survivors, &elite, rng);
+
+        let mut batch = self.take_promising(&mut population, curiosity);
+        let best_guess = ranking.first().and_then(|best| self.training_set.get(best)).map(|best| best.guess);
+        batch.extend(take_plausible(&mut population, best_guess.unwrap_or(f32::MAX), rng));
+        self.survivors = evolution::survivors(population);
+        batch
+    }
+
+    fn train(&mut self, space: &impl Space, trials: &[Measured], ranking: &[TrialId]) -> CostModel {
+        let latest = (0..trials.len()).rev().take(REMEMBERED);
+        let wanted: BTreeSet<_> = ranking.iter().copied().take(REMEMBERED).chain(latest).collect();
+        let mut described = std::mem::take(&mut self.training_set);
+        let describe =
+            |trial| Some((trial, described.remove(&trial).or_else(|| space.describe(&trials[trial].point))?));
+        self.training_set = wanted.into_iter().filter_map(describe).collect();
+        let examples =
+            self.training_set.iter().map(|(&trial, description)| (description, trials[trial].seconds));
+        CostModel::train(&examples.collect::<Vec<_>>())
+    }
+
+    /// All of a round but its random pick: the cheapest points, handicapped for teaching little.
+    fn take_promising(&self, population: &mut Vec<Candidate>, curiosity: f32) -> Vec<Point> {
+        let mut picks: Vec<Candidate> = Vec::new();
+        while picks.len() < ROUND - 1 {
+            let score = |candidate: &Candidate| {
+                let siblings = picks.iter().filter(|pick| pick.sketch == candidate.sketch).count() as u32;
+                let tries = siblings + self.trials_by_sketch.get(&candidate.sketch).unwrap_or(&0);
+                let crowding = picks.iter().map(|pick| likeness(candidate, pick)).fold(0.0, f32::max);
+                candidate.cost + CROWDING * crowding + FAMILIARITY * curiosity * libm::log1pf(tries as f32)
+            };
+            let best = population.iter().map(score).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
+            let Some((at, _)) = best else { break };
+            picks.push(population.remove(at));
+        }
+        picks.into_iter().map(|pick| pick.point).collect()
+    }
+}
+
+/// One for points that are a decision apart or that the model cannot tell apart; less for others.
+fn likeness(a: &Candidate, b: &Candidate) -> f32 {
+    if a.description == b.description {
+        return 1.0;
+    }
+    1.0 / a.point.0.iter().zip(&b.point.0).filter(|(a, b)| a != b).count() as f32
+}
+
+/// A pick that ignores the model, so that its blind spots get measured. It heeds the guess,
+/// because most of a space is terrible and a terrible kernel takes seconds to time.
+fn take_plausible(population: &mut Vec<Candidate>, best_guess: f32, rng: &mut Rng) -> Option<Point> {
+    let guess = |at: usize| population[at].description.guess;
+    let lowest = (0..population.len()).map(guess).reduce(f32::min)?;
+    let limit = best_guess.max(lowest) + PLAUSIBLE;
+    let plausible: Vec<_> = (0..population.len()).filter(|&at| guess(at) <= limit).collect();
+    let at = plausible[rng.random_range(0..plausible.len() as u32) as usize];
+    Some(population.remove(at).point)
+}

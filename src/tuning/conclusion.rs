@@ -1,0 +1,176 @@
+//! The end of a tuning: choosing the winner, and measuring it afresh beside the default.
+
+use std::collections::BTreeMap;
+
+use rand::SeedableRng;
+
+use super::tuner::{Halt, Tuner};
+use super::{Best, Error, Event, Host, Measurer, Problem, Speedup, Stop, Tuned};
+use crate::record::Outcome;
+use crate::search::statistics::{TrimmedMean, median, spread};
+use crate::search::{Lab, TrialId, front_runners, race};
+use crate::space::Rng;
+
+/// How much measuring the conclusion may do.
+struct Effort {
+    rounds: u32,
+    least_pairs: usize,
+    /// No more pairs are begun once the samples add up to this.
+    seconds: f64,
+}
+
+const THOROUGH: Effort = Effort { rounds: 5, least_pairs: 3, seconds: 4.0 };
+const HURRIED: Effort = Effort { rounds: 2, least_pairs: 2, seconds: 0.5 };
+const MOST_PAIRS: usize = 15;
+
+struct Showing {
+    winner: TrialId,
+    samples: Vec<f64>,
+    /// Empty if the default schedule failed.
+    default_samples: Vec<f64>,
+}
+
+impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
+    pub async fn conclude(mut self, mut stop: Stop, seed: u64) -> Result<Tuned, Error> {
+        self.host.report(Event::Stopped { reason: stop, message: stop.to_string() });
+        self.is_concluding = true;
+        let fresh = match stop {
+            Stop::DeviceLost => Err(Halt::Stop(stop)),
+            _ => self.fresh_showing(&mut Rng::seed_from_u64(seed)).await,
+        };
+        let showing = match fresh {
+            Ok(showing) => showing,
+            Err(Halt::Error(error)) => return Err(error),
+            Err(Halt::Stop(reason)) => {
+                stop = reason;
+                self.logged_showing()
+            }
+        };
+        match showing {
+            Some(showing) => Ok(self.summarise(stop, self.or_default(showing))),
+            None => {
+                let first = self.entries.iter().find_map(|entry| entry.outcome.failure());
+                let first = first.expect("with no leader, every trial failed").clone();
+                Err(Error::NothingWorks { trials: self.entries.len() as u32, stop, first })
+            }
+        }
+    }
+
+    fn effort(&self) -> Effort {
+        if self.reason_to_stop().is_some() { HURRIED } else { THOROUGH }
+    }
+
+    fn working_default(&self) -> Option<TrialId> {
+        self.default.filter(|&trial| self.trials()[trial].seconds.is_finite())
+    }
+
+    /// It starts over whenever a kernel fails, and is `None` once they all have.
+    async fn fresh_showing(&mut self, rng: &mut Rng) -> Result<Option<Showing>, Halt> {
+        while let Some(leader) = self.leader {
+            let mut finalists = front_runners(self.trials());
+            finalists.retain(|&trial| trial != leader);
+            finalists.insert(0, leader);
+            let Effort { rounds, seconds, .. } = self.effort();
+            let round_seconds: f64 = finalists.iter().map(|&trial| self.trials()[trial].seconds).sum();
+            let rounds = ((seconds / round_seconds) as u32).clamp(1, rounds);
+            if let Some(winner) = race(self, rng, &finalists, rounds).await?
+                && let Some(showing) = self.time_beside_default(winner).await?
+            {
+                return Ok(Some(showing));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn time_beside_default(&mut self, winner: TrialId) -> Result<Option<Showing>, Halt> {
+        let default = self.working_default();
+        let mut order: Vec<_> =
+            [winner].into_iter().chain(default.filter(|&trial| trial != winner)).collect();
+        let mut showing = Showing { winner, samples: Vec::new(), default_samples: Vec::new() };
+        let mut spent = 0.0;
+        for pair in 0..MOST_PAIRS {
+            let effort = self.effort();
+            if pair >= effort.least_pairs && spent >= effort.seconds {
+                break;
+            }
+            for (&trial, seconds) in order.iter().zip(self.compare(&order).await?) {
+                showing.samples.extend((trial == winner).then_some(seconds));
+                showing.default_samples.extend((Some(trial) == default).then_some(seconds));
+                spent += seconds;
+            }
+            if spent.is_infinite() {
+                return Ok(None);
+            }
+            order.reverse();
+        }
+        Ok(Some(showing))
+    }
+
+    /// What the search saw, for when the device is gone.
+    fn logged_showing(&self) -> Option<Showing> {
+        let samples = |trial: TrialId| match &self.entries[trial].outcome {
+            Outcome::Timed { samples, drift, .. } => samples.iter().map(|sample| sample / drift).collect(),
+            _ => Vec::new(),
+        };
+        let default_samples = self.default.map(samples).unwrap_or_default();
+        self.leader.map(|winner| Showing { winner, samples: samples(winner), default_samples })
+    }
+
+    /// The result is never slower than the default schedule.
+    fn or_default(&self, showing: Showing) -> Showing {
+        match self.working_default() {
+            Some(winner) if median(&showing.default_samples) <= median(&showing.samples) => {
+                Showing { winner, samples: showing.default_samples.clone(), ..showing }
+            }
+            _ => showing,
+        }
+    }
+
+    fn summarise(&mut self, stop: Stop, showing: Showing) -> Tuned {
+        let Showing { winner, samples, default_samples } = &showing;
+        self.lead(*winner);
+        let point = &self.trials()[*winner].point;
+        let Outcome::Timed { verdict, .. } = &self.entries[*winner].outcome else {
+            unreachable!("a winner has a time")
+        };
+        let mut failures = BTreeMap::new();
+        for failure in self.entries.iter().filter_map(|entry| entry.outcome.failure()) {
+            *failures.entry(failure.kind).or_default() += 1;
+        }
+        let count = |trials: usize| if self.budget.trials == 0 { 0 } else { trials as u32 };
+        let has_default = !default_samples.is_empty();
+        Tuned {
+            trials: count(self.entries.len()),
+            resumed: count(self.resumed),
+            stop,
+            workload: self.workload.clone(),
+            hardware: self.measurer.hardware().clone(),
+            best: Best {
+                seconds: median(samples),
+                spread: spread(samples),
+                samples: samples.len() as u32,
+                parameters: self.problem.parameters(point),
+                sketch: self.problem.sketch(point),
+                verdict: verdict.clone(),
+            },
+            default_seconds: has_default.then(|| median(default_samples)),
+            speedup: has_default.then(|| speedup(default_samples, samples)),
+            program: self.problem.program(point).expect("a winner has a program"),
+            failures,
+            search_seconds: self.searching.as_secs_f64(),
+            lowering_seconds: self.lowering.as_secs_f64(),
+        }
+    }
+}
+
+fn speedup(before: &[f64], after: &[f64]) -> Speedup {
+    let ratio = median(before) / median(after);
+    let gains: Vec<_> = before.iter().zip(after).map(|(before, after)| libm::log(before / after)).collect();
+    let margin = match gains.len() {
+        _ if before == after => 1.0,
+        // One pair, left by a lost device, says nothing of the noise.
+        ..2 => 2.0,
+        _ => libm::exp(TrimmedMean::of(&gains).margin()),
+    };
+    Speedup { ratio, low: ratio / margin, high: ratio * margin }
+}

@@ -1,0 +1,102 @@
+//! What a log means for this tuning: trials that stand, and points worth trying first.
+
+use std::collections::BTreeMap;
+
+use super::problem::{Problem, hashed_program};
+use crate::hardware::Hardware;
+use crate::record::{Failure, FailureKind, Outcome, Phase, Record, WorkloadId};
+use crate::space::Point;
+
+const SUGGESTIONS: usize = 8;
+
+pub struct Past {
+    pub trials: Vec<Finished>,
+    pub suggestions: Vec<Point>,
+}
+
+/// A trial with its outcome, which is never `Started`.
+pub struct Finished {
+    pub point: Point,
+    pub phase: Phase,
+    pub source_hash: String,
+    pub outcome: Outcome,
+}
+
+impl Past {
+    pub fn recall(
+        problem: &impl Problem,
+        workload: &WorkloadId,
+        hardware: &Hardware,
+        history: &[Record],
+        priors: &[Record],
+    ) -> Past {
+        let fingerprint = hardware.fingerprint();
+        let (here, mut elsewhere): (Vec<_>, Vec<_>) = history.iter().partition(|record| {
+            record.workload.hash == workload.hash && record.hardware.fingerprint() == fingerprint
+        });
+        let mut trials = Vec::new();
+        for records in by_source(here) {
+            let (first, last) = (records[0], records[records.len() - 1]);
+            let is_unchanged = |point: &Point| hashed_program(problem, point).0 == first.source_hash;
+            let Some(point) = problem.point(&first.parameters).filter(is_unchanged) else {
+                elsewhere.push(last);
+                continue;
+            };
+            let outcome = match &last.outcome {
+                // Every result is judged against the default, so it gets a second chance.
+                Outcome::Started if first.phase == Phase::Default && records.len() == 1 => continue,
+                Outcome::Started => interrupted(),
+                outcome => outcome.clone(),
+            };
+            trials.push(Finished {
+                point,
+                phase: first.phase,
+                source_hash: first.source_hash.clone(),
+                outcome,
+            });
+        }
+        elsewhere.extend(priors);
+        Past { trials, suggestions: suggest(problem, workload, &elsewhere) }
+    }
+}
+
+/// The records of each source, in the order in which the sources first appear.
+fn by_source(records: Vec<&Record>) -> Vec<Vec<&Record>> {
+    let mut positions = BTreeMap::new();
+    let mut groups: Vec<Vec<&Record>> = Vec::new();
+    for record in records {
+        let at = *positions.entry(&record.source_hash).or_insert(groups.len());
+        match groups.get_mut(at) {
+            Some(group) => group.push(record),
+            None => groups.push(vec![record]),
+        }
+    }
+    groups
+}
+
+fn interrupted() -> Outcome {
+    let message = "the tuning ended while this candidate was in flight".into();
+    Outcome::Failed { failure: Failure { kind: FailureKind::Crash, message } }
+}
+
+/// Times compare only within one workload on one device, so each of those offers its fastest
+/// point, then each its second, and so on. This workload's go before any other's.
+fn suggest(problem: &impl Problem, workload: &WorkloadId, records: &[&Record]) -> Vec<Point> {
+    let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for record in records.iter().filter(|record| record.outcome.seconds().is_some()) {
+        runs.entry((&record.workload.hash, record.hardware.fingerprint())).or_default().push(record);
+    }
+    let mut ranked = Vec::new();
+    for mut run in runs.into_values() {
+        run.sort_by_cached_key(|record| record.outcome.seconds().map(f64::to_bits));
+        ranked.extend(run.into_iter().enumerate());
+    }
+    ranked.sort_by_key(|(rank, record)| (record.workload.hash != workload.hash, *rank));
+    let mut points = Vec::new();
+    for point in ranked.iter().filter_map(|(_, record)| problem.point(&record.parameters)) {
+        if points.len() < SUGGESTIONS && !points.contains(&point) && problem.describe(&point).is_some() {
+            points.push(point);
+        }
+    }
+    points
+}

@@ -1,0 +1,380 @@
+//! The lab in which a search runs for real: it lowers, logs, loads, checks and times.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use web_time::Instant;
+
+use super::drift::Reference;
+use super::kernels::Kernels;
+use super::past::Finished;
+use super::problem::{Problem, hashed_program};
+use super::{Budget, Error, Event, Host, Measurer, Stop, Trial};
+use crate::program::Program;
+use crate::record::{Failure, FailureKind, Outcome, Phase, Record, VERSION, WorkloadId};
+use crate::search::{self, Lab, Measured, Plan, Step, TrialId};
+use crate::space::Point;
+
+/// A candidate is sampled once more for each of these that its time, over the leader's, is under.
+const RESAMPLE_UNDER: [f64; 2] = [3.0, 1.0];
+/// A candidate this many times slower than the leader will not be timed again, so is not kept.
+const FORGET_OVER: f64 = 1.5;
+/// The probe is rough, so it refuses only what is this many times slower than the leader.
+const HOPELESS: f64 = 10.0;
+/// Nor does it refuse what takes under this many seconds, which is cheap to learn from.
+const AFFORDABLE: f64 = 0.05;
+
+pub enum Halt {
+    Stop(Stop),
+    Error(Error),
+}
+
+/// What the tuner knows of a trial, beside what the search does.
+pub struct Entry {
+    phase: Phase,
+    source_hash: String,
+    pub outcome: Outcome,
+    /// By this process. A logged verdict is not enough for a kernel that may be exported.
+    is_checked: bool,
+    /// The device was lost while this kernel was being timed again.
+    is_suspect: bool,
+}
+
+pub struct Tuner<'a, P, M: Measurer, H> {
+    pub problem: &'a P,
+    pub workload: WorkloadId,
+    pub measurer: &'a mut M,
+    pub host: &'a mut H,
+    pub budget: Budget,
+    time_limit: Option<f64>,
+    began: Instant,
+
+    trials: Vec<Measured>,
+    pub entries: Vec<Entry>,
+    sources: BTreeSet<String>,
+    pub resumed: usize,
+    pub default: Option<TrialId>,
+    pub leader: Option<TrialId>,
+    phase: Option<Phase>,
+    /// The search is over, so a request to stop only hurries what is left.
+    pub is_concluding: bool,
+
+    kernels: Kernels<M::Kernel>,
+    reference: Option<Reference>,
+    /// When the search last got an answer.
+    answered: Instant,
+    pub searching: Duration,
+    pub lowering: Duration,
+}
+
+impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
+    pub fn new(
+        problem: &'a P,
+        workload: WorkloadId,
+        measurer: &'a mut M,
+        host: &'a mut H,
+        budget: Budget,
+        time_limit: Option<f64>,
+    ) -> Self {
+        host.report(Event::Started { hardware: measurer.hardware().clone(), budget });
+        Tuner {
+            problem,
+            workload,
+            measurer,
+            host,
+            budget,
+            time_limit,
+            began: Instant::now(),
+            trials: Vec::new(),
+            entries: Vec::new(),
+            sources: BTreeSet::new(),
+            resumed: 0,
+            default: None,
+            leader: None,
+            phase: None,
+            is_concluding: false,
+            kernels: Kernels::new(),
+            reference: None,
+            answered: Instant::now(),
+            searching: Duration::ZERO,
+            lowering: Duration::ZERO,
+        }
+    }
+
+    pub fn replay(&mut self, logged: Vec<Finished>) {
+        let (default_hash, _) = self.lower(&self.problem.default_point());
+        for trial in logged {
+            let is_default = trial.source_hash == default_hash;
+            if is_default {
+                self.default = Some(self.trials.len());
+            }
+            if is_default || self.budget.trials > 0 {
+                self.admit(trial, true);
+            }
+        }
+        self.resumed = self.trials.len();
+    }
+
+    pub async fn search(&mut self, plan: &Plan) -> Result<Stop, Error> {
+        match self.default_then_search(plan).await {
+            Ok(()) if self.trials.len() < plan.trials => Ok(Stop::Exhausted),
+            Ok(()) => Ok(Stop::Trials),
+            Err(Halt::Stop(stop)) => Ok(stop),
+            Err(Halt::Error(error)) => Err(error),
+        }
+    }
+
+    async fn default_then_search(&mut self, plan: &Plan) -> Result<(), Halt> {
+        // Even when asked to stop, so that there is a kernel to give.
+        if self.default.is_none() {
+            self.default = Some(self.trials.len());
+            let point = self.problem.default_point();
+            let (source_hash, program) = self.lower(&point);
+            self.try_candidate(Phase::Default, point, source_hash, program).await?;
+        }
+        self.answered = Instant::now();
+        search::search(self.problem, self, plan).await
+    }
+
+    pub fn reason_to_stop(&self) -> Option<Stop> {
+        let is_late = self.time_limit.is_some_and(|limit| self.began.elapsed().as_secs_f64() >= limit);
+        if self.host.should_stop() { Some(Stop::Requested) } else { is_late.then_some(Stop::Time) }
+    }
+
+    fn go_on(&self) -> Result<(), Halt> {
+        self.reason_to_stop().filter(|_| !self.is_concluding).map_or(Ok(()), |stop| Err(Halt::Stop(stop)))
+    }
+
+    fn lower(&mut self, point: &Point) -> (String, Result<Program, Failure>) {
+        let start = Instant::now();
+        let lowered = hashed_program(self.problem, point);
+        self.lowering += start.elapsed();
+        lowered
+    }
+
+    async fn try_batch(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Halt> {
+        let known = self.trials.len();
+        for point in batch {
+            self.go_on()?;
+            let (source_hash, program) = self.lower(point);
+            if self.sources.contains(&source_hash) {
+                continue;
+            }
+            if let Some(leader) = self.leader.filter(|_| self.trials.len() == known) {
+                self.reference = Reference::retime(self, self.reference, leader).await?;
+            }
+            self.try_candidate(phase, point.clone(), source_hash, program).await?;
+        }
+        Ok(())
+    }
+
+    async fn try_candidate(
+        &mut self,
+        phase: Phase,
+        point: Point,
+        source_hash: String,
+        program: Result<Program, Failure>,
+    ) -> Result<(), Halt> {
+        self.enter(phase);
+        self.log(phase, &point, &source_hash, Outcome::Started).await?;
+        let outcome = self.run(program).await.unwrap_or_else(|failure| Outcome::Failed { failure });
+        self.log(phase, &point, &source_hash, outcome.clone()).await?;
+        let is_lost =
+            matches!(&outcome, Outcome::Failed { failure } if failure.kind == FailureKind::DeviceLost);
+        self.admit(Finished { point, phase, source_hash, outcome }, false);
+        if is_lost { self.reopen().await } else { Ok(()) }
+    }
+
+    /// Loads, checks and times the program of the next trial.
+    async fn run(&mut self, program: Result<Program, Failure>) -> Result<Outcome, Failure> {
+        let trial = self.trials.len();
+        let drift = self.reference.map_or(1.0, |reference| reference.drift);
+        let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds * drift);
+        let may_refuse = leading.is_finite() && self.default != Some(trial);
+        let hopeless = may_refuse.then_some((leading * HOPELESS).max(AFFORDABLE));
+
+        let mut kernel = self.measurer.load(&program?, hopeless).await?;
+        let verdict = self.measurer.check(&mut kernel).await?;
+        let mut samples = vec![self.measurer.time(&mut kernel).await?];
+        let is_under = |samples: &[f64], ratio: f64| samples.iter().any(|&sample| sample < leading * ratio);
+        for ratio in RESAMPLE_UNDER {
+            if is_under(&samples, ratio) && self.reason_to_stop().is_none() {
+                samples.push(self.measurer.time(&mut kernel).await?);
+            }
+        }
+        if is_under(&samples, FORGET_OVER) {
+            self.kernels.insert(trial, kernel, self.default);
+        }
+        Ok(Outcome::Timed { samples, drift, verdict })
+    }
+
+    fn admit(&mut self, Finished { point, phase, source_hash, outcome }: Finished, replayed: bool) {
+        let trial = self.trials.len();
+        self.enter(phase);
+        if self.budget.trials > 0 {
+            self.host.report(Event::Trial(Trial {
+                number: number(trial),
+                phase,
+                sketch: self.problem.sketch(&point),
+                parameters: self.problem.parameters(&point),
+                seconds: outcome.seconds(),
+                failure: outcome.failure().cloned(),
+                replayed,
+            }));
+        }
+        let seconds = outcome.seconds().unwrap_or(f64::INFINITY);
+        self.trials.push(Measured { point, seconds });
+        self.sources.insert(source_hash.clone());
+        self.entries.push(Entry { phase, source_hash, outcome, is_checked: !replayed, is_suspect: false });
+
+        let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
+        // In the raindrop the lead changes hands by a test.
+        if seconds < leading && (replayed || phase != Phase::Raindrop || self.leader.is_none()) {
+            self.lead(trial);
+        }
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        if self.phase.replace(phase) != Some(phase) {
+            self.host.report(Event::Phase { phase });
+        }
+    }
+
+    pub fn lead(&mut self, trial: TrialId) {
+        let Measured { point, seconds } = &self.trials[trial];
+        if self.leader.replace(trial) != Some(trial)
+            && let Ok(program) = self.problem.program(point)
+        {
+            self.host.report(Event::Best {
+                trial: number(trial),
+                seconds: *seconds,
+                sketch: self.problem.sketch(point),
+                parameters: self.problem.parameters(point),
+                source: program.source,
+            });
+        }
+    }
+
+    async fn log(
+        &mut self,
+        phase: Phase,
+        point: &Point,
+        source_hash: &str,
+        outcome: Outcome,
+    ) -> Result<(), Halt> {
+        let record = Record {
+            version: VERSION,
+            workload: self.workload.clone(),
+            hardware: self.measurer.hardware().clone(),
+            phase,
+            sketch: self.problem.sketch(point),
+            parameters: self.problem.parameters(point),
+            source_hash: source_hash.into(),
+            outcome,
+        };
+        self.host.append(&record).await.map_err(|cause| Halt::Error(Error::Log(cause)))
+    }
+
+    async fn reopen(&mut self) -> Result<(), Halt> {
+        self.kernels.clear();
+        self.measurer.reopen().await.map_err(|_| Halt::Stop(Stop::DeviceLost))
+    }
+
+    /// A fresh sample of a kernel that has had its trial, or infinity if it no longer works.
+    async fn retime(&mut self, trial: TrialId) -> Result<f64, Halt> {
+        while self.trials[trial].seconds.is_finite() {
+            self.go_on()?;
+            let failure = match self.sample(trial).await {
+                Ok(seconds) => return Ok(seconds),
+                Err(failure) => failure,
+            };
+            let is_lost = failure.kind == FailureKind::DeviceLost;
+            // It has run well before, so one loss of the device is more likely another's doing.
+            if !is_lost || std::mem::replace(&mut self.entries[trial].is_suspect, true) {
+                self.disqualify(trial, failure).await?;
+            }
+            if is_lost {
+                self.reopen().await?;
+            }
+        }
+        Ok(f64::INFINITY)
+    }
+
+    async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
+        if let Some(kernel) = self.kernels.get(trial) {
+            let seconds = self.measurer.time(kernel).await?;
+            self.entries[trial].is_suspect = false;
+            return Ok(seconds);
+        }
+        let (_, program) = self.lower(&self.trials[trial].point.clone());
+        let mut kernel = self.measurer.load(&program?, None).await?;
+        if !self.entries[trial].is_checked {
+            self.measurer.check(&mut kernel).await?;
+            self.entries[trial].is_checked = true;
+        }
+        let seconds = self.measurer.time(&mut kernel).await?;
+        self.kernels.insert(trial, kernel, self.default);
+        Ok(seconds)
+    }
+
+    async fn disqualify(&mut self, trial: TrialId, failure: Failure) -> Result<(), Halt> {
+        let outcome = Outcome::Failed { failure };
+        self.trials[trial].seconds = f64::INFINITY;
+        self.entries[trial].outcome = outcome.clone();
+        if self.leader == Some(trial) {
+            self.leader = None;
+            search::front_runners(&self.trials).first().inspect(|&&next| self.lead(next));
+        }
+        let (point, entry) = (self.trials[trial].point.clone(), &self.entries[trial]);
+        self.log(entry.phase, &point, &entry.source_hash.clone(), outcome).await
+    }
+}
+
+impl<P: Problem, M: Measurer, H: Host> Lab for Tuner<'_, P, M, H> {
+    type Halt = Halt;
+
+    fn trials(&self) -> &[Measured] {
+        &self.trials
+    }
+
+    async fn measure(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Halt> {
+        self.searching += self.answered.elapsed();
+        self.try_batch(phase, batch).await?;
+        self.answered = Instant::now();
+        Ok(())
+    }
+
+    async fn compare(&mut self, trials: &[TrialId]) -> Result<Vec<f64>, Halt> {
+        let mut times = Vec::new();
+        for &trial in trials {
+            times.push(self.retime(trial).await?);
+        }
+        self.answered = Instant::now();
+        Ok(times)
+    }
+
+    fn report(&mut self, step: Step) {
+        match step {
+            Step::Start(trial) => {
+                self.enter(Phase::Raindrop);
+                self.lead(trial);
+            }
+            Step::Test { challenger, incumbent, test: search::Test { pairs, speedup, p, passed } } => {
+                let (challenger, incumbent) = (number(challenger), number(incumbent));
+                self.host.report(Event::Test { challenger, incumbent, pairs, speedup, p, passed });
+            }
+            Step::Move { from, to, speedup } => {
+                let [before, mut changes] =
+                    [from, to].map(|trial| self.problem.parameters(&self.trials[trial].point));
+                changes.retain(|name, value| before.get(name) != Some(value));
+                self.host.report(Event::Move { from: number(from), to: number(to), speedup, changes });
+                self.lead(to);
+            }
+        }
+    }
+}
+
+/// People count trials from one.
+fn number(trial: TrialId) -> u32 {
+    trial as u32 + 1
+}
