@@ -7,6 +7,9 @@ use codespan_reporting::files::SimpleFile;
 use codespan_reporting::term;
 use serde::Serialize;
 
+/// A line longer than this would bury the message, so it is not shown.
+const LONGEST_LINE_SHOWN: usize = 400;
+
 #[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error)]
 #[error("{}{message}", span.as_ref().map(|at| format!("{}:{}: ", at.line, at.column)).unwrap_or_default())]
 pub struct Error {
@@ -16,7 +19,6 @@ pub struct Error {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Span {
     /// From one.
     pub line: usize,
@@ -27,15 +29,86 @@ pub struct Span {
     /// Exclusive, in the same units.
     pub end: usize,
     #[serde(skip)]
-    bytes: Range<usize>,
+    bytes: Place,
+}
+
+/// A stretch of the text, in bytes from after the byte-order mark.
+pub(super) type Place = Range<usize>;
+
+/// An error whose line and column are not yet worked out.
+pub(super) struct Mistake {
+    pub message: String,
+    pub place: Option<Place>,
+}
+
+pub(super) type Result<T> = std::result::Result<T, Mistake>;
+
+pub(super) fn fail<T>(place: &Place, message: impl Into<String>) -> Result<T> {
+    Err(Mistake { message: message.into(), place: Some(place.clone()) })
+}
+
+pub(super) fn without_byte_order_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+impl Mistake {
+    pub fn locate(self, whole_text: &str) -> Error {
+        let text = without_byte_order_mark(whole_text);
+        let mark = whole_text.len() - text.len();
+        let utf16 = |offset: usize| whole_text[..mark + offset].encode_utf16().count();
+        let span = self.place.map(|bytes| {
+            let before = &text[..bytes.start];
+            Span {
+                line: before.matches('\n').count() + 1,
+                column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+                start: utf16(bytes.start),
+                end: utf16(bytes.end),
+                bytes,
+            }
+        });
+        Error { message: self.message, span }
+    }
 }
 
 impl Error {
     /// The message over the source line that it is about, for a terminal.
     pub fn render(&self, file_name: &str, text: &str) -> String {
-        let label = self.span.iter().map(|span| Label::primary((), span.bytes.clone()));
-        let diagnostic = Diagnostic::error().with_message(&self.message).with_labels_iter(label);
-        term::emit_into_string(&term::Config::default(), &SimpleFile::new(file_name, text), &diagnostic)
-            .unwrap_or_else(|_| format!("error: {file_name}:{self}\n"))
+        let Some(span) = &self.span else { return format!("error: {file_name}: {self}\n") };
+        let text = without_byte_order_mark(text);
+        let plain = || format!("error: {file_name}:{self}\n");
+        if text.lines().nth(span.line - 1).is_some_and(|line| line.len() > LONGEST_LINE_SHOWN) {
+            return plain();
+        }
+        let label = Label::primary((), span.bytes.clone());
+        let diagnostic = Diagnostic::error().with_message(&self.message).with_label(label);
+        let config = term::Config { chars: term::Chars::ascii(), ..Default::default() };
+        term::emit_into_string(&config, &SimpleFile::new(file_name, text), &diagnostic)
+            .unwrap_or_else(|_| plain())
     }
+}
+
+/// A question to append to the message about an unknown name, if one of `known` is close to it.
+pub(super) fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    known
+        .map(|other| (edit_distance(name, other), other))
+        .filter(|&(distance, _)| distance <= (name.len() + 1) / 3)
+        .min_by_key(|&(distance, _)| distance)
+        .map_or_else(String::new, |(_, other)| format!("; did you mean `{other}`?"))
+}
+
+/// Insertions, deletions, replacements and swaps of neighbours, ignoring case.
+fn edit_distance(a: &str, b: &str) -> usize {
+    let [a, b] = [a, b].map(|name| name.to_ascii_lowercase().into_bytes());
+    let mut table: Vec<Vec<usize>> = (0..=a.len()).map(|i| (i..=i + b.len()).collect()).collect();
+    for i in 0..a.len() {
+        for j in 0..b.len() {
+            let replaced = table[i][j] + usize::from(a[i] != b[j]);
+            let mut best = replaced.min(table[i][j + 1] + 1).min(table[i + 1][j] + 1);
+            if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] {
+                best = best.min(table[i - 1][j - 1] + 1);
+            }
+            table[i + 1][j + 1] = best;
+        }
+    }
+    table[a.len()][b.len()]
 }

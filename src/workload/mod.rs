@@ -2,15 +2,27 @@
 
 mod array;
 mod error;
+mod estimate;
 mod examples;
 mod expr;
 mod index;
+mod interpreter;
+mod lexer;
+pub mod limits;
+mod parser;
+mod prover;
+mod resolve;
+mod summation;
+mod syntax;
+mod walk;
 
 pub use array::Array;
 pub use error::{Error, Span};
+pub use estimate::Estimate;
 pub use examples::EXAMPLES;
 pub use expr::{BinaryOp, Comparison, Condition, Expr, Read, ReduceOp, UnaryOp};
 pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
+pub use interpreter::Interpreter;
 
 use serde::{Deserialize, Serialize};
 
@@ -87,9 +99,24 @@ impl Workload {
     pub fn tensor(&self, id: TensorId) -> &Tensor {
         &self.tensors[id.0]
     }
+
+    /// In declaration order.
+    pub fn outputs(&self) -> impl Iterator<Item = (TensorId, &Tensor)> {
+        let numbered = self.tensors.iter().enumerate().map(|(id, tensor)| (TensorId(id), tensor));
+        numbered.filter(|(_, tensor)| tensor.role == Role::Output)
+    }
 }
 
 /// Parses and checks a workload. Each of `sizes` replaces the definition of the size it names.
-pub fn parse(_text: &str, _sizes: &[(String, i64)]) -> Result<Workload, Error> {
-    todo!()
+pub fn parse(text: &str, sizes: &[(String, i64)]) -> Result<Workload, Error> {
+    if text.len() > limits::TEXT_BYTES {
+        let (length, limit) = (text.len(), limits::TEXT_BYTES);
+        let message = format!("the workload is {length} bytes long; the limit is {limit}");
+        return Err(Error { message, span: None });
+    }
+    let source = error::without_byte_order_mark(text);
+    lexer::tokenize(source)
+        .and_then(|tokens| parser::statements(&tokens))
+        .and_then(|statements| resolve::workload(source, &statements, sizes))
+        .map_err(|mistake| mistake.locate(text))
 }

@@ -1,0 +1,122 @@
+//! One set of inputs, and the judgement of a kernel's outputs on it.
+
+use std::collections::BTreeMap;
+
+use super::inputs::{self, Draw};
+use super::sample::{MOST_STEPS, Sample};
+use super::scan;
+use crate::record::{Failure, FailureKind, Verdict};
+use crate::workload::{Array, Estimate, Interpreter, Tensor, Workload};
+
+/// The work after which no further suspect in an output is examined: a few milliseconds.
+const STEPS_ON_SUSPECTS: u64 = 200_000;
+
+pub struct Case {
+    /// One array for each input and weight, in declaration order.
+    pub inputs: Vec<Array>,
+    sample: Sample,
+    /// The outputs of a kernel that passed.
+    accepted: Option<Vec<Array>>,
+}
+
+impl Case {
+    /// The first draw that keeps every sampled value finite and normal, or else the nearest to it.
+    pub(super) fn best_of(workload: &Workload, draws: impl IntoIterator<Item = Draw>, seed: u64) -> Case {
+        let merit = |case: &Case| (case.sample.known_share(), !case.sample.has_underflowed);
+        let mut best: Option<Case> = None;
+        for draw in draws {
+            let inputs = inputs::draw(workload, draw, seed);
+            let case = Case { sample: Sample::new(workload, &inputs, !seed), inputs, accepted: None };
+            let is_final = merit(&case) == (1.0, true) || case.sample.is_exhausted;
+            best = best.filter(|best| merit(best) >= merit(&case)).or(Some(case));
+            if is_final {
+                break;
+            }
+        }
+        best.expect("there is a draw")
+    }
+
+    /// Whether most of every output has a finite reference.
+    pub(super) fn is_conclusive(&self) -> bool {
+        self.sample.known_share() > 0.5
+    }
+
+    pub(super) fn judge(&mut self, workload: &Workload, outputs: &[Array]) -> Result<Verdict, Failure> {
+        check_types(workload, outputs)?;
+        let mut interpreter = Interpreter::new(workload, &self.inputs).with_step_limit(MOST_STEPS);
+        let mut replaces_accepted = self.accepted.is_none();
+        for (number, ((id, tensor), output)) in workload.outputs().zip(outputs).enumerate() {
+            if let Some(at) = scan::first_poison(output) {
+                return Err(wrong(format!("{} was never written", element_name(tensor, at))));
+            }
+            let sampled = &self.sample.expected[number];
+            for (&at, &expected) in sampled {
+                check_element(tensor, output, at, expected)?;
+            }
+            if self.sample.is_exhausted {
+                continue;
+            }
+            // Against itself, an output's suspects are the elements that are not finite.
+            let accepted = self.accepted.as_ref().map_or(output, |accepted| &accepted[number]);
+            let last_step = interpreter.steps() + STEPS_ON_SUSPECTS;
+            for at in scan::suspects(output, accepted, small_magnitude(sampled)) {
+                let expected = sampled.get(&at).copied().unwrap_or_else(|| interpreter.element(id, at));
+                check_element(tensor, output, at, expected)?;
+                // The earlier kernel was wrong outside the sample. Kept, it would draw every search here.
+                replaces_accepted |= !expected.allows(accepted.get(at));
+                if interpreter.steps() > last_step {
+                    break;
+                }
+            }
+        }
+        if replaces_accepted {
+            self.accepted = Some(outputs.to_vec());
+        }
+        Ok(if self.is_conclusive() { Verdict::Passed } else { Verdict::Unchecked })
+    }
+}
+
+/// The lowest decile of the magnitudes that are not zero. Elements below it are mostly the result
+/// of cancellation, so their rounding errors are those of larger ones.
+fn small_magnitude(sampled: &BTreeMap<usize, Estimate>) -> f32 {
+    let magnitudes = sampled.values().map(|estimate| estimate.value.abs() as f32);
+    let mut magnitudes: Vec<f32> = magnitudes.filter(|magnitude| magnitude.is_normal()).collect();
+    match magnitudes.len() {
+        0 => f32::MIN_POSITIVE,
+        count => *magnitudes.select_nth_unstable_by(count / 10, f32::total_cmp).1,
+    }
+}
+
+fn check_types(workload: &Workload, outputs: &[Array]) -> Result<(), Failure> {
+    let expected: Vec<_> = workload.outputs().map(|(_, tensor)| (tensor.dtype, tensor.elements())).collect();
+    let got: Vec<_> = outputs.iter().map(|output| (output.dtype(), output.len() as i64)).collect();
+    if got == expected {
+        return Ok(());
+    }
+    Err(wrong(format!("the outputs have types and lengths {got:?}, expected {expected:?}")))
+}
+
+fn check_element(tensor: &Tensor, output: &Array, at: usize, expected: Estimate) -> Result<(), Failure> {
+    if expected.allows(output.get(at)) {
+        return Ok(());
+    }
+    let (name, got, value) = (element_name(tensor, at), output.get(at) as f32, expected.value as f32);
+    Err(wrong(format!(
+        "{name} is {got:?}, expected {value:?} with a tolerance of {:.1e}",
+        expected.tolerance
+    )))
+}
+
+/// Such as `Y[3, 0]`.
+fn element_name(tensor: &Tensor, at: usize) -> String {
+    let mut stride = tensor.elements();
+    let positions = tensor.shape.iter().map(|extent| {
+        stride /= extent;
+        (at as i64 / stride % extent).to_string()
+    });
+    format!("{}[{}]", tensor.name, positions.collect::<Vec<_>>().join(", "))
+}
+
+fn wrong(message: String) -> Failure {
+    Failure { kind: FailureKind::WrongResult, message }
+}

@@ -1,0 +1,141 @@
+//! Test data for a workload's inputs and weights.
+
+use std::ops::Range;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::workload::{Array, Condition, DType, Expr, Index, Tensor, TensorId, Workload};
+
+/// Nothing is near zero, so that every term of a sum is missed if it is dropped.
+const MAGNITUDES: Range<f64> = 0.25..2.0;
+/// The largest integer drawn for a tensor that indexes nothing.
+const LARGEST_PLAIN_INTEGER: i64 = 8;
+/// One gathered index in this many is just out of range, to reach fallbacks, guards and clamps.
+const STRAY_PERIOD: usize = 8;
+
+/// One way to fill the float tensors.
+#[derive(Clone, Copy)]
+pub struct Draw {
+    pub shape: Shape,
+    pub sign: Sign,
+    pub scale: f64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Random,
+    /// The magnitudes grow along every dimension.
+    Growing,
+    Shrinking,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sign {
+    Mixed,
+    Positive,
+    Negative,
+}
+
+pub fn draw(workload: &Workload, draw: Draw, seed: u64) -> Vec<Array> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let given = workload.tensors.iter().zip(index_extents(workload));
+    given
+        .filter(|(tensor, _)| tensor.definition.is_none())
+        .map(|(tensor, extent)| match tensor.dtype {
+            DType::I32 if extent.is_some() || matches!(draw.shape, Shape::Random) => {
+                integers(tensor, extent, draw.sign, &mut rng)
+            }
+            // A ramp of integers needs a step for each element.
+            DType::I32 => floats(tensor, Draw { scale: draw.scale * 64.0, ..draw }, &mut rng),
+            DType::F32 | DType::F16 => floats(tensor, draw, &mut rng),
+        })
+        .collect()
+}
+
+fn floats(tensor: &Tensor, Draw { shape, sign, scale }: Draw, rng: &mut Xoshiro256PlusPlus) -> Array {
+    let ramp = if matches!(shape, Shape::Random) { Vec::new() } else { ramp(&tensor.shape) };
+    let values = (0..tensor.elements() as usize).map(|at| {
+        let share = match shape {
+            Shape::Random => rng.random(),
+            Shape::Growing => f64::from(ramp[at]),
+            Shape::Shrinking => 1.0 - f64::from(ramp[at]),
+        };
+        let is_negative = if sign == Sign::Mixed { rng.random() } else { sign == Sign::Negative };
+        let magnitude = MAGNITUDES.start + share * (MAGNITUDES.end - MAGNITUDES.start);
+        magnitude * [scale, -scale][usize::from(is_negative)]
+    });
+    Array::from_values(tensor.dtype, values)
+}
+
+/// Values from 0 to 1 that rise along every dimension. The first and last steps along each are
+/// large, so that the ends stand out from rounding however long it is.
+fn ramp(shape: &[i64]) -> Vec<f32> {
+    let mut values = vec![0.0];
+    for &extent in shape {
+        let height = move |position: i64| match position {
+            0 => 0.0,
+            _ if position == extent - 1 => 1.0,
+            _ => 0.25 + 0.5 * position as f32 / (extent - 1) as f32,
+        };
+        let row = |base: f32| (0..extent).map(move |position| base + height(position) / shape.len() as f32);
+        values = values.into_iter().flat_map(row).collect();
+    }
+    values
+}
+
+fn integers(tensor: &Tensor, extent: Option<i64>, sign: Sign, rng: &mut Xoshiro256PlusPlus) -> Array {
+    let values = (1..=tensor.elements() as usize).map(|count| match (extent, sign) {
+        (Some(extent), Sign::Mixed) if count % STRAY_PERIOD == 0 => [-1, extent][count / STRAY_PERIOD % 2],
+        (Some(extent), _) => rng.random_range(0..extent),
+        (None, Sign::Mixed) => rng.random_range(-LARGEST_PLAIN_INTEGER..=LARGEST_PLAIN_INTEGER),
+        (None, Sign::Positive | Sign::Negative) => rng.random_range(1..=LARGEST_PLAIN_INTEGER),
+    });
+    Array::from_values(DType::I32, values.map(|value| value as f64))
+}
+
+/// For each tensor, the least extent that its elements index into or are compared with a variable of.
+fn index_extents(workload: &Workload) -> Vec<Option<i64>> {
+    let mut extents = IndexExtents { workload, extents: vec![None; workload.tensors.len()] };
+    for (id, tensor) in workload.tensors.iter().enumerate().rev() {
+        let Some(definition) = &tensor.definition else { continue };
+        let own_extent = extents.extents[id];
+        definition.body.for_each_node(&mut |node| match node {
+            Expr::Int(index) => extents.index(index, own_extent),
+            Expr::Read(read) => extents.read(read.tensor, &read.indices, own_extent),
+            Expr::If(condition, ..) => condition.for_each_test(&mut |test| {
+                if let Condition::NonNegative(index) = test {
+                    extents.index(index, compared_extent(index));
+                }
+            }),
+            _ => {}
+        });
+    }
+    extents.extents
+}
+
+/// The extent of `j` in `j < length[b]`.
+fn compared_extent(index: &Index) -> Option<i64> {
+    let (variable_part, _) = index.partition(|atom, _| !atom.has_gather());
+    let range = variable_part.range();
+    (range.max > range.min).then_some(range.max - range.min + 1)
+}
+
+struct IndexExtents<'a> {
+    workload: &'a Workload,
+    extents: Vec<Option<i64>>,
+}
+
+impl IndexExtents<'_> {
+    /// Notes a read whose result is used as an index into `extent`, if into anything.
+    fn read(&mut self, id: TensorId, indices: &[Index], extent: Option<i64>) {
+        self.extents[id.0] = self.extents[id.0].into_iter().chain(extent).min();
+        for (index, &extent) in indices.iter().zip(&self.workload.tensor(id).shape) {
+            self.index(index, Some(extent));
+        }
+    }
+
+    fn index(&mut self, index: &Index, extent: Option<i64>) {
+        index.for_each_gather(&mut |gather| self.read(gather.tensor, &gather.indices, extent));
+    }
+}

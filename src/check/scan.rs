@@ -1,0 +1,58 @@
+//! Passes over a whole output. They run on every trial, so their inner loops have no early exit and
+//! compile to vector code.
+
+use super::POISON;
+use crate::workload::Array;
+
+/// Elements are tested in runs of this many, and a run puts forward at most one suspect.
+const RUN: usize = 256;
+/// Relative differences up to these are taken as rounding, without asking the interpreter.
+const F32_AGREEMENT: f32 = 1.0 / 16_384.0;
+const F16_AGREEMENT: f32 = 1.0 / 256.0;
+
+pub fn first_poison(output: &Array) -> Option<usize> {
+    match output {
+        Array::F32(data) => position(data, |element| element.to_bits() == POISON),
+        Array::F16(data) => position(data, |element| element.to_bits() == POISON as u16),
+        Array::I32(data) => position(data, |element| element == POISON as i32),
+    }
+}
+
+fn position<T: Copy>(data: &[T], test: impl Fn(T) -> bool) -> Option<usize> {
+    let is_anywhere = data.iter().fold(false, |found, &element| found | test(element));
+    if is_anywhere { data.iter().position(|&element| test(element)) } else { None }
+}
+
+/// Where `output` is not finite or differs from `accepted` by more than rounding, worst first.
+/// Differences are relative, but elements count as no smaller than `small`.
+pub fn suspects(output: &Array, accepted: &Array, small: f32) -> Vec<usize> {
+    let excess = |a: f32, b: f32, agreement: f32| (a - b).abs() / (b.abs() + small) - agreement;
+    match (output, accepted) {
+        (Array::F32(a), Array::F32(b)) => worst_of_each_run(a, b, |a, b| excess(a, b, F32_AGREEMENT)),
+        (Array::F16(a), Array::F16(b)) => {
+            worst_of_each_run(a, b, |a, b| excess(a.to_f32(), b.to_f32(), F16_AGREEMENT))
+        }
+        (Array::I32(a), Array::I32(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b) as f32),
+        _ => unreachable!("both have their tensor's type"),
+    }
+}
+
+/// `excess` is positive or NaN for a suspect.
+fn worst_of_each_run<T: Copy>(output: &[T], accepted: &[T], excess: impl Fn(T, T) -> f32) -> Vec<usize> {
+    let mut suspects = Vec::new();
+    for (run, (ours, theirs)) in output.chunks(RUN).zip(accepted.chunks(RUN)).enumerate() {
+        let pairs = ours.iter().zip(theirs);
+        if pairs.clone().fold(true, |agree, (&a, &b)| agree & (excess(a, b) <= 0.0)) {
+            continue;
+        }
+        let severities = pairs.map(|(&a, &b)| match excess(a, b) {
+            // Where neither is finite the reference seldom is, so these wait until last.
+            _ if excess(a, a).is_nan() && excess(b, b).is_nan() => f32::MIN_POSITIVE,
+            excess if excess.is_nan() => f32::INFINITY,
+            excess => excess,
+        });
+        suspects.extend(severities.zip(run * RUN..).max_by(|a, b| a.0.total_cmp(&b.0)));
+    }
+    suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
+    suspects.into_iter().map(|(_, at)| at).collect()
+}

@@ -1,0 +1,227 @@
+//! The reference: single elements of a workload in f64, each with its tolerance.
+
+use rustc_hash::FxHashMap;
+
+use super::estimate::{TINY, Truth};
+use super::summation::Summation;
+use super::{Array, Atom, Condition, Estimate, Expr, Index, ReduceOp, TensorId, Var, Workload};
+
+/// When this many computed elements are remembered, all are forgotten. It bounds memory near 25 MB.
+const MOST_REMEMBERED: usize = 900_000;
+/// What computing and remembering an element costs, where a node of an expression is one step.
+const STEPS_TO_REMEMBER: u64 = 4;
+
+pub struct Interpreter<'a> {
+    workload: &'a Workload,
+    /// By tensor; absent for those that are computed.
+    given: Vec<Option<&'a Array>>,
+    /// By tensor and element, which both fit 32 bits.
+    remembered: FxHashMap<(u32, u32), Estimate>,
+    /// By [`Var::id`]. A tensor reads only earlier ones, so no variable is in use twice at once.
+    variables: Vec<i64>,
+    steps: u64,
+    step_limit: u64,
+    has_underflowed: bool,
+}
+
+impl<'a> Interpreter<'a> {
+    /// `inputs` has one array for each input and weight, in declaration order.
+    pub fn new(workload: &'a Workload, inputs: &'a [Array]) -> Interpreter<'a> {
+        let mut inputs = inputs.iter();
+        let mut next_input = || inputs.next().expect("an array for each input and weight");
+        Interpreter {
+            workload,
+            given: workload
+                .tensors
+                .iter()
+                .map(|tensor| tensor.definition.is_none().then(&mut next_input))
+                .collect(),
+            remembered: FxHashMap::default(),
+            variables: vec![0; workload.variable_names.len()],
+            steps: 0,
+            step_limit: u64::MAX,
+            has_underflowed: false,
+        }
+    }
+
+    /// After this many steps in all, whatever is still to be computed is unknown.
+    pub fn with_step_limit(self, step_limit: u64) -> Interpreter<'a> {
+        Interpreter { step_limit, ..self }
+    }
+
+    /// The work done so far, roughly in expression nodes.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.steps > self.step_limit
+    }
+
+    /// Whether some value was too small for a normal f32, which makes many processors very slow.
+    pub fn has_underflowed(&self) -> bool {
+        self.has_underflowed
+    }
+
+    /// Every output in full, as its type stores it. This suits small workloads only.
+    pub fn outputs(&mut self) -> Vec<Array> {
+        let outputs = self.workload.outputs().map(|(id, tensor)| {
+            let values = (0..tensor.elements() as usize).map(|at| self.element(id, at).value);
+            Array::from_values(tensor.dtype, values)
+        });
+        outputs.collect()
+    }
+
+    /// The element at a row-major offset.
+    #[inline]
+    pub fn element(&mut self, id: TensorId, at: usize) -> Estimate {
+        match self.given[id.0] {
+            Some(Array::I32(data)) => Estimate::integer(data[at].into()),
+            Some(array) => Estimate::exact(array.get(at)),
+            None => self.computed(id, at),
+        }
+    }
+
+    fn computed(&mut self, id: TensorId, at: usize) -> Estimate {
+        let key = (id.0 as u32, at as u32);
+        if let Some(estimate) = self.remembered.get(&key) {
+            return *estimate;
+        }
+        self.steps += STEPS_TO_REMEMBER;
+        if self.is_exhausted() {
+            return Estimate::UNKNOWN;
+        }
+        let tensor = self.workload.tensor(id);
+        let definition = tensor.definition.as_ref().expect("a tensor is given or defined");
+        let mut rest = at as i64;
+        for axis in definition.axes.iter().rev() {
+            self.variables[axis.id as usize] = rest % axis.extent;
+            rest /= axis.extent;
+        }
+        let estimate = self.value(&definition.body).stored_as(tensor.dtype);
+        if self.remembered.len() == MOST_REMEMBERED {
+            self.remembered.clear();
+        }
+        self.remembered.insert(key, estimate);
+        estimate
+    }
+
+    fn value(&mut self, expr: &Expr) -> Estimate {
+        self.steps += 1;
+        let estimate = match expr {
+            Expr::Const(number) => return Estimate::exact((*number).into()),
+            Expr::Int(index) => self.index(index).map_or(Estimate::UNKNOWN, Estimate::integer),
+            Expr::Read(read) => match (self.locate(read.tensor, &read.indices), &read.fallback) {
+                (Some(Location::At(at)), _) => self.element(read.tensor, at),
+                (Some(Location::Outside), Some(fallback)) => self.value(fallback),
+                _ => Estimate::UNKNOWN,
+            },
+            Expr::Unary(op, operand) => self.value(operand).unary(*op),
+            Expr::Binary(op, a, b) => self.value(a).binary(*op, self.value(b)),
+            Expr::If(condition, chosen, otherwise) => {
+                let Truth { holds, is_certain } = self.truth(condition);
+                let (taken, other) = if holds { (chosen, otherwise) } else { (otherwise, chosen) };
+                if is_certain { self.value(taken) } else { self.value(taken).or(self.value(other)) }
+            }
+            Expr::Reduce(op, vars, body) => self.reduce(*op, vars, body),
+        };
+        self.has_underflowed |= estimate.value != 0.0 && estimate.value.abs() < TINY;
+        estimate
+    }
+
+    #[inline(never)] // Keeps the accumulators out of the frames of `value`, which nest deeply.
+    fn reduce(&mut self, op: ReduceOp, vars: &[Var], body: &Expr) -> Estimate {
+        let (mut sum, mut extreme) = (Summation::default(), Estimate::exact(op.identity().into()));
+        vars.iter().for_each(|var| self.variables[var.id as usize] = 0);
+        loop {
+            let term = self.value(body);
+            if !term.is_known() || self.is_exhausted() {
+                return Estimate::UNKNOWN;
+            }
+            match op {
+                ReduceOp::Sum => sum.add(term),
+                ReduceOp::Max | ReduceOp::Min => extreme = extreme.binary(op.combiner(), term),
+            }
+            if !self.advance(vars) {
+                return if op == ReduceOp::Sum { sum.total() } else { extreme };
+            }
+        }
+    }
+
+    /// Steps the variables on like an odometer. False when they have been through every value.
+    fn advance(&mut self, vars: &[Var]) -> bool {
+        for var in vars.iter().rev() {
+            let position = &mut self.variables[var.id as usize];
+            *position += 1;
+            if *position < var.extent {
+                return true;
+            }
+            *position = 0;
+        }
+        false
+    }
+
+    fn truth(&mut self, condition: &Condition) -> Truth {
+        self.steps += 1;
+        match condition {
+            Condition::NonNegative(index) => {
+                let number = self.index(index);
+                Truth { holds: number >= Some(0), is_certain: number.is_some() }
+            }
+            Condition::Compare(comparison, a, b) => self.value(a).compare(*comparison, self.value(b)),
+            Condition::And(a, b) => self.truth(a).and(self.truth(b)),
+            Condition::Or(a, b) => self.truth(a).negated().and(self.truth(b).negated()).negated(),
+            Condition::Not(inner) => self.truth(inner).negated(),
+        }
+    }
+
+    /// `None` if an index is uncertain.
+    #[inline]
+    fn locate(&mut self, id: TensorId, indices: &[Index]) -> Option<Location> {
+        let mut at = 0;
+        for (index, &extent) in indices.iter().zip(&self.workload.tensor(id).shape) {
+            let position = self.index(index)?;
+            if !(0..extent).contains(&position) {
+                return Some(Location::Outside);
+            }
+            at = at * extent + position;
+        }
+        Some(Location::At(at as usize))
+    }
+
+    /// `None` if it gathers a value that kernels may disagree on, or overflows because of one.
+    #[inline]
+    fn index(&mut self, index: &Index) -> Option<i64> {
+        let mut total = index.offset();
+        for (atom, factor) in index.terms() {
+            let value = match atom {
+                Atom::Var(var) => self.variables[var.id as usize],
+                _ => self.atom(atom)?,
+            };
+            total = total.checked_add(value.checked_mul(*factor)?)?;
+        }
+        i32::try_from(total).ok().map(i64::from)
+    }
+
+    fn atom(&mut self, atom: &Atom) -> Option<i64> {
+        self.steps += 1;
+        match atom {
+            Atom::Var(var) => Some(self.variables[var.id as usize]),
+            Atom::Op(op, operands) => Some(op.apply(self.index(&operands[0])?, self.index(&operands[1])?)),
+            Atom::Gather(gather) => match self.locate(gather.tensor, &gather.indices)? {
+                Location::At(at) => match self.given[gather.tensor.0] {
+                    Some(array) => Some(array.get(at) as i64),
+                    None => Some(self.computed(gather.tensor, at))
+                        .filter(|estimate| estimate.tolerance == 0.0)
+                        .map(|estimate| estimate.value as i64),
+                },
+                Location::Outside => self.index(gather.fallback.as_ref()?),
+            },
+        }
+    }
+}
+
+enum Location {
+    At(usize),
+    Outside,
+}

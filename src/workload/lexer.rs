@@ -1,0 +1,130 @@
+//! Text to tokens.
+
+use std::fmt;
+
+use super::error::{Place, Result, fail};
+use super::limits;
+
+/// Longer ones come before their prefixes.
+const SYMBOLS: [&str; 22] = [
+    "??", "&&", "||", "<=", ">=", "==", "!=", "<", ">", "=", "!", "+", "-", "*", "/", "%", "(", ")", "[",
+    "]", ",", ":",
+];
+const KEYWORDS: [&str; 3] = ["if", "then", "else"];
+
+#[derive(Clone, Debug)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Name,
+    Number,
+    /// Punctuation or a keyword.
+    Symbol,
+    /// A line break outside all brackets, or the end of the text.
+    End,
+}
+
+impl fmt::Display for Token<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.kind {
+            Kind::End => write!(f, "the end of the line"),
+            _ => write!(f, "`{}`", self.text),
+        }
+    }
+}
+
+/// The tokens of a text whose brackets match. The last is an [`Kind::End`].
+pub fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
+    let mut tokens: Vec<Token> = Vec::new();
+    let mut open_brackets = Vec::new();
+    // Just after the last token, so that an error there is shown beside what it follows.
+    let end = |tokens: &[Token]| {
+        let at = tokens.last().map_or(0, |last| last.place.end);
+        Token { kind: Kind::End, text: "", place: at..at }
+    };
+    let mut at = 0;
+    while let Some(first) = text[at..].chars().next() {
+        if first == '#' {
+            at += text[at..].find('\n').unwrap_or(text.len() - at);
+        } else if first.is_whitespace() {
+            if first == '\n' && open_brackets.is_empty() {
+                tokens.push(end(&tokens));
+            }
+            at += first.len_utf8();
+        } else {
+            let token = token_at(text, at, first)?;
+            match_brackets(&mut open_brackets, &token)?;
+            at = token.place.end;
+            tokens.push(token);
+        }
+    }
+    if let Some(bracket) = open_brackets.pop() {
+        return fail(&bracket.place, format!("this {bracket} is never closed"));
+    }
+    tokens.push(end(&tokens));
+    Ok(tokens)
+}
+
+fn token_at(text: &str, start: usize, first: char) -> Result<Token<'_>> {
+    let rest = &text[start..];
+    let token = |kind, length| Token { kind, text: &rest[..length], place: start..start + length };
+    if first.is_ascii_digit() || first == '.' {
+        let number = token(Kind::Number, number_length(rest));
+        if number.text.parse::<f32>().is_err() {
+            return fail(&number.place, format!("{number} is not a number"));
+        }
+        Ok(number)
+    } else if is_in_word(first) {
+        let length = rest.find(|c| !is_in_word(c)).unwrap_or(rest.len());
+        let word = token(if KEYWORDS.contains(&&rest[..length]) { Kind::Symbol } else { Kind::Name }, length);
+        if length > limits::NAME_LENGTH {
+            let limit = limits::NAME_LENGTH;
+            return fail(&word.place, format!("this name is longer than the limit of {limit} characters"));
+        }
+        Ok(word)
+    } else if let Some(symbol) = SYMBOLS.iter().find(|&symbol| rest.starts_with(symbol)) {
+        Ok(token(Kind::Symbol, symbol.len()))
+    } else {
+        let hint = match first {
+            '^' => "; a power is written `pow(x, y)`",
+            ';' => "; a statement ends with its line",
+            '&' | '|' | '?' => "; the operators are `&&`, `||` and `??`",
+            _ if !first.is_ascii() => "; only comments may go beyond ASCII",
+            _ => "",
+        };
+        let message = format!("unexpected character `{}`{hint}", first.escape_debug());
+        fail(&(start..start + first.len_utf8()), message)
+    }
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Takes in trailing letters too, so that `2x` is one bad number and not two tokens.
+fn number_length(text: &str) -> usize {
+    let is_exponent_sign = |at: usize, c| matches!(c, '+' | '-') && text[..at].ends_with(['e', 'E']);
+    text.char_indices()
+        .find(|&(at, c)| !(is_in_word(c) || c == '.' || is_exponent_sign(at, c)))
+        .map_or(text.len(), |(at, _)| at)
+}
+
+fn match_brackets<'a>(open: &mut Vec<Token<'a>>, token: &Token<'a>) -> Result<()> {
+    match token.text {
+        "(" | "[" => open.push(token.clone()),
+        ")" | "]" => match open.pop() {
+            Some(opener) if (opener.text == "(") == (token.text == ")") => {}
+            Some(opener) => {
+                return fail(&token.place, format!("this {token} meets a {opener} that is still open"));
+            }
+            None => return fail(&token.place, format!("this {token} closes nothing")),
+        },
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,261 @@
+//! Tokens to a syntax tree, by recursive descent.
+
+use super::error::{Place, Result, did_you_mean, fail};
+use super::lexer::{Kind, Token};
+use super::syntax::{Access, Binding, Form, Node, Operator, Statement};
+use super::{DType, ReduceOp, Role, limits};
+
+pub fn statements<'a>(tokens: &[Token<'a>]) -> Result<Vec<Statement<'a>>> {
+    let mut parser = Parser { tokens, next: 0, nesting: 0 };
+    let mut statements = Vec::new();
+    while parser.next < tokens.len() {
+        if parser.peek(0).kind != Kind::End {
+            statements.extend(parser.statement()?);
+        }
+        if parser.peek(0).kind != Kind::End {
+            return parser.expected("the end of the line");
+        }
+        parser.next += 1;
+    }
+    Ok(statements)
+}
+
+struct Parser<'t, 'a> {
+    tokens: &'t [Token<'a>],
+    next: usize,
+    /// How many operands are being parsed, one inside another.
+    nesting: usize,
+}
+
+impl<'t, 'a> Parser<'t, 'a> {
+    fn statement(&mut self) -> Result<Vec<Statement<'a>>> {
+        // The opening words are not reserved: `weight[i < N] = ...` defines a tensor.
+        if self.peek(1).text == "[" {
+            return Ok(vec![self.computed(Role::Temporary)?]);
+        }
+        let word = self.advance();
+        match word.text {
+            "size" => self.separated(Self::size),
+            "input" => self.separated(|parser| parser.given(Role::Input)),
+            "weight" => self.separated(|parser| parser.given(Role::Weight)),
+            "output" => Ok(vec![self.computed(Role::Output)?]),
+            other => {
+                let hint = match word.kind {
+                    Kind::Name => did_you_mean(other, ["size", "input", "weight", "output"].into_iter()),
+                    _ => "; a statement runs on to the next line only while a bracket is open".into(),
+                };
+                let starts = "`size`, `input`, `weight`, `output` or a definition such as `T[i < N] = ...`";
+                fail(&word.place, format!("expected {starts}, found {word}{hint}"))
+            }
+        }
+    }
+
+    fn size(&mut self) -> Result<Statement<'a>> {
+        let name = self.name("the name of a size")?;
+        self.expect("=")?;
+        Ok(Statement::Size { name, value: self.expression()? })
+    }
+
+    fn given(&mut self, role: Role) -> Result<Statement<'a>> {
+        let name = self.name("the name of a tensor")?;
+        let shape = self.list("[", "]", Self::expression)?;
+        Ok(Statement::Given { role, name, shape, dtype: self.dtype()? })
+    }
+
+    fn computed(&mut self, role: Role) -> Result<Statement<'a>> {
+        let name = self.name("the name of a tensor")?;
+        let axes = self.list("[", "]", Self::binding)?;
+        let dtype = self.dtype()?;
+        self.expect("=")?;
+        Ok(Statement::Computed { role, name, axes, dtype, body: self.expression()? })
+    }
+
+    fn dtype(&mut self) -> Result<DType> {
+        if !self.accept(":") {
+            return Ok(DType::F32);
+        }
+        let dtype = match self.peek(0).text {
+            "f32" => DType::F32,
+            "f16" => DType::F16,
+            "i32" => DType::I32,
+            _ => return self.expected("a type (`f32`, `f16` or `i32`)"),
+        };
+        self.advance();
+        Ok(dtype)
+    }
+
+    fn binding(&mut self) -> Result<Binding<'a>> {
+        let name = self.name("a variable and its bound, such as `i < N`")?;
+        if !self.accept("<") {
+            return self.expected(&format!("`<` and a bound, as in `{} < N`", name.text));
+        }
+        Ok(Binding { name, bound: self.expression()? })
+    }
+
+    fn expression(&mut self) -> Result<Node<'a>> {
+        self.operators_above(0)
+    }
+
+    fn operators_above(&mut self, precedence: u8) -> Result<Node<'a>> {
+        let start = self.peek(0).place.start;
+        let mut left = self.operand()?;
+        while let Some(operator) = self.operator().filter(|operator| operator.precedence() > precedence) {
+            self.advance();
+            let right = self.operators_above(operator.precedence())?;
+            if let (Operator::Compare(_), Some(Operator::Compare(_))) = (operator, self.operator()) {
+                return fail(&self.peek(0).place, "comparisons do not chain; join them with `&&`");
+            }
+            left = self.node(start, Form::Infix(operator, Box::new([left, right])))?;
+        }
+        Ok(left)
+    }
+
+    fn operator(&self) -> Option<Operator> {
+        Operator::spelled(self.peek(0).text)
+    }
+
+    fn operand(&mut self) -> Result<Node<'a>> {
+        let place = &self.peek(0).place;
+        self.nesting += 1;
+        check_nesting(self.nesting, place)?;
+        let mut node = if self.accept("(") {
+            let inner = self.expression()?;
+            self.expect(")")?;
+            inner
+        } else {
+            let form = self.form()?;
+            self.node(place.start, form)?
+        };
+        if self.peek(0).text == "??" {
+            node = self.with_fallback(node)?;
+        }
+        self.nesting -= 1;
+        Ok(node)
+    }
+
+    fn with_fallback(&mut self, read: Node<'a>) -> Result<Node<'a>> {
+        let marker = self.advance();
+        let Form::Read(access @ Access { fallback: None, .. }) = read.form else {
+            return fail(&marker.place, "`??` must directly follow a read, as in `X[i - 1] ?? 0`");
+        };
+        let fallback = Some(Box::new(self.operand()?));
+        self.node(read.place.start, Form::Read(Access { fallback, ..access }))
+    }
+
+    fn form(&mut self) -> Result<Form<'a>> {
+        match (self.peek(0).kind, self.peek(1).text) {
+            (Kind::Number, _) => Ok(Form::Number(self.advance().text)),
+            (Kind::Name, "(") => {
+                Ok(Form::Call(self.advance().clone(), self.list("(", ")", Self::expression)?))
+            }
+            (Kind::Name, "[") => self.reduction_or_read(),
+            (Kind::Name, _) => Ok(Form::Name(self.advance().text)),
+            _ if self.accept("-") => Ok(Form::Negate(Box::new(self.operand()?))),
+            _ if self.accept("!") => Ok(Form::Not(Box::new(self.operand()?))),
+            _ if self.accept("if") => self.conditional(),
+            _ => self.expected("an expression"),
+        }
+    }
+
+    fn conditional(&mut self) -> Result<Form<'a>> {
+        let condition = self.expression()?;
+        self.expect("then")?;
+        let chosen = self.expression()?;
+        self.expect("else")?;
+        Ok(Form::If(Box::new([condition, chosen, self.expression()?])))
+    }
+
+    /// No index is a comparison, so `sum[k <` opens a reduction even if a tensor is named `sum`.
+    fn reduction_or_read(&mut self) -> Result<Form<'a>> {
+        let name = self.advance();
+        let op = match (name.text, self.peek(2).text) {
+            ("sum", "<") => ReduceOp::Sum,
+            ("max", "<") => ReduceOp::Max,
+            ("min", "<") => ReduceOp::Min,
+            _ => return self.read(name),
+        };
+        let bindings = self.list("[", "]", Self::binding)?;
+        self.expect("(")?;
+        let body = self.expression()?;
+        self.expect(")")?;
+        Ok(Form::Reduce(op, bindings, Box::new(body)))
+    }
+
+    fn read(&mut self, tensor: &Token<'a>) -> Result<Form<'a>> {
+        let indices = self.list("[", "]", Self::expression)?;
+        if self.peek(0).text == "(" {
+            let message = "a reduction is `sum`, `max` or `min` with a bound on each variable, \
+                           as in `sum[k < K](...)`";
+            return fail(&tensor.place, message);
+        }
+        Ok(Form::Read(Access { tensor: tensor.clone(), indices, fallback: None }))
+    }
+
+    /// A node that runs from `start` to the last token taken.
+    fn node(&self, start: usize, form: Form<'a>) -> Result<Node<'a>> {
+        let last = &self.tokens[self.next - 1].place;
+        let depth = form.depth();
+        check_nesting(depth, last)?;
+        Ok(Node { form, place: start..last.end, depth })
+    }
+
+    fn list<T>(&mut self, open: &str, close: &str, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.expect(open)?;
+        let mut items = Vec::new();
+        while !self.accept(close) {
+            items.push(item(self)?);
+            if !self.accept(",") && self.peek(0).text != close {
+                return self.expected(&format!("`,` or `{close}`"));
+            }
+        }
+        Ok(items)
+    }
+
+    fn separated<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.accept(",") {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn name(&mut self, what: &str) -> Result<Token<'a>> {
+        if self.peek(0).kind == Kind::Name { Ok(self.advance().clone()) } else { self.expected(what) }
+    }
+
+    fn expect(&mut self, symbol: &str) -> Result<()> {
+        if self.accept(symbol) { Ok(()) } else { self.expected(&format!("`{symbol}`")) }
+    }
+
+    fn expected<T>(&self, what: &str) -> Result<T> {
+        fail(&self.peek(0).place, format!("expected {what}, found {}", self.peek(0)))
+    }
+
+    fn accept(&mut self, symbol: &str) -> bool {
+        let found = self.peek(0).text == symbol;
+        self.next += usize::from(found);
+        found
+    }
+
+    fn advance(&mut self) -> &'t Token<'a> {
+        let token = self.peek(0);
+        self.next += 1;
+        token
+    }
+
+    fn peek(&self, ahead: usize) -> &'t Token<'a> {
+        &self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
+    }
+}
+
+fn check_nesting(depth: usize, place: &Place) -> Result<()> {
+    if depth <= limits::NESTING {
+        return Ok(());
+    }
+    let message = format!(
+        "this expression is nested deeper than the limit of {} (each operator of a chain such as \
+         `a + b + c` is a level)",
+        limits::NESTING
+    );
+    fail(place, message)
+}
