@@ -1,0 +1,51 @@
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { bracketMatching } from "@codemirror/language";
+import { type Diagnostic, setDiagnostics } from "@codemirror/lint";
+import { Transaction } from "@codemirror/state";
+import { EditorView, keymap } from "@codemirror/view";
+import { useEffect, useRef } from "preact/hooks";
+import type { WorkloadError } from "stormdrop";
+import { drop } from "./languages.js";
+import { useCodeView } from "./use-code-view.js";
+
+interface Props {
+  text: string;
+  error: WorkloadError | undefined;
+  onEdit(text: string): void;
+}
+
+/** The workload's editor. Tab is left to move the focus. */
+export function Editor({ text, error, onEdit }: Props) {
+  const latestOnEdit = useRef(onEdit);
+  latestOnEdit.current = onEdit;
+
+  const { parent, view } = useCodeView(text, () => [
+    drop,
+    history(),
+    bracketMatching(),
+    keymap.of([...defaultKeymap, ...historyKeymap]),
+    EditorView.lineWrapping,
+    EditorView.contentAttributes.of({ "aria-label": "Workload text" }),
+    EditorView.updateListener.of(({ transactions, state }) => {
+      const typed = transactions.some(
+        (change) => change.docChanged && !change.annotation(Transaction.remote),
+      );
+      if (typed) latestOnEdit.current(state.doc.toString());
+    }),
+  ]);
+
+  useEffect(() => {
+    const state = view.current?.state;
+    if (state) view.current?.dispatch(setDiagnostics(state, diagnosticsOf(error, state.doc.length)));
+  }, [error]);
+
+  return <div class="code editor" ref={parent} />;
+}
+
+function diagnosticsOf(error: WorkloadError | undefined, length: number): Diagnostic[] {
+  if (!error?.span) return [];
+  const { start, end } = error.span;
+  return [
+    { severity: "error", message: error.reason, from: Math.min(start, length), to: Math.min(end, length) },
+  ];
+}

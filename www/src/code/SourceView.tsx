@@ -1,0 +1,16 @@
+import { standardKeymap } from "@codemirror/commands";
+import { EditorState } from "@codemirror/state";
+import { EditorView, keymap } from "@codemirror/view";
+import { wgsl } from "./languages.js";
+import { useCodeView } from "./use-code-view.js";
+
+/** Read-only WGSL. Only the lines in sight are drawn, so a kernel of thousands of lines costs little. */
+export function SourceView({ source, label }: { source: string; label: string }) {
+  const { parent } = useCodeView(source, () => [
+    wgsl,
+    keymap.of(standardKeymap),
+    EditorState.readOnly.of(true),
+    EditorView.contentAttributes.of({ "aria-label": label }),
+  ]);
+  return <div class="code source" ref={parent} />;
+}

@@ -1,0 +1,39 @@
+// Highlighting for .drop and WGSL. It only colours words: the engine's parser judges the text.
+
+import { StreamLanguage } from "@codemirror/language";
+
+/** A language from patterns by token name. The first to match wins; a null name leaves the text plain. */
+function language(lineComment: string, tokens: [name: string | null, pattern: RegExp][]) {
+  return StreamLanguage.define({
+    languageData: { commentTokens: { line: lineComment } },
+    token(stream) {
+      if (stream.match(lineComment)) {
+        stream.skipToEnd();
+        return "comment";
+      }
+      const token = tokens.find(([, pattern]) => stream.match(pattern));
+      if (!token) stream.next();
+      return token?.[0] ?? null;
+    },
+  });
+}
+
+const name = /^[A-Za-z_]\w*/;
+
+export const drop = language("#", [
+  ["keyword", /^(size|input|weight|output|if|then|else)\b/],
+  ["typeName", /^(f32|f16|i32)\b/],
+  ["keyword", /^(sum|max|min)(?=\s*\[)/],
+  ["macroName", /^[A-Za-z_]\w*(?=\s*\()/],
+  ["typeName", /^[A-Za-z_]\w*(?=\s*\[)/],
+  [null, name],
+  ["number", /^\d+\.?\d*(e[+-]?\d+)?/i],
+]);
+
+export const wgsl = language("//", [
+  ["keyword", /^(fn|let|var|const|override|struct|enable|for|while|loop|if|else|break|continue|return)\b/],
+  ["typeName", /^(array|bool|[fiu]32|f16|vec[234][fhiu]?)\b/],
+  ["macroName", /^(@\w+|[A-Za-z_]\w*(?=\())/],
+  [null, name],
+  ["number", /^(0x[\da-f]+|\d+\.?\d*(e[+-]?\d+)?)[fhiu]?/i],
+]);

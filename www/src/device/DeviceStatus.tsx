@@ -1,0 +1,62 @@
+import { Notice } from "../ui/Notice.js";
+import type { Device, Obstacle } from "./find-device.js";
+
+const explanations: Record<Obstacle, [cause: string, remedy: string]> = {
+  insecure: [
+    "WebGPU needs a secure address.",
+    "Open this page over https, or as http://localhost. To reach another machine's page, forward its port with ssh -L.",
+  ],
+  unsupported: [
+    "This browser has no WebGPU.",
+    "Open this page in a recent Chrome, Edge, Firefox or Safari, or turn WebGPU on in this browser's settings.",
+  ],
+  "no-adapter": [
+    "This browser has WebGPU, but offers no adapter.",
+    "Turn on graphics acceleration in its settings, update the graphics driver, and restart it. In Chrome, chrome://gpu names the cause; on Linux it may need chrome://flags/#enable-unsafe-webgpu.",
+  ],
+  blocked: [
+    "The browser has withdrawn the GPU from this page.",
+    "Browsers do that after the device is lost more than once. Reload, or restart the browser if that is not enough, then press Resume: finished trials are saved.",
+  ],
+  failed: ["The device could not be opened.", "Reload the page to try again."],
+};
+
+export function DeviceBadge({ device }: { device: Device }) {
+  const [tone, name, detail] = summarise(device);
+  return (
+    <section class="device" aria-label="Device">
+      <span class={`lamp ${tone}`} />
+      <p>
+        <strong>{name}</strong>
+        <small>{detail}</small>
+      </p>
+    </section>
+  );
+}
+
+function summarise(device: Device): [tone: string, name: string, detail: string] {
+  if (device.state === "looking") return ["idle", "Looking for a device…", "WebGPU"];
+  if (device.state === "missing") return ["error", "No device", "WebGPU is unavailable"];
+  const { name, driver, software, f16, subgroupSize } = device.hardware;
+  const facts = [driver, f16 && "f16", subgroupSize && "subgroups"];
+  return [software ? "caution" : "good", name, facts.filter(Boolean).join(" · ")];
+}
+
+export function DeviceNotice({ device }: { device: Device }) {
+  if (device.state === "missing") {
+    const [cause, remedy] = explanations[device.obstacle];
+    return (
+      <Notice tone="error" title={cause}>
+        {remedy} You can still write and check workloads here.
+        {device.detail && <samp>{device.detail}</samp>}
+      </Notice>
+    );
+  }
+  if (device.state === "looking" || !device.hardware.software) return null;
+  return (
+    <Notice tone="caution" title="This is a software adapter.">
+      WebGPU runs on the CPU here, so these times and winners say nothing about a GPU. Examples start small
+      enough to tune in about a minute.
+    </Notice>
+  );
+}

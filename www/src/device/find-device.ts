@@ -1,0 +1,38 @@
+// The device that a run would use, or the reason why there is none.
+
+import { describeDevice, type Hardware } from "stormdrop";
+import { messageOf } from "../format.js";
+
+export type Obstacle = "insecure" | "unsupported" | "no-adapter" | "blocked" | "failed";
+
+export type Device =
+  | { state: "looking" }
+  | { state: "ready"; hardware: Hardware }
+  | { state: "missing"; obstacle: Obstacle; detail?: string };
+
+const HAD_ADAPTER = "stormdrop.hadAdapter";
+
+export async function findDevice(): Promise<Device> {
+  if (!isSecureContext) return { state: "missing", obstacle: "insecure" };
+  if (!navigator.gpu) return { state: "missing", obstacle: "unsupported" };
+  if (!(await navigator.gpu.requestAdapter().catch(() => null))) {
+    // A browser never says that it has blocked a site. The sign is an adapter that has gone.
+    const hadAdapter = tryStorage(() => sessionStorage.getItem(HAD_ADAPTER));
+    return { state: "missing", obstacle: hadAdapter ? "blocked" : "no-adapter" };
+  }
+  tryStorage(() => sessionStorage.setItem(HAD_ADAPTER, "yes"));
+  try {
+    return { state: "ready", hardware: await describeDevice() };
+  } catch (error) {
+    return { state: "missing", obstacle: "failed", detail: messageOf(error) };
+  }
+}
+
+/** Storage may be full or denied, and then the explanation is only less precise. */
+function tryStorage<T>(use: () => T): T | undefined {
+  try {
+    return use();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,48 @@
+// Figures as a person reads them.
+
+const threeDigits = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+const upToThreeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+type Units = readonly (readonly [scale: number, name: string])[];
+
+const timeUnits: Units = [
+  [1, "s"],
+  [1e-3, "ms"],
+  [1e-6, "µs"],
+  [1e-9, "ns"],
+];
+const workUnits: Units = [
+  [1e12, "TFLOP"],
+  [1e9, "GFLOP"],
+  [1e6, "MFLOP"],
+  [1e3, "kFLOP"],
+  [1, "FLOP"],
+];
+
+function scaled(value: number, units: Units, digits: Intl.NumberFormat): string {
+  // Rounded first, so that 999.7 µs reads 1.00 ms.
+  const rounded = Number(value.toPrecision(3));
+  const [scale, name] = units.find(([scale]) => rounded >= scale) ?? units.at(-1) ?? [1, ""];
+  return `${digits.format(rounded / scale)} ${name}`;
+}
+
+export const time = (seconds: number) => scaled(seconds, timeUnits, threeDigits);
+
+/** A time with no trailing zeros, for an axis. */
+export const roundTime = (seconds: number) => scaled(seconds, timeUnits, upToThreeDigits);
+
+export const work = (operations: number) => scaled(operations, workUnits, upToThreeDigits);
+
+export const ratio = (value: number) => `${threeDigits.format(value)}×`;
+
+export const percent = (share: number) => `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`;
+
+export const whole = (value: number) => value.toLocaleString("en");
+
+export const count = (value: number, noun: string) => `${whole(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
+
+/** The engine's messages are lower-case clauses. */
+export const sentence = (clause: string) =>
+  `${clause.charAt(0).toUpperCase()}${clause.slice(1).replace(/\.$/, "")}.`;

@@ -1,0 +1,9 @@
+import { render } from "preact";
+import { App } from "./App.js";
+import "./styles/theme.css";
+import "./styles/controls.css";
+import "./styles/layout.css";
+import "./styles/setup.css";
+import "./styles/run.css";
+
+render(<App />, document.getElementById("app") ?? document.body);

@@ -1,0 +1,97 @@
+import type { ComponentChildren } from "preact";
+import type { TuneResult } from "stormdrop";
+import { count, percent, ratio, time, whole, work } from "../format.js";
+import { Notice } from "../ui/Notice.js";
+import { defaultSeconds, type Run } from "./run.js";
+
+/** The headline figures. Until the final measurement they are the search's own, which luck flatters. */
+export function Figures({ run }: { run: Run }) {
+  const { result, options } = run;
+  const spent = result?.trials ?? run.trials.length;
+  return (
+    <>
+      <div class="figures">
+        {result ? (
+          <Measured result={result} operations={run.summary.operations} />
+        ) : (
+          <Provisional run={run} />
+        )}
+        <Figure label="Trials" value={whole(spent)} suffix={`of ${whole(options.trials)}`}>
+          <progress aria-label="Trials spent" value={spent} max={options.trials} />
+        </Figure>
+      </div>
+      {result?.best.verdict === "unchecked" && (
+        <Notice tone="caution" title="This kernel is unchecked.">
+          The workload gave no finite result on any test input, so there was nothing to compare its output
+          with. Check it on your own data before you rely on it.
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function Measured({ result, operations }: { result: TuneResult; operations: number }) {
+  const { best, speedup, defaultSeconds, hardware } = result;
+  return (
+    <>
+      <Figure label="Speed-up" value={speedup && ratio(speedup.ratio)}>
+        {speedup && defaultSeconds ? (
+          <>
+            <span>over the default's {time(defaultSeconds)}</span>
+            <span>
+              95% interval {ratio(speedup.low)} to {ratio(speedup.high)}
+            </span>
+          </>
+        ) : (
+          "The default schedule failed."
+        )}
+      </Figure>
+      <Figure
+        label="Best time"
+        value={time(best.seconds)}
+        suffix={`± ${percent(best.spread / best.seconds)}`}
+      >
+        <span>median of {count(best.samples, "sample")}</span>
+        <span>
+          {work(operations / best.seconds)}/s{hardware.software && ", in software"}
+        </span>
+      </Figure>
+    </>
+  );
+}
+
+function Provisional({ run }: { run: Run }) {
+  const [best, baseline] = [run.leader?.seconds, defaultSeconds(run.trials)];
+  return (
+    <>
+      <Figure label="Speed-up" value={best && baseline ? ratio(baseline / best) : undefined} provisional>
+        {baseline && `over the default's ${time(baseline)}`}
+      </Figure>
+      <Figure label="Best time" value={best ? time(best) : undefined} provisional>
+        {run.leader && `trial ${run.leader.trial}, to be timed afresh`}
+      </Figure>
+    </>
+  );
+}
+
+interface FigureProps {
+  label: string;
+  value: string | undefined;
+  suffix?: string;
+  provisional?: boolean;
+  children: ComponentChildren;
+}
+
+function Figure({ label, value, suffix, provisional, children }: FigureProps) {
+  return (
+    <figure class="figure" aria-label={label}>
+      <figcaption>
+        {label} {provisional && value && <span class="tag">provisional</span>}
+      </figcaption>
+      <p>
+        <b>{value ?? "–"}</b> <span>{suffix}</span>
+      </p>
+      <div class="hint">{children}</div>
+    </figure>
+  );
+}

@@ -1,0 +1,126 @@
+import { useEffect, useRef } from "preact/hooks";
+import { count, sentence } from "../format.js";
+import { strategyNames } from "../setup/draft.js";
+import { Notice } from "../ui/Notice.js";
+import { BestKernel } from "./BestKernel.js";
+import { downloadKernel, downloadLog } from "./download.js";
+import { Failures } from "./Failures.js";
+import { Figures } from "./Figures.js";
+import { Introduction } from "./Introduction.js";
+import { canResume, type Run, type SavedRun } from "./run.js";
+import { Status } from "./Status.js";
+import { TrialChart } from "./TrialChart.js";
+import type { Runs } from "./use-runs.js";
+
+export function RunPanel({ runs, canTune }: { runs: Runs; canTune: boolean }) {
+  const { shown: run, warning } = runs;
+  const title = useRef<HTMLHeadingElement>(null);
+  // The pressed button is now disabled or gone. On a phone this also scrolls to the run.
+  useEffect(() => {
+    if (runs.busy) title.current?.focus();
+  }, [runs.busy]);
+
+  return (
+    <div class="results">
+      {warning && (
+        <Notice tone="caution" title="Storage is failing.">
+          {sentence(warning)}
+        </Notice>
+      )}
+      {run ? (
+        <>
+          <section class="card run" aria-label="Run">
+            <div class="heading">
+              <div>
+                <h2 ref={title} tabIndex={-1}>
+                  {run.name}
+                </h2>
+                <p class="hint">{settingsOf(run)}</p>
+              </div>
+              <Actions run={run} runs={runs} canTune={canTune} />
+            </div>
+            <Status run={run} />
+            <Figures run={run} />
+            <TrialChart run={run} />
+            <Failures trials={run.trials} />
+          </section>
+          <BestKernel run={run} />
+          <SavedRuns run={run} runs={runs} />
+        </>
+      ) : (
+        <Introduction />
+      )}
+    </div>
+  );
+}
+
+function Actions({ run, runs, canTune }: { run: Run; runs: Runs; canTune: boolean }) {
+  const { live, result } = run;
+  const resumable = canResume(run);
+  return (
+    <div class="actions">
+      {live && (
+        <button type="button" disabled={live.stopping || live.stage === "measuring"} onClick={runs.stop}>
+          Stop
+        </button>
+      )}
+      {resumable && (
+        <button type="button" class="primary" disabled={!canTune} onClick={() => runs.resume(run)}>
+          Resume
+        </button>
+      )}
+      {!live && run.trials.length > 0 && (
+        <button
+          type="button"
+          onClick={() => downloadLog(run).catch(runs.warnOf("the log could not be read"))}
+        >
+          Download log
+        </button>
+      )}
+      {result && (
+        <button
+          type="button"
+          class={resumable ? "" : "primary"}
+          onClick={() => downloadKernel(run.name, result)}
+        >
+          Download kernel
+        </button>
+      )}
+    </div>
+  );
+}
+
+function SavedRuns({ run, runs }: { run: Run; runs: Runs }) {
+  function remove() {
+    if (confirm(`Delete this run of ${run.name} and its ${count(run.trials.length, "trial")}?`))
+      void runs.remove(run);
+  }
+  return (
+    <section class="saved-runs" aria-label="Saved runs">
+      <p class="hint">Tune starts afresh. Earlier runs stay in this browser.</p>
+      <select
+        aria-label="Run on show"
+        value={run.id}
+        disabled={runs.busy}
+        onChange={({ currentTarget }) => runs.show(currentTarget.value)}
+      >
+        {runs.saved.map(({ id, name, startedAt }) => (
+          <option key={id} value={id}>
+            {name},{" "}
+            {new Date(startedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" })}
+          </option>
+        ))}
+      </select>
+      <button type="button" disabled={runs.busy} onClick={remove}>
+        Delete run
+      </button>
+    </section>
+  );
+}
+
+function settingsOf({ summary, options }: SavedRun): string {
+  const sizes = Object.entries(summary.sizes)
+    .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
+    .join(", ");
+  return [sizes, strategyNames[options.strategy], `seed\u00a0${options.seed}`].filter(Boolean).join(" · ");
+}

@@ -1,0 +1,57 @@
+import type { TuneResult } from "stormdrop";
+import { count, ratio, sentence } from "../format.js";
+import type { EventOf, Live, Run } from "./run.js";
+
+type Line = [tone: string, title: string, detail: string];
+
+const stages: Record<Live["stage"], Line> = {
+  starting: ["idle", "Starting", "Opening the device and preparing test data."],
+  default: ["idle", "Default schedule", "Measuring the time to beat."],
+  storm: ["storm", "Storm", "Exploring kernel shapes, led by a model that learns from each trial."],
+  raindrop: ["raindrop", "Raindrop", "Trying the best kernel's neighbours, one step at a time."],
+  measuring: ["idle", "Finishing", "Timing the winner afresh, side by side with the default schedule."],
+};
+
+const endings: Record<TuneResult["stop"], Line> = {
+  trials: ["good", "Done", "All the trials were spent."],
+  time: ["good", "Done", "The time ran out."],
+  exhausted: ["good", "Done", "No untried candidate was left within reach."],
+  requested: ["caution", "Stopped", "You stopped the search. Resume carries on from here."],
+  "device-lost": ["error", "Device lost", "It would not reopen. The trials are saved: reload, then resume."],
+};
+
+/** What the search is doing, or why it is not. */
+export function Status({ run }: { run: Run }) {
+  const [tone, title, detail] = lineOf(run);
+  const test = run.live?.lastTest;
+  return (
+    <div class="status">
+      <span class={`lamp ${tone}`} />
+      <p>
+        <span role="status">
+          <strong>{title}</strong> {!test && detail}
+        </span>
+        {test && describeTest(test)}
+      </p>
+    </div>
+  );
+}
+
+function lineOf({ live, error, result, trials }: Run): Line {
+  if (live?.stopping && live.stage !== "measuring")
+    return ["idle", "Stopping", "Waiting for the trial in flight."];
+  if (live) return stages[live.stage];
+  if (error) return ["error", "Failed", sentence(error)];
+  if (result) return endings[result.stop];
+  return [
+    "caution",
+    "Interrupted",
+    `The page closed in mid-run with ${count(trials.length, "trial")} saved. Resume carries on from there.`,
+  ];
+}
+
+function describeTest({ challenger, incumbent, speedup, pairs, p, passed }: EventOf<"test">): string {
+  const chance = p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
+  const verdict = passed ? `Moved to trial ${challenger} from` : `Did not move to trial ${challenger} from`;
+  return `${verdict} trial ${incumbent}: ${ratio(speedup)} the speed over ${count(pairs, "pair")}, ${chance}.`;
+}

@@ -1,0 +1,65 @@
+// A run as the page knows it, and how the engine's events advance it.
+
+import type { Strategy, Summary, Trial, TuneEvent, TuneResult } from "stormdrop";
+
+export type EventOf<Type extends TuneEvent["type"]> = Extract<TuneEvent, { type: Type }>;
+
+export interface Job {
+  name: string;
+  /** Has the sizes to tune at. */
+  summary: Summary;
+  options: { workload: string; trials: number; strategy: Strategy; seed: number };
+}
+
+/** What is stored of a run beside its log, which has the trials. */
+export interface SavedRun extends Job {
+  /** Also the name of its log. */
+  id: string;
+  startedAt: number;
+  leader?: EventOf<"best">;
+  result?: TuneResult;
+  error?: string;
+}
+
+export interface Run extends SavedRun {
+  trials: Trial[];
+  /** Present while the engine is at work on this run. */
+  live?: Live;
+}
+
+export interface Live {
+  stage: "starting" | Trial["phase"] | "measuring";
+  /** The user has pressed Stop. */
+  stopping?: boolean;
+  lastTest?: EventOf<"test">;
+}
+
+export function advance(run: Run, event: TuneEvent): Run {
+  const { live } = run;
+  if (!live) return run;
+  switch (event.type) {
+    case "started":
+      // The engine reports again those of the logged trials that hold on this device.
+      return { ...run, trials: [] };
+    case "phase":
+      return { ...run, live: { ...live, stage: event.phase, lastTest: undefined } };
+    case "trial":
+      return { ...run, trials: [...run.trials, event] };
+    case "best":
+      return { ...run, leader: event };
+    case "test":
+      return { ...run, live: { ...live, lastTest: event } };
+    case "stopped":
+      return { ...run, live: { ...live, stage: "measuring", lastTest: undefined } };
+    default:
+      return run;
+  }
+}
+
+export function canResume({ live, result }: Run): boolean {
+  return !live && (!result || result.stop === "requested" || result.stop === "device-lost");
+}
+
+export function defaultSeconds(trials: Trial[]): number | undefined {
+  return trials.find(({ phase }) => phase === "default")?.seconds;
+}

@@ -1,0 +1,26 @@
+// The kinds of trial on the chart. Each has its own shape, so that colour is never the only cue.
+
+import type { Trial } from "stormdrop";
+
+export type Series = Trial["phase"] | "failed";
+
+/** A shape is a relative SVG path of radius about `r`. Colours are in the style sheet, by series. */
+export const series: Record<Series, { label: string; shape(r: number): string }> = {
+  default: { label: "Default", shape: () => "m-3.5-3.5h7v7h-7z" },
+  storm: { label: "Storm", shape: (r) => `m${-r} 0a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0` },
+  raindrop: { label: "Raindrop", shape: (r) => `m0 ${1.5 * r}l${-1.25 * r} ${-2.25 * r}h${2.5 * r}z` },
+  failed: { label: "Failed", shape: (r) => `m${-r} ${-r}l${2 * r} ${2 * r}m0 ${-2 * r}l${-2 * r} ${2 * r}` },
+};
+
+export const allSeries = Object.keys(series) as Series[];
+
+export const seriesOf = (trial: Trial): Series => (trial.failure ? "failed" : trial.phase);
+
+export const failureNames: Record<NonNullable<Trial["failure"]>["kind"], string> = {
+  "wrong-result": "Wrong result",
+  "compile-error": "Did not compile",
+  illegal: "Over the device's limits",
+  timeout: "Too slow to time",
+  crash: "Cut short",
+  "device-lost": "Device lost",
+};

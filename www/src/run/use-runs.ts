@@ -1,0 +1,54 @@
+// The saved runs, the one on show, and what the user can do with them.
+
+import { useEffect, useRef, useState } from "preact/hooks";
+import { messageOf } from "../format.js";
+import { drive } from "./drive.js";
+import type { Job, Run, SavedRun } from "./run.js";
+import { deleteRun, listRuns, withTrials } from "./store.js";
+
+export function useRuns({ onDeviceTrouble }: { onDeviceTrouble(): void }) {
+  const [saved, setSaved] = useState<SavedRun[]>([]);
+  const [shown, setShown] = useState<Run>();
+  const [warning, setWarning] = useState<string>();
+  const stopper = useRef<AbortController>(null);
+
+  const warnOf = (problem: string) => (error: unknown) => setWarning(`${problem} (${messageOf(error)})`);
+
+  /** Shows the run with this id, or else the newest. */
+  async function open(id?: string) {
+    const runs = await listRuns();
+    const chosen = runs.find((run) => run.id === id) ?? runs[0];
+    const run = chosen && (await withTrials(chosen));
+    setSaved(runs);
+    setShown((old) => (old?.live ? old : run));
+  }
+  const show = (id?: string) => void open(id).catch(warnOf("earlier runs could not be read"));
+
+  async function resume(run: Run) {
+    if (stopper.current) return;
+    stopper.current = new AbortController();
+    setWarning(undefined);
+    setSaved((runs) => (runs.some(({ id }) => id === run.id) ? runs : [run, ...runs]));
+    const ended = await drive(run, { signal: stopper.current.signal, show: setShown, warn: setWarning });
+    stopper.current = null;
+    setShown(ended);
+    if (ended.error || ended.result?.stop === "device-lost") onDeviceTrouble();
+  }
+
+  useEffect(() => show(), []);
+
+  return {
+    saved,
+    shown,
+    warning,
+    busy: shown?.live !== undefined,
+    show,
+    warnOf,
+    resume,
+    start: (job: Job) => resume({ ...job, id: crypto.randomUUID(), startedAt: Date.now(), trials: [] }),
+    stop: () => stopper.current?.abort(),
+    remove: (run: SavedRun) => deleteRun(run).then(() => show(), warnOf("the run could not be deleted")),
+  };
+}
+
+export type Runs = ReturnType<typeof useRuns>;
