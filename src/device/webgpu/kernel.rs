@@ -46,9 +46,8 @@ impl Kernel {
                 .collect()
         };
         let buffers: Vec<Buffer> = queue.catch(FailureKind::Illegal, allocate).await?;
+        let module = parse(&queue, &program.source).await?;
         let compile = || {
-            let source = wgpu::ShaderSource::Wgsl(host::dialect(&program.source));
-            let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
             [&program.prepare, &program.launches].map(|launches| {
                 launches.iter().map(|launch| Step::new(device, &module, launch, &buffers)).collect()
             })
@@ -116,6 +115,21 @@ impl Step {
         pass.set_bind_group(0, &self.bind_group, &[]);
         pass.dispatch_workgroups(x, y, z);
     }
+}
+
+async fn parse(queue: &Queue, source: &str) -> Result<wgpu::ShaderModule, Failure> {
+    let source = wgpu::ShaderSource::Wgsl(host::dialect(source));
+    let create = || queue.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+    let (module, failure) = queue.attempt(FailureKind::CompileError, create).await;
+    let Some(mut failure) = failure else { return Ok(module) };
+    // The error itself need not say what is wrong, or where.
+    let messages = module.get_compilation_info().await.messages;
+    let cause = messages.iter().find(|message| message.message_type == wgpu::CompilationMessageType::Error);
+    if let Some(cause) = cause {
+        let line = cause.location.map(|at| format!("line {}: ", at.line_number)).unwrap_or_default();
+        failure.message = line + cause.message.trim();
+    }
+    Err(queue.unless_lost(failure).await)
 }
 
 fn bind_group(
