@@ -11,7 +11,7 @@ use crate::space::Rng;
 pub const WITHIN_NOISE: f64 = 1.15;
 /// The numbers of pairs at which a test looks at its evidence. The first settles only plain gains.
 const LOOKS: [u32; 4] = [4, 8, 12, 20];
-/// A test gives up at a look whose p-value is above this.
+/// A test gives up at a late look whose p-value is above this.
 const FUTILE: f64 = 0.3;
 
 #[derive(Clone, Copy)]
@@ -75,8 +75,9 @@ pub async fn test<L: Lab>(
         let gain = TrimmedMean::of(&gains);
         let p = gain.p_value();
         outcome = Some(Test { pairs, speedup: libm::exp(gain.mean), p, passed: p <= level });
-        // The first look trims nothing, so there one spike could make a real gain look futile.
-        let is_futile = if pairs == LOOKS[0] { median(&gains) <= 0.0 } else { p > FUTILE };
+        // Two spikes can ruin the p-value of a few pairs, so until there are more, wins are counted.
+        let wins = gains.iter().filter(|&&gain| gain > 0.0).count() as u32;
+        let is_futile = 2 * wins < pairs || (pairs >= LOOKS[2] && p > FUTILE);
         if p <= level || is_futile {
             break;
         }

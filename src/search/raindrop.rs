@@ -12,10 +12,10 @@ use crate::space::{Point, Rng, Space};
 
 /// A point can have 80 neighbours, so waiting for them all would leave a budget one or two moves.
 const BATCH: usize = 8;
-const CHALLENGERS: usize = 3;
+const CHALLENGERS: usize = 4;
 const SCREENING_ROUNDS: u32 = 3;
 /// The significance level of each look of an incumbent's first test. Its nth test gets an nth.
-const LEVEL: f64 = 0.004;
+const LEVEL: f64 = 0.003;
 /// Where a direction that was never tried ranks, as a ratio of times: behind only real gains.
 const UNTRIED: f64 = 0.97;
 

@@ -1,1 +1,31 @@
+//! The whole tuning loop, on a simulated device.
 
+mod budget;
+mod fakes;
+mod faults;
+mod log;
+mod noise;
+mod resume;
+mod searching;
+
+use super::{Error, Event, Options, Stop, Strategy};
+use crate::record::{FailureKind, Outcome, Phase};
+use fakes::{Device, Diary, Grid, point_of};
+
+fn trials(trials: u32) -> Options {
+    Options { trials: Some(trials), ..Options::default() }
+}
+
+fn using(strategy: Strategy, count: u32) -> Options {
+    Options { strategy, ..trials(count) }
+}
+
+/// Three sketches of 4,096 points, for [`bowl`].
+fn grid() -> Grid {
+    Grid::new(&[3, 8, 8, 8, 8])
+}
+
+/// 10 ms at `[2, 5, 5, 5, 5]`, and 10% more for each step away.
+fn bowl(point: &[u16]) -> f64 {
+    0.01 * 1.1f64.powi(point.iter().zip([2, 5, 5, 5, 5]).map(|(at, best)| i32::from(at.abs_diff(best))).sum())
+}
