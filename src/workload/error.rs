@@ -19,6 +19,7 @@ pub struct Error {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Span {
     /// From one.
     pub line: usize,

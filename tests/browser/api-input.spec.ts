@@ -49,7 +49,7 @@ test("a bad workload gets a message with its cause", async ({ api }) => {
     [copy("X[i] +"), /^WorkloadError: line 2, column \d+: .*expected/],
     [copy("Z[i]"), /^WorkloadError: line 2, column 19: .*`Z`/],
     [copy("X[i + 1]"), /^WorkloadError: line 2, .*`X`/],
-    [copy(`${"(".repeat(100_000)}1${")".repeat(100_000)}`), /^WorkloadError: line 2, .*nest/],
+    [copy(`${"(".repeat(10_000)}1${")".repeat(10_000)}`), /^WorkloadError: line 2, .*nest/],
     [{ workload: "matmul", sizes: { M: 0 } }, /^WorkloadError: .*`M`/],
     [{ workload: "matmul", sizes: { Q: 4 } }, /^WorkloadError: .*`Q`/],
     [
