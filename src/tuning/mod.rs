@@ -1,10 +1,7 @@
 //! Joins a problem, a search, a measurer and the log.
 
-mod conclusion;
-mod drift;
 mod gpu;
 mod host;
-mod kernels;
 mod measurer;
 mod options;
 mod past;

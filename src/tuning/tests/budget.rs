@@ -55,30 +55,30 @@ fn times_are_read() {
 
 #[test]
 fn no_trials_gives_the_default_even_beside_a_log() {
-    let mut earlier = Diary::default();
+    let mut earlier = Witness::default();
     earlier.tune(&grid(), &mut Device::new(bowl), &trials(20)).unwrap();
-    for mut diary in [Diary::default(), Diary::resuming(&earlier.log)] {
-        let tuned = diary.tune(&grid(), &mut Device::new(bowl), &trials(0)).unwrap();
+    for mut witness in [Witness::default(), Witness::resuming(&earlier.log)] {
+        let tuned = witness.tune(&grid(), &mut Device::new(bowl), &trials(0)).unwrap();
         assert_eq!((tuned.trials, point_of(&tuned.program)), (0, vec![0; 5]));
         assert_eq!((tuned.best.seconds, tuned.speedup.unwrap().high), (bowl(&[0; 5]), 1.0));
-        assert!(diary.trials().is_empty());
+        assert!(witness.trials().is_empty());
     }
 }
 
 #[test]
 fn a_stop_ends_promptly_with_the_best_so_far() {
-    let mut diary = Diary { stop_at_record: Some(25), ..Diary::default() };
+    let mut witness = Witness { stop_at_record: Some(25), ..Witness::default() };
     let mut device = Device::new(|point| 30.0 * bowl(point));
-    let tuned = diary.tune(&grid(), &mut device, &trials(300)).unwrap();
+    let tuned = witness.tune(&grid(), &mut device, &trials(300)).unwrap();
     assert_eq!((tuned.trials, tuned.stop), (13, Stop::Requested));
     assert!(tuned.speedup.unwrap().ratio > 1.0);
-    let last_trial = diary.events.iter().rposition(|event| matches!(event, Event::Trial(_))).unwrap();
-    assert!(device.samples.get() - diary.samples_at[last_trial] <= 8);
+    let last_trial = witness.events.iter().rposition(|event| matches!(event, Event::Trial(_))).unwrap();
+    assert!(device.samples.get() - witness.samples_at[last_trial] <= 8);
 }
 
 #[test]
 fn a_time_that_is_already_over_still_gives_the_default() {
     let options = Options { time: Some(f64::MIN_POSITIVE), ..trials(300) };
-    let tuned = Diary::default().tune(&grid(), &mut Device::new(bowl), &options).unwrap();
+    let tuned = Witness::default().tune(&grid(), &mut Device::new(bowl), &options).unwrap();
     assert_eq!((tuned.trials, tuned.stop), (1, Stop::Time));
 }

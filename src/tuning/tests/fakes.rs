@@ -106,9 +106,11 @@ impl Problem for Grid {
     }
 }
 
+type TrueTime = dyn Fn(&[u16]) -> f64;
+
 pub struct Device {
     pub hardware: Hardware,
-    seconds: Box<dyn Fn(&[u16]) -> f64>,
+    seconds: Box<TrueTime>,
     pub fault: fn(&[u16]) -> Option<FailureKind>,
     /// The standard deviation of a sample's logarithm.
     pub noise: f64,
@@ -214,7 +216,7 @@ impl Measurer for Device {
 }
 
 #[derive(Default)]
-pub struct Diary {
+pub struct Witness {
     pub log: Vec<Record>,
     pub events: Vec<Event>,
     /// The device's count of samples at each event.
@@ -225,9 +227,9 @@ pub struct Diary {
     pub samples: Rc<Cell<u32>>,
 }
 
-impl Diary {
-    pub fn resuming(log: &[Record]) -> Diary {
-        Diary { log: log.to_vec(), ..Diary::default() }
+impl Witness {
+    pub fn resuming(log: &[Record]) -> Witness {
+        Witness { log: log.to_vec(), ..Witness::default() }
     }
 
     pub fn tune(&mut self, grid: &Grid, device: &mut Device, options: &Options) -> Result<Tuned, Error> {
@@ -245,7 +247,7 @@ impl Diary {
     }
 }
 
-impl Host for Diary {
+impl Host for Witness {
     async fn append(&mut self, record: &Record) -> Result<(), String> {
         if self.die_at_record == Some(self.log.len()) {
             return Err("the disk is full".into());

@@ -10,7 +10,7 @@ mod searching;
 
 use super::{Error, Event, Options, Stop, Strategy};
 use crate::record::{FailureKind, Outcome, Phase};
-use fakes::{Device, Diary, Grid, point_of};
+use fakes::{Device, Grid, Witness, point_of};
 
 fn trials(trials: u32) -> Options {
     Options { trials: Some(trials), ..Options::default() }

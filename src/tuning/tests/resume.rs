@@ -4,25 +4,25 @@ use super::*;
 use crate::record::Record;
 
 fn finished_log(count: u32) -> Vec<Record> {
-    let mut diary = Diary::default();
-    diary.tune(&grid(), &mut Device::new(bowl), &trials(count)).unwrap();
-    diary.log
+    let mut witness = Witness::default();
+    witness.tune(&grid(), &mut Device::new(bowl), &trials(count)).unwrap();
+    witness.log
 }
 
-fn count(diary: &Diary, phase: Phase, replayed: bool) -> usize {
-    diary.trials().iter().filter(|trial| (trial.phase, trial.replayed) == (phase, replayed)).count()
+fn count(witness: &Witness, phase: Phase, replayed: bool) -> usize {
+    witness.trials().iter().filter(|trial| (trial.phase, trial.replayed) == (phase, replayed)).count()
 }
 
 #[test]
 fn a_kill_at_any_record_loses_at_most_that_trial() {
     let log = finished_log(30);
     for kept in 2..=log.len() {
-        let mut diary = Diary::resuming(&log[..kept]);
-        let tuned = diary.tune(&grid(), &mut Device::new(bowl), &trials(30)).unwrap();
+        let mut witness = Witness::resuming(&log[..kept]);
+        let tuned = witness.tune(&grid(), &mut Device::new(bowl), &trials(30)).unwrap();
         assert_eq!((tuned.trials, tuned.resumed as usize), (30, kept.div_ceil(2)));
         assert_eq!(tuned.failures.get(&FailureKind::Crash), (kept % 2 == 1).then_some(&1));
-        assert_eq!(count(&diary, Phase::Raindrop, true) + count(&diary, Phase::Raindrop, false), 10);
-        let starts = diary.log.iter().filter(|record| record.outcome == Outcome::Started);
+        assert_eq!(count(&witness, Phase::Raindrop, true) + count(&witness, Phase::Raindrop, false), 10);
+        let starts = witness.log.iter().filter(|record| record.outcome == Outcome::Started);
         let sources: Vec<_> = starts.map(|record| &record.source_hash).collect();
         assert_eq!((sources.len(), BTreeSet::from_iter(sources).len()), (30, 30));
     }
@@ -34,29 +34,29 @@ fn an_interrupted_default_is_tried_once_more_and_no_more() {
     for (starts, is_retried) in [(1, true), (2, false)] {
         let mut device = Device::new(bowl);
         let tuned =
-            Diary::resuming(&vec![start.clone(); starts]).tune(&grid(), &mut device, &trials(9)).unwrap();
+            Witness::resuming(&vec![start.clone(); starts]).tune(&grid(), &mut device, &trials(9)).unwrap();
         assert_eq!((device.loaded.contains(&vec![0; 5]), tuned.trials), (is_retried, 9));
     }
 }
 
 #[test]
 fn a_finished_run_goes_on_with_a_larger_budget() {
-    let mut diary = Diary::resuming(&finished_log(30));
-    let tuned = diary.tune(&grid(), &mut Device::new(bowl), &trials(90)).unwrap();
+    let mut witness = Witness::resuming(&finished_log(30));
+    let tuned = witness.tune(&grid(), &mut Device::new(bowl), &trials(90)).unwrap();
     assert_eq!((tuned.resumed, tuned.trials), (30, 90));
-    assert_eq!((count(&diary, Phase::Storm, false), count(&diary, Phase::Raindrop, false)), (30, 30));
+    assert_eq!((count(&witness, Phase::Storm, false), count(&witness, Phase::Raindrop, false)), (30, 30));
 }
 
 #[test]
 fn a_long_run_keeps_few_kernels_and_resumes_by_loading_only_finalists() {
-    let (mut diary, mut device) = (Diary::default(), Device::new(bowl).noisy(0.03, 0));
+    let (mut witness, mut device) = (Witness::default(), Device::new(bowl).noisy(0.03, 0));
     let options = Options { explore: Some(600), exploit: Some(2400), ..Options::default() };
-    diary.tune(&grid(), &mut device, &options).unwrap();
+    witness.tune(&grid(), &mut device, &options).unwrap();
     assert!(device.most_alive <= 13);
 
-    let (mut resumed, mut device) = (Diary::resuming(&diary.log), Device::new(bowl));
+    let (mut resumed, mut device) = (Witness::resuming(&witness.log), Device::new(bowl));
     assert_eq!(resumed.tune(&grid(), &mut device, &options).unwrap().resumed, 3000);
-    assert!(device.loaded.len() <= 5 && resumed.log.len() == diary.log.len());
+    assert!(device.loaded.len() <= 5 && resumed.log.len() == witness.log.len());
 }
 
 #[test]
@@ -67,23 +67,23 @@ fn other_records_only_suggest_starting_points() {
         |record| record.workload.hash = "other".into(),
         |record| record.source_hash.push('0'),
     ];
-    let mut runs = vec![(Diary::default(), Options { priors: log.clone(), ..trials(3) })];
+    let mut runs = vec![(Witness::default(), Options { priors: log.clone(), ..trials(3) })];
     for change in changes {
-        let mut diary = Diary::resuming(&log);
-        diary.log.iter_mut().for_each(change);
-        runs.push((diary, trials(3)));
+        let mut witness = Witness::resuming(&log);
+        witness.log.iter_mut().for_each(change);
+        runs.push((witness, trials(3)));
     }
-    for (mut diary, options) in runs {
-        let tuned = diary.tune(&grid(), &mut Device::new(bowl), &options).unwrap();
+    for (mut witness, options) in runs {
+        let tuned = witness.tune(&grid(), &mut Device::new(bowl), &options).unwrap();
         assert_eq!((tuned.resumed, tuned.trials, point_of(&tuned.program)), (0, 3, vec![2, 5, 5, 5, 5]));
     }
 }
 
 #[test]
 fn a_logged_winner_is_checked_again_before_it_wins() {
-    let (mut diary, mut device) = (Diary::resuming(&finished_log(120)), Device::new(bowl));
+    let (mut witness, mut device) = (Witness::resuming(&finished_log(120)), Device::new(bowl));
     device.fault = |point| (point == [2, 5, 5, 5, 5]).then_some(FailureKind::WrongResult);
-    let tuned = diary.tune(&grid(), &mut device, &trials(120)).unwrap();
+    let tuned = witness.tune(&grid(), &mut device, &trials(120)).unwrap();
     assert_ne!(point_of(&tuned.program), [2, 5, 5, 5, 5]);
-    assert_eq!(diary.log.last().unwrap().outcome.failure().unwrap().kind, FailureKind::WrongResult);
+    assert_eq!(witness.log.last().unwrap().outcome.failure().unwrap().kind, FailureKind::WrongResult);
 }

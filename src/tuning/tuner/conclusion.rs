@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use rand::SeedableRng;
 
-use super::tuner::{Halt, Tuner};
-use super::{Best, Error, Event, Host, Measurer, Problem, Speedup, Stop, Tuned};
+use super::{Halt, Tuner};
 use crate::record::Outcome;
 use crate::search::statistics::{TrimmedMean, median, spread};
 use crate::search::{Lab, TrialId, front_runners, race};
 use crate::space::Rng;
+use crate::tuning::{Best, Error, Event, Host, Measurer, Problem, Speedup, Stop, Tuned};
 
 /// How much measuring the conclusion may do.
 struct Effort {

@@ -1,28 +1,25 @@
-//! The lab in which a search runs for real: it lowers, logs, loads, checks and times.
+//! The lab in which a search runs for real. It keeps the trials, and tells the host of them.
+
+mod conclusion;
+mod drift;
+mod kernels;
+mod retiming;
+mod trial;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use web_time::Instant;
 
-use super::drift::Reference;
-use super::kernels::Kernels;
 use super::past::Finished;
 use super::problem::{Problem, hashed_program};
 use super::{Budget, Error, Event, Host, Measurer, Stop, Trial};
 use crate::program::Program;
-use crate::record::{Failure, FailureKind, Outcome, Phase, Record, VERSION, WorkloadId};
+use crate::record::{Failure, Outcome, Phase, Record, VERSION, WorkloadId};
 use crate::search::{self, Lab, Measured, Plan, Step, TrialId};
 use crate::space::Point;
-
-/// A candidate is sampled once more for each of these that its time, over the leader's, is under.
-const RESAMPLE_UNDER: [f64; 2] = [3.0, 1.0];
-/// A candidate this many times slower than the leader will not be timed again, so is not kept.
-const FORGET_OVER: f64 = 1.5;
-/// The probe is rough, so it refuses only what is this many times slower than the leader.
-const HOPELESS: f64 = 10.0;
-/// Nor does it refuse what takes under this many seconds, which is cheap to learn from.
-const AFFORDABLE: f64 = 0.05;
+use drift::Reference;
+use kernels::Kernels;
 
 pub enum Halt {
     Stop(Stop),
@@ -30,10 +27,10 @@ pub enum Halt {
 }
 
 /// What the tuner knows of a trial, beside what the search does.
-pub struct Entry {
+struct Entry {
     phase: Phase,
     source_hash: String,
-    pub outcome: Outcome,
+    outcome: Outcome,
     /// By this process. A logged verdict is not enough for a kernel that may be exported.
     is_checked: bool,
     /// The device was lost while this kernel was being timed again.
@@ -41,30 +38,30 @@ pub struct Entry {
 }
 
 pub struct Tuner<'a, P, M: Measurer, H> {
-    pub problem: &'a P,
-    pub workload: WorkloadId,
-    pub measurer: &'a mut M,
-    pub host: &'a mut H,
-    pub budget: Budget,
+    problem: &'a P,
+    workload: WorkloadId,
+    measurer: &'a mut M,
+    host: &'a mut H,
+    budget: Budget,
     time_limit: Option<f64>,
     began: Instant,
 
     trials: Vec<Measured>,
-    pub entries: Vec<Entry>,
+    entries: Vec<Entry>,
     sources: BTreeSet<String>,
-    pub resumed: usize,
-    pub default: Option<TrialId>,
-    pub leader: Option<TrialId>,
+    resumed: usize,
+    default: Option<TrialId>,
+    leader: Option<TrialId>,
     phase: Option<Phase>,
     /// The search is over, so a request to stop only hurries what is left.
-    pub is_concluding: bool,
+    is_concluding: bool,
 
     kernels: Kernels<M::Kernel>,
     reference: Option<Reference>,
     /// When the search last got an answer.
     answered: Instant,
-    pub searching: Duration,
-    pub lowering: Duration,
+    searching: Duration,
+    lowering: Duration,
 }
 
 impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
@@ -136,7 +133,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         search::search(self.problem, self, plan).await
     }
 
-    pub fn reason_to_stop(&self) -> Option<Stop> {
+    fn reason_to_stop(&self) -> Option<Stop> {
         let is_late = self.time_limit.is_some_and(|limit| self.began.elapsed().as_secs_f64() >= limit);
         if self.host.should_stop() { Some(Stop::Requested) } else { is_late.then_some(Stop::Time) }
     }
@@ -150,62 +147,6 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         let lowered = hashed_program(self.problem, point);
         self.lowering += start.elapsed();
         lowered
-    }
-
-    async fn try_batch(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Halt> {
-        let known = self.trials.len();
-        for point in batch {
-            self.go_on()?;
-            let (source_hash, program) = self.lower(point);
-            if self.sources.contains(&source_hash) {
-                continue;
-            }
-            if let Some(leader) = self.leader.filter(|_| self.trials.len() == known) {
-                self.reference = Reference::retime(self, self.reference, leader).await?;
-            }
-            self.try_candidate(phase, point.clone(), source_hash, program).await?;
-        }
-        Ok(())
-    }
-
-    async fn try_candidate(
-        &mut self,
-        phase: Phase,
-        point: Point,
-        source_hash: String,
-        program: Result<Program, Failure>,
-    ) -> Result<(), Halt> {
-        self.enter(phase);
-        self.log(phase, &point, &source_hash, Outcome::Started).await?;
-        let outcome = self.run(program).await.unwrap_or_else(|failure| Outcome::Failed { failure });
-        self.log(phase, &point, &source_hash, outcome.clone()).await?;
-        let is_lost =
-            matches!(&outcome, Outcome::Failed { failure } if failure.kind == FailureKind::DeviceLost);
-        self.admit(Finished { point, phase, source_hash, outcome }, false);
-        if is_lost { self.reopen().await } else { Ok(()) }
-    }
-
-    /// Loads, checks and times the program of the next trial.
-    async fn run(&mut self, program: Result<Program, Failure>) -> Result<Outcome, Failure> {
-        let trial = self.trials.len();
-        let drift = self.reference.map_or(1.0, |reference| reference.drift);
-        let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds * drift);
-        let may_refuse = leading.is_finite() && self.default != Some(trial);
-        let hopeless = may_refuse.then_some((leading * HOPELESS).max(AFFORDABLE));
-
-        let mut kernel = self.measurer.load(&program?, hopeless).await?;
-        let verdict = self.measurer.check(&mut kernel).await?;
-        let mut samples = vec![self.measurer.time(&mut kernel).await?];
-        let is_under = |samples: &[f64], ratio: f64| samples.iter().any(|&sample| sample < leading * ratio);
-        for ratio in RESAMPLE_UNDER {
-            if is_under(&samples, ratio) && self.reason_to_stop().is_none() {
-                samples.push(self.measurer.time(&mut kernel).await?);
-            }
-        }
-        if is_under(&samples, FORGET_OVER) {
-            self.kernels.insert(trial, kernel, self.default);
-        }
-        Ok(Outcome::Timed { samples, drift, verdict })
     }
 
     fn admit(&mut self, Finished { point, phase, source_hash, outcome }: Finished, replayed: bool) {
@@ -240,7 +181,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         }
     }
 
-    pub fn lead(&mut self, trial: TrialId) {
+    fn lead(&mut self, trial: TrialId) {
         let Measured { point, seconds } = &self.trials[trial];
         if self.leader.replace(trial) != Some(trial)
             && let Ok(program) = self.problem.program(point)
@@ -278,55 +219,6 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     async fn reopen(&mut self) -> Result<(), Halt> {
         self.kernels.clear();
         self.measurer.reopen().await.map_err(|_| Halt::Stop(Stop::DeviceLost))
-    }
-
-    /// A fresh sample of a kernel that has had its trial, or infinity if it no longer works.
-    async fn retime(&mut self, trial: TrialId) -> Result<f64, Halt> {
-        while self.trials[trial].seconds.is_finite() {
-            self.go_on()?;
-            let failure = match self.sample(trial).await {
-                Ok(seconds) => return Ok(seconds),
-                Err(failure) => failure,
-            };
-            let is_lost = failure.kind == FailureKind::DeviceLost;
-            // It has run well before, so one loss of the device is more likely another's doing.
-            if !is_lost || std::mem::replace(&mut self.entries[trial].is_suspect, true) {
-                self.disqualify(trial, failure).await?;
-            }
-            if is_lost {
-                self.reopen().await?;
-            }
-        }
-        Ok(f64::INFINITY)
-    }
-
-    async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
-        if let Some(kernel) = self.kernels.get(trial) {
-            let seconds = self.measurer.time(kernel).await?;
-            self.entries[trial].is_suspect = false;
-            return Ok(seconds);
-        }
-        let (_, program) = self.lower(&self.trials[trial].point.clone());
-        let mut kernel = self.measurer.load(&program?, None).await?;
-        if !self.entries[trial].is_checked {
-            self.measurer.check(&mut kernel).await?;
-            self.entries[trial].is_checked = true;
-        }
-        let seconds = self.measurer.time(&mut kernel).await?;
-        self.kernels.insert(trial, kernel, self.default);
-        Ok(seconds)
-    }
-
-    async fn disqualify(&mut self, trial: TrialId, failure: Failure) -> Result<(), Halt> {
-        let outcome = Outcome::Failed { failure };
-        self.trials[trial].seconds = f64::INFINITY;
-        self.entries[trial].outcome = outcome.clone();
-        if self.leader == Some(trial) {
-            self.leader = None;
-            search::front_runners(&self.trials).first().inspect(|&&next| self.lead(next));
-        }
-        let (point, entry) = (self.trials[trial].point.clone(), &self.entries[trial]);
-        self.log(entry.phase, &point, &entry.source_hash.clone(), outcome).await
     }
 }
 
