@@ -1,0 +1,86 @@
+// A tuned kernel.js, alone in a page with a fresh device, against plain JavaScript.
+
+import type { Page } from "@playwright/test";
+import type { Kernel, Tensors } from "stormdrop";
+import { type Api, expect, test } from "./api.js";
+
+interface KernelModule {
+  deviceDescriptor: GPUDeviceDescriptor;
+  create(device: GPUDevice, weights?: Tensors): Promise<Kernel>;
+}
+
+async function exportAlone(page: Page, api: Api, workload: string, trials: number) {
+  const { files } = await api.evaluate(({ tune }, options) => tune(options), { workload, trials, seed: 1 });
+  await page.goto("/blank");
+  await page.route("**/*", (route) => route.abort());
+  return page.evaluateHandle(async (script = "") => {
+    const module: KernelModule = await import(`data:text/javascript,${encodeURIComponent(script)}`);
+    const device = await (await navigator.gpu.requestAdapter())?.requestDevice(module.deviceDescriptor);
+    if (!device) throw new Error("no adapter");
+    return { create: module.create, device };
+  }, files["kernel.js"]);
+}
+
+/** Small whole numbers, whose sums are exact in any order. */
+const pattern = (length: number, step: number) => Array.from({ length }, (_, n) => ((n * step) % 11) - 5);
+
+test("a tuned layer is right through both run and encode", async ({ page, api }) => {
+  const [T, D, F] = [7, 20, 12];
+  const workload = `input X[${T}, ${D}]
+    weight W[${D}, ${F}], bias[${F}]
+    output Y[t < ${T}, f < ${F}] = max(sum[d < ${D}](X[t, d] * W[d, f]) + bias[f], 0)
+    output total[] = sum[t < ${T}, f < ${F}](Y[t, f])`;
+  const data = { X: pattern(T * D, 3), W: pattern(D * F, 7), bias: pattern(F, 2) };
+  const Y = Array.from({ length: T * F }, (_, n) => {
+    const [t, f] = [Math.floor(n / F), n % F];
+    const terms = data.X.slice(t * D, (t + 1) * D).map((x, d) => x * Number(data.W[d * F + f]));
+    return Math.max(
+      terms.reduce((a, b) => a + b, Number(data.bias[f])),
+      0,
+    );
+  });
+  const expected = { Y, total: [Y.reduce((a, b) => a + b)] };
+
+  const alone = await exportAlone(page, api, workload, 12);
+  const { ran, encoded } = await alone.evaluate(async ({ create, device }, data) => {
+    const kernel = await create(device, { W: new Float32Array(data.W), bias: new Float32Array(data.bias) });
+    const outputs = await kernel.run({ X: new Float32Array(data.X) });
+    const ran = Object.fromEntries(Object.entries(outputs).map(([name, values]) => [name, [...values]]));
+
+    const { STORAGE, COPY_SRC, COPY_DST, MAP_READ } = GPUBufferUsage;
+    const size = 1024;
+    const storage = () => device.createBuffer({ size, usage: STORAGE | COPY_SRC | COPY_DST });
+    const buffers = { X: storage(), Y: storage(), total: storage() };
+    const staging = device.createBuffer({ size: 2 * size, usage: MAP_READ | COPY_DST });
+    device.queue.writeBuffer(buffers.X, 0, new Float32Array(data.X));
+    const encoder = device.createCommandEncoder();
+    kernel.encode(encoder, buffers);
+    kernel.encode(encoder, buffers);
+    encoder.copyBufferToBuffer(buffers.Y, 0, staging, 0, size);
+    encoder.copyBufferToBuffer(buffers.total, 0, staging, size, size);
+    device.queue.submit([encoder.finish()]);
+    await staging.mapAsync(GPUMapMode.READ);
+    const bytes = staging.getMappedRange();
+    const Y = [...new Float32Array(bytes, 0, outputs.Y?.length)];
+    return { ran, encoded: { Y, total: [...new Float32Array(bytes, size, 1)] } };
+  }, data);
+  expect(ran).toEqual(expected);
+  expect(encoded).toEqual(expected);
+});
+
+test("tensors may have the names of JavaScript's own properties", async ({ page, api }) => {
+  const workload = `input constructor[3]
+    weight toString[3] : i32
+    output __proto__[i < 3] = constructor[i] * toString[i]`;
+  const alone = await exportAlone(page, api, workload, 0);
+  const { outputs, missing } = await alone.evaluate(async ({ create, device }) => {
+    const kernel = await create(device, { toString: Int32Array.of(4, 5, -6) });
+    const outputs = await kernel.run({ constructor: Float32Array.of(1, 2, 3) });
+    return {
+      outputs: Object.entries(outputs).map(([name, values]) => [name, [...values]]),
+      missing: await kernel.run({}).catch(String),
+    };
+  });
+  expect(outputs).toEqual([["__proto__", [4, 10, -18]]]);
+  expect(missing).toContain('input "constructor" is missing');
+});
