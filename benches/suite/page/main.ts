@@ -1,0 +1,51 @@
+// What the driver calls in the page.
+
+import type { LogRecord, TuneOptions } from "stormdrop";
+import type { Variant } from "./contender.js";
+import { jax } from "./peers/jax.js";
+import { onnxruntime } from "./peers/onnxruntime.js";
+import { tensorflow } from "./peers/tensorflow.js";
+import { problems, type Sizes, type WorkloadName } from "./problems.js";
+import { race } from "./race.js";
+import { exported, requestAdapter, tune } from "./stormdrop.js";
+
+export interface Task<Name extends WorkloadName = WorkloadName> {
+  workload: Name;
+  sizes: Sizes;
+}
+
+const calls = {
+  async adapter() {
+    const { vendor, architecture, description, isFallbackAdapter } = (await requestAdapter()).info;
+    return { name: [vendor, architecture, description].join(" ").trim(), software: isFallbackAdapter };
+  },
+
+  tune,
+
+  tuneWithLog: (options: TuneOptions) => tune({ ...options, log: { read: readLog, append: appendToLog } }),
+
+  /** `scripts` has the text of a kernel.js for each of Stormdrop's contenders. */
+  compare<Name extends WorkloadName>(
+    { workload, sizes }: Task<Name>,
+    scripts: Record<string, string>,
+    budget: number,
+  ) {
+    const { tensors, expected } = problems[workload](sizes);
+    const contenders: Record<string, Variant[]> = {
+      "onnxruntime-web": onnxruntime[workload](tensors, sizes),
+      "TensorFlow.js": tensorflow[workload](tensors, sizes),
+      "jax-js": jax[workload](tensors, sizes),
+    };
+    for (const [name, script] of Object.entries(scripts)) contenders[name] = [exported(script, tensors)];
+    return race(contenders, expected, budget);
+  },
+};
+
+declare global {
+  var suite: typeof calls;
+  /** The driver provides these two. */
+  function readLog(): Promise<LogRecord[]>;
+  function appendToLog(record: LogRecord): Promise<void>;
+}
+
+globalThis.suite = calls;
