@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The lanes of a vector on a GPU.
+pub const VECTOR: i64 = 4;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
 #[serde(rename_all = "camelCase")]

@@ -13,6 +13,7 @@ pub mod learn;
 pub mod lower;
 pub mod program;
 pub mod record;
+pub mod schedule;
 pub mod search;
 pub mod space;
 pub mod tuning;

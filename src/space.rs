@@ -28,6 +28,14 @@ pub enum Value {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point(pub Vec<u16>);
 
+impl Point {
+    pub fn with(&self, axis: usize, position: usize) -> Point {
+        let mut moved = self.clone();
+        moved.0[axis] = position as u16;
+        moved
+    }
+}
+
 /// A point as named decisions, which outlive the space that they came from.
 pub type Parameters = BTreeMap<String, Value>;
 

@@ -1,56 +1,51 @@
-//! Schedule to loop IR.
+//! Schedule to loop IR, and that IR's features.
+
+mod code;
+mod features;
+mod guess;
+mod layout;
+mod limits;
+mod nest;
+mod print;
+mod reduce;
+mod region;
+mod space;
+mod split;
+mod tally;
+mod tile;
+mod unroll;
+mod values;
+mod view;
+
+pub use code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, Scalar, Type, Value, ValueId};
+pub use nest::{Array, Memory};
+pub use space::KernelSpace;
 
 use crate::hardware::Hardware;
-use crate::space::{Axis, Description, Parameters, Point, Rng, Space};
-use crate::workload::Workload;
+use crate::schedule::{Graph, Schedule};
+use nest::Nests;
+use tally::Tally;
 
-/// The schedules of one workload on one device.
-pub struct KernelSpace;
-
-/// A scheduled workload in the loop IR.
-pub struct Lowered;
-
-/// No schedule of the workload fits the device.
-#[derive(Debug, thiserror::Error)]
+/// A schedule, or a whole workload, does not fit the device.
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unfit(pub String);
 
-impl KernelSpace {
-    pub fn new(_: &Workload, _: &Hardware) -> Result<KernelSpace, Unfit> {
-        todo!()
-    }
-
-    pub fn lower(&self, _: &Point) -> Result<Lowered, Unfit> {
-        todo!()
-    }
-}
-
-impl Space for KernelSpace {
-    fn axes(&self) -> &[Axis] {
-        todo!()
-    }
-    fn default_point(&self) -> Point {
-        todo!()
-    }
-    fn describe(&self, _: &Point) -> Option<Description> {
-        todo!()
-    }
-    fn sample(&self, _: &mut Rng) -> Point {
-        todo!()
-    }
-    fn mutate(&self, _: &Point, _: &mut Rng) -> Point {
-        todo!()
-    }
-    fn neighbours(&self, _: &Point) -> Vec<Point> {
-        todo!()
-    }
-    fn sketch(&self, _: &Point) -> String {
-        todo!()
-    }
-    fn parameters(&self, _: &Point) -> Parameters {
-        todo!()
-    }
-    fn point(&self, _: &Parameters) -> Option<Point> {
-        todo!()
-    }
+/// The passes that a search needs of every point. They take time in proportion to the number of
+/// stages, whatever the tile sizes, and [`unroll::unroll`] finishes the job for those it measures.
+fn plan(
+    graph: &Graph,
+    schedule: Schedule,
+    hardware: &Hardware,
+    dump: &mut impl FnMut(&str, &Nests),
+) -> Result<(Nests, Vec<Tally>), Unfit> {
+    let (graph, schedule) = split::split_reductions(graph, schedule);
+    let mut nests = tile::tile(&graph, &schedule, hardware)?;
+    dump("tile", &nests);
+    layout::lay_out(&mut nests, &schedule)?;
+    dump("lay out", &nests);
+    limits::check_resources(&nests, hardware)?;
+    let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests.arrays)).collect();
+    limits::check_code_size(&tallies)?;
+    Ok((nests, tallies))
 }

@@ -137,6 +137,19 @@ impl Index {
         found
     }
 
+    /// The value at a point, for judging an access pattern. A gather stands for a far-off number
+    /// that changes with its indices.
+    pub fn probe(&self, value: &impl Fn(Var) -> i64) -> i64 {
+        self.terms.iter().fold(self.constant, |total, (atom, coefficient)| {
+            let atom = match atom {
+                Atom::Var(var) => value(*var),
+                Atom::Op(op, operands) => op.apply(operands[0].probe(value), operands[1].probe(value)),
+                Atom::Gather(gather) => gather.indices.iter().map(|index| index.probe(value) % 61 * 67).sum(),
+            };
+            total.saturating_add(atom.saturating_mul(*coefficient))
+        })
+    }
+
     /// The terms that pass the test, and the others with the constant.
     pub fn partition(&self, test: impl Fn(&Atom, i64) -> bool) -> (Index, Index) {
         let (passed, failed) = self.terms.iter().cloned().partition(|(atom, k)| test(atom, *k));

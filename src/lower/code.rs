@@ -1,0 +1,156 @@
+//! The loop IR after unrolling: loops and stores around values that are each computed once.
+
+use super::nest::Array;
+use crate::workload::{BinaryOp, Comparison, TensorId, UnaryOp};
+
+/// A scheduled workload, ready to be printed in any dialect.
+#[derive(Clone, Debug)]
+pub struct Lowered {
+    pub arrays: Vec<Array>,
+    /// The caller's inputs, weights and outputs, in declaration order.
+    pub interface: Vec<TensorId>,
+    /// Run once, when the weights are known.
+    pub prepare: Vec<Kernel>,
+    pub run: Vec<Kernel>,
+    pub hardware: crate::hardware::Hardware,
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub output: TensorId,
+    pub workgroups: i64,
+    pub invocations: i64,
+    pub workgroup_bytes: i64,
+    /// The buffers and workgroup arrays that the body uses.
+    pub bindings: Vec<Binding>,
+    pub values: Vec<Value>,
+    /// The register tile that each variable belongs to.
+    pub variables: Vec<TensorId>,
+    pub body: Vec<Instruction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Binding {
+    pub array: TensorId,
+    /// Loads and stores move this many elements, and their indices count in such units.
+    pub width: i64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Instruction {
+    /// Computes a value, after its operands and in the outermost loop that has them.
+    Let(ValueId),
+    Declare {
+        variable: usize,
+        value: ValueId,
+    },
+    Set {
+        variable: usize,
+        value: ValueId,
+    },
+    Store {
+        array: TensorId,
+        index: ValueId,
+        value: ValueId,
+        guard: Option<ValueId>,
+    },
+    Loop {
+        counter: ValueId,
+        trips: ValueId,
+        body: Vec<Instruction>,
+    },
+    Barrier,
+}
+
+/// A position in [`Kernel::values`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ValueId(pub usize);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    pub op: Op,
+    pub operands: Vec<ValueId>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub scalar: Scalar,
+    pub lanes: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Float,
+    Int,
+    Bool,
+}
+
+/// Operands have the result's lanes, except that a selection's condition may be a scalar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The bits of a finite f32.
+    Float(u32),
+    Int(i32),
+    Bool(bool),
+    WorkgroupNumber,
+    InvocationNumber,
+    /// Of the loop with this number.
+    Counter(usize),
+    /// What a variable holds between two changes, which `epoch` tells apart.
+    Variable {
+        variable: usize,
+        epoch: usize,
+    },
+    Integer(IntegerOp),
+    /// Compares integers.
+    AtLeast,
+    ToFloat,
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Compare(Comparison),
+    And,
+    Or,
+    Not,
+    /// A condition, the value where it holds, and the value elsewhere.
+    Select,
+    /// A vector of its operands, or of its one operand in every lane.
+    Pack,
+    Lane(usize),
+    /// Converts to the value's type. If `clamped`, any index is safe, and one out of range gives
+    /// some other element. `epoch` tells apart the contents of workgroup memory.
+    Load {
+        array: TensorId,
+        clamped: bool,
+        epoch: usize,
+    },
+    /// The operand of the invocation whose number differs in these bits.
+    ShuffleXor(u32),
+    /// Hides a constant from the compiler, which would reject `log(0.0)` even where it is unused.
+    Runtime,
+}
+
+/// On i32. Division truncates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntegerOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    ShiftRight,
+    And,
+    Min,
+    Max,
+}
+
+impl Op {
+    /// Whether it names something, where other operations compute something.
+    pub fn is_name(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Float(_) | Int(_) | Bool(_) | WorkgroupNumber | InvocationNumber | Counter(_) | Variable { .. }
+        )
+    }
+}

@@ -1,0 +1,90 @@
+//! Which schedules a device can run.
+
+use std::collections::BTreeSet;
+
+use super::Unfit;
+use super::nest::{Array, Memory, Nest, Nests, Statement, count};
+use super::tally::Tally;
+use crate::hardware::Hardware;
+use crate::schedule::Leaf;
+use crate::workload::TensorId;
+
+/// The scalars in one register tile, and the points that one statement is unrolled over.
+const MAX_TILE: i64 = 512;
+const MAX_UNROLLED: i64 = 4096;
+/// In the units of [`Tally::code`]. Compiling a kernel several times this size can kill a
+/// browser's GPU process.
+const MAX_CODE: f64 = 12_000.0;
+
+pub fn check_resources(nests: &Nests, hardware: &Hardware) -> Result<(), Unfit> {
+    let limits = &hardware.limits;
+    for id in &nests.interface {
+        check_buffer(&nests.arrays[id.0], hardware)?;
+    }
+    for nest in nests.prepare.iter().chain(&nests.run) {
+        let output = &nests.arrays[nest.output.0];
+        check_buffer(output, hardware)?;
+        let within = |what: &str, needed: i64, limit: i64| match needed <= limit {
+            true => Ok(()),
+            false => Err(Unfit(format!("`{}` needs {needed} {what}, and the limit is {limit}", output.name))),
+        };
+        let arrays: Vec<_> = arrays_of(nest).into_iter().map(|id| &nests.arrays[id.0]).collect();
+        let of = |memory| arrays.iter().copied().filter(move |array| array.memory == memory);
+        let buffers = arrays.iter().filter(|array| matches!(array.memory, Memory::Buffer(_))).count();
+        let unrolled = Statement::assigns(&nest.body).into_iter().map(|assign| count(&assign.block.vars));
+        let grid = i64::from(limits.max_compute_workgroups_per_dimension).pow(2).min(i32::MAX.into());
+
+        within("invocations in a workgroup", count(&nest.invocations), limits.invocations().into())?;
+        within("workgroups", count(&nest.workgroups), grid)?;
+        within("storage buffers", buffers as i64, limits.max_storage_buffers_per_shader_stage.into())?;
+        within(
+            "bytes of workgroup memory",
+            workgroup_bytes(arrays.iter().copied()),
+            limits.max_compute_workgroup_storage_size.into(),
+        )?;
+        within(
+            "registers in a tile",
+            of(Memory::Registers).map(Array::elements).max().unwrap_or(0),
+            MAX_TILE,
+        )?;
+        within("unrolled steps", unrolled.max().unwrap_or(0), MAX_UNROLLED)?;
+    }
+    Ok(())
+}
+
+/// A kernel that unrolls nothing is as small as its workload allows, so it always passes.
+pub fn check_code_size(tallies: &[Tally]) -> Result<(), Unfit> {
+    match tallies.iter().find(|tally| tally.code > MAX_CODE && tally.unrolled > 1.0) {
+        Some(tally) => Err(Unfit(format!(
+            "a kernel unrolls to {:.0} operations, and the limit is {MAX_CODE}",
+            tally.code
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// As WebGPU counts it: each array is rounded up to 16 bytes.
+pub fn workgroup_bytes<'a>(arrays: impl Iterator<Item = &'a Array>) -> i64 {
+    let staged = arrays.filter(|array| array.memory == Memory::Workgroup);
+    staged.map(|array| array.bytes().min(1 << 40).next_multiple_of(16) as i64).sum()
+}
+
+fn check_buffer(array: &Array, hardware: &Hardware) -> Result<(), Unfit> {
+    let limit = hardware.limits.buffer_bytes().min(i32::MAX as u64 * array.dtype.bytes());
+    if array.bytes() > limit {
+        let (name, bytes) = (&array.name, array.bytes());
+        return Err(Unfit(format!(
+            "`{name}` is too big for the device: it needs {bytes} bytes, and a buffer holds at most {limit}"
+        )));
+    }
+    Ok(())
+}
+
+pub fn arrays_of(nest: &Nest) -> BTreeSet<TensorId> {
+    let mut arrays = BTreeSet::new();
+    for assign in Statement::assigns(&nest.body) {
+        arrays.insert(assign.target);
+        Leaf::for_each(&assign.value, &mut |leaf| leaf.for_each_tensor(&mut |id| _ = arrays.insert(id)));
+    }
+    arrays
+}

@@ -1,0 +1,242 @@
+//! The loop IR before unrolling: each statement works on a whole register tile.
+//!
+//! Reads are speculative. Where a tile runs past a tensor's edge, or a condition is false, they
+//! give some other element of the same array, and a guard or a condition discards the result.
+
+use std::sync::Arc;
+
+use super::view::View;
+use crate::hardware::VECTOR;
+use crate::schedule::ceil_div;
+use crate::workload::{Atom, DType, Expr, Index, ReduceOp, Role, TensorId, Var};
+
+#[derive(Clone, Debug)]
+pub struct Nests {
+    /// The graph's stages under their own ids, then copies and tiles of them.
+    pub arrays: Vec<Array>,
+    /// The caller's inputs, weights and outputs, in declaration order.
+    pub interface: Vec<TensorId>,
+    pub prepare: Vec<Nest>,
+    pub run: Vec<Nest>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub name: Arc<str>,
+    pub dtype: DType,
+    pub memory: Memory,
+    pub view: View,
+    /// The elements that one load gives.
+    pub width: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    Buffer(Role),
+    Workgroup,
+    Registers,
+}
+
+/// One kernel, which fills one buffer.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    pub output: TensorId,
+    /// The digits of the workgroup's number, outermost first.
+    pub workgroups: Vec<Var>,
+    /// The digits of the invocation's number, outermost first.
+    pub invocations: Vec<Var>,
+    pub body: Vec<Statement>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// Skipped unless every guard is non-negative.
+    Loop {
+        var: Var,
+        guards: Vec<Index>,
+        body: Vec<Statement>,
+    },
+    Assign(Assign),
+    /// Combines each element of a register tile across aligned runs of `lanes` invocations.
+    Shuffle {
+        tile: TensorId,
+        op: ReduceOp,
+        lanes: i64,
+    },
+    Barrier,
+}
+
+/// Writes `target[indices]` for each point of a block at which every guard is non-negative.
+#[derive(Clone, Debug)]
+pub struct Assign {
+    pub target: TensorId,
+    pub indices: Vec<Index>,
+    pub block: Block,
+    /// Combines the value with what is there. Only for registers.
+    pub update: Option<ReduceOp>,
+    /// It has no reduction, and each fallback is a constant.
+    pub value: Expr,
+    /// Never for registers.
+    pub guards: Vec<Index>,
+}
+
+/// The variables that a statement is unrolled over, numbered by position.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    pub vars: Vec<Var>,
+    /// Runs across the lanes of vectors, so its extent is a multiple of theirs.
+    pub vector: Option<Var>,
+}
+
+/// What a variable counts. It is kept in the variable's id, beside a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Workgroup,
+    Invocation,
+    /// The whole number of the invocation, of which those at [`Level::Invocation`] are the digits.
+    Local,
+    /// A loop, numbered by its depth.
+    Serial,
+    /// A loop within one staged tile, numbered by its depth.
+    Step,
+    Unrolled,
+}
+
+impl Level {
+    pub fn var(self, number: usize, extent: i64) -> Var {
+        Var { id: (self as u32) << 24 | number as u32, extent }
+    }
+
+    pub fn of(var: Var) -> Level {
+        use Level::*;
+        [Workgroup, Invocation, Local, Serial, Step, Unrolled][var.id as usize >> 24]
+    }
+
+    pub fn number(var: Var) -> usize {
+        var.id as usize & 0xff_ffff
+    }
+
+    /// The number of loops inside which the variable has a value.
+    pub fn depth(var: Var) -> usize {
+        match Level::of(var) {
+            Level::Serial | Level::Step => Level::number(var) + 1,
+            _ => 0,
+        }
+    }
+
+    /// A new variable at the end of a list, unless it would only ever be zero.
+    pub fn push(self, vars: &mut Vec<Var>, extent: i64) -> Index {
+        let var = self.var(vars.len(), extent);
+        vars.extend((extent > 1).then_some(var));
+        var.into()
+    }
+}
+
+/// The number of loops inside which all the indices have a value.
+pub fn depth(indices: &[Index]) -> usize {
+    let mut depth = 0;
+    for index in indices {
+        index.for_each_var(&mut |var| depth = depth.max(Level::depth(var)));
+    }
+    depth
+}
+
+/// The number of points that the variables span.
+pub fn count(vars: &[Var]) -> i64 {
+    vars.iter().fold(1, |count, var| count.saturating_mul(var.extent))
+}
+
+/// Each variable's value, when they are the digits of `number`.
+pub fn digits_of(vars: &[Var], mut number: i64) -> Vec<i64> {
+    let mut digits = vec![0; vars.len()];
+    for (digit, var) in digits.iter_mut().zip(vars).rev() {
+        (number, *digit) = (number / var.extent, number % var.extent);
+    }
+    digits
+}
+
+impl Block {
+    pub fn push(&mut self, extent: i64) -> Index {
+        Level::Unrolled.push(&mut self.vars, extent)
+    }
+
+    /// As [`Block::push`], and vectors run along the new variable if they fit it.
+    pub fn push_vector(&mut self, extent: i64) -> Index {
+        let index = self.push(extent);
+        if extent % VECTOR == 0 {
+            self.vector = self.vars.last().copied();
+        }
+        index
+    }
+
+    pub fn indices(&self) -> Vec<Index> {
+        self.vars.iter().map(|&var| var.into()).collect()
+    }
+}
+
+impl Array {
+    pub fn shape(&self) -> Vec<i64> {
+        self.view.shape()
+    }
+
+    /// A caller's buffer is whole words, and our own arrays are whole vectors.
+    pub fn elements(&self) -> i64 {
+        let unit = match self.memory {
+            Memory::Buffer(Role::Temporary) => VECTOR,
+            Memory::Buffer(_) => 4 / self.dtype.bytes() as i64,
+            Memory::Workgroup | Memory::Registers => self.width,
+        };
+        ceil_div(self.view.elements().min(1 << 60), unit) * unit
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.elements() as u64 * self.dtype.bytes()
+    }
+}
+
+impl Assign {
+    /// The elements that one store writes: a vector, where its lanes are adjacent, aligned and
+    /// guarded alike.
+    pub fn store_width(&self, target: &Array) -> i64 {
+        let Some(vector) = self.block.vector else { return 1 };
+        let moves_by = |index: &Index, coefficient, remainder| {
+            let (lane, rest) = index.partition(|atom, _| *atom == Atom::Var(vector));
+            lane == Index::from(vector) * coefficient
+                && !rest.uses(|var| var == vector)
+                && rest.common_factor() % VECTOR == 0
+                && rest.offset().rem_euclid(VECTOR) == remainder
+        };
+        let guarded_alike =
+            |guard: &Index| !guard.uses(|var| var == vector) || moves_by(guard, -1, VECTOR - 1);
+        let fits = match target.memory {
+            Memory::Buffer(_) => target.elements() % VECTOR == 0,
+            Memory::Workgroup | Memory::Registers => target.width == VECTOR,
+        };
+        let whole = fits
+            && moves_by(&target.view.address(&self.indices), 1, 0)
+            && self.guards.iter().all(guarded_alike);
+        if whole { VECTOR } else { 1 }
+    }
+}
+
+impl Statement {
+    /// Visits each statement, and those inside it.
+    pub fn walk<'a>(statements: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+        for statement in statements {
+            visit(statement);
+            if let Statement::Loop { body, .. } = statement {
+                Statement::walk(body, visit);
+            }
+        }
+    }
+
+    pub fn assigns(statements: &[Statement]) -> Vec<&Assign> {
+        let mut assigns = Vec::new();
+        Statement::walk(statements, &mut |statement| {
+            if let Statement::Assign(assign) = statement {
+                assigns.push(assign);
+            }
+        });
+        assigns
+    }
+}

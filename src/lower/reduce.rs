@@ -1,0 +1,238 @@
+//! Reduces into a register tile, sharing the work over vector lanes and invocations.
+
+use super::Unfit;
+use super::nest::{Assign, Block, Level, Memory, Statement, count};
+use super::tile::{Bindings, Builder, below, guarded, lookup};
+use crate::hardware::VECTOR;
+use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};
+use crate::workload::{Atom, Expr, Index, Read, ReduceOp, TensorId, Var, gcd};
+
+/// A larger tile has enough independent accumulators without more in vector lanes.
+const MAX_TILE_WITH_LANES: i64 = 8;
+/// A longer axis is walked outside the staged tile, which would otherwise have to span it.
+const MAX_STAGED_AXIS: i64 = 16;
+/// The partial results that an invocation combines at each level of a tree.
+const RADIX: i64 = 8;
+
+/// One reduction into one tile.
+struct Job<'a> {
+    reduction: &'a Reduction,
+    tiling: &'a ReductionTiling,
+    bindings: &'a Bindings,
+    accumulators: TensorId,
+    block: Block,
+    /// The accumulators' last dimension runs along the main axis.
+    lanes: bool,
+    /// Invocations that need the same tile, and take turns along the main axis.
+    sharers: Vec<Var>,
+    /// The stretch of the main axis to reduce.
+    origin: Index,
+    length: i64,
+}
+
+/// A pass over part of the main axis, and all of the others.
+struct Sweep {
+    start: i64,
+    trips: i64,
+    depth: i64,
+    unroll: i64,
+}
+
+impl Builder<'_> {
+    pub fn reduce(
+        &mut self,
+        id: TensorId,
+        reduction: &Reduction,
+        bindings: &Bindings,
+        tile: &Block,
+    ) -> Result<TensorId, Unfit> {
+        let tiling = self.schedule[id.0].reduction.as_ref().expect("every reduction is scheduled");
+        let length = ceil_div(tiling.main.axis.extent(), tiling.split);
+        let origin = if tiling.split > 1 { bindings[0].1.clone() * length } else { Index::default() };
+        let needs_same_tile = |&var: &Var| !bindings.iter().any(|(_, index)| index.uses(|used| used == var));
+        let mut sharers: Vec<_> = self.invocations.iter().copied().filter(needs_same_tile).collect();
+        while !sharers.is_empty() && (!self.context.sharing || count(&sharers) > length) {
+            sharers.remove(0);
+        }
+        let turn = count(&sharers);
+        let unroll = tiling.main.unroll.min(ceil_div(length, turn));
+        let lanes = tile.vector.is_none() && unroll % VECTOR == 0 && count(&tile.vars) <= MAX_TILE_WITH_LANES;
+        let mut block = tile.clone();
+        if lanes {
+            block.push_vector(VECTOR);
+        }
+        let accumulators = self.allocate(id, Memory::Registers, &block);
+        self.define(accumulators, &block, Expr::Const(reduction.op.identity()));
+        let job = Job { reduction, tiling, bindings, accumulators, block, lanes, sharers, origin, length };
+
+        let depth = tiling.depth.min(length / (turn * unroll)).max(1);
+        let trips = length / (turn * unroll * depth);
+        self.sweep(&job, Sweep { start: 0, trips, depth, unroll })?;
+        // The tail has a loop of its own, which keeps guards out of the main one.
+        let (start, unroll) = (trips * turn * unroll * depth, if lanes { VECTOR } else { 1 });
+        let staging = std::mem::replace(&mut self.context.staging, false);
+        self.sweep(&job, Sweep { start, trips: ceil_div(length - start, turn * unroll), depth: 1, unroll })?;
+        self.context.staging = staging;
+
+        let mut result = accumulators;
+        if lanes {
+            let block = Block { vars: job.block.vars.clone(), vector: None };
+            result = self.gather(reduction.op, tile, read(accumulators, block.indices()), block);
+        }
+        Ok(self.combine(result, reduction.op, tile, &job.sharers))
+    }
+
+    fn sweep(&mut self, job: &Job, Sweep { start, trips, depth, unroll }: Sweep) -> Result<(), Unfit> {
+        if trips == 0 {
+            return Ok(());
+        }
+        let staged = self.context.staging && self.schedule.iter().any(|stage| stage.staged);
+        let is_inside = |other: &&Unrolled| staged && other.axis.extent() <= MAX_STAGED_AXIS;
+        let (inside, outside): (Vec<_>, Vec<_>) = job.tiling.others.iter().partition(is_inside);
+        let (mut loops, mut block, mut bindings) = (Vec::new(), job.block.clone(), job.bindings.clone());
+        let mut open = |builder: &mut Self, level, extent| {
+            let var = builder.open_loop(level, extent);
+            loops.extend((extent > 1).then_some(var));
+            Index::from(var)
+        };
+
+        let trips_of = |other: &Unrolled| other.axis.extent() / other.unroll;
+        let mut others: Vec<_> =
+            outside.into_iter().map(|other| (other, open(self, Level::Serial, trips_of(other)))).collect();
+        let step = open(self, Level::Serial, trips) * depth + open(self, Level::Step, depth);
+        others.extend(inside.into_iter().map(|other| (other, open(self, Level::Step, trips_of(other)))));
+
+        // Sharers take turns by the vector, so that their loads coalesce.
+        let run = if unroll % VECTOR == 0 { VECTOR } else { 1 };
+        let turn = job.sharers.iter().fold(Index::default(), |turn, &var| turn * var.extent + var);
+        let round = step * (unroll / run) + block.push(unroll / run);
+        let lane =
+            if job.lanes { job.block.vector.map(Index::from).unwrap_or_default() } else { block.push(run) };
+        let position = (round * count(&job.sharers) + turn) * run + lane + start;
+        let mut guards: Vec<_> = below(&position, job.length).into_iter().collect();
+        let position = position + job.origin.clone();
+        if job.tiling.main.axis.extent() % job.tiling.split != 0 {
+            guards.extend(below(&position, job.tiling.main.axis.extent()));
+        }
+        bindings.extend(job.tiling.main.axis.unravel(position));
+        for (other, trip) in others {
+            bindings.extend(other.axis.unravel(trip * other.unroll + block.push(other.unroll)));
+        }
+
+        let op = job.reduction.op;
+        let term = self.value(&job.reduction.term, &bindings, &block)?;
+        let value = guarded(guards, term, Expr::Const(op.identity()));
+        let (target, indices) = (job.accumulators, job.block.indices());
+        self.push(Statement::Assign(Assign {
+            target,
+            indices,
+            block,
+            update: Some(op),
+            value,
+            guards: Vec::new(),
+        }));
+        while let Some(var) = loops.pop() {
+            let guards = if loops.is_empty() { self.is_needed(job) } else { Vec::new() };
+            self.close_loop(var, guards);
+        }
+        Ok(())
+    }
+
+    /// Guards that hold wherever the predicate holds for some element. Invocations that may meet
+    /// at a barrier must agree, so then that is some element of the whole workgroup.
+    fn is_needed(&self, job: &Job) -> Vec<Index> {
+        let together = self.scopes.last().is_some_and(|scope| scope.synchronises());
+        let is_inner = |var| match Level::of(var) {
+            Level::Unrolled => true,
+            Level::Invocation | Level::Local => together,
+            _ => false,
+        };
+        let loosened = job.reduction.predicate.iter().map(|condition| {
+            let condition = condition.substitute(&|var| lookup(job.bindings, var));
+            let (inner, outer) =
+                condition.partition(|atom, _| !matches!(atom, Atom::Var(var) if !is_inner(*var)));
+            outer + inner.range().max.min(i32::MAX.into())
+        });
+        loosened.filter(|guard| guard.range().min < 0).collect()
+    }
+
+    /// A new tile that reduces `term` over the variables of `block` that are not the tile's.
+    fn gather(&mut self, op: ReduceOp, tile: &Block, term: Read, block: Block) -> TensorId {
+        let target = self.allocate(term.tensor, Memory::Registers, tile);
+        self.define(target, tile, Expr::Const(op.identity()));
+        let (indices, value) = (tile.indices(), Expr::Read(term));
+        self.push(Statement::Assign(Assign {
+            target,
+            indices,
+            block,
+            update: Some(op),
+            value,
+            guards: Vec::new(),
+        }));
+        target
+    }
+
+    /// Leaves every sharer with the combination of all their partial results.
+    fn combine(&mut self, mut partial: TensorId, op: ReduceOp, tile: &Block, sharers: &[Var]) -> TensorId {
+        // Runs of sharers in the invocation's number, innermost first, as a stride and an extent.
+        let (mut runs, mut stride) = (Vec::<(i64, i64)>::new(), 1);
+        for var in self.invocations.iter().rev() {
+            match runs.last_mut() {
+                _ if !sharers.contains(var) => {}
+                Some((start, extent)) if *start * *extent == stride => *extent *= var.extent,
+                _ => runs.push((stride, var.extent)),
+            }
+            stride *= var.extent;
+        }
+        if let (Some(size), true, Some(run @ (1, _))) =
+            (self.hardware.subgroup_size, self.subgroups, runs.first_mut())
+        {
+            let lanes = gcd(run.1, size.into());
+            if lanes > 1 {
+                *run = (lanes, run.1 / lanes);
+                self.push(Statement::Shuffle { tile: partial, op, lanes });
+            }
+        }
+
+        let mut levels = Vec::new();
+        for (mut stride, mut extent) in runs {
+            while let Some(radix) =
+                (2..=RADIX).rev().chain(RADIX + 1..=extent).find(|radix| extent % radix == 0)
+            {
+                levels.push((stride, radix));
+                (stride, extent) = (stride * radix, extent / radix);
+            }
+        }
+        if levels.is_empty() {
+            return partial;
+        }
+        let mut slots = Block { vars: tile.vars.clone(), vector: None };
+        slots.push(count(&self.invocations));
+        let exchange = self.allocate(partial, Memory::Workgroup, &slots);
+        let slot_of = |invocation| [tile.indices(), vec![invocation]].concat();
+        for (level, &(stride, radix)) in levels.iter().enumerate() {
+            let (indices, value) = (slot_of(self.local()), Expr::Read(read(partial, tile.indices())));
+            let block = tile.clone();
+            self.push(Statement::Assign(Assign {
+                target: exchange,
+                indices,
+                block,
+                update: None,
+                value,
+                guards: Vec::new(),
+            }));
+            self.push(Statement::Barrier);
+            let (own, mut block) = (self.local().div_mod(stride).0.div_mod(radix).1, tile.clone());
+            let partner = self.local() + (block.push(radix) - own) * stride;
+            partial = self.gather(op, tile, read(exchange, slot_of(partner)), block);
+            if level + 1 < levels.len() || self.scopes.len() > 1 {
+                self.push(Statement::Barrier);
+            }
+        }
+        partial
+    }
+}
+
+fn read(tensor: TensorId, indices: Vec<Index>) -> Read {
+    Read { tensor, indices, fallback: None }
+}

@@ -1,0 +1,133 @@
+//! The schedules of one workload on one device, as a space to search.
+
+use rustc_hash::FxHashMap;
+
+use super::{Lowered, Unfit, features, plan, unroll};
+use crate::hardware::Hardware;
+use crate::schedule::{Decisions, Graph};
+use crate::space::{Axis, Description, Parameters, Point, Rng, Space};
+use crate::workload::Workload;
+
+/// Stages lowered in all while the default is refined, which bounds the wait for a large workload.
+const REFINING_EFFORT: usize = 12_000;
+/// The starts that are refined.
+const REFINED_STARTS: usize = 4;
+
+pub struct KernelSpace {
+    graph: Graph,
+    decisions: Decisions,
+    hardware: Hardware,
+    default: Point,
+}
+
+impl KernelSpace {
+    pub fn new(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
+        let graph = Graph::new(workload);
+        let decisions = Decisions::new(&graph, &workload.variable_names, hardware);
+        let mut space =
+            KernelSpace { graph, decisions, hardware: hardware.clone(), default: Point(Vec::new()) };
+        space.default = space.choose_default()?;
+        Ok(space)
+    }
+
+    pub fn lower(&self, point: &Point) -> Result<Lowered, Unfit> {
+        let (nests, _) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
+        Ok(unroll::unroll(nests, &self.hardware))
+    }
+
+    /// The loop IR after each pass before unrolling, whose result reads best as source.
+    pub fn explain(&self, point: &Point) -> Result<String, Unfit> {
+        let mut text = String::new();
+        plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |pass, nests| {
+            text += &format!("# after {pass}\n{nests}");
+        })?;
+        Ok(text)
+    }
+
+    fn try_describe(&self, point: &Point) -> Result<Description, Unfit> {
+        let (_, tallies) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
+        Ok(features::describe(&tallies, self.hardware.software))
+    }
+
+    /// Descends on the guessed time from the most promising starts.
+    fn choose_default(&self) -> Result<Point, Unfit> {
+        let (mut starts, mut refusal) = (Vec::new(), Unfit(String::new()));
+        for start in self.decisions.starts() {
+            match self.try_describe(&start) {
+                Ok(description) => starts.push((description.guess, start)),
+                Err(unfit) => refusal = unfit,
+            }
+        }
+        starts.sort_by(|a, b| a.0.total_cmp(&b.0));
+        starts.dedup_by_key(|(guess, _)| *guess);
+        let effort = REFINING_EFFORT / REFINED_STARTS / self.graph.order.len();
+        let refined = starts.into_iter().take(REFINED_STARTS).map(|start| self.refine(start, effort));
+        let (_, best) = refined.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or(refusal)?;
+        Ok(self.decisions.canonical(&best))
+    }
+
+    fn refine(&self, (mut guess, mut point): (f32, Point), effort: usize) -> (f32, Point) {
+        // A change that gains less than this is as likely to be the formula's error.
+        const MARGIN: f32 = 0.01;
+        let mut known = FxHashMap::default();
+        loop {
+            let before = guess;
+            for axis in 0..self.axes().len() {
+                for moved in self.decisions.line(&point, axis) {
+                    if known.len() >= effort {
+                        return (guess, point);
+                    }
+                    let describe = |point: &Point| {
+                        self.describe(point).map_or(f32::MAX, |description| description.guess)
+                    };
+                    let moved_guess =
+                        *known.entry(self.decisions.canonical(&moved)).or_insert_with_key(describe);
+                    if moved_guess < guess - MARGIN {
+                        (guess, point) = (moved_guess, moved);
+                    }
+                }
+            }
+            if guess == before {
+                return (guess, point);
+            }
+        }
+    }
+}
+
+impl Space for KernelSpace {
+    fn axes(&self) -> &[Axis] {
+        self.decisions.axes()
+    }
+
+    fn default_point(&self) -> Point {
+        self.default.clone()
+    }
+
+    fn describe(&self, point: &Point) -> Option<Description> {
+        self.try_describe(point).ok()
+    }
+
+    fn sample(&self, rng: &mut Rng) -> Point {
+        self.decisions.sample(rng)
+    }
+
+    fn mutate(&self, point: &Point, rng: &mut Rng) -> Point {
+        self.decisions.mutate(point, rng)
+    }
+
+    fn neighbours(&self, point: &Point) -> Vec<Point> {
+        self.decisions.neighbours(point)
+    }
+
+    fn sketch(&self, point: &Point) -> String {
+        self.decisions.sketch(point)
+    }
+
+    fn parameters(&self, point: &Point) -> Parameters {
+        self.decisions.parameters(point)
+    }
+
+    fn point(&self, parameters: &Parameters) -> Option<Point> {
+        self.decisions.point(parameters)
+    }
+}

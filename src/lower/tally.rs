@@ -1,0 +1,363 @@
+//! Counts what one invocation of a nest will do once it is unrolled, without unrolling it.
+
+use rustc_hash::FxHashMap;
+
+use super::limits::{arrays_of, workgroup_bytes};
+use super::nest::{Array, Assign, Level, Memory, Nest, Statement, count, digits_of};
+use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, TensorId, UnaryOp, Var};
+
+/// The invocations that a GPU runs in step, and the bytes that it fetches together.
+pub const WARP: i64 = 32;
+const LINE: i64 = 128;
+/// The share of its trips that a loop with guards is taken to make.
+const GUARDED_SHARE: f64 = 0.6;
+/// The code of a load or a store, for each element, beside that of an addition.
+const ACCESS_CODE: f64 = 8.0;
+
+/// Operations are scalar, and counted as often as they run.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub workgroups: f64,
+    pub invocations: f64,
+    pub workgroup_bytes: f64,
+    pub arithmetic: f64,
+    /// Division, roots, exponentials and the like.
+    pub special: f64,
+    pub integer: f64,
+    pub selects: f64,
+    pub buffer_loads: Accesses,
+    pub buffer_stores: Accesses,
+    pub workgroup_loads: Accesses,
+    pub workgroup_stores: Accesses,
+    pub barriers: f64,
+    pub shuffles: f64,
+    pub iterations: f64,
+    /// Statements that wait for a buffer.
+    pub waits: f64,
+    /// Loads that are a line or more from the same load in the previous iteration.
+    pub far_loads: f64,
+    /// Bytes that the whole workgroup moves to and from buffers.
+    pub traffic: f64,
+    /// Scalars that stay in registers through a loop.
+    pub live: f64,
+    pub accumulators: f64,
+    /// The most points that a statement is unrolled over.
+    pub unrolled: f64,
+    /// Operations in the source, weighted by what they cost a compiler.
+    pub code: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Accesses {
+    pub instructions: f64,
+    pub elements: f64,
+    /// Cache lines, or turns at the banks of workgroup memory, that a warp needs.
+    pub transactions: f64,
+}
+
+/// What a value depends on: unrolled variables by their position, and loops.
+#[derive(Clone, Copy, Default)]
+struct Varies {
+    unrolled: u64,
+    depth: usize,
+}
+
+impl Varies {
+    fn with(self, other: Varies) -> Varies {
+        Varies { unrolled: self.unrolled | other.unrolled, depth: self.depth.max(other.depth) }
+    }
+
+    fn of(var: Var) -> Varies {
+        let unrolled = if Level::of(var) == Level::Unrolled { 1 << Level::number(var).min(63) } else { 0 };
+        Varies { unrolled, depth: Level::depth(var) }
+    }
+}
+
+/// A statement's accesses to one array whose addresses differ by constants.
+struct Group {
+    array: TensorId,
+    base: Index,
+    offsets: Vec<i64>,
+    guarded: bool,
+}
+
+struct Counter<'a> {
+    tally: Tally,
+    nest: &'a Nest,
+    arrays: &'a [Array],
+    /// The digits of each invocation of the first warp.
+    warp: Vec<Vec<i64>>,
+    /// How often the kernel's body runs, then that of each open loop.
+    trips: Vec<f64>,
+    /// The depth at which each register tile's values are known.
+    depths: FxHashMap<TensorId, usize>,
+    block: &'a [Var],
+    groups: Vec<Group>,
+    hoisted: f64,
+}
+
+impl Tally {
+    pub fn of(nest: &Nest, arrays: &[Array]) -> Tally {
+        let invocations = count(&nest.invocations);
+        let tally = Tally {
+            workgroups: count(&nest.workgroups) as f64,
+            invocations: invocations as f64,
+            workgroup_bytes: workgroup_bytes(arrays_of(nest).iter().map(|id| &arrays[id.0])) as f64,
+            ..Tally::default()
+        };
+        let warp = (0..invocations.min(WARP)).map(|number| digits_of(&nest.invocations, number)).collect();
+        let (depths, groups) = (FxHashMap::default(), Vec::new());
+        let mut counter =
+            Counter { tally, nest, arrays, warp, trips: vec![1.0], depths, block: &[], groups, hoisted: 0.0 };
+        counter.statements(&nest.body);
+        counter.tally
+    }
+}
+
+impl<'a> Counter<'a> {
+    fn statements(&mut self, statements: &'a [Statement]) {
+        for statement in statements {
+            let trips = self.trips[self.trips.len() - 1];
+            match statement {
+                Statement::Loop { var, guards, body } => {
+                    let inside =
+                        trips * var.extent as f64 * if guards.is_empty() { 1.0 } else { GUARDED_SHARE };
+                    self.tally.iterations += inside;
+                    self.trips.push(inside);
+                    self.statements(body);
+                    self.trips.pop();
+                }
+                Statement::Assign(assign) => self.assign(assign),
+                Statement::Shuffle { tile, lanes, .. } => {
+                    let shuffles = self.arrays[tile.0].elements() as f64 * f64::from(lanes.ilog2());
+                    self.tally.shuffles += shuffles * trips;
+                    self.tally.code += shuffles * ACCESS_CODE;
+                }
+                Statement::Barrier => self.tally.barriers += trips,
+            }
+        }
+    }
+
+    fn assign(&mut self, assign: &'a Assign) {
+        let target = &self.arrays[assign.target.0];
+        (self.block, self.hoisted) = (&assign.block.vars, 0.0);
+        let everywhere = Varies { unrolled: u64::MAX, depth: self.trips.len() - 1 };
+        let value = self.expr(&assign.value);
+        let waits =
+            self.groups.iter().any(|group| matches!(self.arrays[group.array.0].memory, Memory::Buffer(_)));
+        self.tally.waits += if waits { self.trips[value.depth.min(everywhere.depth)] } else { 0.0 };
+        for group in std::mem::take(&mut self.groups) {
+            self.access(group, false, None);
+        }
+
+        let mut held = 0.0;
+        if target.memory != Memory::Registers {
+            self.group(assign.target, &assign.indices, !assign.guards.is_empty());
+            if let Some(group) = self.groups.pop() {
+                self.access(group, true, Some(assign.store_width(target)));
+            }
+        } else if assign.update.is_some() {
+            self.tally.arithmetic += self.operations(everywhere, 1.0);
+            held = target.elements() as f64;
+        } else {
+            self.depths.insert(assign.target, everywhere.depth);
+        }
+        self.tally.accumulators = self.tally.accumulators.max(held);
+        self.tally.live = self.tally.live.max(held + self.hoisted);
+        self.tally.unrolled = self.tally.unrolled.max(count(self.block) as f64);
+    }
+
+    /// The copies of an operation that unrolling leaves.
+    fn copies(&self, varies: Varies) -> f64 {
+        let used = self.block.iter().enumerate().filter(|(at, _)| varies.unrolled >> (*at).min(63) & 1 == 1);
+        used.map(|(_, var)| var.extent as f64).product()
+    }
+
+    /// How often an operation runs. Adds its copies to the code.
+    fn operations(&mut self, varies: Varies, code: f64) -> f64 {
+        let copies = self.copies(varies);
+        self.tally.code += copies * code;
+        copies * self.trips[varies.depth.min(self.trips.len() - 1)]
+    }
+
+    fn expr(&mut self, expr: &Expr) -> Varies {
+        let (varies, special) = match expr {
+            Expr::Const(_) => return Varies::default(),
+            Expr::Read(read) => return self.read(read),
+            Expr::Int(index) => (self.index(index), 0.0),
+            Expr::Unary(op, operand) => (self.expr(operand), special_steps(*op)),
+            Expr::Binary(op, a, b) => {
+                let (a, b) = (self.expr(a), self.expr(b));
+                let special = match op {
+                    BinaryOp::Div if b.depth >= a.depth => 0.5,
+                    BinaryOp::Pow => 3.0,
+                    _ => 0.0,
+                };
+                (a.with(b), special)
+            }
+            Expr::If(condition, a, b) => {
+                let varies = self.condition(condition).with(self.expr(a)).with(self.expr(b));
+                self.tally.selects += self.operations(varies, 2.0);
+                return varies;
+            }
+            Expr::Reduce(_, _, term) => (self.expr(term), 0.0),
+        };
+        let runs = self.operations(varies, 1.0 + special * 2.0 * ACCESS_CODE);
+        self.tally.arithmetic += runs;
+        self.tally.special += runs * special;
+        varies
+    }
+
+    fn condition(&mut self, condition: &Condition) -> Varies {
+        let varies = match condition {
+            Condition::NonNegative(index) => self.index(index),
+            Condition::Compare(_, a, b) => self.expr(a).with(self.expr(b)),
+            Condition::And(a, b) | Condition::Or(a, b) => self.condition(a).with(self.condition(b)),
+            Condition::Not(operand) => self.condition(operand),
+        };
+        self.tally.integer += self.operations(varies, 1.0);
+        varies
+    }
+
+    /// Counts the parts that are not linear. The linear part costs about one addition an access.
+    fn index(&mut self, index: &Index) -> Varies {
+        let mut all = Varies::default();
+        for (atom, _) in index.terms() {
+            let varies = match atom {
+                Atom::Var(var) => Varies::of(*var),
+                Atom::Op(_, operands) => {
+                    let varies = self.index(&operands[0]).with(self.index(&operands[1]));
+                    self.tally.integer += 3.0 * self.operations(varies, 3.0);
+                    varies
+                }
+                Atom::Gather(gather) => self.group(gather.tensor, &gather.indices, gather.fallback.is_some()),
+            };
+            all = all.with(varies);
+        }
+        all
+    }
+
+    fn read(&mut self, read: &Read) -> Varies {
+        let Some(&depth) = self.depths.get(&read.tensor) else {
+            let guarded =
+                read.fallback.is_some() && !self.arrays[read.tensor.0].view.guards(&read.indices).is_empty();
+            return self.group(read.tensor, &read.indices, guarded);
+        };
+        let varies =
+            read.indices.iter().fold(Varies { unrolled: 0, depth }, |all, index| all.with(self.index(index)));
+        if depth + 1 < self.trips.len() {
+            self.hoisted += self.copies(varies).min(self.arrays[read.tensor.0].elements() as f64);
+        }
+        varies
+    }
+
+    fn group(&mut self, array: TensorId, coordinates: &[Index], guarded: bool) -> Varies {
+        let address = self.arrays[array.0].view.address(coordinates);
+        let varies = self.index(&address);
+        let (unrolled, base) =
+            address.partition(|atom, _| matches!(atom, Atom::Var(var) if Level::of(*var) == Level::Unrolled));
+        let mut offsets = vec![base.offset()];
+        for (atom, step) in unrolled.terms() {
+            offsets = (0..=atom.range().max)
+                .flat_map(|at| offsets.iter().map(move |offset| offset + at * step))
+                .collect();
+        }
+        let base = base.clone() - base.offset();
+        match self.groups.iter_mut().find(|group| group.array == array && group.base == base) {
+            Some(group) => group.offsets.extend(offsets),
+            None => self.groups.push(Group { array, base, offsets, guarded }),
+        }
+        varies
+    }
+
+    fn access(
+        &mut self,
+        Group { array, base, mut offsets, guarded }: Group,
+        store: bool,
+        width: Option<i64>,
+    ) {
+        let array = &self.arrays[array.0];
+        let (width, element_bytes) = (width.unwrap_or(array.width), array.dtype.bytes() as i64);
+        let mut varies = Varies::default();
+        base.for_each_var(&mut |var| varies = varies.with(Varies::of(var)));
+        if store {
+            varies.depth = self.trips.len() - 1;
+        }
+        offsets.sort_unstable();
+        offsets.dedup();
+        let wanted = offsets.len() as f64;
+        let aligned = base.common_factor() % width == 0;
+        let reach = if aligned { 0 } else { width - 1 };
+        let mut vectors: Vec<_> =
+            offsets.iter().flat_map(|at| [at.div_euclid(width), (at + reach).div_euclid(width)]).collect();
+        vectors.sort_unstable();
+        vectors.dedup();
+        let (instructions, elements) = (vectors.len() as f64, (vectors.len() as i64 * width) as f64);
+        let selects = wanted * if aligned { 0.0 } else { 2.5 } + if guarded { wanted } else { 0.0 };
+
+        let runs = self.operations(varies, elements * ACCESS_CODE + selects * 2.0);
+        if varies.depth + 1 < self.trips.len() {
+            self.hoisted += wanted * self.copies(varies);
+        }
+        self.tally.selects += runs * selects;
+        let transactions = self.transactions(&base, array.memory, element_bytes, width);
+        if matches!(array.memory, Memory::Buffer(_)) {
+            let distinct = match base.uses(|var| Level::of(var) == Level::Local) {
+                true => self.tally.invocations,
+                false => self
+                    .nest
+                    .invocations
+                    .iter()
+                    .filter(|&&var| base.uses(|used| used == var))
+                    .map(|var| var.extent as f64)
+                    .product(),
+            };
+            self.tally.traffic += runs * wanted * distinct * element_bytes as f64;
+            let step = base.probe(&|var| (Level::depth(var) == varies.depth && varies.depth > 0).into())
+                - base.probe(&|_| 0);
+            self.tally.far_loads +=
+                if step.abs() * element_bytes >= LINE { runs * instructions } else { 0.0 };
+        }
+        let accesses = match (array.memory, store) {
+            (Memory::Buffer(_), false) => &mut self.tally.buffer_loads,
+            (Memory::Buffer(_), true) => &mut self.tally.buffer_stores,
+            (_, false) => &mut self.tally.workgroup_loads,
+            (_, true) => &mut self.tally.workgroup_stores,
+        };
+        accesses.instructions += runs * instructions;
+        accesses.elements += runs * elements;
+        accesses.transactions += runs * instructions * transactions;
+    }
+
+    /// For one instruction of the first warp.
+    fn transactions(&self, base: &Index, memory: Memory, element_bytes: i64, width: i64) -> f64 {
+        let unit = if memory == Memory::Workgroup { width * element_bytes } else { LINE };
+        let place = |(number, digits): (usize, &Vec<i64>)| {
+            let address = base.probe(&|var| match Level::of(var) {
+                Level::Invocation => digits[Level::number(var)],
+                Level::Local => number as i64,
+                _ => 0,
+            });
+            address.saturating_mul(element_bytes).div_euclid(unit)
+        };
+        let mut places: Vec<_> = self.warp.iter().enumerate().map(place).collect();
+        places.sort_unstable();
+        places.dedup();
+        if memory != Memory::Workgroup {
+            return places.len() as f64;
+        }
+        let mut banks = [0u32; LINE as usize / 2];
+        places.iter().for_each(|place| banks[place.rem_euclid(LINE / unit) as usize] += 1);
+        banks.into_iter().max().unwrap_or(1).into()
+    }
+}
+
+/// Roughly how many exponentials an operation is worth.
+fn special_steps(op: UnaryOp) -> f64 {
+    match op {
+        UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Floor | UnaryOp::Truncate => 0.0,
+        UnaryOp::Sqrt | UnaryOp::Rsqrt => 0.5,
+        UnaryOp::Exp | UnaryOp::Log | UnaryOp::Sin | UnaryOp::Cos | UnaryOp::RoundToF16 => 1.0,
+        UnaryOp::Tanh | UnaryOp::Erf | UnaryOp::Sigmoid => 2.0,
+    }
+}

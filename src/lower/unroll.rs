@@ -1,0 +1,483 @@
+//! Unrolls register tiles into named values and vectors. On the way it shares loads, hoists what a
+//! loop does not change, and drops the guards that ranges prove.
+
+use rustc_hash::FxHashMap;
+
+use super::code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, Scalar, Type, ValueId};
+use super::limits::workgroup_bytes;
+use super::nest::{Array, Assign, Level, Memory, Nest, Nests, Statement, count, digits_of};
+use super::values::{FLOAT, INT, Values};
+use crate::hardware::{Hardware, VECTOR};
+use crate::schedule::LoopAxis;
+use crate::workload::{Atom, Condition, Expr, Index, Read, ReduceOp, TensorId, Var};
+
+pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
+    let Nests { arrays, interface, prepare, run } = nests;
+    let kernels = |nests: Vec<Nest>| nests.iter().map(|nest| kernel(nest, &arrays)).collect();
+    Lowered { prepare: kernels(prepare), run: kernels(run), arrays, interface, hardware: hardware.clone() }
+}
+
+fn kernel(nest: &Nest, arrays: &[Array]) -> Kernel {
+    let mut unroller = Unroller { arrays, scopes: vec![Vec::new()], ..Unroller::default() };
+    unroller.bind_digits(
+        &nest.workgroups,
+        Op::WorkgroupNumber,
+        Level::Workgroup.var(nest.workgroups.len(), count(&nest.workgroups)),
+    );
+    unroller.bind_digits(
+        &nest.invocations,
+        Op::InvocationNumber,
+        Level::Local.var(0, count(&nest.invocations)),
+    );
+    unroller.statements(&nest.body);
+    let Unroller { values, mut scopes, bindings, variables, .. } = unroller;
+    Kernel {
+        output: nest.output,
+        workgroups: count(&nest.workgroups),
+        invocations: count(&nest.invocations),
+        workgroup_bytes: workgroup_bytes(bindings.iter().map(|binding| &arrays[binding.array.0])),
+        bindings,
+        values: values.all,
+        variables,
+        body: scopes.remove(0),
+    }
+}
+
+#[derive(Default)]
+struct Unroller<'a> {
+    arrays: &'a [Array],
+    values: Values,
+    /// The kernel's body, then that of each open loop.
+    scopes: Vec<Vec<Instruction>>,
+    /// Which values have a [`Instruction::Let`].
+    emitted: Vec<bool>,
+    vars: FxHashMap<Var, ValueId>,
+    /// What each register tile holds now, a vector or a scalar at a time.
+    tiles: FxHashMap<TensorId, Vec<ValueId>>,
+    /// The first of the variables that carry a tile round a loop.
+    carriers: FxHashMap<TensorId, usize>,
+    variables: Vec<TensorId>,
+    bindings: Vec<Binding>,
+    /// Counts loop edges and barriers: wherever variables or workgroup memory may change.
+    epoch: usize,
+    /// The last barrier's epoch and depth. No load of workgroup memory moves above it.
+    barrier: (usize, usize),
+    /// The statement's elements so far, by the read and the values of the variables that it uses.
+    elements: FxHashMap<(*const Read, i64), ValueId>,
+}
+
+/// One point of a block, or the first of a vector's.
+struct At<'a> {
+    values: &'a [i64],
+    vector: Option<Var>,
+}
+
+impl At<'_> {
+    fn value(&self, var: Var, lane: i64) -> Option<i64> {
+        let lane = if self.vector == Some(var) { lane } else { 0 };
+        (Level::of(var) == Level::Unrolled).then(|| self.values[Level::number(var)] + lane)
+    }
+
+    fn fix(&self, index: &Index, lane: i64) -> Index {
+        index.substitute(&|var| self.value(var, lane).map(Index::from))
+    }
+
+    fn fix_all(&self, indices: &[Index], lane: i64) -> Vec<Index> {
+        indices.iter().map(|index| self.fix(index, lane)).collect()
+    }
+
+    /// The lanes that the indices tell apart.
+    fn lanes(&self, indices: &[Index]) -> i64 {
+        if indices.iter().any(|index| index.uses(|var| Some(var) == self.vector)) { VECTOR } else { 1 }
+    }
+}
+
+impl Unroller<'_> {
+    fn depth(&self) -> usize {
+        self.scopes.len() - 1
+    }
+
+    fn push(&mut self, instruction: Instruction) {
+        let depth = self.depth();
+        self.scopes[depth].push(instruction);
+    }
+
+    /// Makes sure that a value is computed by now.
+    fn emit(&mut self, value: ValueId) -> ValueId {
+        self.emitted.resize(self.values.all.len(), false);
+        // Chains of values are too long for recursion.
+        let mut pending = vec![value];
+        while let Some(&id) = pending.last() {
+            let value = self.values.get(id);
+            if let Some(&operand) = value.operands.iter().find(|operand| !self.emitted[operand.0]) {
+                pending.push(operand);
+                continue;
+            }
+            pending.pop();
+            if !std::mem::replace(&mut self.emitted[id.0], true) && !value.op.is_name() {
+                self.scopes[self.values.depth(id)].push(Instruction::Let(id));
+                if let Op::Load { array, .. } = value.op {
+                    self.bind(array, self.arrays[array.0].width);
+                }
+            }
+        }
+        value
+    }
+
+    fn bind(&mut self, array: TensorId, width: i64) {
+        if !self.bindings.iter().any(|binding| binding.array == array) {
+            self.bindings.push(Binding { array, width });
+        }
+    }
+
+    fn bind_digits(&mut self, digits: &[Var], op: Op, number: Var) {
+        let value = self.values.make(op, &[], INT);
+        self.vars.insert(number, value);
+        for (var, index) in LoopAxis(digits.to_vec()).unravel(number.into()) {
+            let value = self.index(&index);
+            self.vars.insert(var, value);
+        }
+    }
+
+    fn statements(&mut self, statements: &[Statement]) {
+        for statement in statements {
+            match statement {
+                Statement::Loop { var, guards, body } => self.repeat(*var, guards, body),
+                Statement::Assign(assign) => self.assign(assign),
+                Statement::Shuffle { tile, op, lanes } => self.shuffle(*tile, *op, *lanes),
+                Statement::Barrier => {
+                    self.push(Instruction::Barrier);
+                    self.epoch += 1;
+                    self.barrier = (self.epoch, self.depth());
+                }
+            }
+        }
+    }
+
+    fn repeat(&mut self, var: Var, guards: &[Index], body: &[Statement]) {
+        let updated = Statement::assigns(body).into_iter().filter(|assign| assign.update.is_some());
+        let mut carried: Vec<_> =
+            updated.map(|assign| assign.target).filter(|tile| self.tiles.contains_key(tile)).collect();
+        carried.dedup();
+        let (needed, all, none) =
+            (self.all_non_negative(guards), self.values.int(var.extent), self.values.int(0));
+        let trips = self.values.select(needed, all, none);
+        self.emit(trips);
+        self.save(&carried);
+
+        self.scopes.push(Vec::new());
+        self.restore(&carried);
+        let counter = self.values.at_depth(self.depth(), Op::Counter(self.epoch), &[], INT);
+        self.vars.insert(var, counter);
+        let outer_tiles: Vec<_> = self.tiles.keys().copied().collect();
+        self.statements(body);
+        self.save(&carried);
+        self.tiles.retain(|tile, _| outer_tiles.contains(tile));
+        let body = self.scopes.pop().unwrap_or_default();
+
+        self.push(Instruction::Loop { counter, trips, body });
+        self.barrier.1 = self.barrier.1.min(self.depth());
+        self.restore(&carried);
+    }
+
+    /// Puts what tiles hold into their variables.
+    fn save(&mut self, tiles: &[TensorId]) {
+        for tile in tiles {
+            let is_new = !self.carriers.contains_key(tile);
+            let first = *self.carriers.entry(*tile).or_insert(self.variables.len());
+            for (variable, value) in (first..).zip(self.tiles[tile].clone()) {
+                let value = self.values.widen(value, self.arrays[tile.0].width);
+                self.emit(value);
+                if is_new {
+                    self.variables.push(*tile);
+                    self.push(Instruction::Declare { variable, value });
+                } else if !matches!(self.values.get(value).op, Op::Variable { variable: held, .. } if held == variable)
+                {
+                    self.push(Instruction::Set { variable, value });
+                }
+            }
+        }
+    }
+
+    /// From here on, tiles hold whatever their variables do.
+    fn restore(&mut self, tiles: &[TensorId]) {
+        self.epoch += 1;
+        let (epoch, depth) = (self.epoch, self.depth());
+        for tile in tiles {
+            let ty = Type { scalar: Scalar::Float, lanes: self.arrays[tile.0].width };
+            for (variable, value) in
+                (self.carriers[tile]..).zip(self.tiles.get_mut(tile).into_iter().flatten())
+            {
+                *value = self.values.at_depth(depth, Op::Variable { variable, epoch }, &[], ty);
+            }
+        }
+    }
+
+    fn shuffle(&mut self, tile: TensorId, op: ReduceOp, lanes: i64) {
+        let mut held = self.tiles[&tile].clone();
+        for mask in (0..lanes.ilog2()).map(|bit| 1 << bit) {
+            for value in &mut held {
+                let other = self.values.lanewise(Op::ShuffleXor(mask), &[*value], Scalar::Float);
+                *value = self.values.binary(op.combiner(), *value, other);
+            }
+        }
+        self.tiles.insert(tile, held);
+    }
+
+    fn assign(&mut self, assign: &Assign) {
+        let target = &self.arrays[assign.target.0];
+        let (address, width) = (target.view.address(&assign.indices), assign.store_width(target));
+        let vector = assign.block.vector;
+        self.elements.clear();
+        for point in 0..count(&assign.block.vars) {
+            let at = At { values: &digits_of(&assign.block.vars, point), vector };
+            if vector.and_then(|var| at.value(var, 0)).is_some_and(|lane| lane % VECTOR != 0) {
+                continue;
+            }
+            let value = self.expr(&assign.value, &at);
+            if target.memory == Memory::Registers {
+                self.write_register(assign, at.fix(&address, 0).offset(), value);
+            } else if width > 1 {
+                let value = self.values.widen(value, width);
+                self.store(assign, width, &at.fix(&address, 0), &at.fix_all(&assign.guards, 0), value);
+            } else {
+                for lane in 0..vector.map_or(1, |_| VECTOR) {
+                    let value = self.values.lane(value, lane as usize);
+                    self.store(assign, 1, &at.fix(&address, lane), &at.fix_all(&assign.guards, lane), value);
+                }
+            }
+        }
+        // Not left until they are needed: by then the workgroup memory they read may be overwritten.
+        if assign.update.is_some() {
+            for value in self.tiles[&assign.target].clone() {
+                self.emit(value);
+            }
+        }
+    }
+
+    fn write_register(&mut self, assign: &Assign, address: i64, mut value: ValueId) {
+        let array = &self.arrays[assign.target.0];
+        let held = self
+            .tiles
+            .entry(assign.target)
+            .or_insert_with(|| vec![value; (array.elements() / array.width) as usize]);
+        let slot = &mut held[(address / array.width) as usize];
+        if let Some(op) = assign.update {
+            value = self.values.binary(op.combiner(), *slot, value);
+        }
+        *slot = value;
+    }
+
+    fn store(&mut self, assign: &Assign, width: i64, address: &Index, guards: &[Index], value: ValueId) {
+        let guard = self.all_non_negative(guards);
+        let guard = match self.values.as_bool(guard) {
+            Some(false) => return,
+            Some(true) => None,
+            None => Some(self.emit(guard)),
+        };
+        let index = self.index(&address.split_multiples(width).0);
+        let store = Instruction::Store {
+            array: assign.target,
+            value: self.emit(value),
+            index: self.emit(index),
+            guard,
+        };
+        self.push(store);
+        self.bind(assign.target, width);
+    }
+
+    fn expr(&mut self, expr: &Expr, at: &At) -> ValueId {
+        match expr {
+            Expr::Const(value) => self.values.float(*value),
+            Expr::Int(index) => self.per_lane(at.lanes(std::slice::from_ref(index)), |this, lane| {
+                let index = at.fix(index, lane);
+                match index.as_constant() {
+                    Some(value) => this.values.float(value as f32),
+                    None => {
+                        let value = this.index(&index);
+                        this.values.make(Op::ToFloat, &[value], FLOAT)
+                    }
+                }
+            }),
+            Expr::Read(read) => self.read(read, at),
+            Expr::Unary(op, operand) => {
+                let operand = self.expr(operand, at);
+                self.values.unary(*op, operand)
+            }
+            Expr::Binary(op, a, b) => {
+                let (a, b) = (self.expr(a, at), self.expr(b, at));
+                self.values.binary(*op, a, b)
+            }
+            Expr::If(condition, a, b) => {
+                let (condition, a, b) = (self.condition(condition, at), self.expr(a, at), self.expr(b, at));
+                self.values.select(condition, a, b)
+            }
+            Expr::Reduce(..) => unreachable!("a nest's expressions hold no reduction"),
+        }
+    }
+
+    fn condition(&mut self, condition: &Condition, at: &At) -> ValueId {
+        match condition {
+            Condition::NonNegative(index) => self
+                .per_lane(at.lanes(std::slice::from_ref(index)), |this, lane| {
+                    this.non_negative(&at.fix(index, lane))
+                }),
+            Condition::Compare(op, a, b) => {
+                let operands = [self.expr(a, at), self.expr(b, at)];
+                self.values.lanewise(Op::Compare(*op), &operands, Scalar::Bool)
+            }
+            Condition::And(a, b) | Condition::Or(a, b) => {
+                let op = if matches!(condition, Condition::And(..)) { Op::And } else { Op::Or };
+                let (a, b) = (self.condition(a, at), self.condition(b, at));
+                self.values.logic(op, a, b)
+            }
+            Condition::Not(operand) => {
+                let operand = self.condition(operand, at);
+                self.values.not(operand)
+            }
+        }
+    }
+
+    fn per_lane(&mut self, lanes: i64, mut scalar: impl FnMut(&mut Self, i64) -> ValueId) -> ValueId {
+        let lanes: Vec<_> = (0..lanes).map(|lane| scalar(self, lane)).collect();
+        self.values.pack(&lanes)
+    }
+
+    fn read(&mut self, read: &Read, at: &At) -> ValueId {
+        let mut point = 0i64;
+        let mut seen = Vec::new();
+        for index in &read.indices {
+            index.for_each_var(&mut |var| {
+                if let Some(value) = at.value(var, 0).filter(|_| !seen.contains(&var)) {
+                    seen.push(var);
+                    point = point * var.extent + value;
+                }
+            });
+        }
+        if let Some(&known) = self.elements.get(&(read as *const Read, point)) {
+            return known;
+        }
+        let value = self.per_lane(at.lanes(&read.indices), |this, lane| {
+            let fallback = read.fallback.as_deref().map(|fallback| this.expr(fallback, at));
+            this.element(read.tensor, &at.fix_all(&read.indices, lane), fallback, Scalar::Float)
+        });
+        self.elements.insert((read, point), value);
+        value
+    }
+
+    fn element(
+        &mut self,
+        id: TensorId,
+        coordinates: &[Index],
+        fallback: Option<ValueId>,
+        scalar: Scalar,
+    ) -> ValueId {
+        let array = &self.arrays[id.0];
+        let address = array.view.address(coordinates);
+        if array.memory == Memory::Registers {
+            let held = self.tiles[&id][(address.offset() / array.width) as usize];
+            return self.values.lane(held, (address.offset() % array.width) as usize);
+        }
+        let element = self.unaligned(id, &address, scalar);
+        let Some(fallback) = fallback else { return element };
+        let inside = self.all_non_negative(&array.view.guards(coordinates));
+        self.values.select(inside, element, fallback)
+    }
+
+    /// An element by its address. Where its lane is only known at run time, it is selected from a
+    /// window of vectors in steps that neighbouring elements share.
+    fn unaligned(&mut self, id: TensorId, address: &Index, scalar: Scalar) -> ValueId {
+        let width = self.arrays[id.0].width;
+        let (base, shift) = (address.clone() - address.offset()).div_mod(width);
+        let bits: Vec<_> =
+            (0..width.ilog2()).map(|bit| (1 << bit, shift.div_mod(1 << bit).0.div_mod(2).1)).collect();
+        self.shifted(id, &base, address.offset(), &bits, scalar)
+    }
+
+    fn shifted(
+        &mut self,
+        id: TensorId,
+        base: &Index,
+        offset: i64,
+        bits: &[(i64, Index)],
+        scalar: Scalar,
+    ) -> ValueId {
+        let Some(((weight, bit), lower)) = bits.split_last() else {
+            let width = self.arrays[id.0].width;
+            let vector = self.load(id, &(base.clone() + offset.div_euclid(width)), scalar);
+            return self.values.lane(vector, offset.rem_euclid(width) as usize);
+        };
+        if let Some(known) = bit.as_constant() {
+            return self.shifted(id, base, offset + known * weight, lower, scalar);
+        }
+        let is_set = self.non_negative(&(bit.clone() - 1));
+        let [moved, kept] = [*weight, 0].map(|step| self.shifted(id, base, offset + step, lower, scalar));
+        self.values.select(is_set, moved, kept)
+    }
+
+    fn load(&mut self, id: TensorId, index: &Index, scalar: Scalar) -> ValueId {
+        let array = &self.arrays[id.0];
+        let length = array.view.elements().saturating_add(array.width - 1) / array.width;
+        let (clamped, index) = match index.as_constant() {
+            Some(known) => (false, self.values.int(known.clamp(0, length - 1))),
+            None => (!index.range().is_within(length), self.index(index)),
+        };
+        let (epoch, depth) = if array.memory == Memory::Workgroup { self.barrier } else { (0, 0) };
+        self.values.at_depth(
+            depth,
+            Op::Load { array: id, clamped, epoch },
+            &[index],
+            Type { scalar, lanes: array.width },
+        )
+    }
+
+    fn all_non_negative(&mut self, guards: &[Index]) -> ValueId {
+        let mut conditions: Vec<_> = guards.iter().map(|guard| self.non_negative(guard)).collect();
+        conditions.sort_by_key(|&condition| self.values.depth(condition));
+        let always = self.values.bool(true);
+        conditions.into_iter().fold(always, |all, condition| self.values.logic(Op::And, all, condition))
+    }
+
+    /// Divides out the common factor, so that the lanes of a vector share one comparison.
+    fn non_negative(&mut self, index: &Index) -> ValueId {
+        let range = index.range();
+        if range.min >= 0 || range.max < 0 {
+            return self.values.bool(range.min >= 0);
+        }
+        let (scaled, _) = index.split_multiples(index.common_factor());
+        let (terms, offset) = (scaled.clone() - scaled.offset(), scaled.offset());
+        if terms.terms()[0].1 < 0 {
+            let (limit, value) = (self.values.int(offset), self.index(&-terms));
+            return self.values.at_least(limit, value);
+        }
+        let (value, limit) = (self.index(&terms), self.values.int(-offset));
+        self.values.at_least(value, limit)
+    }
+
+    /// Sums from the outermost term in, so that partial sums hoist, and adds the constant last.
+    fn index(&mut self, index: &Index) -> ValueId {
+        let term = |(atom, coefficient): &(Atom, i64)| {
+            let atom = self.atom(atom);
+            self.values.with_constant(IntegerOp::Mul, atom, *coefficient)
+        };
+        let mut terms: Vec<_> = index.terms().iter().map(term).collect();
+        terms.sort_by_key(|&term| self.values.depth(term));
+        terms.push(self.values.int(index.offset()));
+        let zero = self.values.int(0);
+        terms.into_iter().fold(zero, |sum, term| self.values.integer(IntegerOp::Add, sum, term))
+    }
+
+    fn atom(&mut self, atom: &Atom) -> ValueId {
+        match atom {
+            Atom::Var(var) => self.vars[var],
+            Atom::Op(op, operands) => {
+                let (a, b) = (self.index(&operands[0]), self.index(&operands[1]));
+                self.values.index_op(*op, a, operands[0].range(), b)
+            }
+            Atom::Gather(gather) => {
+                let fallback = gather.fallback.as_ref().map(|fallback| self.index(fallback));
+                self.element(gather.tensor, &gather.indices, fallback, Scalar::Int)
+            }
+        }
+    }
+}

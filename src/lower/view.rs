@@ -1,0 +1,78 @@
+//! Where a tensor's elements lie in memory.
+
+use crate::workload::Index;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    /// The coordinates that have a place, one span a dimension. Padding widens them.
+    pub spans: Vec<Span>,
+    /// Outermost first. A blocked dimension has two.
+    pub digits: Vec<Digit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span {
+    pub start: i64,
+    pub extent: i64,
+}
+
+/// `(coordinate - start) / step % extent`
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Digit {
+    pub dimension: usize,
+    pub step: i64,
+    pub extent: i64,
+}
+
+impl View {
+    pub fn row_major(shape: &[i64]) -> View {
+        View::spanning(shape.iter().map(|&extent| Span { start: 0, extent }).collect())
+    }
+
+    pub fn spanning(spans: Vec<Span>) -> View {
+        let digit = |(dimension, span): (usize, &Span)| Digit { dimension, step: 1, extent: span.extent };
+        View { digits: spans.iter().enumerate().map(digit).collect(), spans }
+    }
+
+    pub fn shape(&self) -> Vec<i64> {
+        self.digits.iter().map(|digit| digit.extent).collect()
+    }
+
+    pub fn elements(&self) -> i64 {
+        self.digits.iter().fold(1, |count, digit| count.saturating_mul(digit.extent))
+    }
+
+    pub fn address(&self, coordinates: &[Index]) -> Index {
+        let mut address = Index::default();
+        let mut stride = 1;
+        for digit in self.digits.iter().rev() {
+            let span = self.spans[digit.dimension];
+            let coordinate = &coordinates[digit.dimension];
+            if digit.step == 1 && digit.extent >= span.extent {
+                address.add_scaled(coordinate, stride);
+                address = address - span.start * stride;
+            } else {
+                let (blocks, _) = (coordinate.clone() - span.start).div_mod(digit.step);
+                let is_top = digit.step * digit.extent >= span.extent;
+                address.add_scaled(&if is_top { blocks } else { blocks.div_mod(digit.extent).1 }, stride);
+            }
+            stride = stride.saturating_mul(digit.extent);
+        }
+        address.recombined()
+    }
+
+    /// Non-negative exactly where the coordinates have a place. Those that ranges prove are left out.
+    pub fn guards(&self, coordinates: &[Index]) -> Vec<Index> {
+        let mut guards = Vec::new();
+        for (coordinate, &Span { start, extent }) in coordinates.iter().zip(&self.spans) {
+            let (range, last) = (coordinate.range(), start + extent - 1);
+            if range.min < start {
+                guards.push(coordinate.clone() - start);
+            }
+            if range.max > last {
+                guards.push(-coordinate.clone() + last);
+            }
+        }
+        guards
+    }
+}

@@ -1,0 +1,190 @@
+//! Random points, mutations and neighbours.
+
+use rand::RngExt;
+
+use super::Decisions;
+use super::decisions::{Kind, Knob, StageKnobs, TileKnobs};
+use crate::space::{Point, Rng, Value};
+
+/// The tile levels of one kernel are no further apart than this among the axes.
+const FELLOWS: usize = 12;
+
+impl Decisions {
+    pub fn sample(&self, rng: &mut Rng) -> Point {
+        self.canonical(&self.draw(rng))
+    }
+
+    pub fn mutate(&self, point: &Point, rng: &mut Rng) -> Point {
+        let effective = self.effective(point);
+        let live: Vec<_> = (0..self.axes.len()).filter(|&axis| effective[axis].is_some()).collect();
+        if live.is_empty() {
+            return point.clone();
+        }
+        // A change may wake axes that had no effect, and those take drawn values.
+        let drawn = self.draw(rng);
+        let mut child =
+            Point(effective.iter().zip(&drawn.0).map(|(kept, drawn)| kept.unwrap_or(*drawn)).collect());
+        for _ in 0..rng.random_range(1..=2u32) {
+            let axis = live[below(rng, live.len())];
+            let up = rng.random_bool(0.5);
+            let other = live[below(rng, live.len())];
+            let levels: Vec<_> = live.iter().filter(|&&other| self.are_levels(axis, other)).collect();
+            let changed = match rng.random_range(0..4u32) {
+                0 if !levels.is_empty() => self.move_factor(&child, axis, *levels[below(rng, levels.len())]),
+                // A tile of the same size and another shape, or the same work shared differently.
+                1 if other != axis => self.move_factor(&child, axis, other),
+                2 => self.step(&child, axis, up),
+                _ => None,
+            };
+            child = changed.unwrap_or_else(|| {
+                let count = self.axes[axis].values.len();
+                child.with(axis, (usize::from(child.0[axis]) + 1 + below(rng, count - 1)) % count)
+            });
+        }
+        self.canonical(&child)
+    }
+
+    pub fn neighbours(&self, point: &Point) -> Vec<Point> {
+        let effective = self.effective(point);
+        let live: Vec<_> = (0..self.axes.len()).filter(|&axis| effective[axis].is_some()).collect();
+        let mut found = Vec::new();
+        for &axis in &live {
+            if let Value::Number(_) = self.axes[axis].values[0] {
+                for up in [true, false] {
+                    let steps =
+                        std::iter::successors(self.step(point, axis, up), |last| self.step(last, axis, up));
+                    found.extend(steps.map(|step| self.canonical(&step)).find(|step| step != point));
+                }
+            } else {
+                found.extend(
+                    (0..self.axes[axis].values.len()).map(|at| self.canonical(&point.with(axis, at))),
+                );
+            }
+        }
+        for &from in &live {
+            let levels = live.iter().filter(|&&to| self.are_levels(from, to));
+            found.extend(
+                levels
+                    .filter_map(|&to| self.move_factor(point, from, to))
+                    .map(|moved| self.canonical(&moved)),
+            );
+        }
+        let sketch = self.sketch(point);
+        let mut seen = std::collections::BTreeSet::from([point.clone()]);
+        found.retain(|neighbour| self.sketch(neighbour) == sketch && seen.insert(neighbour.clone()));
+        found
+    }
+
+    /// Every other value of an axis, and a factor moved from it to each of its fellows. The points
+    /// are not canonical, so axes that wake keep the values they had.
+    pub fn line(&self, point: &Point, axis: usize) -> Vec<Point> {
+        let effective = self.effective(point);
+        if effective[axis].is_none() {
+            return Vec::new();
+        }
+        let values = (0..self.axes[axis].values.len()).map(|at| point.with(axis, at));
+        let is_level = |axis: usize| effective[axis].is_some() && matches!(self.kinds[axis], Kind::Level(_));
+        let fellows = (axis.saturating_sub(FELLOWS)..self.axes.len().min(axis + FELLOWS))
+            .filter(|&to| to != axis && is_level(to));
+        values.chain(fellows.filter_map(|to| self.move_factor(point, axis, to))).collect()
+    }
+
+    /// Sets a knob to its largest value that does not exceed `limit`, and gives that value.
+    pub(super) fn set_at_most(&self, point: &mut Point, knob: Knob, limit: i64) -> i64 {
+        knob.map_or(1, |axis| {
+            point.0[axis] = self.count_at_most(axis, limit).max(1) as u16 - 1;
+            self.number(axis, point.0[axis])
+        })
+    }
+
+    fn count_at_most(&self, axis: usize, limit: i64) -> usize {
+        self.axes[axis]
+            .values
+            .partition_point(|value| matches!(value, Value::Number(number) if *number <= limit))
+    }
+
+    fn are_levels(&self, a: usize, b: usize) -> bool {
+        a != b && matches!(self.kinds[a], Kind::Level(_)) && self.kinds[a] == self.kinds[b]
+    }
+
+    fn step(&self, point: &Point, axis: usize, up: bool) -> Option<Point> {
+        let position = usize::from(point.0[axis]).checked_add_signed(if up { 1 } else { -1 })?;
+        (position < self.axes[axis].values.len()).then(|| point.with(axis, position))
+    }
+
+    /// Moves the smallest factor that leaves both axes on one of their values.
+    fn move_factor(&self, point: &Point, from: usize, to: usize) -> Option<Point> {
+        let (source, target) = (self.number(from, point.0[from]), self.number(to, point.0[to]));
+        let position = |axis: usize, number| {
+            self.axes[axis].values.iter().position(|value| *value == Value::Number(number))
+        };
+        [2, 3, 5, 7].into_iter().filter(|factor| source % factor == 0).find_map(|factor| {
+            Some(point.with(from, position(from, source / factor)?).with(to, position(to, target * factor)?))
+        })
+    }
+
+    /// A value for every axis, whether it has an effect or not.
+    fn draw(&self, rng: &mut Rng) -> Point {
+        let mut point = Point(self.axes.iter().map(|axis| below(rng, axis.values.len()) as u16).collect());
+        // Staging pays for several tensors together or not at all.
+        let staging = if rng.random_bool(0.5) { 0.0 } else { 0.7 };
+        for knobs in self.order.iter().map(|id| &self.stages[id.0]) {
+            let mut draw_flag = |knob: Knob, chance| {
+                knob.into_iter().for_each(|axis| point.0[axis] = rng.random_bool(chance).into());
+            };
+            draw_flag(knobs.root, if knobs.read_once { 0.1 } else { 0.4 });
+            draw_flag(knobs.staged, staging);
+            draw_flag(knobs.vector_loads, 0.7);
+            self.draw_tiles(knobs, &mut point, rng);
+        }
+        point
+    }
+
+    /// Independent draws would nearly always overflow the workgroup or the registers, so the
+    /// totals are drawn, then shared among the axes.
+    fn draw_tiles(&self, knobs: &StageKnobs, point: &mut Point, rng: &mut Rng) {
+        let invocations = power_of_two_between(rng, 4, self.max_invocations);
+        let registers = power_of_two_between(rng, 1, 256);
+        let sharers = if rng.random_bool(0.25) { power_of_two_between(rng, 1, invocations) } else { 1 };
+        let sharers = self.set_at_most(point, knobs.sharers, sharers);
+        for tiles in [&knobs.tiles.separate, &knobs.tiles.merged] {
+            let level = |knob: fn(&TileKnobs) -> Knob| tiles.iter().map(knob).collect();
+            self.share(point, level(|tile| tile.invocations), invocations / sharers, rng);
+            self.share(point, level(|tile| tile.registers), registers, rng);
+            for axis in tiles.iter().filter_map(|tile| tile.serial) {
+                match rng.random_range(0..6u32) {
+                    0 => {}
+                    1 => point.0[axis] = self.axes[axis].values.len() as u16 - 1,
+                    _ => point.0[axis] = 0,
+                }
+            }
+        }
+        if let Some(reduction) = &knobs.reduction {
+            let unroll = power_of_two_between(rng, 1, (1024 / registers).min(64));
+            for axes in [&reduction.unrolls.separate, &reduction.unrolls.merged] {
+                self.share(point, axes.iter().map(|(_, knob)| *knob).collect(), unroll, rng);
+            }
+            if rng.random_bool(0.8) {
+                self.set_at_most(point, reduction.split, 1);
+            }
+        }
+    }
+
+    fn share(&self, point: &mut Point, mut knobs: Vec<Knob>, mut total: i64, rng: &mut Rng) {
+        while !knobs.is_empty() {
+            let Some(axis) = knobs.swap_remove(below(rng, knobs.len())) else { continue };
+            let fitting = self.count_at_most(axis, total).max(1);
+            point.0[axis] = if knobs.is_empty() { fitting - 1 } else { below(rng, fitting) } as u16;
+            total /= self.number(axis, point.0[axis]);
+        }
+    }
+}
+
+/// Drawn as a `u32`, so that wasm and native agree.
+fn below(rng: &mut Rng, count: usize) -> usize {
+    rng.random_range(0..count as u32) as usize
+}
+
+fn power_of_two_between(rng: &mut Rng, least: i64, most: i64) -> i64 {
+    1 << rng.random_range(least.min(most).ilog2()..=most.ilog2())
+}
