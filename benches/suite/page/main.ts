@@ -1,7 +1,6 @@
 // What the driver calls in the page.
 
 import type { LogRecord, TuneOptions } from "stormdrop";
-import type { Variant } from "./contender.js";
 import { jax } from "./peers/jax.js";
 import { onnxruntime } from "./peers/onnxruntime.js";
 import { tensorflow } from "./peers/tensorflow.js";
@@ -31,13 +30,13 @@ const calls = {
     budget: number,
   ) {
     const { tensors, expected } = problems[workload](sizes);
-    const contenders: Record<string, Variant[]> = {
+    const peers = {
       "onnxruntime-web": onnxruntime[workload](tensors, sizes),
       "TensorFlow.js": tensorflow[workload](tensors, sizes),
       "jax-js": jax[workload](tensors, sizes),
     };
-    for (const [name, script] of Object.entries(scripts)) contenders[name] = [exported(script, tensors)];
-    return race(contenders, expected, budget);
+    const ours = Object.entries(scripts).map(([name, script]) => [name, [exported(script, tensors)]]);
+    return race(peers, Object.fromEntries(ours), expected, budget);
   },
 };
 

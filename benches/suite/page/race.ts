@@ -11,8 +11,6 @@ const SAMPLE_SECONDS = 0.05;
 const PLAINLY_SLOWER = 1.4;
 /** One slower by this factor is not timed again. */
 const HOPELESS = 2.5;
-/** The allowance for compiling in a variant's first run. */
-const COMPILE_SECONDS = 3;
 const FINALISTS = 2;
 const LEAST_ROUNDS = 5;
 const MOST_ROUNDS = 31;
@@ -37,24 +35,17 @@ interface Entrant {
   seconds: number;
 }
 
+type Contenders = Record<string, Variant[]>;
+
 /** The rounds end after `budget` seconds, once there are enough of them. */
-export async function race(contenders: Record<string, Variant[]>, expected: Tensor, budget: number) {
+export async function race(peers: Contenders, ours: Contenders, expected: Tensor, budget: number) {
   const outcomes: Outcome[] = [];
+  const shortlists = await shortlist(peers, expected, outcomes);
+  // A peer's runner-up is worth its rounds only if it may turn out to be the fastest of all the peers.
+  const limit = PLAINLY_SLOWER * Math.min(...shortlists.flat().map(({ seconds }) => seconds));
   const finalists: Entrant[] = [];
-  for (const [contender, variants] of Object.entries(contenders)) {
-    let kept: Entrant[] = [];
-    for (const variant of variants) {
-      const outcome: Outcome = { contender, variant: variant.name, seconds: [] };
-      outcomes.push(outcome);
-      try {
-        kept.push(await screen(variant, outcome, expected, kept[0]?.seconds ?? Number.POSITIVE_INFINITY));
-        kept = await dropSlower(kept);
-      } catch (error) {
-        outcome.failure = messageOf(error);
-      }
-    }
-    finalists.push(...kept);
-  }
+  for (const entrants of shortlists) finalists.push(...(await dropSlower(entrants, limit)));
+  finalists.push(...(await shortlist(ours, expected, outcomes)).flat());
 
   const deadline = performance.now() + budget * 1000;
   for (
@@ -77,19 +68,39 @@ export async function race(contenders: Record<string, Variant[]>, expected: Tens
   return outcomes;
 }
 
+/** The best variants of each contender. What became of every variant is added to `outcomes`. */
+async function shortlist(contenders: Contenders, expected: Tensor, outcomes: Outcome[]) {
+  const shortlists: Entrant[][] = [];
+  for (const [contender, variants] of Object.entries(contenders)) {
+    let kept: Entrant[] = [];
+    for (const variant of variants) {
+      const outcome: Outcome = { contender, variant: variant.name, seconds: [] };
+      outcomes.push(outcome);
+      const best = kept[0]?.seconds ?? Number.POSITIVE_INFINITY;
+      try {
+        const entrant = await screen(variant, outcome, expected, best);
+        kept = await dropSlower([...kept, entrant], PLAINLY_SLOWER * Math.min(best, entrant.seconds));
+      } catch (error) {
+        outcome.failure = messageOf(error);
+      }
+    }
+    shortlists.push(kept);
+  }
+  return shortlists;
+}
+
 /** Warms a variant up, checks it and times it roughly. `best` is its library's best time so far. */
 async function screen(variant: Variant, outcome: Outcome, output: Tensor, best: number): Promise<Entrant> {
   const expected = variant.order ? transposed(output, variant.order) : output;
   const runner = await variant.open();
   try {
-    let seconds = await warmUp(runner);
+    await warmUp(runner);
     await verify(runner, outcome, expected);
-    if (seconds < HOPELESS * best + COMPILE_SECONDS) {
-      outcome.dispatches = await countDispatches(async () => {
-        seconds = await sample(runner, 1);
-      });
-      if (outcome.dispatches === 0) throw new Error("it ran nothing on the GPU");
-    }
+    let seconds = 0;
+    outcome.dispatches = await countDispatches(async () => {
+      seconds = await sample(runner, 1);
+    });
+    if (outcome.dispatches === 0) throw new Error("it ran nothing on the GPU");
     // One sample can be disturbed, so only a hopeless variant is dropped for it.
     if (seconds < HOPELESS * best || seconds < SAMPLE_SECONDS) {
       seconds = Math.min(seconds, await sample(runner, repeatsFor(seconds)));
@@ -103,23 +114,21 @@ async function screen(variant: Variant, outcome: Outcome, output: Tensor, best: 
 }
 
 /**
- * Times the first run. WebGPU skips an invalid dispatch and only logs it, and a buffer from a
- * library's pool may still hold another variant's right answer, so the output alone proves nothing.
+ * WebGPU skips an invalid dispatch and only logs it, and a buffer from a library's pool may still
+ * hold another variant's right answer. So a right output proves nothing unless the run was valid.
  */
-async function warmUp(runner: Runner): Promise<number> {
+async function warmUp(runner: Runner) {
   runner.device.pushErrorScope("validation");
-  const [seconds] = await Promise.allSettled([sample(runner, 1)]);
-  const error = await runner.device.popErrorScope();
-  if (error) throw new Error(error.message);
-  if (seconds.status === "rejected") throw seconds.reason;
-  return seconds.value;
+  await sample(runner, 1).finally(async () => {
+    const error = await runner.device.popErrorScope();
+    if (error) throw new Error(error.message);
+  });
 }
 
-/** Returns the rest, fastest first. */
-async function dropSlower(entrants: Entrant[]): Promise<Entrant[]> {
+/** Returns the fastest, then any runner-up that is within `limit` seconds. */
+async function dropSlower(entrants: Entrant[], limit: number): Promise<Entrant[]> {
   const ranked = entrants.toSorted((a, b) => a.seconds - b.seconds);
-  const limit = PLAINLY_SLOWER * Math.min(...ranked.map(({ seconds }) => seconds));
-  const kept = ranked.slice(0, FINALISTS).filter(({ seconds }) => seconds <= limit);
+  const kept = ranked.slice(0, FINALISTS).filter(({ seconds }, rank) => rank === 0 || seconds <= limit);
   for (const { runner } of ranked.slice(kept.length)) await runner.close();
   return kept;
 }

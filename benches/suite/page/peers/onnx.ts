@@ -33,11 +33,12 @@ export function int32s(...values: number[]): Integers {
   return { shape: [values.length], data: Int32Array.from(values), weight: true };
 }
 
+const OPSET = 20;
 const FLOAT = 1;
 const elementTypes = { Float32Array: FLOAT, Int32Array: 6, BigInt64Array: 7 };
 
 /** Weights become initialisers, and the other tensors are the inputs that it lists by name. */
-export async function modelOf(root: Operation, opset: number) {
+export async function modelOf(root: Operation) {
   const inputs = new Map<string, Tensor>();
   const graph: BlobPart[] = [field(2, "workload")];
   const names = new Map<Operand, string>([[undefined, ""]]);
@@ -67,7 +68,7 @@ export async function modelOf(root: Operation, opset: number) {
   const model = new Blob([
     field(1, 10),
     message(7, ...graph),
-    message(8, field(2, opset)),
+    message(8, field(2, OPSET)),
     message(8, field(1, "com.microsoft"), field(2, 1)),
   ]);
   return { bytes: new Uint8Array(await model.arrayBuffer()), inputs, output };

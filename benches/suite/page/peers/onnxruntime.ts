@@ -22,7 +22,6 @@ interface Options {
   /** For an operator that only one build has. */
   only?: Build;
   layout?: "NCHW" | "NHWC";
-  opset?: number;
   /** False for an operator that refuses graph capture. */
   capture?: boolean;
   order?: number[];
@@ -40,10 +39,10 @@ function variants(name: string, root: Operation, options: Options = {}): Variant
 async function open(
   build: Build,
   root: Operation,
-  { layout = "NHWC", opset = 20, capture = true }: Options,
+  { layout = "NHWC", capture = true }: Options,
 ): Promise<Runner> {
   const ort: typeof Ort = await import(`/onnxruntime/${scripts[build]}`);
-  const model = await modelOf(root, opset);
+  const model = await modelOf(root);
   const session = await ort.InferenceSession.create(model.bytes, {
     executionProviders: [{ name: "webgpu", preferredLayout: layout, validationMode: "wgpuOnly" }],
     graphOptimizationLevel: "all",
@@ -119,7 +118,6 @@ export const onnxruntime: Peer = {
       [query, key, value, undefined, undefined, int32s(T - 1), int32s(T)],
       { num_heads: H, kv_num_heads: H },
     );
-    const standard = op("Attention", [Q, K, V].map(batchOfOne), { is_causal: 1 });
     return [
       ...variants("MatMul, Softmax, MatMul", op("MatMul", [op("Softmax", [scores]), V])),
       ...variants("causal MultiHeadAttention", multiHead(undefined, 1), {
@@ -128,7 +126,6 @@ export const onnxruntime: Peer = {
       }),
       ...variants("masked MultiHeadAttention", multiHead(mask, 0), { order: tokensFirst }),
       ...variants("GroupQueryAttention", grouped, { order: tokensFirst, capture: false }),
-      ...variants("Attention", standard, { opset: 23, capture: false, only: "native" }),
     ];
   },
 
