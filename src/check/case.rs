@@ -10,6 +10,13 @@ use crate::workload::{Array, Estimate, Interpreter, Tensor, Workload};
 
 /// The work after which no further suspect in an output is examined: a few milliseconds.
 const STEPS_ON_SUSPECTS: u64 = 200_000;
+/// How many elements of an output are tried for a flaw, the work after which none is started, and the
+/// work at which the attempt is given up.
+const PROBES: usize = 128;
+const USUAL_STEPS_ON_PROBES: u64 = 50_000;
+const MOST_STEPS_ON_PROBES: u64 = 2_000_000;
+/// A flaw is exposed if it changes one element in this many, since a real one may affect only some.
+const RAREST_EXPOSURE: usize = 16;
 
 pub struct Case {
     /// One array for each input and weight, in declaration order.
@@ -21,12 +28,17 @@ pub struct Case {
 
 impl Case {
     /// The first draw that keeps every sampled value finite and normal, or else the nearest to it.
-    pub(super) fn best_of(workload: &Workload, draws: impl IntoIterator<Item = Draw>, seed: u64) -> Case {
+    pub(super) fn best_of(
+        workload: &Workload,
+        draws: impl IntoIterator<Item = Draw>,
+        steps: u64,
+        seed: u64,
+    ) -> Case {
         let merit = |case: &Case| (case.sample.known_share(), !case.sample.has_underflowed);
         let mut best: Option<Case> = None;
         for draw in draws {
             let inputs = inputs::draw(workload, draw, seed);
-            let case = Case { sample: Sample::new(workload, &inputs, !seed), inputs, accepted: None };
+            let case = Case { sample: Sample::new(workload, &inputs, steps, !seed), inputs, accepted: None };
             let is_final = merit(&case) == (1.0, true) || case.sample.is_exhausted;
             best = best.filter(|best| merit(best) >= merit(&case)).or(Some(case));
             if is_final {
@@ -39,6 +51,28 @@ impl Case {
     /// Whether most of every output has a finite reference.
     pub(super) fn is_conclusive(&self) -> bool {
         self.sample.known_share() > 0.5
+    }
+
+    /// Whether a kernel that computed `flawed` would clearly fail. `None` if that is too costly to tell.
+    pub(super) fn exposes(&self, flawed: &Workload) -> Option<bool> {
+        let mut interpreter = Interpreter::new(flawed, &self.inputs).with_step_limit(MOST_STEPS_ON_PROBES);
+        for ((id, _), sampled) in flawed.outputs().zip(&self.sample.expected) {
+            let last_step = interpreter.steps() + USUAL_STEPS_ON_PROBES;
+            let (mut tried, mut changed) = (0, 0);
+            for (&at, expected) in sampled.iter().step_by(sampled.len().div_ceil(PROBES)) {
+                let got = interpreter.element(id, at);
+                tried += 1;
+                changed +=
+                    usize::from((got.value - expected.value).abs() > got.tolerance + expected.tolerance);
+                if interpreter.steps() > last_step {
+                    break;
+                }
+            }
+            if changed * RAREST_EXPOSURE >= tried {
+                return Some(true);
+            }
+        }
+        (!interpreter.is_exhausted()).then_some(false)
     }
 
     pub(super) fn judge(&mut self, workload: &Workload, outputs: &[Array]) -> Result<Verdict, Failure> {

@@ -1,6 +1,7 @@
 //! Test inputs, and whether a kernel's outputs on them are right.
 
 mod case;
+mod flaws;
 mod inputs;
 mod sample;
 mod scan;
@@ -8,7 +9,7 @@ mod scan;
 pub use case::Case;
 
 use crate::record::{Failure, Verdict};
-use crate::workload::{Array, Expr, ReduceOp, Workload};
+use crate::workload::{Array, Workload};
 use inputs::{Draw, Shape, Sign};
 
 /// The word that fills every output before a checked run. It is a NaN with an unusual payload both
@@ -17,6 +18,16 @@ pub const POISON: u32 = 0x7fd5_7fd5;
 
 /// Inputs are scaled down by these in turn, while values overflow or underflow.
 const SCALES: [f64; 3] = [1.0, 1.0 / 8.0, 1.0 / 64.0];
+/// Random inputs seldom put a maximum first or last, or below zero. These do: one rises and is all
+/// negative, one falls, and one rises in magnitude too.
+const RAMPS: [(Shape, Sign); 3] = [
+    (Shape::Shrinking, Sign::Negative),
+    (Shape::Shrinking, Sign::Positive),
+    (Shape::Growing, Sign::Positive),
+];
+/// The interpreter's work on the sample of each kind of case.
+const RANDOM_STEPS: u64 = 5_000_000;
+const RAMP_STEPS: u64 = 300_000;
 
 pub struct Checker {
     workload: Workload,
@@ -26,11 +37,25 @@ pub struct Checker {
 impl Checker {
     /// Allocates every input, so see first that the workload fits the device.
     pub fn new(workload: &Workload, seed: u64) -> Checker {
-        let case = |shape, sign| Case::best_of(workload, draws(shape, sign), seed);
-        let mut cases = vec![case(Shape::Random, Sign::Mixed)];
-        if cases[0].is_conclusive() {
-            let ramps = ramps(workload).into_iter().map(|(shape, sign)| case(shape, sign));
-            cases.extend(ramps.filter(Case::is_conclusive));
+        let random = Case::best_of(workload, draws(Shape::Random, Sign::Mixed), RANDOM_STEPS, seed);
+        let mut unexposed = if random.is_conclusive() { flaws::flawed_copies(workload) } else { Vec::new() };
+        unexposed.retain(|flawed| random.exposes(flawed) != Some(true));
+        let mut cases = vec![random];
+        // A case costs a kernel run on every trial, so a ramp is kept only if it may show something new.
+        for (shape, sign) in RAMPS {
+            if unexposed.is_empty() {
+                break;
+            }
+            let ramp = Case::best_of(workload, draws(shape, sign), RAMP_STEPS, seed);
+            let mut is_useful = false;
+            unexposed.retain(|flawed| {
+                let is_exposed = ramp.exposes(flawed);
+                is_useful |= is_exposed != Some(false);
+                is_exposed != Some(true)
+            });
+            if is_useful && ramp.is_conclusive() {
+                cases.push(ramp);
+            }
         }
         Checker { workload: workload.clone(), cases }
     }
@@ -50,27 +75,4 @@ impl Checker {
 fn draws(shape: Shape, sign: Sign) -> impl Iterator<Item = Draw> {
     let signs = [Some(sign), (sign != Sign::Positive).then_some(Sign::Positive)];
     signs.into_iter().flatten().flat_map(move |sign| SCALES.map(|scale| Draw { shape, sign, scale }))
-}
-
-/// Random inputs seldom put a maximum first or last, or below zero. These ramps do.
-fn ramps(workload: &Workload) -> Vec<(Shape, Sign)> {
-    let (mut has_max, mut has_min) = (false, false);
-    for definition in workload.tensors.iter().filter_map(|tensor| tensor.definition.as_ref()) {
-        definition.body.for_each_node(&mut |node| {
-            has_max |= matches!(node, Expr::Reduce(ReduceOp::Max, ..));
-            has_min |= matches!(node, Expr::Reduce(ReduceOp::Min, ..));
-        });
-    }
-    match (has_max, has_min) {
-        (false, false) => Vec::new(),
-        (true, false) => vec![(Shape::Growing, Sign::Negative), (Shape::Shrinking, Sign::Negative)],
-        (false, true) => vec![(Shape::Growing, Sign::Positive), (Shape::Shrinking, Sign::Positive)],
-        (true, true) => {
-            vec![
-                (Shape::Growing, Sign::Negative),
-                (Shape::Shrinking, Sign::Negative),
-                (Shape::Growing, Sign::Positive),
-            ]
-        }
-    }
 }

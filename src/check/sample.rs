@@ -8,8 +8,6 @@ use rand::{RngExt, SeedableRng};
 
 use crate::workload::{Array, Estimate, Interpreter, Workload};
 
-/// No further element is started after this much work.
-const USUAL_STEPS: u64 = 5_000_000;
 /// An element that would take the work past this is left unknown. It is a few seconds.
 pub const MOST_STEPS: u64 = 200_000_000;
 /// An output up to this size is sampled in full, if the work allows.
@@ -26,10 +24,11 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn new(workload: &Workload, inputs: &[Array], seed: u64) -> Sample {
+    /// No further element is started after `steps` of work.
+    pub fn new(workload: &Workload, inputs: &[Array], steps: u64, seed: u64) -> Sample {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let mut interpreter = Interpreter::new(workload, inputs).with_step_limit(MOST_STEPS);
-        let steps_each = USUAL_STEPS / workload.outputs().count() as u64;
+        let steps_each = steps / workload.outputs().count() as u64;
         let mut expected = Vec::new();
         for (id, tensor) in workload.outputs() {
             let last_step = interpreter.steps() + steps_each;

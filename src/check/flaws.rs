@@ -1,0 +1,79 @@
+//! Mistakes in a maximum or minimum that random inputs seldom show, made on purpose to learn which
+//! inputs do.
+
+use crate::workload::{Condition, Expr, Index, ReduceOp, Workload};
+
+/// Reductions are spoiled one at a time up to this many, and beyond that several at once.
+const MOST_GROUPS: usize = 8;
+
+#[derive(Clone, Copy)]
+enum Flaw {
+    SkipsFirst,
+    SkipsLast,
+    StartsFromZero,
+}
+
+/// The workload with each flaw in each of its `max` and `min` reductions.
+pub fn flawed_copies(workload: &Workload) -> Vec<Workload> {
+    let mut copies = Vec::new();
+    for group in 0..MOST_GROUPS {
+        for flaw in [Flaw::SkipsFirst, Flaw::SkipsLast, Flaw::StartsFromZero] {
+            let (mut copy, mut seen) = (workload.clone(), 0);
+            for definition in copy.tensors.iter_mut().filter_map(|tensor| tensor.definition.as_mut()) {
+                for_each_extreme(&mut definition.body, &mut |reduction| {
+                    if seen % MOST_GROUPS == group {
+                        spoil(reduction, flaw);
+                    }
+                    seen += 1;
+                });
+            }
+            if seen <= group {
+                return copies;
+            }
+            copies.push(copy);
+        }
+    }
+    copies
+}
+
+fn spoil(reduction: &mut Expr, flaw: Flaw) {
+    let Expr::Reduce(op, vars, term) = reduction else { return };
+    let from_first = vars.iter().fold(Index::default(), |total, var| total + *var);
+    let distance = match flaw {
+        Flaw::SkipsFirst => from_first,
+        Flaw::SkipsLast => Index::from(from_first.range().max) - from_first,
+        Flaw::StartsFromZero => {
+            *reduction = Expr::Binary(op.combiner(), Box::new(Expr::Const(0.0)), Box::new(reduction.clone()));
+            return;
+        }
+    };
+    let is_kept = Box::new(Condition::NonNegative(distance - 1));
+    **term = Expr::If(is_kept, term.clone(), Box::new(Expr::Const(op.identity())));
+}
+
+fn for_each_extreme(expr: &mut Expr, visit: &mut impl FnMut(&mut Expr)) {
+    match expr {
+        Expr::Const(_) | Expr::Int(_) => {}
+        Expr::Read(read) => read.fallback.iter_mut().for_each(|value| for_each_extreme(value, visit)),
+        Expr::Unary(_, inner) | Expr::Reduce(_, _, inner) => for_each_extreme(inner, visit),
+        Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|value| for_each_extreme(value, visit)),
+        Expr::If(condition, a, b) => {
+            for_each_extreme_tested(condition, visit);
+            [a, b].into_iter().for_each(|value| for_each_extreme(value, visit));
+        }
+    }
+    if matches!(expr, Expr::Reduce(ReduceOp::Max | ReduceOp::Min, ..)) {
+        visit(expr);
+    }
+}
+
+fn for_each_extreme_tested(condition: &mut Condition, visit: &mut impl FnMut(&mut Expr)) {
+    match condition {
+        Condition::NonNegative(_) => {}
+        Condition::Compare(_, a, b) => [a, b].into_iter().for_each(|value| for_each_extreme(value, visit)),
+        Condition::And(a, b) | Condition::Or(a, b) => {
+            [a, b].into_iter().for_each(|part| for_each_extreme_tested(part, visit));
+        }
+        Condition::Not(inner) => for_each_extreme_tested(inner, visit),
+    }
+}
