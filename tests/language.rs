@@ -380,6 +380,22 @@ fn a_guard_with_countless_cases_gets_an_answer() {
 }
 
 #[test]
+fn a_large_guarded_stencil_is_within_the_limit_on_proofs() {
+    let row = |a, b| (-3..4).map(|c| format!("X[i + {a}, j + {b}, k + {c}]")).collect::<Vec<_>>().join(" + ");
+    let rows: Vec<String> = (0..49).map(|n| format!("({})", row(n / 7 - 3, n % 7 - 3))).collect();
+    let border = "i < 3 || i > 60 || j < 3 || j > 60 || k < 3 || k > 60";
+    let head = "input X[64, 64, 64]\noutput Y[i < 64, j < 64, k < 64]";
+    assert_eq!(parse(&format!("{head} = if {border} then 0 else {}", rows.join(" + ")), &[]).err(), None);
+}
+
+#[test]
+fn a_proof_that_would_take_too_long_is_given_up() {
+    let terms: Vec<String> = (2..200).map(|n| format!("(i + j) % {n}")).collect();
+    let text = format!("input X[9]\noutput Y[i < 999, j < 999] = X[{}]", terms.join(" + "));
+    assert_refused(&text, "past the limit on proofs");
+}
+
+#[test]
 fn damaged_examples_are_parsed_or_refused_with_a_place_in_the_text() {
     for (_, text) in EXAMPLES {
         for at in 0..text.len() {

@@ -95,7 +95,8 @@ impl Estimate {
             UnaryOp::Rsqrt => self.monotonic(|x| 1.0 / libm::sqrt(x), 2.0, 0.0),
             UnaryOp::Tanh => self.monotonic(libm::tanh, 0.0, TANH_ERROR),
             UnaryOp::Erf => self.monotonic(libm::erf, 0.0, ERF_ERROR),
-            UnaryOp::Sigmoid => self.monotonic(|x| 1.0 / (1.0 + libm::exp(-x)), exp_ulps + 4.0, 0.0),
+            // Kernels clamp the argument short of overflow, so they never quite reach zero.
+            UnaryOp::Sigmoid => self.monotonic(|x| 1.0 / (1.0 + libm::exp(-x)), exp_ulps + 4.0, TINY),
             UnaryOp::Sin | UnaryOp::Cos => {
                 let wave = if op == UnaryOp::Sin { libm::sin } else { libm::cos };
                 // Reducing the argument to one turn rounds it.

@@ -15,4 +15,4 @@ pub const ELEMENTS: i64 = i32::MAX as i64;
 /// For one run, as [`Workload::operations`](super::Workload::operations) counts them.
 pub const OPERATIONS: f64 = 1e14;
 /// The steps that proving all of a workload's reads in range may take.
-pub const PROOF_STEPS: usize = 5_000_000;
+pub const PROOF_STEPS: usize = 2_000_000;

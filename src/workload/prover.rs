@@ -4,14 +4,14 @@
 //! atoms, and Fourier-Motzkin elimination bounds the index in each. Forgetting an inequality only
 //! widens a range, so whatever would grow too large is forgotten.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{Atom, Condition, Index, IndexOp, Range, Var};
 
 const MOST_CASES: usize = 32;
 const MOST_INEQUALITIES: usize = 256;
-/// Stands for the index being bounded. No workload has this many variables.
-const TARGET: Atom = Atom::Var(Var { id: u32::MAX, extent: i64::MAX });
+/// Stands for the index being bounded.
+const TARGET: Atom = unknown(u32::MAX);
 
 /// A condition, and whether it holds.
 pub type Guard = (Condition, bool);
@@ -24,8 +24,8 @@ pub struct Prover {
 #[derive(Clone, Default)]
 struct System {
     inequalities: BTreeMap<Index, i64>,
-    /// The atoms whose own bounds have been added.
-    described: BTreeSet<Atom>,
+    /// The unknown that stands for each atom. Atoms can be large trees, and unknowns compare quickly.
+    unknowns: BTreeMap<Atom, Atom>,
     is_contradictory: bool,
 }
 
@@ -45,23 +45,19 @@ impl Prover {
         for (condition, holds) in guards {
             cases = self.assume(cases, condition, *holds);
         }
-        let ranges = cases.into_iter().filter_map(|mut case| {
-            self.describe(&mut case, index);
-            self.bound(&case, index)
-        });
+        let ranges = cases.iter_mut().filter_map(|case| self.bound(case, index));
         ranges.reduce(|a, b| Range { min: a.min.min(b.min), max: a.max.max(b.max) })
     }
 
     fn assume(&mut self, mut cases: Vec<System>, condition: &Condition, holds: bool) -> Vec<System> {
-        if !self.spend(cases.iter().map(|case| case.inequalities.len() + 1).sum()) {
+        if !self.spend(cases.iter().map(|case| case.inequalities.len() + case.unknowns.len() + 1).sum()) {
             return cases;
         }
         match (condition, holds) {
             (Condition::NonNegative(index), _) => {
                 let fact = if holds { index.clone() } else { -index.clone() - 1 };
                 cases.retain_mut(|case| {
-                    self.describe(case, &fact);
-                    case.add(&fact);
+                    self.add(case, &fact);
                     self.bound(case, &Index::default()).is_some()
                 });
                 cases
@@ -80,40 +76,54 @@ impl Prover {
         }
     }
 
-    /// Adds what is known of each atom of `index`: its range, and how it relates to its operands.
-    fn describe(&mut self, system: &mut System, index: &Index) {
-        for (atom, _) in index.terms() {
-            if !self.spend(1) || !system.described.insert(atom.clone()) {
-                continue;
-            }
-            let mut this = Index::default();
-            this.add_term(atom, 1);
-            let mut range = atom.range();
-            if let Atom::Op(op, operands) = atom {
-                let [a, b] = &**operands;
-                self.describe(system, a);
-                self.describe(system, b);
-                if let (Some(a), Some(b)) = (self.bound(system, a), self.bound(system, b)) {
-                    range = op.range(a, b);
-                }
-                for fact in relations(*op, &this, a, b) {
-                    self.describe(system, &fact);
-                    system.add(&fact);
-                }
-            }
-            system.add(&(this.clone() - range.min));
-            system.add(&(-this + range.max));
-        }
+    fn add(&mut self, system: &mut System, fact: &Index) {
+        let fact = self.linearised(system, fact);
+        system.add(&fact);
     }
 
-    fn bound(&mut self, system: &System, index: &Index) -> Option<Range> {
+    /// `index` in terms of the system's unknowns, which it adds to as needed.
+    fn linearised(&mut self, system: &mut System, index: &Index) -> Index {
+        let mut linear = Index::from(index.offset());
+        for (atom, factor) in index.terms() {
+            if !system.unknowns.contains_key(atom) {
+                system.unknowns.insert(atom.clone(), unknown(system.unknowns.len() as u32));
+                self.describe(system, atom);
+            }
+            linear.add_term(&system.unknowns[atom], *factor);
+        }
+        linear
+    }
+
+    /// Adds what is known of an atom: its range, and how it relates to its operands.
+    fn describe(&mut self, system: &mut System, atom: &Atom) {
+        if !self.spend(1) {
+            return;
+        }
+        let mut this = Index::default();
+        this.add_term(atom, 1);
+        let mut range = atom.range();
+        if let Atom::Op(op, operands) = atom {
+            let [a, b] = &**operands;
+            if let (Some(a), Some(b)) = (self.bound(system, a), self.bound(system, b)) {
+                range = op.range(a, b);
+            }
+            relations(*op, &this, a, b).iter().for_each(|fact| self.add(system, fact));
+        }
+        self.add(system, &(this.clone() - range.min));
+        self.add(system, &(-this + range.max));
+    }
+
+    /// `None` if the system has no solution.
+    fn bound(&mut self, system: &mut System, index: &Index) -> Option<Range> {
         let mut range = index.range();
         if !self.spend(system.inequalities.len() + 1) {
             return Some(range);
         }
-        let mut system = system.clone();
-        system.add(&(Index::from(TARGET) - index.clone()));
-        system.add(&(index.clone() - TARGET));
+        let linear = self.linearised(system, index);
+        let mut system =
+            System { inequalities: system.inequalities.clone(), unknowns: BTreeMap::new(), ..*system };
+        system.add(&(Index::from(TARGET) - linear.clone()));
+        system.add(&(linear - TARGET));
         while let Some(atom) = system.cheapest_unknown() {
             system = self.eliminate(system, &atom);
         }
@@ -200,6 +210,11 @@ impl System {
         sides.remove(&TARGET);
         sides.into_iter().min_by_key(|(_, [upper, lower])| upper * lower).map(|(atom, _)| atom.clone())
     }
+}
+
+/// Only its id matters: its bounds are among the inequalities.
+const fn unknown(id: u32) -> Atom {
+    Atom::Var(Var { id, extent: i64::MAX })
 }
 
 fn coefficient(index: &Index, atom: &Atom) -> i64 {

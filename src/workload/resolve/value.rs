@@ -101,16 +101,13 @@ impl Resolver<'_> {
 
     fn conditional(&mut self, [condition, chosen, otherwise]: &[Node; 3]) -> Result<Expr> {
         let condition = self.condition(condition)?;
-        let chosen = self.guarded(&condition, true, chosen)?;
-        let otherwise = self.guarded(&condition, false, otherwise)?;
-        Ok(Expr::If(Box::new(condition), chosen, otherwise))
-    }
-
-    fn guarded(&mut self, condition: &Condition, holds: bool, node: &Node) -> Result<Box<Expr>> {
-        self.guards.push((condition.clone(), holds));
-        let value = self.value(node)?;
-        self.guards.pop();
-        Ok(Box::new(value))
+        let level = self.guards.len();
+        self.guards.push((condition, true));
+        let chosen = self.value(chosen)?;
+        self.guards[level].1 = false;
+        let otherwise = self.value(otherwise)?;
+        let (condition, _) = self.guards.remove(level);
+        Ok(Expr::If(Box::new(condition), Box::new(chosen), Box::new(otherwise)))
     }
 
     fn reduction(&mut self, op: ReduceOp, bindings: &[Binding], body: &Node) -> Result<Expr> {
