@@ -1,0 +1,342 @@
+//! The command line, as a user runs it.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Output, Stdio};
+
+use half::f16;
+use npyz::NpyFile;
+use serde_json::Value;
+use stormdrop::record::{LogFile, Outcome, Record};
+use stormdrop::workload::{self, Array, DType, Interpreter};
+use tempfile::TempDir;
+
+const DENSE: &str = "size M = 6, N = 10, K = 12
+input A[M, K]
+weight W[K, N], bias[N]
+output Y[i < M, j < N] = max(sum[k < K](A[i, k] * W[k, j]) + bias[j], 0)
+";
+const TUNE: &str = "tune dense.drop --out export --log log.jsonl";
+
+/// A working directory that holds `dense.drop`.
+struct Sandbox(TempDir);
+
+impl Sandbox {
+    fn new() -> Sandbox {
+        let sandbox = Sandbox(tempfile::tempdir().unwrap());
+        sandbox.write("dense.drop", DENSE);
+        sandbox
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    /// Writes a file as `numpy.save` does, whatever its header claims.
+    fn save(&self, name: &str, descr: &str, fortran_order: &str, shape: &str, data: &[u8]) {
+        let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}");
+        self.write(name, [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), data].concat());
+    }
+
+    fn load<T: npyz::Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
+        let bytes = self.read(name);
+        let file = NpyFile::new(&bytes[..]).unwrap();
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
+
+    /// The records of the log's trials that came to an end.
+    fn finished(&self) -> Vec<Record> {
+        let mut records = LogFile::read(&self.0.path().join("log.jsonl")).unwrap();
+        records.retain(|record| record.outcome != Outcome::Started);
+        records
+    }
+
+    fn spawn(&self, arguments: &str) -> Child {
+        self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stormdrop"));
+        command.args(arguments.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    fn succeed(&self, arguments: &str) -> Output {
+        succeeded(self.spawn(arguments))
+    }
+
+    fn json(&self, arguments: &str) -> Value {
+        serde_json::from_slice(&self.succeed(&format!("{arguments} --json")).stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn refuse(&self, arguments: &str, causes: &[&str]) {
+        let output = self.command(arguments).output().unwrap();
+        let message = text(&output.stderr);
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(2), &[][..]), "{arguments}: {message}");
+        assert!(causes.iter().all(|cause| message.contains(cause)), "{arguments}: {message}");
+    }
+
+    /// A long tuning, once it has reported its fifth trial.
+    fn in_mid_run(&self) -> Child {
+        let mut child = self.spawn(&format!("{TUNE} --trials 100000 --time 10m --json"));
+        let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().starts_with("trial 5/")));
+        child
+    }
+}
+
+#[track_caller]
+fn succeeded(child: Child) -> Output {
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}: {}", output.status, text(&output.stderr));
+    output
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+#[test]
+fn a_tuned_export_runs_and_agrees_with_the_interpreter() {
+    let sandbox = Sandbox::new();
+    let result = sandbox.json(&format!("{TUNE} --size M=7 --trials 12 --seed 3"));
+    assert_eq!((&result["trials"], &result["stop"]), (&12.into(), &"trials".into()));
+    assert!(result["best"]["seconds"].as_f64().unwrap() > 0.0);
+    assert_eq!(sandbox.finished().len(), 12);
+    let manifest: Value = serde_json::from_slice(&sandbox.read("export/manifest.json")).unwrap();
+    assert_eq!(manifest["schedule"], result["best"]["parameters"]);
+    assert!(text(&sandbox.read("export/kernel.js")).contains("export function create"));
+
+    // Small whole numbers, whose sums are exact in any order.
+    let inputs =
+        [("A", "(7, 12)", 84), ("W", "(12, 10)", 120), ("bias", "(10,)", 10)].map(|(name, shape, count)| {
+            let array = Array::from_values(DType::F32, (0..count).map(|at| f64::from(at * at % 11 - 4)));
+            sandbox.save(&format!("{name}.npy"), "<f4", "False", shape, &array.to_bytes());
+            array
+        });
+    sandbox.succeed("run export --input W=W.npy --input A=A.npy --input bias=bias.npy --out results");
+    let (shape, values) = sandbox.load("results/Y.npy");
+    let workload = workload::parse(DENSE, &[("M".into(), 7)]).unwrap();
+    assert_eq!(
+        (shape, vec![Array::F32(values)]),
+        (vec![7, 10], Interpreter::new(&workload, &inputs).outputs())
+    );
+}
+
+#[test]
+fn no_trials_exports_the_default_schedule_of_a_built_in() {
+    let sandbox = Sandbox::new();
+    let matmul = "tune matmul --size M=8 --size N=8 --size K=8";
+    let untuned = sandbox.json(&format!("{matmul} --trials 0"));
+    assert_eq!(untuned["trials"], 0);
+    assert!(text(&sandbox.read("stormdrop-out/matmul/kernel.wgsl")).contains("@compute"));
+
+    let output = sandbox.succeed(&format!("{matmul} --trials 1 --log log.jsonl"));
+    assert_eq!(serde_json::json!(sandbox.finished()[0].parameters), untuned["best"]["parameters"]);
+    assert!(text(&output.stdout).contains("stormdrop-out"));
+    let progress = text(&output.stderr);
+    assert!(progress.contains("trial 1/1") && !progress.contains('\x1b'), "{progress}");
+    assert_eq!(progress.contains("software adapter"), untuned["hardware"]["software"] == true);
+}
+
+#[test]
+fn a_log_resumes_even_with_a_torn_last_line() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&format!("{TUNE} --trials 4"));
+    let earlier = sandbox.finished();
+    let log = sandbox.read("log.jsonl");
+    sandbox.write("log.jsonl", [&log[..], &log[..90]].concat());
+
+    let result = sandbox.json(&format!("{TUNE} --trials 7"));
+    assert_eq!((&result["trials"], &result["resumed"]), (&7.into(), &4.into()));
+    let all = sandbox.finished();
+    assert_eq!((all.len(), &all[..4]), (7, &earlier[..]));
+}
+
+#[test]
+fn a_prior_is_read_but_neither_resumed_nor_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&format!("{TUNE} --trials 4"));
+    let log = sandbox.read("log.jsonl");
+    let result = sandbox.json("tune dense.drop --size M=12 --trials 3 --prior log.jsonl");
+    assert_eq!((&result["trials"], &result["resumed"]), (&3.into(), &0.into()));
+    assert_eq!(sandbox.read("log.jsonl"), log);
+}
+
+#[test]
+fn a_killed_tuning_loses_at_most_the_trial_in_flight() {
+    let sandbox = Sandbox::new();
+    let mut child = sandbox.in_mid_run();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let earlier = sandbox.finished();
+    assert!(earlier.len() >= 5);
+
+    let trials = earlier.len() + 3;
+    let result = sandbox.json(&format!("{TUNE} --trials {trials}"));
+    assert_eq!(result["trials"], trials);
+    assert!(result["resumed"].as_u64().unwrap() >= earlier.len() as u64);
+    assert!(result["failures"]["crash"].as_u64().unwrap_or(0) <= 1);
+    assert!(sandbox.finished().starts_with(&earlier));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_stops_the_search_and_exports_the_best_so_far() {
+    for signal in ["INT", "TERM"] {
+        let sandbox = Sandbox::new();
+        let child = sandbox.in_mid_run();
+        let kill = format!("kill -{signal} {}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        let result: Value = serde_json::from_slice(&succeeded(child).stdout).unwrap();
+        assert_eq!(result["stop"], "requested");
+        assert_eq!(result["trials"], sandbox.finished().len());
+        assert!(text(&sandbox.read("export/kernel.wgsl")).contains("@compute"));
+    }
+}
+
+#[test]
+fn a_time_limit_ends_the_search() {
+    assert_eq!(Sandbox::new().json(&format!("{TUNE} --trials 100000 --time 0.2s"))["stop"], "time");
+}
+
+#[test]
+fn closed_outputs_do_not_stop_a_tuning() {
+    let sandbox = Sandbox::new();
+    let mut child = sandbox.spawn(&format!("{TUNE} --trials 2 --json"));
+    drop((child.stdout.take(), child.stderr.take()));
+    succeeded(child);
+    assert!(text(&sandbox.read("export/kernel.wgsl")).contains("@compute"));
+}
+
+#[test]
+fn a_workload_may_be_saved_by_any_editor() {
+    let sandbox = Sandbox::new();
+    let plain = sandbox.json("tune dense.drop --trials 0");
+    let windows = format!("\u{feff}# größe × 速い\n{DENSE}").replace('\n', "\r\n").replace(' ', "\t");
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for contents in [windows.into_bytes(), utf16, [b"# gr\xf6\xdfe\n", DENSE.as_bytes()].concat()] {
+        sandbox.write("saved.drop", contents);
+        assert_eq!(sandbox.json("tune saved.drop --trials 0")["workload"], plain["workload"]);
+    }
+}
+
+#[test]
+fn a_bad_workload_is_refused_with_its_cause() {
+    let sandbox = Sandbox::new();
+    let nested = format!("{}X[i]{}", "(".repeat(10_000), ")".repeat(10_000));
+    for (body, causes) in [
+        ("X[i] + * 2", &["bad.drop:2:26", "`*`"][..]),
+        ("Z[i]", &["bad.drop:2:19", "`Z`"]),
+        ("X[i + 1]", &["`X`", "dimension", "8"]),
+        (&nested, &["nest"]),
+    ] {
+        sandbox.write("bad.drop", format!("input X[8]\noutput Y[i < 8] = {body}\n"));
+        sandbox.refuse("tune bad.drop --json", causes);
+    }
+    sandbox.write("binary.drop", [0x89, 0xff, 0, 7]);
+    sandbox.refuse("tune binary.drop", &["binary.drop:1:1"]);
+    sandbox.refuse("tune dense.drop --size M=0", &["M", "0"]);
+    sandbox.refuse("tune dense.drop --size Q=4", &["`Q`"]);
+    sandbox.refuse("tune dense.drop --size M=170000000", &["`A`", "8160000000 bytes", "limit"]);
+}
+
+#[test]
+fn bad_usage_is_refused_before_any_trial() {
+    let sandbox = Sandbox::new();
+    for (arguments, causes) in [
+        ("tune matmull", &["`matmull`", "matmul, gemv"][..]),
+        ("tune absent.drop", &["cannot read absent.drop"]),
+        ("tune model.onnx", &["this version", "ONNX"]),
+        ("tune saxpy.wgsl", &["this version", "templates"]),
+        ("tune cache.json.gz", &["this version", "recordings"]),
+        ("tune dense.drop --device cuda", &["this version", "cuda"]),
+        ("tune dense.drop --device ws://127.0.0.1:1/cpu", &["this version", "remote"]),
+        ("tune dense.drop --device abacus", &["`abacus`", "webgpu"]),
+        ("tune dense.drop --size M", &["NAME=N"]),
+        ("tune dense.drop --size M=1.5", &["`1.5`"]),
+        ("tune dense.drop --strategy luck", &["`luck`", "dpansor"]),
+        ("tune dense.drop --strategy ansor --exploit 5", &["exploit", "dpansor"]),
+        ("tune dense.drop --time soon", &["`soon`"]),
+        ("tune dense.drop --prior absent.jsonl", &["prior absent.jsonl"]),
+        ("tune dense.drop --log dense.drop", &["log dense.drop", "line 1"]),
+        ("tune dense.drop --out dense.drop/export --log log.jsonl", &["cannot write", "dense.drop/export"]),
+        ("run absent --out results", &["manifest.json"]),
+    ] {
+        sandbox.refuse(arguments, causes);
+    }
+    assert_eq!(sandbox.read("dense.drop"), DENSE.as_bytes());
+    assert!(!sandbox.0.path().join("log.jsonl").exists());
+}
+
+#[test]
+fn having_no_adapter_is_explained_and_is_not_the_users_fault() {
+    let output = Sandbox::new().command(TUNE).env("WGPU_BACKEND", "webgpu").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(text(&output.stderr).contains("no WebGPU adapter"));
+}
+
+/// An export that gathers rows of a 2 × 3 table, and good files for its two inputs.
+fn gather() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "gather.drop",
+        "input table[2, 3], rows[3]: i32
+        output Y[i < 3, j < 3]: f16 = table[rows[i], j] ?? -1
+        output total[]: i32 = sum[i < 2, j < 3](table[i, j])",
+    );
+    sandbox.succeed("tune gather.drop --trials 0 --out export");
+    sandbox.save("table.npy", "<f4", "False", "(2, 3)", &Array::F32(vec![1., 2., 3., 4., 5., 6.]).to_bytes());
+    sandbox.save("rows.npy", "<i4", "False", "(3,)", &Array::I32(vec![1, 0, 7]).to_bytes());
+    sandbox
+}
+
+const RUN: &str = "run export --out results --input table=table.npy --input rows=rows.npy";
+
+#[test]
+fn arrays_are_read_however_numpy_saved_them() {
+    let sandbox = gather();
+    let assert_right = || {
+        sandbox.succeed(RUN);
+        let expected = [4., 5., 6., 1., 2., 3., -1., -1., -1.].map(f16::from_f32);
+        assert_eq!(sandbox.load("results/Y.npy"), (vec![3, 3], expected.to_vec()));
+        assert_eq!(sandbox.load("results/total.npy"), (vec![], vec![21i32]));
+    };
+    assert_right();
+    let by_columns = [1., 4., 2., 5., 3., 6.].map(f64::to_be_bytes);
+    sandbox.save("table.npy", ">f8", "True", "(2, 3)", by_columns.as_flattened());
+    sandbox.save("rows.npy", "<i8", "False", "(3,)", [1, 0, 7].map(i64::to_le_bytes).as_flattened());
+    assert_right();
+}
+
+#[test]
+fn a_bad_array_is_refused_by_the_tensors_name() {
+    let sandbox = gather();
+    sandbox.refuse("run export --out results --input table=table.npy", &["`rows`", "missing"]);
+    sandbox.refuse(&format!("{RUN} --input Y=rows.npy"), &["`Y`", "table, rows"]);
+    sandbox.refuse(&format!("{RUN} --input rows=rows.npy"), &["`rows`", "more than once"]);
+    sandbox.refuse(&RUN.replace("rows.npy", "absent.npy"), &["`rows`", "absent.npy"]);
+    sandbox.refuse(&RUN.replace("rows.npy", "dense.drop"), &["`rows`", "not a .npy file"]);
+    for (descr, shape, data, cause) in [
+        ("<i4", "(1, 3)", &[0; 12][..], "[1, 3], but the tensor's is [3]"),
+        ("<f4", "(3,)", &[0; 12], "astype(\"int32\")"),
+        ("|O", "(3,)", &[0; 24], "dtype"),
+        ("<i8", "(3,)", &[1; 24], "does not fit an i32"),
+        ("<i4", "(3,)", &[0; 11], "cut short"),
+    ] {
+        sandbox.save("rows.npy", descr, "False", shape, data);
+        sandbox.refuse(RUN, &["`rows`", cause]);
+    }
+}
+
+#[test]
+fn run_executes_the_exports_own_shader() {
+    let sandbox = gather();
+    sandbox.write("export/kernel.wgsl", text(&sandbox.read("export/kernel.wgsl")) + "\nconst edited = typo;");
+    sandbox.refuse(RUN, &["kernel.wgsl", "typo"]);
+}
