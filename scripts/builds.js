@@ -38,5 +38,6 @@ async function buildApi() {
 
   runPackage("typescript", ["--project", "pkg"]);
   cpSync(join(generated, "stormdrop.d.ts"), join(dist, "types/pkg/generated/stormdrop.d.ts"));
-  writeFileSync(join(dist, "index.d.ts"), 'export * from "./types/pkg/src/index.js";\n');
+  const entry = '/// <reference lib="esnext.float16" />\nexport * from "./types/pkg/src/index.js";\n';
+  writeFileSync(join(dist, "index.d.ts"), entry);
 }

@@ -60,6 +60,14 @@ test("a bad workload gets a message with its cause", async ({ api }) => {
   for (const [options, message] of cases) expect.soft(await refusal(api, options)).toMatch(message);
 });
 
+test("nesting near the limit fits a worker's stack", async ({ api }) => {
+  const deep = (tensor: string) => `${"abs(".repeat(240)}${tensor}[i]${")".repeat(240)}`;
+  const workload = `input X[4]\nT[i < 4] = ${deep("X")}\noutput Y[i < 4] = ${deep("T")}`;
+  const result = await api.evaluate(({ tune }, workload) => tune({ workload, trials: 2 }), workload);
+  expect(result.best.verdict).toBe("passed");
+  expect(result.failures).toEqual({});
+});
+
 test("an error's span indexes the text as JavaScript does", async ({ api }) => {
   const workload = "\ufeff# 🌧 größer\r\ninput X[4]\r\noutput Y[i < 4] =\tmissing[i]\r\n";
   const span = await api.evaluate(
