@@ -45,7 +45,7 @@ test("a cached result loads without eval, and computes the workload", async ({ p
       const device = await adapter.requestDevice(deviceDescriptor(result));
       const kernel = await load(result, device, { W: Float32Array.from(W) });
       const { Y } = await kernel.run({ X: Float32Array.from(X) });
-      return Array.from(Y ?? [], Math.abs);
+      return Array.from(Y ?? [], (value) => value + 0); // Turns -0 into 0.
     },
     { cached, X: matrix(M, K, x), W: matrix(K, N, w) },
   );
