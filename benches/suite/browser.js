@@ -2,6 +2,7 @@
 
 import { join } from "node:path";
 import { build } from "rolldown";
+import { installBrowser } from "../../scripts/browser.js";
 import { launchChromium } from "../../scripts/chromium.js";
 import { root } from "../../scripts/run.js";
 import { serve } from "../../scripts/serve.js";
@@ -9,6 +10,7 @@ import { serve } from "../../scripts/serve.js";
 /** @typedef {Awaited<ReturnType<typeof openBrowser>>} Browser */
 
 export async function openBrowser() {
+  installBrowser();
   const bundle = join(root, "benches/suite/dist");
   await build({
     input: join(root, "benches/suite/page/main.ts"),
