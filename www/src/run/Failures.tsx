@@ -1,16 +1,18 @@
-import type { Trial } from "stormdrop";
 import { count } from "../format.js";
 import { Notice } from "../ui/Notice.js";
+import type { Run } from "./run.js";
 import { failureNames } from "./series.js";
 
 /** Of each kind. The log has them all. */
 const MOST_LISTED = 20;
 
-export function Failures({ trials }: { trials: Trial[] }) {
+export function Failures({ run: { trials, result } }: { run: Run }) {
   const groups = Object.entries(failureNames)
     .map(([kind, name]) => ({ kind, name, members: trials.filter(({ failure }) => failure?.kind === kind) }))
     .filter(({ members }) => members.length > 0);
-  const wrong = groups.find(({ kind }) => kind === "wrong-result")?.members.length;
+  // The result also counts a kernel that passed its trial and failed a later check.
+  const wrong =
+    result?.failures["wrong-result"] ?? groups.find(({ kind }) => kind === "wrong-result")?.members.length;
   return (
     <>
       {wrong && (

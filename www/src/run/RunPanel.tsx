@@ -42,7 +42,7 @@ export function RunPanel({ runs, canTune }: { runs: Runs; canTune: boolean }) {
             <Status run={run} />
             <Figures run={run} />
             <TrialChart run={run} />
-            <Failures trials={run.trials} />
+            <Failures run={run} />
           </section>
           <BestKernel run={run} />
           <SavedRuns run={run} runs={runs} />

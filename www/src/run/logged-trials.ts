@@ -1,28 +1,39 @@
-// The trials in a run's log, for showing it without the engine or a device.
+// The trials in a run's log, numbered as the engine does, for showing them without a device.
 
 import type { LogRecord, Trial } from "stormdrop";
 
 export function trialsOf(records: LogRecord[]): Trial[] {
-  const latest = records.at(-1)?.hardware;
-  // Times from before a browser update are not comparable, and Resume measures those candidates again.
+  const latest = records.at(-1);
+  if (!latest) return [];
+  // Times from before a browser update no longer hold.
   const comparable = records.filter(
-    ({ hardware }) => hardware.name === latest?.name && hardware.driver === latest.driver,
+    ({ hardware }) => hardware.name === latest.hardware.name && hardware.driver === latest.hardware.driver,
   );
-  const ended = comparable.filter(({ outcome }) => outcome.status !== "started");
-  const lastBySource = new Map(ended.map((record) => [record.sourceHash, record]));
+  const lastBySource = new Map(comparable.map((record) => [record.sourceHash, record]));
+  const isInFlight = latest.outcome.status === "started";
+  if (isInFlight) lastBySource.delete(latest.sourceHash);
   return [...lastBySource.values()].map(({ phase, sketch, parameters, outcome }, index) => ({
     number: index + 1,
     phase,
     sketch,
     parameters,
-    seconds: outcome.status === "timed" ? median(outcome.samples) / outcome.drift : undefined,
-    failure: outcome.status === "failed" ? outcome.failure : undefined,
     replayed: true,
+    ...resultOf(outcome),
   }));
 }
 
-function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);
-  return middle.reduce((sum, value) => sum + value) / middle.length;
+function resultOf(outcome: LogRecord["outcome"]): Pick<Trial, "seconds" | "failure"> {
+  switch (outcome.status) {
+    case "timed":
+      return { seconds: lowMedian(outcome.samples) / outcome.drift };
+    case "failed":
+      return { failure: outcome.failure };
+    case "started":
+      return { failure: { kind: "crash", message: "the page closed while this candidate was in flight" } };
+  }
+}
+
+/** Of an even number of samples the engine takes the lower middle one, since disturbances only add time. */
+function lowMedian(samples: number[]): number {
+  return samples.toSorted((a, b) => a - b)[(samples.length - 1) >> 1] ?? Number.NaN;
 }
