@@ -1,0 +1,220 @@
+// Runs in the page, on the real engine.
+
+import { strFromU8, unzipSync } from "fflate";
+import { expect, sitePath, test } from "./fixtures.js";
+import {
+  button,
+  download,
+  downloadLog,
+  editor,
+  endedTrials,
+  field,
+  figure,
+  openPage,
+  smallMatmul,
+  startTuning,
+  status,
+  trialsShown,
+} from "./page-helpers.js";
+
+test("tunes to the end and downloads, from under a path prefix and no other host", async ({
+  page,
+  origin,
+}) => {
+  const strays: string[] = [];
+  page.context().on("request", (request) => {
+    if (!request.url().startsWith(origin + sitePath)) strays.push(request.url());
+  });
+  await openPage(page);
+  await editor(page).fill(smallMatmul);
+  await expect(field(page, "M")).toBeHidden();
+  await field(page, "N").fill("24");
+  await field(page, "Trials").fill("9");
+  await button(page, "Tune").click();
+
+  await expect(status(page)).toHaveText("Done All the trials were spent.");
+  await expect(page.getByText("N = 24 · Storm, then raindrop · seed 1")).toBeVisible();
+  await expect(figure(page, "Trials")).toContainText("9 of 9");
+  await expect(figure(page, "Speed-up")).toContainText(/[\d.]+×.*over the default's [\d.]+ .s.*95% interval/);
+  await expect(figure(page, "Best time")).toContainText(/[\d.]+ .s ± [\d.]+%/);
+  await expect(page.getByText("provisional")).toBeHidden();
+  await expect(page.getByText("output checked")).toBeVisible();
+  await expect(page.getByRole("table", { name: "Decisions" }).getByRole("row").first()).toBeVisible();
+
+  const trials = endedTrials(await downloadLog(page));
+  expect(trials).toHaveLength(9);
+  for (const phase of ["storm", "raindrop"]) {
+    const timed = trials.filter((trial) => trial.phase === phase && trial.outcome.status === "timed");
+    await expect(page.getByRole("list", { name: "Legend" })).toContainText(`${phase} ${timed.length}`, {
+      ignoreCase: true,
+    });
+    const marks = await page.locator(`.plot .series.${phase}`).getAttribute("d");
+    expect(marks?.match(/M/g)).toHaveLength(timed.length);
+  }
+
+  const zip = await download(page, "Download kernel");
+  const files = Object.fromEntries(
+    Object.entries(unzipSync(zip.bytes)).map(([name, bytes]) => [name, strFromU8(bytes)]),
+  );
+  expect(zip.name).toBe("workload.zip");
+  expect(Object.keys(files)).toEqual(expect.arrayContaining(["kernel.js", "kernel.wgsl", "manifest.json"]));
+  expect(JSON.parse(files["manifest.json"] ?? "").sizes).toEqual({ N: 24 });
+  const shownLines = await page
+    .getByRole("textbox", { name: "Kernel source" })
+    .locator(".cm-line")
+    .allTextContents();
+  expect(files["kernel.wgsl"]?.split("\n").slice(0, 8)).toEqual(shownLines.slice(0, 8));
+  expect(strays).toEqual([]);
+});
+
+test("stops with the best so far, and resumes from there", async ({ page }) => {
+  await openPage(page);
+  await startTuning(page, smallMatmul, 1000);
+  await expect.poll(() => trialsShown(page)).toBeGreaterThanOrEqual(3);
+  await expect(status(page)).toContainText("Storm");
+  await expect(figure(page, "Speed-up")).toContainText("provisional");
+  await expect(button(page, "Tune")).toBeDisabled();
+
+  await button(page, "Stop").click();
+  await expect(status(page)).toContainText("Stopped");
+  await expect(button(page, "Download kernel")).toBeEnabled();
+  const [before, spent] = [await downloadLog(page), await trialsShown(page)];
+
+  await button(page, "Resume").click();
+  await expect.poll(() => trialsShown(page)).toBeGreaterThan(spent);
+  await button(page, "Stop").click();
+  await expect(status(page)).toContainText("Stopped");
+  const after = await downloadLog(page);
+  expect(after.slice(0, before.length)).toEqual(before);
+  expect(new Set(endedTrials(after).map(({ sourceHash }) => sourceHash)).size).toBe(await trialsShown(page));
+  expect(endedTrials(after)).toHaveLength(await trialsShown(page));
+});
+
+test("after a reload in mid-run, shows the earlier trials and resumes to the end", async ({ page }) => {
+  await openPage(page);
+  await startTuning(page, smallMatmul, 16);
+  await expect.poll(() => trialsShown(page), { intervals: [50] }).toBeGreaterThanOrEqual(2);
+  const seen = await trialsShown(page);
+  await page.reload();
+
+  await expect(status(page)).toContainText("Interrupted");
+  expect(await trialsShown(page)).toBeGreaterThanOrEqual(seen);
+  await expect(figure(page, "Best time")).toContainText("provisional");
+  await expect(page.getByRole("heading", { name: "Best kernel so far" })).toBeVisible();
+  const before = endedTrials(await downloadLog(page));
+
+  await button(page, "Resume").click();
+  await expect(status(page)).toContainText("Done");
+  await expect(figure(page, "Trials")).toContainText("16 of 16");
+  const after = endedTrials(await downloadLog(page));
+  // The trial in flight has no outcome, and no other is lost or measured twice.
+  expect([15, 16]).toContain(after.length);
+  expect(after.slice(0, before.length)).toEqual(before);
+});
+
+test("a lost device ends the run with its trials kept, and Resume carries on", async ({ page }) => {
+  await openPage(page);
+  await startTuning(page, smallMatmul, 1000);
+  await expect.poll(() => trialsShown(page)).toBeGreaterThanOrEqual(2);
+  await page
+    .workers()
+    .at(-1)
+    ?.evaluate(() => {
+      const { createShaderModule } = GPUDevice.prototype;
+      GPUDevice.prototype.createShaderModule = function (descriptor) {
+        this.destroy();
+        return createShaderModule.call(this, descriptor);
+      };
+      GPU.prototype.requestAdapter = async () => null;
+    });
+  await expect(status(page)).toContainText("Device lost");
+  await expect(button(page, "Download kernel")).toBeEnabled();
+  const spent = await trialsShown(page);
+  expect(spent).toBeGreaterThanOrEqual(2);
+
+  await button(page, "Resume").click();
+  await expect.poll(() => trialsShown(page)).toBeGreaterThan(spent);
+});
+
+test("a fresh start keeps the earlier run until the user deletes it", async ({ page }) => {
+  await openPage(page);
+  await startTuning(page, smallMatmul, 2);
+  await expect(status(page)).toContainText("Done");
+  await startTuning(page, smallMatmul, 1);
+  await expect(figure(page, "Trials")).toContainText("1 of 1");
+  await expect(status(page)).toContainText("Done");
+
+  await page.reload();
+  const picker = page.getByLabel("Run on show");
+  await picker.selectOption({ index: 1 });
+  await expect(figure(page, "Trials")).toContainText("2 of 2");
+  await expect(button(page, "Download kernel")).toBeEnabled();
+
+  page.once("dialog", (dialog) => dialog.accept());
+  await button(page, "Delete run").click();
+  await expect(picker.getByRole("option")).toHaveCount(1);
+  await expect(figure(page, "Trials")).toContainText("1 of 1");
+});
+
+test("says when a kernel is unchecked, and shows markup in a comment as text", async ({ page }) => {
+  const markup = '<img src="x" id="injected">';
+  await openPage(page);
+  await startTuning(page, `# ${markup}\ninput x[64]\noutput y[i < 64] = log(-1 - abs(x[i]))`, 1);
+  await expect(page.getByRole("note").filter({ hasText: "This kernel is unchecked." })).toBeVisible();
+  await expect(page.getByText("output checked")).toBeHidden();
+  await expect(editor(page)).toContainText(markup);
+  await expect(page.locator("#injected")).toHaveCount(0);
+});
+
+test("shows wrong results, and their messages as text", async ({ page }) => {
+  const message = '<img src="x" id="injected"> is not 0.5';
+  await openPage(page);
+  await startTuning(page, smallMatmul, 1);
+  await expect(status(page)).toContainText("Done");
+
+  // No legal schedule gives a wrong result, so one is added to the run's log.
+  const [trial] = endedTrials(await downloadLog(page));
+  const record = {
+    ...trial,
+    phase: "storm",
+    sourceHash: "0",
+    outcome: { status: "failed", failure: { kind: "wrong-result", message } },
+  };
+  const name = await page.getByLabel("Run on show").inputValue();
+  await page.evaluate(
+    async ({ api, name, record }) => (await import(api)).indexedDbLog(name).append(record),
+    { api: "/pkg/index.js", name, record },
+  );
+  await page.reload();
+
+  await expect(page.getByRole("alert")).toContainText("1 kernel gave a wrong result.");
+  await expect(page.getByRole("list", { name: "Legend" })).toContainText("Failed 1");
+  await page.getByText("Wrong result: 1 trial").click();
+  await expect(page.getByText(message)).toBeVisible();
+  await expect(page.locator("#injected")).toHaveCount(0);
+});
+
+test("a second tab may not tune at the same time", async ({ page, context }) => {
+  await openPage(page);
+  await startTuning(page, smallMatmul, 1000);
+  await expect(status(page)).toContainText("Storm");
+  const second = await context.newPage();
+  await second.goto(sitePath);
+  await button(second, "Resume").click();
+  await expect(status(second)).toContainText("Another tab is tuning on this device");
+});
+
+test("without storage it warns, and the run still ends with a kernel", async ({ page }) => {
+  await page.addInitScript(() => {
+    IDBFactory.prototype.open = Storage.prototype.setItem = () => {
+      throw new DOMException("the disk is full", "QuotaExceededError");
+    };
+  });
+  await openPage(page);
+  await startTuning(page, smallMatmul, 1);
+  await expect(button(page, "Download kernel")).toBeEnabled();
+  await expect(page.getByText("This text is not being saved.")).toBeVisible();
+  await expect(page.getByRole("note").filter({ hasText: "Storage is failing." })).toContainText(
+    "the disk is full",
+  );
+});
