@@ -159,6 +159,16 @@ fn a_log_resumes_even_with_a_torn_last_line() {
 }
 
 #[test]
+fn a_log_whose_line_ends_were_changed_is_not_cut_off_as_torn() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&format!("{TUNE} --trials 1"));
+    let one_line = text(&sandbox.read("log.jsonl")).replace('\n', "\r");
+    sandbox.write("log.jsonl", &one_line);
+    sandbox.refuse(TUNE, &["log.jsonl", "line 1"]);
+    assert_eq!(sandbox.read("log.jsonl"), one_line.as_bytes());
+}
+
+#[test]
 fn a_prior_is_read_but_neither_resumed_nor_changed() {
     let sandbox = Sandbox::new();
     sandbox.json(&format!("{TUNE} --trials 4"));
@@ -241,7 +251,7 @@ fn a_bad_workload_is_refused_with_its_cause() {
     }
     sandbox.write("binary.drop", [0x89, 0xff, 0, 7]);
     sandbox.refuse("tune binary.drop", &["binary.drop:1:1"]);
-    sandbox.refuse("tune dense.drop --size M=0", &["M", "0"]);
+    sandbox.refuse("tune dense.drop --size M=0", &["`M`", "zero"]);
     sandbox.refuse("tune dense.drop --size Q=4", &["`Q`"]);
     sandbox.refuse("tune dense.drop --size M=170000000", &["`A`", "8160000000 bytes", "limit"]);
 }

@@ -15,6 +15,7 @@ pub struct Progress {
     bar: ProgressBar,
     /// Trials of the log that have not been mentioned yet.
     replayed: u32,
+    search_is_over: bool,
 }
 
 impl Progress {
@@ -23,6 +24,7 @@ impl Progress {
         Progress {
             bar: ProgressBar::no_length().with_style(style.expect("the template is valid")),
             replayed: 0,
+            search_is_over: false,
         }
     }
 
@@ -34,16 +36,18 @@ impl Progress {
     pub fn show(&mut self, event: Event) {
         match event {
             Event::Started { hardware, budget } => {
-                self.line(format!("Tuning on {} ({})", hardware.name, hardware.driver));
+                self.bar.set_length(budget.trials.into());
+                self.line(format!("Tuning on {}, with {}", hardware.name, hardware.driver));
                 if hardware.software {
                     self.line(
                         "This is a software adapter: its times and its best kernel say nothing about a GPU.",
                     );
                 }
-                self.bar.set_length(budget.trials.into());
             }
             Event::Phase { phase } => self.bar.set_prefix(word(phase)),
             Event::Trial(trial) => self.trial(trial),
+            // The summary tells of a leader that the final measurement chose.
+            Event::Best { .. } if self.search_is_over => {}
             Event::Best { trial, seconds, .. } => {
                 let best = format!("best so far: {} (trial {trial})", duration(seconds));
                 if self.bar.is_hidden() && self.replayed == 0 {
@@ -56,6 +60,7 @@ impl Progress {
                 self.line(format!("The raindrop gained {speedup:.2}x with {}", decisions(&changes)));
             }
             Event::Stopped { message, .. } => {
+                self.search_is_over = true;
                 self.mention_replayed();
                 self.line(format!("The search ended: {message}."));
                 self.bar.set_message("measuring the best afresh");

@@ -47,7 +47,9 @@ impl Log {
 /// so with no record before it to vouch for the file, it must begin as ours do.
 fn is_torn(line: &[u8], follows_records: bool) -> bool {
     let content = line.trim_ascii();
-    let Err(error) = serde_json::from_slice::<serde::de::IgnoredAny>(content) else { return false };
+    // A line that begins with a whole value may be many records whose line ends were changed.
+    let mut values = serde_json::Deserializer::from_slice(content).into_iter::<serde::de::IgnoredAny>();
+    let Some(Err(error)) = values.next() else { return false };
     let opening = format!(r#"{{"version":{VERSION},"workload":{{"hash":"#);
     let is_ours = follows_records || content.iter().zip(opening.bytes()).all(|(a, b)| *a == b);
     is_ours && (error.is_eof() || !line.ends_with(b"\n"))
