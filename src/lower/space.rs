@@ -35,13 +35,15 @@ impl KernelSpace {
         Ok(unroll::unroll(nests, &self.hardware))
     }
 
-    /// The loop IR after each pass before unrolling, whose result reads best as source.
+    /// The loop IR after each pass before unrolling, whose result reads best as source, and what
+    /// each kernel is counted to do.
     pub fn explain(&self, point: &Point) -> Result<String, Unfit> {
         let mut text = String::new();
-        plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |pass, nests| {
-            text += &format!("# after {pass}\n{nests}");
-        })?;
-        Ok(text)
+        let (_, tallies) =
+            plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |pass, nests| {
+                text += &format!("# after {pass}\n{nests}");
+            })?;
+        Ok(tallies.iter().fold(text, |text, tally| format!("{text}# {tally:?}\n")))
     }
 
     fn try_describe(&self, point: &Point) -> Result<Description, Unfit> {
