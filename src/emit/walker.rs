@@ -118,7 +118,7 @@ impl<D: Dialect> Walker<'_, D> {
         let (value, uses) = (&self.kernel.values[id.0], self.uses[id.0]);
         let mut text = self.expression(value);
         let inline = match value.op {
-            Op::Load { .. } | Op::ShuffleXor(_) | Op::Runtime => false,
+            Op::Load { .. } | Op::ShuffleXor(_) | Op::QuadBroadcast(_) | Op::Runtime => false,
             Op::Lane(_) => {
                 self.kernel.values[value.operands[0].0].op.is_name()
                     || self.uses[value.operands[0].0].count > 1

@@ -202,6 +202,10 @@ impl Dialect for Module<'_> {
                 self.shuffle_reach = self.shuffle_reach.max(Some(2 * mask));
                 format!("subgroupShuffleXor({}, {mask}u)", operands[0])
             }
+            Op::QuadBroadcast(from) => {
+                self.shuffle_reach = self.shuffle_reach.max(Some(4));
+                format!("quadBroadcast({}, {from}u)", operands[0])
+            }
             Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}u", operands[0], operands[1]),
             Op::Integer(IntegerOp::Min) | Op::Binary(BinaryOp::Min) => call("min"),
             Op::Integer(IntegerOp::Max) | Op::Binary(BinaryOp::Max) => call("max"),

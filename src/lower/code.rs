@@ -126,6 +126,8 @@ pub enum Op {
     },
     /// The operand of the invocation whose number differs in these bits.
     ShuffleXor(u32),
+    /// The operand of this invocation of the quad.
+    QuadBroadcast(u32),
     /// Hides a constant from the compiler, which would reject `log(0.0)` even where it is unused.
     Runtime,
 }

@@ -2,8 +2,10 @@
 //! read them.
 
 use super::Unfit;
+use super::bind::bound;
+use super::grid::Grid;
 use super::nest::{Array, Level, Memory, Nest, Nests, Statement, depth};
-use super::tile::{Grid, bound, storage_type};
+use super::stage::storage_type;
 use super::view::{Digit, Span, View};
 use crate::hardware::VECTOR;
 use crate::schedule::{Layout, Leaf, Schedule, Tiling, ceil_div};

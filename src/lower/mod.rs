@@ -1,7 +1,9 @@
 //! Schedule to loop IR, and that IR's features.
 
+mod bind;
 mod code;
 mod features;
+mod grid;
 mod guess;
 mod layout;
 mod limits;
@@ -11,6 +13,7 @@ mod reduce;
 mod region;
 mod space;
 mod split;
+mod stage;
 mod tally;
 mod tile;
 mod unroll;

@@ -10,6 +10,9 @@ use crate::hardware::VECTOR;
 use crate::schedule::ceil_div;
 use crate::workload::{Atom, DType, Expr, Index, ReduceOp, Role, TensorId, Var};
 
+/// The fewest invocations that a subgroup has.
+pub const QUAD: i64 = 4;
+
 #[derive(Clone, Debug)]
 pub struct Nests {
     /// The graph's stages under their own ids, then copies and tiles of them.
@@ -62,6 +65,12 @@ pub enum Statement {
         tile: TensorId,
         op: ReduceOp,
         lanes: i64,
+    },
+    /// Joins the register tiles of a quad's invocations, in order along a dimension, for each of them.
+    Spread {
+        from: TensorId,
+        to: TensorId,
+        dimension: usize,
     },
     Barrier,
 }

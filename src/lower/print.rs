@@ -51,6 +51,9 @@ impl Nests {
                 Statement::Shuffle { tile, lanes, .. } => {
                     writeln!(out, "shuffle {} across {lanes}", self.array(*tile))?
                 }
+                Statement::Spread { from, to, .. } => {
+                    writeln!(out, "{} = spread {}", self.array(*to), self.array(*from))?
+                }
                 Statement::Barrier => writeln!(out, "barrier")?,
             }
         }

@@ -1,10 +1,11 @@
 //! Reduces into a register tile, sharing the work over vector lanes and invocations.
 
 use super::Unfit;
+use super::bind::{Bindings, below, guarded, lookup};
 use super::nest::{Assign, Block, Level, Memory, Statement, count};
-use super::tile::{Bindings, Builder, below, guarded, lookup};
+use super::tile::Builder;
 use crate::hardware::VECTOR;
-use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};
+use crate::schedule::{Reduction, ReductionTiling, Staging, Unrolled, ceil_div};
 use crate::workload::{Atom, Expr, Index, Read, ReduceOp, TensorId, Var, gcd};
 
 /// A larger tile has enough independent accumulators without more in vector lanes.
@@ -86,7 +87,8 @@ impl Builder<'_> {
         if trips == 0 {
             return Ok(());
         }
-        let staged = self.context.staging && self.schedule.iter().any(|stage| stage.staged);
+        let staged =
+            self.context.staging && self.schedule.iter().any(|stage| stage.staging == Staging::Workgroup);
         let is_inside = |other: &&Unrolled| staged && other.axis.extent() <= MAX_STAGED_AXIS;
         let (inside, outside): (Vec<_>, Vec<_>) = job.tiling.others.iter().partition(is_inside);
         let (mut loops, mut block, mut bindings) = (Vec::new(), job.block.clone(), job.bindings.clone());

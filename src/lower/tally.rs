@@ -133,6 +133,12 @@ impl<'a> Counter<'a> {
                     self.tally.shuffles += shuffles * trips;
                     self.tally.code += shuffles * ACCESS_CODE;
                 }
+                Statement::Spread { to, .. } => {
+                    let broadcasts = self.arrays[to.0].elements() as f64;
+                    self.tally.shuffles += broadcasts * trips;
+                    self.tally.code += broadcasts * 2.0;
+                    self.depths.insert(*to, self.trips.len() - 1);
+                }
                 Statement::Barrier => self.tally.barriers += trips,
             }
         }

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, Scalar, Type, ValueId};
 use super::limits::workgroup_bytes;
-use super::nest::{Array, Assign, Level, Memory, Nest, Nests, Statement, count, digits_of};
+use super::nest::{Array, Assign, Level, Memory, Nest, Nests, QUAD, Statement, count, digits_of};
 use super::values::{FLOAT, INT, Values};
 use crate::hardware::{Hardware, VECTOR};
-use crate::schedule::LoopAxis;
+use crate::schedule::{LoopAxis, ceil_div};
 use crate::workload::{Atom, Condition, Expr, Index, Read, ReduceOp, TensorId, Var};
 
 pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
@@ -145,6 +145,7 @@ impl Unroller<'_> {
                 Statement::Loop { var, guards, body } => self.repeat(*var, guards, body),
                 Statement::Assign(assign) => self.assign(assign),
                 Statement::Shuffle { tile, op, lanes } => self.shuffle(*tile, *op, *lanes),
+                Statement::Spread { from, to, dimension } => self.spread(*from, *to, *dimension),
                 Statement::Barrier => {
                     self.push(Instruction::Barrier);
                     self.epoch += 1;
@@ -222,6 +223,19 @@ impl Unroller<'_> {
             }
         }
         self.tiles.insert(tile, held);
+    }
+
+    fn spread(&mut self, from: TensorId, to: TensorId, dimension: usize) {
+        let shape = self.arrays[to.0].shape();
+        let (side, inner) = (shape[dimension], shape[dimension + 1..].iter().product::<i64>());
+        let length = ceil_div(side, QUAD);
+        let whole = (0..shape.iter().product()).map(|at: i64| {
+            let (outer, along) = (at / inner / side, at / inner % side);
+            let part = self.tiles[&from][((outer * length + along % length) * inner + at % inner) as usize];
+            self.values.lanewise(Op::QuadBroadcast((along / length) as u32), &[part], Scalar::Float)
+        });
+        let whole = whole.collect();
+        self.tiles.insert(to, whole);
     }
 
     fn assign(&mut self, assign: &Assign) {

@@ -1,6 +1,8 @@
 //! The open decisions of a workload, and the schedule that a point makes of them.
 
-use super::{Layout, LoopAxis, ReductionTiling, Schedule, StageSchedule, Tile, Tiling, Unrolled, ceil_div};
+use super::{
+    Layout, LoopAxis, ReductionTiling, Schedule, StageSchedule, Staging, Tile, Tiling, Unrolled, ceil_div,
+};
 use crate::space::{Axis, Parameters, Point, Value};
 use crate::workload::TensorId;
 
@@ -36,7 +38,7 @@ pub(super) struct StageKnobs {
     /// Its one consumer reads each element once, so fusing it repeats no work.
     pub read_once: bool,
     pub root: Knob,
-    pub staged: Knob,
+    pub staging: Knob,
     pub layout: Knob,
     pub layouts: Vec<Layout>,
     pub vector_loads: Knob,
@@ -135,7 +137,7 @@ impl Decisions {
             let knobs = &self.stages[id.0];
             let mut inside = Involved { reduction: knobs.reduction.is_some(), ..Involved::default() };
             for producer in &knobs.producers {
-                inside.staging |= schedule[producer.0].staged;
+                inside.staging |= schedule[producer.0].staging == Staging::Workgroup;
                 if !schedule[producer.0].root {
                     let fused = involved[producer.0];
                     inside.staging |= fused.staging;
@@ -191,7 +193,7 @@ impl Reader<'_> {
         let has_kernel = root && !knobs.given || reduction.as_ref().is_some_and(|tiling| tiling.split > 1);
         StageSchedule {
             root,
-            staged: self.flag(knobs.staged),
+            staging: Staging::ALL[usize::from(self.position(knobs.staging))],
             layout,
             vector_loads: root
                 && (knobs.whole_vectors || layout != Layout::RowMajor)

@@ -18,14 +18,29 @@ pub type Schedule = Vec<StageSchedule>;
 pub struct StageSchedule {
     /// Kept whole in a buffer. Otherwise each consumer computes the tile that it needs.
     pub root: bool,
-    /// A workgroup gathers the tile that it needs into workgroup memory.
-    pub staged: bool,
+    pub staging: Staging,
     pub layout: Layout,
     /// Its buffer is read a vector at a time.
     pub vector_loads: bool,
     /// Of the kernel that computes the stage, or that computes its parts if it is split.
     pub tiling: Option<Tiling>,
     pub reduction: Option<ReductionTiling>,
+}
+
+/// Who fetches, or computes, elements that several invocations need.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Staging {
+    /// Each of them.
+    #[default]
+    None,
+    /// The workgroup, once, into workgroup memory.
+    Workgroup,
+    /// Four neighbours in a subgroup each take a quarter, and pass it round with no barrier.
+    Quad,
+}
+
+impl Staging {
+    pub const ALL: [Staging; 3] = [Staging::None, Staging::Workgroup, Staging::Quad];
 }
 
 /// How an input or a weight is arranged before kernels read it.

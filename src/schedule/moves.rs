@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::Decisions;
 use super::decisions::{Kind, Knob, StageKnobs, TileKnobs};
+use super::{Decisions, Staging};
 use crate::space::{Point, Rng, Value};
 
 /// The tile levels of one kernel are no further apart than this among the axes.
@@ -127,14 +127,17 @@ impl Decisions {
     fn draw(&self, rng: &mut Rng) -> Point {
         let mut point = Point(self.axes.iter().map(|axis| below(rng, axis.values.len()) as u16).collect());
         // Staging pays for several tensors together or not at all.
-        let staging = if rng.random_bool(0.5) { 0.0 } else { 0.7 };
+        let staging = below(rng, Staging::ALL.len());
         for knobs in self.order.iter().map(|id| &self.stages[id.0]) {
             let mut draw_flag = |knob: Knob, chance| {
                 knob.into_iter().for_each(|axis| point.0[axis] = rng.random_bool(chance).into());
             };
             draw_flag(knobs.root, if knobs.read_once { 0.1 } else { 0.4 });
-            draw_flag(knobs.staged, staging);
             draw_flag(knobs.vector_loads, 0.7);
+            if let Some(axis) = knobs.staging {
+                let last = self.axes[axis].values.len() - 1;
+                point.0[axis] = if rng.random_bool(0.7) { staging.min(last) as u16 } else { 0 };
+            }
             self.draw_tiles(knobs, &mut point, rng);
         }
         point

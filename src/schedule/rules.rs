@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::decisions::{Kind, Knob, Mergeable, ReductionKnobs, StageKnobs, TileKnobs};
-use super::{Decisions, Formula, Graph, Layout, Leaf, LoopAxis, Reduction, Stage};
+use super::{Decisions, Formula, Graph, Layout, Leaf, LoopAxis, Reduction, Stage, Staging};
 use crate::hardware::{Hardware, VECTOR};
 use crate::space::{Axis, Value};
 use crate::workload::{DType, Expr, Index, Read, Role, TensorId, Var};
@@ -87,6 +87,12 @@ impl Rules<'_> {
         let always_root = stage.role != Role::Temporary || uses.gathered;
         let layouts = layouts(stage, uses);
         let layout_names = layouts.iter().map(|layout| Value::Choice(layout.name().to_string())).collect();
+        let reused = !uses.are_elementwise() && stage.elements() > 1;
+        let offered = |staging: &Staging| {
+            reused && (*staging != Staging::Quad || self.hardware.subgroup_size.is_some())
+        };
+        let stagings = Staging::ALL.into_iter().filter(offered);
+        let stagings = stagings.map(|staging| Value::Choice(format!("{staging:?}").to_lowercase())).collect();
         let has_vectors = !uses.reads.is_empty() && stage.dtype != DType::I32 && stage.elements() >= VECTOR;
         let mut knobs = StageKnobs {
             producers: stage.reads().iter().map(|read| read.tensor).collect(),
@@ -94,7 +100,7 @@ impl Rules<'_> {
             always_root,
             read_once: uses.are_elementwise() && uses.readers() == 1,
             root: self.flag("root", stage, Kind::Structure, !always_root),
-            staged: self.flag("stage", stage, Kind::Option, !uses.are_elementwise() && stage.elements() > 1),
+            staging: self.axis(format!("stage.{}", stage.name), Kind::Option, stagings),
             layout: self.axis(format!("layout.{}", stage.name), Kind::Option, layout_names),
             layouts,
             vector_loads: self.flag("vec4", stage, Kind::Option, has_vectors),

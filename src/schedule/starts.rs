@@ -62,7 +62,7 @@ impl Decisions {
             }
             let mut set = |knob: Knob, on: bool| knob.into_iter().for_each(|axis| point.0[axis] = on.into());
             set(knobs.root, root);
-            set(knobs.staged, style == Style::Staged && root);
+            set(knobs.staging, style == Style::Staged && root);
             set(knobs.vector_loads, style != Style::Scalar);
             set(knobs.strided, !self.software);
             self.start_tiles(knobs, style, &mut point);
