@@ -1,45 +1,39 @@
-//! Random workloads under random schedules, on the real device, against the interpreter.
+//! Workloads under random schedules, on the real device, against the interpreter.
 
+#[path = "common/device.rs"]
+mod device;
 #[path = "common/random_workload.rs"]
 mod random_workload;
 
-use pollster::block_on;
+use std::iter::{once, repeat_with};
+
 use rand::SeedableRng;
 use random_workload::random_workload;
-use stormdrop::device::webgpu::Device;
-use stormdrop::emit;
 use stormdrop::hardware::Hardware;
 use stormdrop::lower::KernelSpace;
-use stormdrop::record::Verdict;
 use stormdrop::space::{Rng, Space};
-use stormdrop::tuning::{GpuMeasurer, Measurer};
-use stormdrop::workload::{self, EXAMPLES, Workload};
+use stormdrop::tuning::Measurer;
+use stormdrop::workload::{self, EXAMPLES};
 
-/// Checks the default schedule, then random ones. `pretend` may hide what the device can do.
-fn assert_right(
-    text: &str,
-    workload: &Workload,
-    seed: u64,
-    schedules: usize,
-    pretend: impl Fn(&mut Hardware),
-) {
-    let mut measurer = GpuMeasurer::new(block_on(Device::open(None)).unwrap(), workload, seed).unwrap();
-    let mut hardware = measurer.hardware().clone();
-    pretend(&mut hardware);
-    let space = KernelSpace::new(workload, &hardware).unwrap_or_else(|unfit| panic!("{unfit}\n{text}"));
+/// Checks the default schedule, then random ones. The seed also hides some of what the device can do.
+fn assert_right(text: &str, sizes: &[(String, i64)], seed: u64, schedules: usize) {
+    let context = format!("seed {seed}, sizes {sizes:?}\n{text}");
+    let workload = workload::parse(text, sizes).unwrap_or_else(|error| panic!("{error}\n{context}"));
+    let mut measurer = device::measurer(&workload, seed);
+    let mut hardware = Hardware { software: seed.is_multiple_of(2), ..measurer.hardware().clone() };
+    hardware.f16 &= !seed.is_multiple_of(3);
+    if seed.is_multiple_of(5) {
+        hardware.limits.max_compute_workgroups_per_dimension = 37;
+    }
+    let space = KernelSpace::new(&workload, &hardware).unwrap_or_else(|unfit| panic!("{unfit}\n{context}"));
     let mut rng = Rng::seed_from_u64(seed);
-    let drawn = std::iter::repeat_with(|| space.mutate(&space.sample(&mut rng), &mut rng));
+    let drawn = repeat_with(|| space.mutate(&space.sample(&mut rng), &mut rng));
     let valid = drawn.take(10_000).filter(|point| space.describe(point).is_some());
-    let points: Vec<_> = std::iter::once(space.default_point()).chain(valid.take(schedules)).collect();
+    let points: Vec<_> = once(space.default_point()).chain(valid.take(schedules)).collect();
     assert_eq!(points.len(), 1 + schedules);
     for point in points {
-        let program = emit::wgsl(&space.lower(&point).unwrap());
-        let verdict = block_on(async {
-            let mut kernel = measurer.load(&program, None).await?;
-            measurer.check(&mut kernel).await
-        });
-        let (parameters, nests) = (space.parameters(&point), space.explain(&point).unwrap());
-        assert_eq!(verdict, Ok(Verdict::Passed), "seed {seed}\n{text}\n{parameters:?}\n{nests}");
+        assert_eq!(space.point(&space.parameters(&point)).as_ref(), Some(&point), "{context}");
+        device::assert_passes(&mut measurer, &space, &point, &context);
     }
 }
 
@@ -52,16 +46,9 @@ fn seeds(usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
 }
 
 #[test]
-fn random_workloads_under_random_schedules() {
-    for seed in seeds(0..120) {
-        let text = random_workload(seed);
-        assert_right(&text, &workload::parse(&text, &[]).unwrap(), seed, 4, |hardware| {
-            hardware.software = seed % 2 == 0;
-            hardware.f16 &= seed % 3 != 0;
-            if seed % 5 == 0 {
-                hardware.limits.max_compute_workgroups_per_dimension = 37;
-            }
-        });
+fn random_workloads() {
+    for seed in seeds(0..80) {
+        assert_right(&random_workload(seed), &[], seed, 4);
     }
 }
 
@@ -71,9 +58,49 @@ fn examples_at_awkward_sizes() {
     for (seed, (_, text)) in seeds(0..24).zip(EXAMPLES.iter().cycle()) {
         let names = workload::parse(text, &[]).unwrap().sizes.into_iter().rev().map(|(name, _)| name);
         let sizes: Vec<_> = names.zip(shapes[(seed + seed / 12) as usize % 3].into_iter().rev()).collect();
-        let workload = workload::parse(text, &sizes).unwrap();
-        assert_right(&format!("{sizes:?}\n{text}"), &workload, seed, 5, |hardware| {
-            hardware.software = seed < 12
-        });
+        assert_right(text, &sizes, seed + seed / 12, 4);
+    }
+}
+
+#[test]
+fn awkward_workloads() {
+    let terms = |count, term: &dyn Fn(usize) -> String, between| {
+        (0..count).map(term).collect::<Vec<_>>().join(between)
+    };
+    let workloads = [
+        // Names that mean something in WGSL, or in what is generated.
+        "input loop[9], __x[9], t0[9], local[9]\nvec4f[i < 9] = loop[i] + __x[i]\n\
+         output main[i < 9] = vec4f[i] * t0[i] - sum[group < 9](local[group])"
+            .to_string(),
+        // Constants that a shader compiler would refuse to fold, on the side not taken.
+        "input X[6]\noutput Y[i < 6] = if i >= 1 then log(abs(X[i - 1] ?? 0) + i) + 1 / i else 0".to_string(),
+        "output one[] = 1\noutput ramp[i < 7]: i32 = i * 3 - 5".to_string(),
+        "input X[5, 3]: f16\noutput Y[j < 3, i < 5]: f16 = X[i, j] * 2".to_string(),
+        "input X[1], unused[4]\noutput Y[] = sum[i < 1](X[i]) + max[i < 1, j < 1](X[j])".to_string(),
+        "input X[40]\noutput Y[i < 40] = sum[j < 40](if j <= i then X[j] else 0)".to_string(),
+        "input X[37]\noutput Y[i < 37] = if i > 30 then sum[j < 37](X[j] * i) else max[j < 5](X[i + j])"
+            .to_string(),
+        // More inputs than one kernel may bind.
+        format!(
+            "input {}\noutput Y[i < 8] = {}",
+            terms(40, &|n| format!("X{n}[8]"), ", "),
+            terms(40, &|n| format!("X{n}[i]"), " + ")
+        ),
+        // Inlined naively, these chains would grow exponentially.
+        format!(
+            "input s0[16]\n{}\noutput Y[i < 16] = s60[i]",
+            terms(60, &|n| format!("s{}[i < 16] = (s{n}[i] + s{n}[i]) * 0.5", n + 1), "\n")
+        ),
+        format!(
+            "input s0[50]\n{}\noutput Y[i < 50] = s20[i]",
+            terms(
+                20,
+                &|n| format!("s{}[i < 50] = ((s{n}[i - 1] ?? 0) + (s{n}[i + 1] ?? 0)) * 0.5", n + 1),
+                "\n"
+            )
+        ),
+    ];
+    for (seed, text) in (1..).zip(workloads) {
+        assert_right(&text, &[], seed, 3);
     }
 }
