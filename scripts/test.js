@@ -10,7 +10,7 @@ import { hasNativeAdapter, integrationTests } from "./rust-tests.js";
 import { wasmEnvironment, wasmTarget } from "./toolchain.js";
 
 /** The files in tests/ that open no device. */
-const deviceFreeTests = ["language", "search"];
+const deviceFreeTests = ["check", "indices", "language"];
 
 /** @type {string[]} */
 const skipped = [];
