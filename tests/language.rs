@@ -304,6 +304,7 @@ fn only_if_then_and_else_are_reserved() {
 fn line_endings_marks_tabs_and_comments_are_ordinary() {
     let text = "\u{feff}# Größe 🌧\r\n\r\ninput\tX[2] # 入力\r\noutput y[] = sum[i < 2]( # é\r\n\tX[i])\r\n";
     assert_eq!(evaluate(text), [3.0]);
+    assert_eq!(evaluate(&text.replace('\n', "")), [3.0]);
 }
 
 #[test]

@@ -80,6 +80,8 @@ fn awkward_workloads() {
         "input X[40]\noutput Y[i < 40] = sum[j < 40](if j <= i then X[j] else 0)".to_string(),
         "input X[37]\noutput Y[i < 37] = if i > 30 then sum[j < 37](X[j] * i) else max[j < 5](X[i + j])"
             .to_string(),
+        // Too long for one invocation's loops.
+        "input X[300]\noutput Y[] = sum[a < 300, b < 300, c < 7](X[a] * X[(b + c) % 300])".to_string(),
         // More inputs than one kernel may bind.
         format!(
             "input {}\noutput Y[i < 8] = {}",

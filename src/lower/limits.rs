@@ -12,6 +12,9 @@ use crate::workload::TensorId;
 /// The scalars in one register tile, and the points that one statement is unrolled over.
 const MAX_TILE: i64 = 512;
 const MAX_UNROLLED: i64 = 4096;
+/// Mesa's software driver silently leaves a shader's loops after 65,535 in all. The bound also
+/// keeps a single workgroup, which no probe can shorten, away from a GPU's watchdog.
+const MAX_ITERATIONS: i64 = 60_000;
 /// In the units of [`Tally::code`]. Compiling a kernel several times this size can kill a
 /// browser's GPU process.
 const MAX_CODE: f64 = 12_000.0;
@@ -37,19 +40,23 @@ pub fn check_resources(nests: &Nests, hardware: &Hardware) -> Result<(), Unfit> 
         within("invocations in a workgroup", count(&nest.invocations), limits.invocations().into())?;
         within("workgroups", count(&nest.workgroups), grid)?;
         within("storage buffers", buffers as i64, limits.max_storage_buffers_per_shader_stage.into())?;
-        within(
-            "bytes of workgroup memory",
-            workgroup_bytes(arrays.iter().copied()),
-            limits.max_compute_workgroup_storage_size.into(),
-        )?;
-        within(
-            "registers in a tile",
-            of(Memory::Registers).map(Array::elements).max().unwrap_or(0),
-            MAX_TILE,
-        )?;
+        let staged = workgroup_bytes(arrays.iter().copied());
+        within("bytes of workgroup memory", staged, limits.max_compute_workgroup_storage_size.into())?;
+        let largest_tile = of(Memory::Registers).map(Array::elements).max();
+        within("registers in a tile", largest_tile.unwrap_or(0), MAX_TILE)?;
+        within("loop iterations in one invocation", iterations(&nest.body), MAX_ITERATIONS)?;
         within("unrolled steps", unrolled.max().unwrap_or(0), MAX_UNROLLED)?;
     }
     Ok(())
+}
+
+/// Counts the test that ends each loop too.
+fn iterations(statements: &[Statement]) -> i64 {
+    let of_loop = |statement: &Statement| match statement {
+        Statement::Loop { var, body, .. } => var.extent.saturating_mul(1 + iterations(body)).min(1 << 40) + 1,
+        _ => 0,
+    };
+    statements.iter().map(of_loop).sum()
 }
 
 /// A kernel that unrolls nothing is as small as its workload allows, so it always passes.

@@ -86,7 +86,7 @@ pub enum FailureKind {
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Passed,
-    /// The reference was not finite on any inputs tried, so nothing could be compared.
+    /// Nothing could be compared: the reference was too costly, or mostly not finite on all inputs tried.
     Unchecked,
 }
 

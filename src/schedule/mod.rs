@@ -2,12 +2,15 @@
 
 mod decisions;
 mod graph;
+mod leaf;
+mod lift;
 mod moves;
 mod rules;
 mod starts;
 
 pub use decisions::Decisions;
-pub use graph::{Formula, Graph, Leaf, Reduction, Stage};
+pub use graph::{Formula, Graph, Reduction, Stage};
+pub use leaf::Leaf;
 
 use crate::workload::{Index, Var};
 

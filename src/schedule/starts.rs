@@ -28,6 +28,8 @@ enum Style {
     SharedRows,
     /// Invocations do nothing but share reductions.
     Shared,
+    /// Each reduction is spread as widely as it can be, for those too long for anything else.
+    Spread,
     /// One element an invocation, which fits wherever anything does.
     Scalar,
 }
@@ -38,8 +40,9 @@ impl Decisions {
         let styles = [Style::Tiled, Style::Staged, Style::Rows, Style::SharedRows, Style::Shared];
         let fused =
             [Fusion::Cheap, Fusion::All].into_iter().flat_map(|fusion| styles.map(|style| (fusion, style)));
-        let safe = [(Fusion::Cheap, Style::Scalar), (Fusion::None, Style::Scalar)];
-        fused.chain(safe).map(|(fusion, style)| self.start(fusion, style)).collect()
+        let safe =
+            [Style::Spread, Style::Scalar].map(|style| [(Fusion::Cheap, style), (Fusion::None, style)]);
+        fused.chain(safe.concat()).map(|(fusion, style)| self.start(fusion, style)).collect()
     }
 
     fn start(&self, fusion: Fusion, style: Style) -> Point {
@@ -72,7 +75,10 @@ impl Decisions {
 
     fn start_tiles(&self, knobs: &StageKnobs, style: Style, point: &mut Point) {
         let mut invocations = self.max_invocations.min(if self.software { 16 } else { 64 });
-        if style == Style::Shared {
+        if style == Style::Spread {
+            invocations = self.max_invocations;
+        }
+        if style == Style::Shared || style == Style::Spread && knobs.reduction.is_some() {
             self.set_at_most(point, knobs.sharers, invocations);
             invocations = 1;
         }
@@ -94,10 +100,13 @@ impl Decisions {
             }
         }
         if let Some(reduction) = knobs.reduction.as_ref().filter(|_| style != Style::Scalar) {
+            let spread = style == Style::Spread;
             for (_, unroll) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {
-                self.set_at_most(point, *unroll, VECTOR);
+                self.set_at_most(point, *unroll, if spread { i64::MAX } else { VECTOR });
             }
             self.set_at_most(point, reduction.depth, 4);
+            self.set_at_most(point, reduction.split, if spread { i64::MAX } else { 1 });
+            reduction.unrolls.merge.into_iter().for_each(|axis| point.0[axis] = spread.into());
         }
     }
 }

@@ -38,6 +38,8 @@ impl fmt::Display for Token<'_> {
     }
 }
 
+const LINE_BREAKS: [char; 2] = ['\n', '\r'];
+
 /// The tokens of a text whose brackets match. The last is an [`Kind::End`].
 pub fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
     let mut tokens: Vec<Token> = Vec::new();
@@ -50,9 +52,9 @@ pub fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
     let mut at = 0;
     while let Some(first) = text[at..].chars().next() {
         if first == '#' {
-            at += text[at..].find('\n').unwrap_or(text.len() - at);
+            at += text[at..].find(LINE_BREAKS).unwrap_or(text.len() - at);
         } else if first.is_whitespace() {
-            if first == '\n' && open_brackets.is_empty() {
+            if LINE_BREAKS.contains(&first) && open_brackets.is_empty() {
                 tokens.push(end(&tokens));
             }
             at += first.len_utf8();
