@@ -35,8 +35,10 @@ test("tunes to the end and downloads, from under a path prefix and no other host
   await expect(status(page)).toHaveText("Done All the trials were spent.");
   await expect(page.getByText("N = 24 · Storm, then raindrop · seed 1")).toBeVisible();
   await expect(figure(page, "Trials")).toContainText("9 of 9");
-  await expect(figure(page, "Speed-up")).toContainText(/[\d.]+×.*over the default's [\d.]+ .s.*95% interval/);
-  await expect(figure(page, "Best time")).toContainText(/[\d.]+ .s ± [\d.]+%/);
+  await expect(figure(page, "Speed-up")).toContainText(
+    /[\d.]+×.*(over the default's [\d.]+\s.s.*95% interval|nothing beat the default)/,
+  );
+  await expect(figure(page, "Best time")).toContainText(/[\d.]+\s.s ± [\d.]+%/);
   await expect(page.getByText("provisional")).toBeHidden();
   await expect(page.getByText("output checked")).toBeVisible();
   await expect(page.getByRole("table", { name: "Decisions" }).getByRole("row").first()).toBeVisible();

@@ -23,7 +23,7 @@ function scaled(value: number, units: Units, digits: Intl.NumberFormat): string 
   // Rounded first, so that 999.7 µs reads 1.00 ms.
   const rounded = Number(value.toPrecision(3));
   const [scale, name] = units.find(([scale]) => rounded >= scale) ?? units.at(-1) ?? [1, ""];
-  return `${digits.format(rounded / scale)} ${name}`;
+  return `${digits.format(rounded / scale)}\u00a0${name}`;
 }
 
 export const time = (seconds: number) => scaled(seconds, timeUnits, threeDigits);

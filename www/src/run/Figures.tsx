@@ -31,20 +31,11 @@ export function Figures({ run }: { run: Run }) {
 }
 
 function Measured({ result, operations }: { result: TuneResult; operations: number }) {
-  const { best, speedup, defaultSeconds, hardware } = result;
+  const { best, speedup, hardware } = result;
   return (
     <>
       <Figure label="Speed-up" value={speedup && ratio(speedup.ratio)}>
-        {speedup && defaultSeconds ? (
-          <>
-            <span>over the default's {time(defaultSeconds)}</span>
-            <span>
-              95% interval {ratio(speedup.low)} to {ratio(speedup.high)}
-            </span>
-          </>
-        ) : (
-          "The default schedule failed."
-        )}
+        <Comparison result={result} />
       </Figure>
       <Figure
         label="Best time"
@@ -56,6 +47,19 @@ function Measured({ result, operations }: { result: TuneResult; operations: numb
           {work(operations / best.seconds)}/s{hardware.software && ", in software"}
         </span>
       </Figure>
+    </>
+  );
+}
+
+function Comparison({ result: { best, speedup, defaultSeconds } }: { result: TuneResult }) {
+  if (!speedup || !defaultSeconds) return <span>The default schedule failed.</span>;
+  if (best.seconds === defaultSeconds) return <span>Timed afresh, nothing beat the default schedule.</span>;
+  return (
+    <>
+      <span>over the default's {time(defaultSeconds)}</span>
+      <span>
+        95% interval {ratio(speedup.low)} to {ratio(speedup.high)}
+      </span>
     </>
   );
 }
