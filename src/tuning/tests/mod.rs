@@ -3,6 +3,7 @@
 mod budget;
 mod fakes;
 mod faults;
+#[cfg(not(target_arch = "wasm32"))]
 mod log;
 mod noise;
 mod resume;
