@@ -130,12 +130,12 @@ fn f16_stays_f16_in_workgroup_memory_and_accumulates_in_f32() {
 #[test]
 fn a_huge_register_tile_loads_each_element_once_and_has_no_barrier() {
     let decisions = json!({
-        "registers.C.i": 32, "registers.C.j": 16, "invocations.C.j": 4, "unroll.C.k": 4, "vec4.A": true, "vec4.B": true,
+        "registers.C.i": 32, "registers.C.j": 16, "invocations.C.j": 4, "vec4.B": true,
     });
     let lowered = lowered(&example("matmul", &[("M", 64), ("N", 64), ("K", 16)]), decisions);
     let kernel = only_kernel(&lowered);
     assert_eq!((kernel.variables.len(), barriers(kernel)), (128, 0));
-    assert_eq!(count(kernel, first_loop(kernel), is_load), 32 + 16);
+    assert_eq!(count(kernel, first_loop(kernel), is_load), 32 + 16 / 4);
 }
 
 #[test]

@@ -7,5 +7,5 @@ export default defineConfig({
   // The page uses the built package, as any other app would.
   resolve: { alias: { stormdrop: fileURLToPath(new URL("../pkg/dist/index.js", import.meta.url)) } },
   // The worker must stay a file: one inlined as a data: URL has another origin.
-  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 1000 },
+  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 1000, license: { fileName: "licenses.md" } },
 });

@@ -209,6 +209,7 @@ impl Dialect for Module<'_> {
             Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}u", operands[0], operands[1]),
             Op::Integer(IntegerOp::Min) | Op::Binary(BinaryOp::Min) => call("min"),
             Op::Integer(IntegerOp::Max) | Op::Binary(BinaryOp::Max) => call("max"),
+            Op::MultiplyAdd => call("fma"),
             Op::Binary(BinaryOp::Pow) => self.helper("power", ty, operands, POW),
             Op::Unary(UnaryOp::Erf) => self.helper("erf", ty, operands, ERF),
             Op::Unary(UnaryOp::Tanh) => self.helper("tanh", ty, operands, TANH),

@@ -108,6 +108,8 @@ pub enum Op {
     ToFloat,
     Unary(UnaryOp),
     Binary(BinaryOp),
+    /// `a × b + c`
+    MultiplyAdd,
     Compare(Comparison),
     And,
     Or,

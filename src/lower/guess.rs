@@ -3,7 +3,7 @@
 
 use super::tally::{Tally, WARP};
 
-/// In cycles.
+/// In about a nanosecond.
 pub fn guess(tally: &Tally, software: bool) -> f64 {
     if software { on_software(tally) } else { on_hardware(tally) }
 }
@@ -14,20 +14,20 @@ pub fn on_software(tally: &Tally) -> f64 {
     const LANES: f64 = 4.0;
     const CORES: f64 = 4.0;
     let accesses = [tally.buffer_loads, tally.workgroup_loads, tally.buffer_stores, tally.workgroup_stores];
-    let cycles = 60.0
+    let steps = 40.0
         + tally.arithmetic
-        + 30.0 * tally.special
-        + 2.0 * tally.integer
-        + 3.0 * tally.selects
-        + 20.0 * (accesses[0].elements + accesses[1].elements)
-        + 30.0 * (accesses[2].elements + accesses[3].elements)
-        + 4.0 * accesses.iter().map(|access| access.instructions).sum::<f64>()
-        + 200.0 * tally.barriers
-        + 20.0 * tally.shuffles
-        + (10.0 + tally.accumulators) * tally.iterations;
-    let workgroup = 100.0 + (tally.invocations / LANES).ceil() * cycles + 2.0 * tally.workgroup_bytes;
-    let long_code = 1.0 + tally.code / 40_000.0;
-    50_000.0 + (tally.workgroups / CORES).ceil() * workgroup * long_code
+        + 9.0 * tally.special
+        + 1.5 * (tally.integer + tally.selects + tally.shuffles)
+        + 8.0 * (accesses[0].elements + accesses[2].elements)
+        + 25.0 * (accesses[1].elements + accesses[3].elements)
+        + 5.0 * accesses.iter().map(|access| access.instructions).sum::<f64>()
+        + 2.0 * tally.far_loads
+        + 800.0 * tally.barriers
+        + (6.0 + tally.accumulators) * tally.iterations;
+    let workgroup = 300.0 + (tally.invocations / LANES).ceil() * steps + 10.0 * tally.workgroup_bytes;
+    // Compiling takes most of a trial, so code has to earn its place: this is a thousandth of it.
+    let compiling = 30.0 * (tally.code + tally.workgroup_bytes);
+    50_000.0 + compiling + (tally.workgroups / CORES).ceil() * workgroup
 }
 
 /// A middling GPU: the slowest of arithmetic, the first cache, memory and latency decides.

@@ -15,9 +15,9 @@ const MAX_UNROLLED: i64 = 4096;
 /// Mesa's software driver silently leaves a shader's loops after 65,535 in all. The bound also
 /// keeps a single workgroup, which no probe can shorten, away from a GPU's watchdog.
 const MAX_ITERATIONS: i64 = 60_000;
-/// In the units of [`Tally::code`]. Compiling a kernel several times this size can kill a
-/// browser's GPU process.
-const MAX_CODE: f64 = 12_000.0;
+/// In the units of [`Tally::code`]. SwiftShader compiles this much in about 0.7 s, which is most
+/// of a trial, and a kernel several times larger can kill a browser's GPU process.
+const MAX_CODE: f64 = 6_000.0;
 
 pub fn check_resources(nests: &Nests, hardware: &Hardware) -> Result<(), Unfit> {
     let limits = &hardware.limits;

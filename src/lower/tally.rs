@@ -11,7 +11,7 @@ pub const WARP: i64 = 32;
 const LINE: i64 = 128;
 /// The share of its trips that a loop with guards is taken to make.
 const GUARDED_SHARE: f64 = 0.6;
-/// The code of a load or a store, for each element, beside that of an addition.
+/// The code that loads an element, beside that of an addition. Storing one takes half as much.
 const ACCESS_CODE: f64 = 8.0;
 
 /// Operations are scalar, and counted as often as they run.
@@ -301,7 +301,8 @@ impl<'a> Counter<'a> {
         let (instructions, elements) = (vectors.len() as f64, (vectors.len() as i64 * width) as f64);
         let selects = wanted * if aligned { 0.0 } else { 2.5 } + if guarded { wanted } else { 0.0 };
 
-        let runs = self.operations(varies, elements * ACCESS_CODE + selects * 2.0);
+        let code = elements * if store { ACCESS_CODE / 2.0 } else { ACCESS_CODE };
+        let runs = self.operations(varies, code + selects * 2.0);
         if varies.depth + 1 < self.trips.len() {
             self.hoisted += wanted * self.copies(varies);
         }

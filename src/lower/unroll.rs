@@ -277,7 +277,7 @@ impl Unroller<'_> {
             .or_insert_with(|| vec![value; (array.elements() / array.width) as usize]);
         let slot = &mut held[(address / array.width) as usize];
         if let Some(op) = assign.update {
-            value = self.values.binary(op.combiner(), *slot, value);
+            value = self.values.accumulate(op, *slot, value);
         }
         *slot = value;
     }

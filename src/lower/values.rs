@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::code::{IntegerOp, Op, Scalar, Type, Value, ValueId};
-use crate::workload::{BinaryOp, IndexOp, Range, UnaryOp};
+use crate::workload::{BinaryOp, IndexOp, Range, ReduceOp, UnaryOp};
 
 pub const FLOAT: Type = Type { scalar: Scalar::Float, lanes: 1 };
 pub const INT: Type = Type { scalar: Scalar::Int, lanes: 1 };
@@ -143,6 +143,18 @@ impl Values {
                 self.binary(BinaryOp::Mul, a, inverse)
             }
             _ => self.lanewise(Op::Binary(op), &[a, b], Scalar::Float),
+        }
+    }
+
+    /// One more term of a reduction.
+    pub fn accumulate(&mut self, op: ReduceOp, total: ValueId, term: ValueId) -> ValueId {
+        let is_product =
+            self.get(term).op == Op::Binary(BinaryOp::Mul) && self.depth(term) >= self.depth(total);
+        match self.get(term).operands[..] {
+            [a, b] if op == ReduceOp::Sum && is_product && self.as_float(total).is_none() => {
+                self.lanewise(Op::MultiplyAdd, &[a, b, total], Scalar::Float)
+            }
+            _ => self.binary(op.combiner(), total, term),
         }
     }
 

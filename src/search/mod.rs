@@ -39,6 +39,9 @@ pub trait Lab {
     /// infinite time, here and in [`Lab::trials`].
     async fn compare(&mut self, trials: &[TrialId]) -> Result<Vec<f64>, Self::Halt>;
 
+    /// The share of the time limit that has gone, or zero if there is none.
+    fn time_spent(&self) -> f64;
+
     fn report(&mut self, step: Step);
 }
 
@@ -73,12 +76,14 @@ pub struct Plan {
 pub async fn search<L: Lab>(space: &impl Space, lab: &mut L, plan: &Plan) -> Result<(), L::Halt> {
     // A resumed search would otherwise draw again what it has already tried.
     let rng = &mut Rng::seed_from_u64(plan.seed ^ ((lab.trials().len() as u64) << 32));
-    storm::run(space, lab, rng, plan.explore, &plan.suggestions).await?;
+    // Under a time limit the storm has the same share of the time as of the trials.
+    let share = plan.explore as f64 / plan.trials.max(1) as f64;
+    storm::run(space, lab, rng, (plan.explore, share), &plan.suggestions).await?;
     if plan.trials > plan.explore {
         raindrop::run(space, lab, rng, plan.trials).await?;
         // A small sketch can run out of points while the space has plenty.
         if plan.explore > 1 {
-            storm::run(space, lab, rng, plan.trials, &[]).await?;
+            storm::run(space, lab, rng, (plan.trials, f64::INFINITY), &[]).await?;
         }
     }
     Ok(())

@@ -25,12 +25,12 @@ const FAMILIARITY: f32 = 0.35;
 /// How much worse than the best trial's a random pick's guess may be.
 const PLAUSIBLE: f32 = 0.7;
 
-/// Runs until the lab has `until` trials.
+/// Runs until the lab has `until` trials, or has spent `time_share` of its time.
 pub async fn run<L: Lab>(
     space: &impl Space,
     lab: &mut L,
     rng: &mut Rng,
-    until: usize,
+    (until, time_share): (usize, f64),
     suggestions: &[Point],
 ) -> Result<(), L::Halt> {
     let mut storm = Storm::default();
@@ -38,7 +38,7 @@ pub async fn run<L: Lab>(
     let mut batch: Vec<_> =
         suggestions.iter().filter(|point| !storm.tried.contains(point)).cloned().collect();
     let mut barren_rounds = 0;
-    while lab.trials().len() < until && barren_rounds < BARREN_ROUNDS {
+    while lab.trials().len() < until && lab.time_spent() <= time_share && barren_rounds < BARREN_ROUNDS {
         let known = lab.trials().len();
         if batch.is_empty() {
             // Other sketches get their chance in the first half.

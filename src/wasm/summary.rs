@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 use tsify::Tsify;
 
-use crate::workload::{Condition, DType, Expr, Role, Workload};
+use crate::workload::{DType, Role, Workload};
 
 #[derive(Serialize, Tsify)]
 pub struct Summary {
@@ -32,31 +32,11 @@ impl Summary {
             dtype: tensor.dtype,
             shape: tensor.shape.clone(),
         });
-        let operations = workload.tensors.iter().filter_map(|tensor| {
-            Some(tensor.elements() as f64 * operations(&tensor.definition.as_ref()?.body))
-        });
-        Summary { sizes: workload.sizes.clone(), tensors: tensors.collect(), operations: operations.sum() }
-    }
-}
-
-fn operations(expr: &Expr) -> f64 {
-    match expr {
-        Expr::Const(_) | Expr::Int(_) | Expr::Read(_) => 0.0,
-        Expr::Unary(_, operand) => 1.0 + operations(operand),
-        Expr::Binary(_, left, right) => 1.0 + operations(left) + operations(right),
-        Expr::If(condition, yes, no) => comparisons(condition) + operations(yes).max(operations(no)),
-        Expr::Reduce(_, axes, body) => {
-            axes.iter().map(|axis| axis.extent as f64).product::<f64>() * (1.0 + operations(body))
+        Summary {
+            sizes: workload.sizes.clone(),
+            tensors: tensors.collect(),
+            operations: workload.operations(),
         }
-    }
-}
-
-fn comparisons(condition: &Condition) -> f64 {
-    match condition {
-        Condition::NonNegative(_) => 0.0,
-        Condition::Compare(_, left, right) => 1.0 + operations(left) + operations(right),
-        Condition::And(left, right) | Condition::Or(left, right) => comparisons(left) + comparisons(right),
-        Condition::Not(inner) => comparisons(inner),
     }
 }
 

@@ -99,7 +99,9 @@ fn token_at(text: &str, start: usize, first: char) -> Result<Token<'_>> {
             _ if !first.is_ascii() => "; only comments may go beyond ASCII",
             _ => "",
         };
-        let message = format!("unexpected character `{}`{hint}", first.escape_debug());
+        let shown =
+            if first.is_ascii_graphic() { first.to_string() } else { first.escape_debug().to_string() };
+        let message = format!("unexpected character `{shown}`{hint}");
         fail(&(start..start + first.len_utf8()), message)
     }
 }

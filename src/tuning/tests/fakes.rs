@@ -118,6 +118,8 @@ pub struct Device {
     pub drift: f64,
     /// The share of samples that are 1.5 to 3 times too long.
     pub spikes: f64,
+    /// These samples are five times too long.
+    pub busy: std::ops::Range<u32>,
     pub lost_at_sample: Option<u32>,
     pub can_reopen: bool,
     pub samples: Rc<Cell<u32>>,
@@ -144,6 +146,7 @@ impl Device {
             noise: 0.0,
             drift: 0.0,
             spikes: 0.0,
+            busy: 0..0,
             lost_at_sample: None,
             can_reopen: true,
             samples: Rc::default(),
@@ -206,6 +209,7 @@ impl Measurer for Device {
         let normal = (-2.0 * radius.ln()).sqrt() * (TAU * angle).cos();
         let wave = (TAU * (self.phase + f64::from(self.samples.get()) / 200.0)).sin();
         let spike = if self.rng.random_bool(self.spikes) { self.rng.random_range(1.5..3.0) } else { 1.0 };
+        let spike = if self.busy.contains(&self.samples.get()) { 5.0 } else { spike };
         Ok((self.seconds)(&kernel.point) * (self.noise * normal).exp() * (1.0 + self.drift * wave) * spike)
     }
 

@@ -67,6 +67,18 @@ fn logged_times_are_freed_of_drift() {
 }
 
 #[test]
+fn a_passing_load_makes_no_false_leader() {
+    // Wherever it falls after the default's own samples, the reference's included.
+    for start in 4..50 {
+        let (mut witness, mut device) = (Witness::default(), Device::new(|_| 0.01));
+        device.busy = start..start + 2;
+        witness.tune(&grid(), &mut device, &using(Strategy::Ansor, 25)).unwrap();
+        let fastest = witness.trials().iter().filter_map(|trial| trial.seconds).fold(1.0, f64::min);
+        assert!(fastest > 0.0099, "{fastest} with a load from sample {start}");
+    }
+}
+
+#[test]
 fn the_figure_is_fresh_and_its_interval_holds_the_truth() {
     let (mut bias, mut covered) = (0.0, 0);
     for seed in 0..100 {

@@ -10,7 +10,7 @@ const SLOW: f64 = 0.5;
 /// A kernel that is timed again before each batch.
 #[derive(Clone, Copy)]
 pub struct Reference {
-    trial: TrialId,
+    pub trial: TrialId,
     /// Its time when the drift is one.
     seconds: f64,
     /// How many times slower than that it last ran.
@@ -18,6 +18,11 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// The drift is no more than a fresh sample shows.
+    pub fn at_most(self, sample: f64) -> Reference {
+        Reference { drift: self.drift.min(sample / self.seconds), ..self }
+    }
+
     /// Measures the drift now. It is `None` if the reference kernel fails.
     pub async fn retime<L: Lab>(
         lab: &mut L,

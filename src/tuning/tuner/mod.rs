@@ -114,7 +114,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
 
     pub async fn search(&mut self, plan: &Plan) -> Result<Stop, Error> {
         match self.default_then_search(plan).await {
-            Ok(()) if self.trials.len() < plan.trials => Ok(Stop::Exhausted),
+            Ok(()) if self.trials.len() < plan.trials => Ok(self.reason_to_stop().unwrap_or(Stop::Exhausted)),
             Ok(()) => Ok(Stop::Trials),
             Err(Halt::Stop(stop)) => Ok(stop),
             Err(Halt::Error(error)) => Err(error),
@@ -134,7 +134,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     }
 
     fn reason_to_stop(&self) -> Option<Stop> {
-        let is_late = self.time_limit.is_some_and(|limit| self.began.elapsed().as_secs_f64() >= limit);
+        let is_late = self.time_spent() >= 1.0;
         if self.host.should_stop() { Some(Stop::Requested) } else { is_late.then_some(Stop::Time) }
     }
 
@@ -243,6 +243,10 @@ impl<P: Problem, M: Measurer, H: Host> Lab for Tuner<'_, P, M, H> {
         }
         self.answered = Instant::now();
         Ok(times)
+    }
+
+    fn time_spent(&self) -> f64 {
+        self.time_limit.map_or(0.0, |limit| self.began.elapsed().as_secs_f64() / limit)
     }
 
     fn report(&mut self, step: Step) {

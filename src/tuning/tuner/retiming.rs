@@ -26,7 +26,7 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
         Ok(f64::INFINITY)
     }
 
-    async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
+    pub(super) async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
         if let Some(kernel) = self.kernels.get(trial) {
             let seconds = self.measurer.time(kernel).await?;
             self.entries[trial].is_suspect = false;

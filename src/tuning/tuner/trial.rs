@@ -54,7 +54,7 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
     /// Loads, checks and times the program of the next trial.
     async fn run(&mut self, program: Result<Program, Failure>) -> Result<Outcome, Failure> {
         let trial = self.trials.len();
-        let drift = self.reference.map_or(1.0, |reference| reference.drift);
+        let mut drift = self.reference.map_or(1.0, |reference| reference.drift);
         let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds * drift);
         let may_refuse = leading.is_finite() && self.default != Some(trial);
         let hopeless = may_refuse.then_some((leading * HOPELESS).max(AFFORDABLE));
@@ -67,6 +67,11 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
             if is_under(&samples, ratio) && self.reason_to_stop().is_none() {
                 samples.push(self.measurer.time(&mut kernel).await?);
             }
+        }
+        // Were the reference slowed by a passing load, every trial of its batch would seem fast.
+        if let Some(reference) = self.reference.filter(|_| is_under(&samples, 1.0)) {
+            let calmer = reference.at_most(self.sample(reference.trial).await?);
+            (self.reference, drift) = (Some(calmer), calmer.drift);
         }
         if is_under(&samples, FORGET_OVER) {
             self.kernels.insert(trial, kernel, self.default);
