@@ -129,6 +129,23 @@ fn a_tuned_export_runs_and_agrees_with_the_interpreter() {
 }
 
 #[test]
+fn integers_compare_exactly_however_far_apart() {
+    let sandbox = Sandbox::new();
+    let compared =
+        "output Y[i < 5] = (a[i] < b[i]) + 2 * (a[i] >= b[i]) + 4 * (a[i] == b[i]) + 8 * (a[i] > i)";
+    sandbox.write("compare.drop", format!("input a[5]: i32, b[5]: i32\n{compared}"));
+    sandbox.succeed("tune compare.drop --trials 0 --out export");
+    let far = 2_000_000_000;
+    for (name, values) in
+        [("a", [-far, far, i32::MIN, i32::MAX, i32::MAX]), ("b", [far, -far, 0, -1, i32::MAX])]
+    {
+        sandbox.save(&format!("{name}.npy"), "<i4", "False", "(5,)", &values.map(i32::to_le_bytes).concat());
+    }
+    sandbox.succeed("run export --input a=a.npy --input b=b.npy --out results");
+    assert_eq!(sandbox.load::<f32>("results/Y.npy").1, [1.0, 10.0, 1.0, 10.0, 14.0]);
+}
+
+#[test]
 fn no_trials_exports_the_default_schedule_of_a_built_in() {
     let sandbox = Sandbox::new();
     let matmul = "tune matmul --size M=8 --size N=8 --size K=8";
@@ -271,7 +288,7 @@ fn bad_usage_is_refused_before_any_trial() {
         ("tune dense.drop --size M", &["NAME=N"]),
         ("tune dense.drop --size M=1.5", &["`1.5`"]),
         ("tune dense.drop --strategy luck", &["`luck`", "dpansor"]),
-        ("tune dense.drop --strategy ansor --exploit 5", &["exploit", "dpansor"]),
+        ("tune dense.drop --strategy ansor --exploit 5", &["exploit", "takes no exploit"]),
         ("tune dense.drop --time soon", &["`soon`"]),
         ("tune dense.drop --prior absent.jsonl", &["prior absent.jsonl"]),
         ("tune dense.drop --log dense.drop", &["log dense.drop", "line 1"]),

@@ -5,7 +5,7 @@ mod device;
 #[path = "common/random_workload.rs"]
 mod random_workload;
 
-use std::iter::{once, repeat_with};
+use std::iter::once;
 
 use rand::SeedableRng;
 use random_workload::random_workload;
@@ -22,13 +22,18 @@ fn assert_right(text: &str, sizes: &[(String, i64)], seed: u64, schedules: usize
     let mut measurer = device::measurer(&workload, seed);
     let mut hardware = Hardware { software: seed.is_multiple_of(2), ..measurer.hardware().clone() };
     hardware.f16 &= !seed.is_multiple_of(3);
+    hardware.limits.max_storage_buffers_per_shader_stage = 8;
     if seed.is_multiple_of(5) {
         hardware.limits.max_compute_workgroups_per_dimension = 37;
     }
     let space = KernelSpace::new(&workload, &hardware).unwrap_or_else(|unfit| panic!("{unfit}\n{context}"));
     let mut rng = Rng::seed_from_u64(seed);
-    let drawn = repeat_with(|| space.mutate(&space.sample(&mut rng), &mut rng));
-    let valid = drawn.take(10_000).filter(|point| space.describe(point).is_some());
+    // Where nearly all of a space is invalid, the default's relatives have to do.
+    let drawn = (0..2000).map(|draw| {
+        let parent = if draw < 1000 { space.sample(&mut rng) } else { space.default_point() };
+        space.mutate(&parent, &mut rng)
+    });
+    let valid = drawn.filter(|point| space.describe(point).is_some());
     let points: Vec<_> = once(space.default_point()).chain(valid.take(schedules)).collect();
     assert_eq!(points.len(), 1 + schedules);
     for point in points {
@@ -82,7 +87,28 @@ fn awkward_workloads() {
             .to_string(),
         // Too long for one invocation's loops.
         "input X[300]\noutput Y[] = sum[a < 300, b < 300, c < 7](X[a] * X[(b + c) % 300])".to_string(),
+        format!("input X[8]: i32\noutput Y[i < 8] = {}i{}", "X[".repeat(40), "] ?? 1".repeat(40)),
+        // Each fused permutation would triple the size of the index.
+        format!(
+            "input s0[1001]\n{}\noutput Y[i < 1001] = s16[i]",
+            terms(
+                16,
+                &|n| format!("s{}[i < 1001] = s{n}[i % 7 * 143 + i / 7 % 11 * 13 + i / 77] * 1.5", n + 1),
+                "\n"
+            )
+        ),
+        "input X[7]\noutput Y[j < 7, i < 101] = X[i % (7 - j)]".to_string(),
         // More inputs than one kernel may bind.
+        format!(
+            "input {}\noutput Y[i < 80] = {} ?? 0",
+            terms(10, &|n| format!("X{n}[8]"), ", "),
+            terms(10, &|n| format!("X{n}[i - {}]", 8 * n), " ?? ")
+        ),
+        format!(
+            "input {}\noutput Y[i < 8] = if {} then X9[i] * X10[i] else X11[i]",
+            terms(12, &|n| format!("X{n}[8]"), ", "),
+            terms(9, &|n| format!("X{n}[i] > 0.5"), " || ")
+        ),
         format!(
             "input {}\noutput Y[i < 8] = {}",
             terms(40, &|n| format!("X{n}[8]"), ", "),

@@ -236,6 +236,37 @@ fn a_fused_stencil_computes_each_row_of_its_halo_once() {
 }
 
 #[test]
+fn a_staged_element_is_read_both_inside_a_loop_with_barriers_and_after_it() {
+    let text = "input X[64], W[37, 64], S[16]\nh[k < 37] = sum[c < 64](X[c] * W[k, c])\n\
+                output Y[i < 16] = sum[k < 37](max(h[k], S[i])) + S[i]";
+    let lowered =
+        lowered(&workload::parse(text, &[]).unwrap(), json!({"invocations.Y.i": 16, "stage.S": "workgroup"}));
+    assert!(barriers(only_kernel(&lowered)) > 1);
+}
+
+#[test]
+fn scores_that_an_argmax_compares_are_computed_once() {
+    let scores = "input X[16, 64], W[32, 64]\ns[i < 16, k < 32] = sum[c < 64](X[i, c] * W[k, c])\n";
+    let may_fuse = |rest: &str| {
+        let space =
+            KernelSpace::new(&workload::parse(&format!("{scores}{rest}"), &[]).unwrap(), &gpu()).unwrap();
+        space.axes().iter().any(|axis| axis.name == "root.s")
+    };
+    assert!(!may_fuse(
+        "m[i < 16] = max[k < 32](s[i, k])\noutput Y[i < 16] = min[k < 32](if s[i, k] == m[i] then k else 99)"
+    ));
+    assert!(may_fuse("output Y[i < 16, k < 32] = if s[i, k] > 0.1 * s[i, k] then s[i, k] else 0"));
+}
+
+#[test]
+fn a_long_reduction_of_a_large_term_has_a_default() {
+    let taps: Vec<_> = (0..100).map(|tap| format!("X[i + {tap}] * {tap}.5")).collect();
+    let text = format!("input X[16000100]\noutput y[] = sum[i < 16000000]({})", taps.join(" + "));
+    let space = KernelSpace::new(&workload::parse(&text, &[]).unwrap(), &gpu()).unwrap();
+    assert_eq!(space.lower(&space.default_point()).unwrap().run.len(), 2);
+}
+
+#[test]
 fn the_default_on_a_gpu_suits_a_gpu() {
     for (name, _) in EXAMPLES {
         let space = KernelSpace::new(&example(name, &[]), &gpu()).unwrap();

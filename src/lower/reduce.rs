@@ -5,7 +5,7 @@ use super::bind::{Bindings, below, guarded, lookup};
 use super::nest::{Assign, Block, Level, Memory, Statement, count};
 use super::tile::Builder;
 use crate::hardware::VECTOR;
-use crate::schedule::{Reduction, ReductionTiling, Staging, Unrolled, ceil_div};
+use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};
 use crate::workload::{Atom, Expr, Index, Read, ReduceOp, TensorId, Var, gcd};
 
 /// A larger tile has enough independent accumulators without more in vector lanes.
@@ -66,7 +66,7 @@ impl Builder<'_> {
         self.define(accumulators, &block, Expr::Const(reduction.op.identity()));
         let job = Job { reduction, tiling, bindings, accumulators, block, lanes, sharers, origin, length };
 
-        let depth = tiling.depth.min(length / (turn * unroll)).max(1);
+        let depth = tiling.depth.unwrap_or(1).min(length / (turn * unroll)).max(1);
         let trips = length / (turn * unroll * depth);
         self.sweep(&job, Sweep { start: 0, trips, depth, unroll })?;
         // The tail has a loop of its own, which keeps guards out of the main one.
@@ -87,8 +87,7 @@ impl Builder<'_> {
         if trips == 0 {
             return Ok(());
         }
-        let staged =
-            self.context.staging && self.schedule.iter().any(|stage| stage.staging == Staging::Workgroup);
+        let staged = self.context.staging && job.tiling.depth.is_some();
         let is_inside = |other: &&Unrolled| staged && other.axis.extent() <= MAX_STAGED_AXIS;
         let (inside, outside): (Vec<_>, Vec<_>) = job.tiling.others.iter().partition(is_inside);
         let (mut loops, mut block, mut bindings) = (Vec::new(), job.block.clone(), job.bindings.clone());

@@ -40,7 +40,7 @@ pub fn split_reductions(graph: &Graph, mut schedule: Schedule) -> (Graph, Schedu
 
             let main = Unrolled { axis: LoopAxis(vec![part]), unroll: count.min(2 * VECTOR) };
             let reduction =
-                whole.reduction.replace(ReductionTiling { main, others: Vec::new(), depth: 1, split: 1 });
+                whole.reduction.replace(ReductionTiling { main, others: Vec::new(), depth: None, split: 1 });
             let mut tiling =
                 std::mem::replace(&mut whole.tiling, whole.root.then(|| Tiling::plain(&stage.axes, 1)));
             if let Some(tiling) = &mut tiling {

@@ -20,6 +20,8 @@ use crate::workload::{DType, Expr, Index, Read, Role, TensorId, UnaryOp, Var};
 /// Fused stages may nest this deep, and a kernel may have this many tiles.
 const MAX_NESTING: usize = 48;
 const MAX_TILES: usize = 512;
+/// Counted as often as they appear. Each fused reshape multiplies the size of an index.
+const MAX_INDEX_VARS: usize = 100;
 
 pub fn tile(graph: &Graph, schedule: &Schedule, hardware: &Hardware) -> Result<Nests, Unfit> {
     let buffer = |(stage, scheduled): (&Arc<Stage>, &StageSchedule)| Array {
@@ -204,7 +206,12 @@ impl Builder<'_> {
         make: fn(&mut Self, &Read, &Block) -> Result<TensorId, Unfit>,
     ) -> Result<(), Unfit> {
         let tensor = reads[0].tensor;
-        if self.context.nesting >= MAX_NESTING || self.arrays.len() >= self.last_array {
+        let mut uses = 0;
+        reads[0].indices.iter().for_each(|index| index.for_each_var(&mut |_| uses += 1));
+        if self.context.nesting >= MAX_NESTING
+            || self.arrays.len() >= self.last_array
+            || uses > MAX_INDEX_VARS
+        {
             return Err(Unfit(format!("too many stages are fused around `{}`", self.arrays[tensor.0].name)));
         }
         let indices: Vec<_> = reads.iter().map(|read| read.indices.as_slice()).collect();

@@ -52,6 +52,8 @@ struct Unroller<'a> {
     /// Which values have a [`Instruction::Let`].
     emitted: Vec<bool>,
     vars: FxHashMap<Var, ValueId>,
+    /// Since the last loop began. Nested gathers would otherwise take exponential time.
+    atoms: FxHashMap<Atom, ValueId>,
     /// What each register tile holds now, a vector or a scalar at a time.
     tiles: FxHashMap<TensorId, Vec<ValueId>>,
     /// The first of the variables that carry a tile round a loop.
@@ -170,6 +172,7 @@ impl Unroller<'_> {
         self.restore(&carried);
         let counter = self.values.at_depth(self.depth(), Op::Counter(self.epoch), &[], INT);
         self.vars.insert(var, counter);
+        self.atoms.clear();
         let outer_tiles: Vec<_> = self.tiles.keys().copied().collect();
         self.statements(body);
         self.save(&carried);
@@ -177,8 +180,11 @@ impl Unroller<'_> {
         let body = self.scopes.pop().unwrap_or_default();
 
         self.push(Instruction::Loop { counter, trips, body });
-        self.barrier.1 = self.barrier.1.min(self.depth());
         self.restore(&carried);
+        // What was loaded after a barrier in the loop has gone out of scope with it.
+        if self.barrier.1 > self.depth() {
+            self.barrier = (self.epoch, self.depth());
+        }
     }
 
     /// Puts what tiles hold into their variables.
@@ -459,13 +465,17 @@ impl Unroller<'_> {
             return self.values.bool(range.min >= 0);
         }
         let (scaled, _) = index.split_multiples(index.common_factor());
-        let (terms, offset) = (scaled.clone() - scaled.offset(), scaled.offset());
-        if terms.terms()[0].1 < 0 {
-            let (limit, value) = (self.values.int(offset), self.index(&-terms));
-            return self.values.at_least(limit, value);
-        }
-        let (value, limit) = (self.index(&terms), self.values.int(-offset));
-        self.values.at_least(value, limit)
+        // Terms stay on their own sides, since the difference of two gathered values may overflow.
+        let (above, below) = (scaled.clone() - scaled.offset()).partition(|_, coefficient| coefficient > 0);
+        let (below, offset) = (-below, scaled.offset());
+        let (a, b, negated) = match (above.as_constant(), below.as_constant()) {
+            (_, Some(_)) => (above, (-offset).into(), false),
+            (None, None) if offset < 0 => (below + (-offset - 1), above, true),
+            _ => (above + offset, below, false),
+        };
+        let (a, b) = (self.index(&a), self.index(&b));
+        let holds = self.values.at_least(a, b);
+        if negated { self.values.not(holds) } else { holds }
     }
 
     /// Sums from the outermost term in, so that partial sums hoist, and adds the constant last.
@@ -482,8 +492,11 @@ impl Unroller<'_> {
     }
 
     fn atom(&mut self, atom: &Atom) -> ValueId {
-        match atom {
-            Atom::Var(var) => self.vars[var],
+        if let Some(&known) = self.atoms.get(atom) {
+            return known;
+        }
+        let value = match atom {
+            Atom::Var(var) => return self.vars[var],
             Atom::Op(op, operands) => {
                 let (a, b) = (self.index(&operands[0]), self.index(&operands[1]));
                 self.values.index_op(*op, a, operands[0].range(), b)
@@ -492,6 +505,8 @@ impl Unroller<'_> {
                 let fallback = gather.fallback.as_ref().map(|fallback| self.index(fallback));
                 self.element(gather.tensor, &gather.indices, fallback, Scalar::Int)
             }
-        }
+        };
+        self.atoms.insert(atom.clone(), value);
+        value
     }
 }

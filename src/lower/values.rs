@@ -236,7 +236,11 @@ impl Values {
     }
 
     /// An index operation, given the range of its left operand.
-    pub fn index_op(&mut self, op: IndexOp, a: ValueId, range: Range, b: ValueId) -> ValueId {
+    pub fn index_op(&mut self, op: IndexOp, a: ValueId, range: Range, mut b: ValueId) -> ValueId {
+        // Past the edge of a tensor, a divisor that varies may be anything.
+        if matches!(op, IndexOp::Div | IndexOp::Mod) && !self.is_constant(b) {
+            b = self.with_constant(IntegerOp::Max, b, 1);
+        }
         match op {
             IndexOp::Mul => self.integer(IntegerOp::Mul, a, b),
             IndexOp::Min => self.integer(IntegerOp::Min, a, b),
@@ -256,19 +260,13 @@ impl Values {
     }
 
     fn floor_div(&mut self, a: ValueId, range: Range, b: ValueId) -> ValueId {
-        let b = match self.get(b).op {
-            Op::Int(divisor) if divisor.count_ones() == 1 => {
-                return self.with_constant(IntegerOp::ShiftRight, a, divisor.ilog2().into());
+        if let Op::Int(divisor) = self.get(b).op {
+            let exact = (divisor.count_ones() == 1).then(|| (1, divisor.ilog2().into()));
+            if let Some((factor, shift)) = exact.or_else(|| reciprocal(divisor.into(), range)) {
+                let scaled = self.with_constant(IntegerOp::Mul, a, factor);
+                return self.with_constant(IntegerOp::ShiftRight, scaled, shift);
             }
-            Op::Int(divisor) => match reciprocal(divisor.into(), range) {
-                Some((factor, shift)) => {
-                    let scaled = self.with_constant(IntegerOp::Mul, a, factor);
-                    return self.with_constant(IntegerOp::ShiftRight, scaled, shift);
-                }
-                None => b,
-            },
-            _ => self.with_constant(IntegerOp::Max, b, 1),
-        };
+        }
         let quotient = self.integer(IntegerOp::Div, a, b);
         if range.min >= 0 {
             return quotient;

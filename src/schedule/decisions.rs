@@ -233,7 +233,7 @@ impl Reader<'_> {
         ReductionTiling {
             main: others.remove(0),
             others,
-            depth: if inside.staging { self.number(knobs.depth) } else { 1 },
+            depth: inside.staging.then(|| self.number(knobs.depth)),
             split: self.number(knobs.split),
         }
     }

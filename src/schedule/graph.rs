@@ -1,10 +1,11 @@
 //! A workload normalised to one reduction a stage.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Leaf;
 use super::lift::Lifter;
-use crate::workload::{DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload};
+use crate::workload::{Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload};
 
 #[derive(Clone, Debug)]
 pub struct Graph {
@@ -80,6 +81,34 @@ impl Graph {
         Graph { stages, order }
     }
 
+    /// The stages behind both sides of some comparison, as a row's scores are when an argmax compares
+    /// them with their maximum. Computed twice, they could be rounded differently, and never be equal.
+    pub fn compared_with_themselves(&self) -> BTreeSet<TensorId> {
+        let mut sources = vec![BTreeSet::new(); self.stages.len()];
+        let mut found = BTreeSet::new();
+        for &id in &self.order {
+            let Some(body) = self.stage(id).body() else { continue };
+            let behind = |expr: &Expr| {
+                let mut all = BTreeSet::new();
+                Leaf::for_each(expr, &mut |leaf| {
+                    all.extend(leaf.read().into_iter().flat_map(|read| &sources[read.tensor.0]))
+                });
+                all
+            };
+            body.for_each_node(&mut |node| {
+                let Expr::If(condition, ..) = node else { return };
+                condition.for_each_test(&mut |test| {
+                    if let Condition::Compare(_, a, b) = test {
+                        found.extend(behind(a).intersection(&behind(b)));
+                    }
+                });
+            });
+            sources[id.0] = behind(body);
+            sources[id.0].insert(id);
+        }
+        found
+    }
+
     pub fn stage(&self, id: TensorId) -> &Stage {
         &self.stages[id.0]
     }
@@ -97,11 +126,15 @@ impl Stage {
         }
     }
 
-    pub fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(Leaf<'a>)) {
+    fn body(&self) -> Option<&Expr> {
         match &self.formula {
-            Formula::Given => {}
-            Formula::Map(body) | Formula::Reduce(Reduction { term: body, .. }) => Leaf::for_each(body, visit),
+            Formula::Given => None,
+            Formula::Map(body) | Formula::Reduce(Reduction { term: body, .. }) => Some(body),
         }
+    }
+
+    pub fn for_each_leaf<'a>(&'a self, visit: &mut impl FnMut(Leaf<'a>)) {
+        self.body().into_iter().for_each(|body| Leaf::for_each(body, visit));
     }
 
     pub fn reads(&self) -> Vec<&Read> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{Formula, Leaf, Reduction, Stage};
-use crate::workload::{Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var};
+use crate::workload::{Comparison, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var};
 
 /// With its output, this is the number of buffers that every WebGPU device can bind.
 const MAX_TENSORS: usize = 7;
@@ -26,20 +26,30 @@ impl Lifter<'_> {
     pub fn expr(&mut self, expr: &Expr) -> Expr {
         match expr {
             Expr::Const(_) | Expr::Int(_) => expr.clone(),
-            Expr::Read(read) => {
-                let fallback = read.fallback.as_ref().map(|fallback| Box::new(self.expr(fallback)));
-                Expr::Read(Read { tensor: read.tensor, indices: read.indices.clone(), fallback })
+            Expr::Read(Read { tensor, indices, fallback }) => {
+                let bare = Read { tensor: *tensor, indices: indices.clone(), fallback: None };
+                let Some(mut fallback) = fallback.as_deref().map(|fallback| self.expr(fallback)) else {
+                    return Expr::Read(bare);
+                };
+                if tensors(&[Expr::Read(bare.clone()), fallback.clone()]) > MAX_TENSORS {
+                    fallback = self.lift_part(fallback);
+                }
+                Expr::Read(Read { fallback: Some(fallback.into()), ..bare })
             }
             Expr::Unary(op, operand) => Expr::Unary(*op, self.expr(operand).into()),
             Expr::Binary(op, a, b) => {
                 let operands = [self.expr(a), self.expr(b)];
                 let [a, b] = self.bindable(operands);
-                Expr::Binary(*op, a, b)
+                Expr::Binary(*op, a.into(), b.into())
             }
             Expr::If(condition, a, b) => {
-                let sides = [self.side(condition, true, a), self.side(condition, false, b)];
-                let [a, b] = self.bindable(sides);
-                Expr::If(self.condition(condition).into(), a, b)
+                let operands = [
+                    as_value(self.condition(condition)),
+                    self.side(condition, true, a),
+                    self.side(condition, false, b),
+                ];
+                let [condition, a, b] = self.bindable(operands);
+                Expr::If(as_condition(condition), a.into(), b.into())
             }
             Expr::Reduce(op, over, term) => self.lift_reduction(*op, over, term),
         }
@@ -48,9 +58,20 @@ impl Lifter<'_> {
     fn condition(&mut self, condition: &Condition) -> Condition {
         match condition {
             Condition::NonNegative(_) => condition.clone(),
-            Condition::Compare(op, a, b) => Condition::Compare(*op, self.expr(a), self.expr(b)),
-            Condition::And(a, b) => Condition::And(self.condition(a).into(), self.condition(b).into()),
-            Condition::Or(a, b) => Condition::Or(self.condition(a).into(), self.condition(b).into()),
+            Condition::Compare(op, a, b) => {
+                let operands = [self.expr(a), self.expr(b)];
+                let [a, b] = self.bindable(operands);
+                Condition::Compare(*op, a, b)
+            }
+            Condition::And(a, b) | Condition::Or(a, b) => {
+                let operands = [self.condition(a), self.condition(b)].map(as_value);
+                let [a, b] = self.bindable(operands).map(as_condition);
+                if matches!(condition, Condition::And(..)) {
+                    Condition::And(a, b)
+                } else {
+                    Condition::Or(a, b)
+                }
+            }
             Condition::Not(operand) => Condition::Not(self.condition(operand).into()),
         }
     }
@@ -94,16 +115,20 @@ impl Lifter<'_> {
         self.lift(&format!("{op:?}").to_lowercase(), axes, Formula::Reduce(reduction))
     }
 
-    /// Lifts as many of two operands as it takes for one kernel to bind what is left.
-    fn bindable(&mut self, mut operands: [Expr; 2]) -> [Box<Expr>; 2] {
-        loop {
-            let [a, b] = operands.each_ref().map(tensors);
-            if a.union(&b).count() <= MAX_TENSORS {
-                return operands.map(Box::new);
+    /// Lifts as many operands as it takes for one kernel to bind what is left.
+    fn bindable<const N: usize>(&mut self, mut operands: [Expr; N]) -> [Expr; N] {
+        while tensors(&operands) > MAX_TENSORS {
+            if let Some(largest) =
+                operands.iter_mut().max_by_key(|operand| tensors(std::slice::from_ref(operand)))
+            {
+                *largest = self.lift_part(largest.clone());
             }
-            let larger = &mut operands[usize::from(b.len() > a.len())];
-            *larger = self.lift("part", variables(larger), Formula::Map(larger.clone()));
         }
+        operands
+    }
+
+    fn lift_part(&mut self, part: Expr) -> Expr {
+        self.lift("part", variables(&part), Formula::Map(part))
     }
 
     fn lift(&mut self, kind: &str, axes: Vec<Var>, formula: Formula) -> Expr {
@@ -132,8 +157,23 @@ fn variables(expr: &Expr) -> Vec<Var> {
     found.into_iter().collect()
 }
 
-fn tensors(expr: &Expr) -> BTreeSet<TensorId> {
+/// How many tensors the expressions read between them.
+fn tensors(exprs: &[Expr]) -> usize {
     let mut found = BTreeSet::new();
-    Leaf::for_each(expr, &mut |leaf| leaf.for_each_tensor(&mut |tensor| _ = found.insert(tensor)));
-    found
+    for expr in exprs {
+        Leaf::for_each(expr, &mut |leaf| leaf.for_each_tensor(&mut |tensor| _ = found.insert(tensor)));
+    }
+    found.len()
+}
+
+fn as_value(condition: Condition) -> Expr {
+    Expr::If(condition.into(), Expr::Const(1.0).into(), Expr::Const(0.0).into())
+}
+
+/// Undoes [`as_value`], whether or not the value has been lifted since.
+fn as_condition(value: Expr) -> Box<Condition> {
+    match value {
+        Expr::If(condition, ..) => condition,
+        lifted => Condition::Compare(Comparison::NotEqual, lifted, Expr::Const(0.0)).into(),
+    }
 }

@@ -86,8 +86,8 @@ pub struct ReductionTiling {
     pub main: Unrolled,
     /// Their unrolling divides their extent.
     pub others: Vec<Unrolled>,
-    /// Unrolled steps of the main axis that one staged tile serves.
-    pub depth: i64,
+    /// Unrolled steps of the main axis that one tile in workgroup memory serves, if it reads any.
+    pub depth: Option<i64>,
     /// Parts of the main axis that separate workgroups reduce.
     pub split: i64,
 }

@@ -35,6 +35,11 @@ impl Decisions {
                 Leaf::Index(_) => leaf.for_each_tensor(&mut |table| uses[table.0].gathered = true),
             });
         }
+        for id in graph.compared_with_themselves() {
+            let uses = &mut uses[id.0];
+            uses.must_agree = uses.readers() > 1
+                || uses.reads.iter().any(|(_, read)| read.indices != uses.reads[0].1.indices);
+        }
         let operands = vec![BTreeSet::new(); graph.stages.len()];
         let mut rules = Rules { decisions, variable_names, hardware, operands };
         for &id in &graph.order {
@@ -49,6 +54,8 @@ impl Decisions {
 struct Uses<'a> {
     reads: Vec<(&'a Stage, &'a Read)>,
     gathered: bool,
+    /// Different reads must see the same bits.
+    must_agree: bool,
 }
 
 impl Uses<'_> {
@@ -84,7 +91,7 @@ struct Rules<'a> {
 impl Rules<'_> {
     fn stage(&mut self, id: TensorId, stage: &Stage, uses: &Uses) -> StageKnobs {
         let given = matches!(stage.formula, Formula::Given);
-        let always_root = stage.role != Role::Temporary || uses.gathered;
+        let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree;
         let layouts = layouts(stage, uses);
         let layout_names = layouts.iter().map(|layout| Value::Choice(layout.name().to_string())).collect();
         let reused = !uses.are_elementwise() && stage.elements() > 1;

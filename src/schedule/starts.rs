@@ -29,7 +29,7 @@ enum Style {
     /// Invocations do nothing but share reductions.
     Shared,
     /// Each reduction is spread as widely as it can be, for those too long for anything else.
-    Spread,
+    Spread { unroll: i64 },
     /// One element an invocation, which fits wherever anything does.
     Scalar,
 }
@@ -40,8 +40,8 @@ impl Decisions {
         let styles = [Style::Tiled, Style::Staged, Style::Rows, Style::SharedRows, Style::Shared];
         let fused =
             [Fusion::Cheap, Fusion::All].into_iter().flat_map(|fusion| styles.map(|style| (fusion, style)));
-        let safe =
-            [Style::Spread, Style::Scalar].map(|style| [(Fusion::Cheap, style), (Fusion::None, style)]);
+        let safe = [Style::Spread { unroll: i64::MAX }, Style::Spread { unroll: 1 }, Style::Scalar];
+        let safe = safe.map(|style| [(Fusion::Cheap, style), (Fusion::None, style)]);
         fused.chain(safe.concat()).map(|(fusion, style)| self.start(fusion, style)).collect()
     }
 
@@ -75,10 +75,11 @@ impl Decisions {
 
     fn start_tiles(&self, knobs: &StageKnobs, style: Style, point: &mut Point) {
         let mut invocations = self.max_invocations.min(if self.software { 16 } else { 64 });
-        if style == Style::Spread {
+        let spread = matches!(style, Style::Spread { .. });
+        if spread {
             invocations = self.max_invocations;
         }
-        if style == Style::Shared || style == Style::Spread && knobs.reduction.is_some() {
+        if style == Style::Shared || spread && knobs.reduction.is_some() {
             self.set_at_most(point, knobs.sharers, invocations);
             invocations = 1;
         }
@@ -100,9 +101,9 @@ impl Decisions {
             }
         }
         if let Some(reduction) = knobs.reduction.as_ref().filter(|_| style != Style::Scalar) {
-            let spread = style == Style::Spread;
+            let most = if let Style::Spread { unroll } = style { unroll } else { VECTOR };
             for (_, unroll) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {
-                self.set_at_most(point, *unroll, if spread { i64::MAX } else { VECTOR });
+                self.set_at_most(point, *unroll, most);
             }
             self.set_at_most(point, reduction.depth, 4);
             self.set_at_most(point, reduction.split, if spread { i64::MAX } else { 1 });
