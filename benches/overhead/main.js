@@ -1,4 +1,4 @@
-// What tuning costs besides its kernels: the search's time, main-thread stalls and memory.
+// What tuning in the page costs besides its kernels: the search's time, main-thread stalls and memory.
 // After `npm run build`: node benches/overhead/main.js [--trials 3000] [--seed 1]
 
 import { readFileSync } from "node:fs";
@@ -11,33 +11,36 @@ import { serve } from "../../scripts/serve.js";
 import { measureMemory } from "./memory.js";
 
 const CHECKPOINTS = 10;
-const problem = { workload: "matmul", sizes: { M: 32, N: 32, K: 32 } };
+const workload = "input A[16, 16], B[16, 16]\noutput C[i < 16, j < 16] = sum[k < 16](A[i, k] * B[k, j])";
 
 await main(async () => {
   const { values } = parseArgs({
     options: { trials: { type: "string", default: "3000" }, seed: { type: "string", default: "1" } },
   });
-  const options = { ...problem, trials: Number(values.trials), seed: Number(values.seed) };
   const wasmBytes = gzipSync(readFileSync(join(root, "pkg/dist/stormdrop.wasm"))).length;
   const browser = await launchChromium();
-  const server = await serve({ "/": join(root, "pkg/dist") });
+  const server = await serve({ "/": join(root, "www/dist") });
   try {
     const page = await browser.newPage();
-    await page.goto(`${server.origin}/blank`);
+    await page.goto(`${server.origin}/`);
+    /** @param {string} name */
+    const field = (name) => page.getByRole("spinbutton", { name, exact: true });
+    await field("M").waitFor();
+    await page.getByRole("textbox", { name: "Workload text" }).fill(workload);
+    await field("Trials").fill(values.trials);
+    await field("Seed").fill(values.seed);
     const checkpoint = await checkpointPrinter(page, browser);
-    const every = Math.ceil(options.trials / CHECKPOINTS);
-    const { result, stall } = await page.evaluate(tuneWatched, {
-      api: "/index.js",
-      options,
-      every,
-      checkpoint,
-    });
+    const every = Math.ceil(Number(values.trials) / CHECKPOINTS);
+    const [{ result, stall }] = await Promise.all([
+      page.evaluate(watchTuning, { every, checkpoint }),
+      page.getByRole("button", { name: "Tune", exact: true }).click(),
+    ]);
 
     /** @param {number} seconds */
     const perTrial = (seconds) => `${((1000 * seconds) / result.trials).toFixed(2)} ms a trial`;
     console.log(`
 Device: ${result.hardware.name}, ${result.hardware.driver}
-Trials: ${result.trials} of ${JSON.stringify(problem)}, stopped by ${result.stop}
+Trials: ${result.trials}, stopped by ${result.stop}
 Failed: ${JSON.stringify(result.failures)}
 Search: ${perTrial(result.searchSeconds)}
 Lowering: ${perTrial(result.loweringSeconds)}
@@ -68,30 +71,36 @@ async function checkpointPrinter(page, browser) {
 }
 
 /**
- * Runs in the page. The search waits for its log, so a checkpoint there finds the worker at rest.
- * @param {{ api: string, options: import("stormdrop").TuneOptions, every: number,
- *   checkpoint: (trials: number) => Promise<void> }} setup
+ * Runs in the page, and resolves when its next tuning ends. The search waits to hear that each record is
+ * stored, so a checkpoint that holds that word back finds the worker at rest.
+ * @param {{ every: number, checkpoint: (trials: number) => Promise<void> }} setup
+ * @returns {Promise<{ result: import("stormdrop").TuneResult, stall: number }>}
  */
-async function tuneWatched({ api, options, every, checkpoint }) {
-  /** @type {typeof import("stormdrop")} */
-  const { tune, indexedDbLog } = await import(api);
-  let [stall, lastTick, ended, watching] = [0, performance.now(), 0, true];
-  const ticker = setInterval(() => {
+function watchTuning({ every, checkpoint }) {
+  let [stall, lastTick, records, watching] = [0, performance.now(), 0, false];
+  setInterval(() => {
     if (watching) stall = Math.max(stall, performance.now() - lastTick);
     lastTick = performance.now();
   }, 4);
 
-  const stored = indexedDbLog();
-  /** @param {import("stormdrop").LogRecord} record */
-  async function append(record) {
-    await stored.append(record);
-    if (record.outcome.status === "started" || ++ended % every !== 0) return;
-    watching = false;
-    await checkpoint(ended);
-    [watching, lastTick] = [true, performance.now()];
-  }
-
-  const result = await tune({ ...options, log: { read: stored.read, append } });
-  clearInterval(ticker);
-  return { result, stall };
+  return new Promise((resolve, reject) => {
+    const post = Worker.prototype.postMessage;
+    /** @param {{ type: string }} message */
+    Worker.prototype.postMessage = async function (message) {
+      if (message.type === "tune") {
+        watching = true;
+        this.addEventListener("message", ({ data }) => {
+          if (data.type === "answer") resolve({ result: data.answer, stall });
+          if (data.type === "fault") reject(new Error(JSON.stringify(data.fault)));
+        });
+      }
+      // A trial has two records: its start and its outcome.
+      if (message.type === "appended" && ++records % (2 * every) === 0) {
+        watching = false;
+        await checkpoint(records / 2);
+        [watching, lastTick] = [true, performance.now()];
+      }
+      post.call(this, message);
+    };
+  });
 }
