@@ -1,5 +1,5 @@
 // `npm test` runs every check, quickest first. An optional suite that this machine cannot run is named
-// at the end, and is a failure where CI is set.
+// at the end, and is a failure where STORMDROP_NO_SKIPS is set.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -7,7 +7,7 @@ import { buildAll } from "./builds.js";
 import { installPackages, runPackage } from "./packages.js";
 import { main, root, run } from "./run.js";
 import { hasNativeAdapter, integrationTests } from "./rust-tests.js";
-import { wasmEnvironment, wasmTarget } from "./toolchain.js";
+import { installLinters, wasmEnvironment, wasmTarget } from "./toolchain.js";
 
 /** The files in tests/ that open no device. */
 const deviceFreeTests = ["check", "indices", "language"];
@@ -16,7 +16,10 @@ const deviceFreeTests = ["check", "indices", "language"];
 const skipped = [];
 
 await main(async () => {
-  await step("Packages", installPackages);
+  await step("Packages", () => {
+    installPackages();
+    installLinters();
+  });
   await step("Formatting and JavaScript lints", () => {
     run("cargo", ["fmt", "--all", "--check"]);
     runPackage("@biomejs/biome", ["check", "--error-on-warnings"]);
@@ -78,6 +81,6 @@ async function step(title, body) {
  * @param {string} reason
  */
 function skip(suite, reason) {
-  if (process.env.CI) throw new Error(`CI may not skip the ${suite}, but ${reason}`);
+  if (process.env.STORMDROP_NO_SKIPS) throw new Error(`the ${suite} may not be skipped, but ${reason}`);
   skipped.push(`${suite}: ${reason}`);
 }

@@ -46,6 +46,12 @@ export function wasmEnvironment() {
   return conda;
 }
 
+/** rustup's minimal profile has neither. */
+export function installLinters() {
+  const missing = ["fmt", "clippy"].some((tool) => outputOf("cargo", [tool, "--version"]) === undefined);
+  if (missing) run("rustup", ["component", "add", "rustfmt", "clippy"]);
+}
+
 /** @param {NodeJS.ProcessEnv} env */
 function hasWasmTarget(env) {
   const libraries = outputOf("rustc", ["--print", "target-libdir", "--target", wasmTarget], env);
