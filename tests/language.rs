@@ -209,7 +209,7 @@ fn an_out_of_range_read_names_the_tensor_the_dimension_and_the_range() {
     let text = row("A[1, i + 1]");
     let expected = "\
 error: this read of `A` can go out of range: dimension 2 runs from 0 to 3, but the index `i + 1` runs from \
-1 to 4; add a fallback with `??`, or guard the read with an `if`
+1 to 4; add a fallback with `??`, or put the read on the side of an `if` that guards it
   --> row.drop:3:24
   |
 3 | output Y[i < N] = A[1, i + 1]

@@ -120,7 +120,7 @@ pub fn summary(tuned: &Tuned, out: &Path) -> String {
         ));
     }
     if best.verdict == Verdict::Unchecked {
-        rows.push(("Warning", "unchecked, as the reference was not finite on any inputs tried".into()));
+        rows.push(("Warning", "unchecked, as the reference was too costly to compute, or not finite".into()));
     }
     let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {}", word(kind)));
     rows.push(("Trials", format!("{trials} in all{}", failures.collect::<String>())));

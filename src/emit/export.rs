@@ -25,7 +25,8 @@ struct Manifest {
     device: Hardware,
     sizes: BTreeMap<String, i64>,
     schedule: Parameters,
-    seconds: Option<f64>,
+    /// In seconds.
+    time: Option<f64>,
     needs_f16: bool,
     needs_subgroup_size: Option<u32>,
     tensors: Vec<Buffer>,
@@ -64,7 +65,7 @@ pub fn export(
         device: hardware.clone(),
         sizes: sizes.iter().cloned().collect(),
         schedule: schedule.clone(),
-        seconds,
+        time: seconds,
         needs_f16: program.needs_f16,
         needs_subgroup_size: program.needs_subgroup_size,
         tensors: program.buffers.clone(),
@@ -82,10 +83,11 @@ pub fn export(
 /// Both texts go in as string literals, so that no name in them can become code.
 fn script(manifest: &str, source: &str) -> String {
     let [manifest, source] = [manifest, source].map(serde_json::Value::from);
+    let runtime = RUNTIME.replace("\nexport ", "\n");
     format!(
         "// A kernel tuned by Stormdrop. Its interface is at the end of this file.
 
-{RUNTIME}
+{runtime}
 const source = {source};
 
 /** @type {{Manifest}} */
@@ -247,7 +249,7 @@ mod tests {
         assert_eq!(manifest["device"]["name"], "An adapter");
         assert_eq!(manifest["sizes"], json!({"N": 3}));
         assert_eq!(manifest["schedule"], json!({"tile.i": 8}));
-        assert_eq!(manifest["seconds"], 0.25);
+        assert_eq!(manifest["time"], 0.25);
     }
 
     #[test]

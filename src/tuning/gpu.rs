@@ -12,6 +12,8 @@ use crate::workload::{Array, Role, Tensor, Workload};
 
 /// The checker's case on which kernels are timed.
 const TIMED_CASE: usize = 0;
+/// Checking keeps several copies of each tensor, and wasm has 4 GiB in all.
+const MOST_BYTES_IN_WASM: u64 = 512 << 20;
 
 pub struct GpuMeasurer {
     device: Device,
@@ -38,6 +40,13 @@ impl GpuMeasurer {
             workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary).cloned().collect();
         for tensor in &tensors {
             device.check_fit(&tensor.name, bytes(tensor)).map_err(Unfit)?;
+        }
+        let total: u64 = tensors.iter().map(bytes).sum();
+        if cfg!(target_arch = "wasm32") && total > MOST_BYTES_IN_WASM {
+            return Err(Unfit(format!(
+                "the tensors are too big to check in a browser: they take {total} bytes together, and the limit is \
+                 {MOST_BYTES_IN_WASM}. Use smaller sizes, or the command line"
+            )));
         }
         Ok(GpuMeasurer { device, tensors, checker: Checker::new(workload, seed), cases: Vec::new() })
     }

@@ -64,11 +64,15 @@ impl Options {
 
     pub fn budget(&self) -> Result<Budget, Error> {
         let Options { strategy, explore, exploit, .. } = *self;
-        if strategy != Strategy::Dpansor && (explore.is_some() || exploit.is_some()) {
-            let message =
-                format!("explore and exploit share out the trials of dpansor; {strategy} takes trials");
-            return Err(Error::Options(message));
-        }
+        match (strategy, explore, exploit) {
+            (Strategy::Ansor, _, Some(1..)) => {
+                Err(Error::Options("ansor has no raindrop, so it takes no exploit".into()))
+            }
+            (Strategy::Droplet, Some(2..), _) => {
+                Err(Error::Options("droplet has no storm, so it takes no explore".into()))
+            }
+            _ => Ok(()),
+        }?;
         // The default schedule is always the first trial, and is not the raindrop's.
         let explore = explore.map(|explore| explore.max(1));
         let trials = self.trials.unwrap_or(match (explore, exploit) {
@@ -77,8 +81,8 @@ impl Options {
             (None, exploit) => exploit.unwrap_or(0).saturating_add(1).max(Options::DEFAULT_TRIALS),
         });
         let (explore, exploit) = match strategy {
-            Strategy::Ansor => (trials, 0),
-            Strategy::Droplet => (1, trials),
+            Strategy::Ansor => (explore.unwrap_or(trials), 0),
+            Strategy::Droplet => (1, exploit.unwrap_or(trials)),
             Strategy::Dpansor => {
                 let exploit = exploit.unwrap_or((trials / 3).min(100));
                 (explore.unwrap_or(trials.saturating_sub(exploit).max(1)), exploit)

@@ -8,6 +8,7 @@ use crate::record::{Failure, FailureKind, Outcome, Phase, Record, WorkloadId};
 use crate::space::Point;
 
 const SUGGESTIONS: usize = 8;
+const DEFAULT_ATTEMPTS: usize = 3;
 
 pub struct Past {
     pub trials: Vec<Finished>,
@@ -35,16 +36,23 @@ impl Past {
             record.workload.hash == workload.hash && record.hardware.fingerprint() == fingerprint
         });
         let mut trials = Vec::new();
-        for records in by_source(here) {
+        let sources = by_source(here);
+        let has_one_trial = sources.len() == 1;
+        for records in sources {
             let (first, last) = (records[0], records[records.len() - 1]);
             let is_unchanged = |point: &Point| hashed_program(problem, point).0 == first.source_hash;
             let Some(point) = problem.point(&first.parameters).filter(is_unchanged) else {
                 elsewhere.push(last);
                 continue;
             };
+            // Every result is judged against the default, so a run that got no further tries it again.
+            let attempts = records.iter().filter(|record| record.outcome == Outcome::Started).count();
+            let may_retry = first.phase == Phase::Default && has_one_trial && attempts < DEFAULT_ATTEMPTS;
             let outcome = match &last.outcome {
-                // Every result is judged against the default, so it gets a second chance.
-                Outcome::Started if first.phase == Phase::Default && records.len() == 1 => continue,
+                Outcome::Started if may_retry => continue,
+                Outcome::Failed { failure } if may_retry && failure.kind == FailureKind::DeviceLost => {
+                    continue;
+                }
                 Outcome::Started => interrupted(),
                 outcome => outcome.clone(),
             };

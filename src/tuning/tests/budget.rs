@@ -20,6 +20,8 @@ fn trials_are_shared_out() {
         (r#"{"trials": 50, "exploit": 80}"#, 1, 49),
         (r#"{"strategy": "ansor"}"#, 300, 0),
         (r#"{"strategy": "droplet"}"#, 1, 299),
+        (r#"{"strategy": "ansor", "explore": 40}"#, 40, 0),
+        (r#"{"strategy": "droplet", "exploit": 40}"#, 1, 40),
     ] {
         let budget = options(json).unwrap().budget().unwrap();
         assert_eq!(budget, Budget { trials: explore + exploit, explore, exploit }, "{json}");
@@ -31,7 +33,7 @@ fn bad_options_name_their_cause() {
     for (json, cause) in [
         (r#"{"trails": 3}"#, "trails"),
         (r#"{"strategy": "best"}"#, "dpansor"),
-        (r#"{"strategy": "ansor", "exploit": 5}"#, "ansor takes trials"),
+        (r#"{"strategy": "ansor", "exploit": 5}"#, "takes no exploit"),
         (r#"{"time": 0}"#, "positive"),
         (r#"{"time": "soon"}"#, "`soon`"),
         (r#"{"time": true}"#, "90s"),

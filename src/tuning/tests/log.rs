@@ -77,3 +77,16 @@ fn a_workload_is_known_by_its_meaning_and_sizes() {
     assert_ne!(id(text, 8).hash, id(text, 9).hash);
     assert_ne!(id(text, 8).hash, id(&text.replace('2', "3"), 8).hash);
 }
+
+/// Stored logs resume by this hash. It is of the parsed workload's debug text, so a change to those
+/// types must keep the old hash, or migrate it.
+#[test]
+fn a_workloads_hash_stays_as_released() {
+    let text = "input X[4, 6]: f16, ids[4]: i32\nweight W[6]\n\
+                h[i < 4] = sum[k < 6]((X[ids[i] % 5, k / 2] ?? i) * -W[min(k, 3)])\n\
+                output Y[i < 4] = if !(i < 2 && h[i] > 0.5 || i == 3) then exp(h[i]) else 1";
+    assert_eq!(
+        crate::record::WorkloadId::of(&crate::workload::parse(text, &[]).unwrap()).hash,
+        "666b5373ecbeb404"
+    );
+}

@@ -29,14 +29,23 @@ fn a_kill_at_any_record_loses_at_most_that_trial() {
 }
 
 #[test]
-fn an_interrupted_default_is_tried_once_more_and_no_more() {
+fn an_interrupted_default_gets_three_tries() {
     let start = &finished_log(1)[0];
-    for (starts, is_retried) in [(1, true), (2, false)] {
+    for (starts, is_retried) in [(1, true), (2, true), (3, false)] {
         let mut device = Device::new(bowl);
         let tuned =
             Witness::resuming(&vec![start.clone(); starts]).tune(&grid(), &mut device, &trials(9)).unwrap();
         assert_eq!((device.loaded.contains(&vec![0; 5]), tuned.trials), (is_retried, 9));
     }
+}
+
+#[test]
+fn a_default_that_lost_the_device_is_tried_again_on_resuming() {
+    let (mut earlier, mut device) = (Witness::default(), Device::new(bowl));
+    device.lost_at_sample = Some(1);
+    assert!(earlier.tune(&grid(), &mut device, &trials(0)).is_err());
+    let tuned = Witness::resuming(&earlier.log).tune(&grid(), &mut Device::new(bowl), &trials(0)).unwrap();
+    assert_eq!(tuned.default_seconds, Some(bowl(&[0; 5])));
 }
 
 #[test]

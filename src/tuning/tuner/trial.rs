@@ -70,7 +70,12 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
         }
         // Were the reference slowed by a passing load, every trial of its batch would seem fast.
         if let Some(reference) = self.reference.filter(|_| is_under(&samples, 1.0)) {
-            let calmer = reference.at_most(self.sample(reference.trial).await?);
+            let calmer = match self.sample(reference.trial).await {
+                Ok(sample) => reference.at_most(sample),
+                Err(failure) if failure.kind == FailureKind::DeviceLost => return Err(failure),
+                // The reference's own fault, which its next turn records.
+                Err(_) => reference,
+            };
             (self.reference, drift) = (Some(calmer), calmer.drift);
         }
         if is_under(&samples, FORGET_OVER) {

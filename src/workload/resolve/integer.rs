@@ -169,7 +169,7 @@ impl Resolver<'_> {
             "an i32 tensor can hold any value, so add a fallback with `??`, guard the read with an `if`, \
              or clamp the index with `min` and `max`"
         } else {
-            "add a fallback with `??`, or guard the read with an `if`"
+            "add a fallback with `??`, or put the read on the side of an `if` that guards it"
         };
         let message = format!(
             "this read of {} can go out of range: dimension {} runs from 0 to {}, but the index `{}` {reach}; {advice}",
