@@ -15,6 +15,11 @@ export async function buildAll({ quick = false } = {}) {
   buildWasm(quick ? "wasm-quick" : "wasm");
   await buildApi();
   runPackage("vite", ["build", "www", "--base=./", "--logLevel=warn"]);
+  // Vite gathers the licences of bundled code, but not of fonts.
+  for (const font of ["inter", "jetbrains-mono"]) {
+    const licence = join(root, "node_modules/@fontsource-variable", font, "LICENSE");
+    cpSync(licence, join(root, `www/dist/assets/${font}-LICENSE.txt`));
+  }
 }
 
 /** @param {string} profile */

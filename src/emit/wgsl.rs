@@ -9,7 +9,7 @@ use crate::program::{Buffer, Launch, Program};
 use crate::workload::{BinaryOp, DType, Role, TensorId, UnaryOp};
 
 pub fn wgsl(lowered: &Lowered) -> Program {
-    let mut module = Module { lowered, buffers: lowered.interface.clone(), ..Module::new(lowered) };
+    let mut module = Module::new(lowered);
     let prepare = lowered.prepare.iter().map(|kernel| module.kernel(kernel)).collect();
     let launches = lowered.run.iter().map(|kernel| module.kernel(kernel)).collect();
     let directives =
@@ -51,7 +51,7 @@ struct Module<'a> {
 
 impl<'a> Module<'a> {
     fn new(lowered: &'a Lowered) -> Module<'a> {
-        let (buffers, helpers, kernels) = Default::default();
+        let (buffers, helpers, kernels) = (lowered.interface.clone(), BTreeSet::new(), String::new());
         Module {
             lowered,
             buffers,

@@ -1,6 +1,7 @@
 //! The loop IR after unrolling: loops and stores around values that are each computed once.
 
 use super::nest::Array;
+use crate::hardware::Hardware;
 use crate::workload::{BinaryOp, Comparison, TensorId, UnaryOp};
 
 /// A scheduled workload, ready to be printed in any dialect.
@@ -12,7 +13,7 @@ pub struct Lowered {
     /// Run once, when the weights are known.
     pub prepare: Vec<Kernel>,
     pub run: Vec<Kernel>,
-    pub hardware: crate::hardware::Hardware,
+    pub hardware: Hardware,
 }
 
 #[derive(Clone, Debug)]

@@ -17,7 +17,6 @@ mod stage;
 mod tally;
 mod tile;
 mod unroll;
-mod values;
 mod view;
 
 pub use code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, Scalar, Type, Value, ValueId};

@@ -123,15 +123,7 @@ impl Builder<'_> {
         let op = job.reduction.op;
         let term = self.value(&job.reduction.term, &bindings, &block)?;
         let value = guarded(guards, term, Expr::Const(op.identity()));
-        let (target, indices) = (job.accumulators, job.block.indices());
-        self.push(Statement::Assign(Assign {
-            target,
-            indices,
-            block,
-            update: Some(op),
-            value,
-            guards: Vec::new(),
-        }));
+        self.accumulate(job.accumulators, &job.block, op, value, block);
         while let Some(var) = loops.pop() {
             let guards = if loops.is_empty() { self.is_needed(job) } else { Vec::new() };
             self.close_loop(var, guards);
@@ -157,19 +149,17 @@ impl Builder<'_> {
         loosened.filter(|guard| guard.range().min < 0).collect()
     }
 
+    /// Combines a term into a tile at each point of `block`, which starts with the tile's variables.
+    fn accumulate(&mut self, target: TensorId, tile: &Block, op: ReduceOp, value: Expr, block: Block) {
+        let (indices, update) = (tile.indices(), Some(op));
+        self.push(Statement::Assign(Assign { target, indices, block, update, value, guards: Vec::new() }));
+    }
+
     /// A new tile that reduces `term` over the variables of `block` that are not the tile's.
     fn gather(&mut self, op: ReduceOp, tile: &Block, term: Read, block: Block) -> TensorId {
         let target = self.allocate(term.tensor, Memory::Registers, tile);
         self.define(target, tile, Expr::Const(op.identity()));
-        let (indices, value) = (tile.indices(), Expr::Read(term));
-        self.push(Statement::Assign(Assign {
-            target,
-            indices,
-            block,
-            update: Some(op),
-            value,
-            guards: Vec::new(),
-        }));
+        self.accumulate(target, tile, op, Expr::Read(term), block);
         target
     }
 

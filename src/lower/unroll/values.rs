@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::code::{IntegerOp, Op, Scalar, Type, Value, ValueId};
+use crate::lower::code::{IntegerOp, Op, Scalar, Type, Value, ValueId};
 use crate::workload::{BinaryOp, IndexOp, Range, ReduceOp, UnaryOp};
 
 pub const FLOAT: Type = Type { scalar: Scalar::Float, lanes: 1 };

@@ -1,15 +1,20 @@
 //! Unrolls register tiles into named values and vectors. On the way it shares loads, hoists what a
 //! loop does not change, and drops the guards that ranges prove.
 
+mod evaluate;
+mod load;
+mod values;
+
 use rustc_hash::FxHashMap;
 
-use super::code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, Scalar, Type, ValueId};
+use super::code::{Binding, Instruction, Kernel, Lowered, Op, Scalar, Type, ValueId};
 use super::limits::workgroup_bytes;
 use super::nest::{Array, Assign, Level, Memory, Nest, Nests, QUAD, Statement, count, digits_of};
-use super::values::{FLOAT, INT, Values};
 use crate::hardware::{Hardware, VECTOR};
 use crate::schedule::{LoopAxis, ceil_div};
-use crate::workload::{Atom, Condition, Expr, Index, Read, ReduceOp, TensorId, Var};
+use crate::workload::{Atom, Index, Read, ReduceOp, TensorId, Var};
+use evaluate::At;
+use values::{INT, Values};
 
 pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
     let Nests { arrays, interface, prepare, run } = nests;
@@ -66,32 +71,6 @@ struct Unroller<'a> {
     barrier: (usize, usize),
     /// The statement's elements so far, by the read and the values of the variables that it uses.
     elements: FxHashMap<(*const Read, i64), ValueId>,
-}
-
-/// One point of a block, or the first of a vector's.
-struct At<'a> {
-    values: &'a [i64],
-    vector: Option<Var>,
-}
-
-impl At<'_> {
-    fn value(&self, var: Var, lane: i64) -> Option<i64> {
-        let lane = if self.vector == Some(var) { lane } else { 0 };
-        (Level::of(var) == Level::Unrolled).then(|| self.values[Level::number(var)] + lane)
-    }
-
-    fn fix(&self, index: &Index, lane: i64) -> Index {
-        index.substitute(&|var| self.value(var, lane).map(Index::from))
-    }
-
-    fn fix_all(&self, indices: &[Index], lane: i64) -> Vec<Index> {
-        indices.iter().map(|index| self.fix(index, lane)).collect()
-    }
-
-    /// The lanes that the indices tell apart.
-    fn lanes(&self, indices: &[Index]) -> i64 {
-        if indices.iter().any(|index| index.uses(|var| Some(var) == self.vector)) { VECTOR } else { 1 }
-    }
 }
 
 impl Unroller<'_> {
@@ -304,209 +283,5 @@ impl Unroller<'_> {
         };
         self.push(store);
         self.bind(assign.target, width);
-    }
-
-    fn expr(&mut self, expr: &Expr, at: &At) -> ValueId {
-        match expr {
-            Expr::Const(value) => self.values.float(*value),
-            Expr::Int(index) => self.per_lane(at.lanes(std::slice::from_ref(index)), |this, lane| {
-                let index = at.fix(index, lane);
-                match index.as_constant() {
-                    Some(value) => this.values.float(value as f32),
-                    None => {
-                        let value = this.index(&index);
-                        this.values.make(Op::ToFloat, &[value], FLOAT)
-                    }
-                }
-            }),
-            Expr::Read(read) => self.read(read, at),
-            Expr::Unary(op, operand) => {
-                let operand = self.expr(operand, at);
-                self.values.unary(*op, operand)
-            }
-            Expr::Binary(op, a, b) => {
-                let (a, b) = (self.expr(a, at), self.expr(b, at));
-                self.values.binary(*op, a, b)
-            }
-            Expr::If(condition, a, b) => {
-                let (condition, a, b) = (self.condition(condition, at), self.expr(a, at), self.expr(b, at));
-                self.values.select(condition, a, b)
-            }
-            Expr::Reduce(..) => unreachable!("a nest's expressions hold no reduction"),
-        }
-    }
-
-    fn condition(&mut self, condition: &Condition, at: &At) -> ValueId {
-        match condition {
-            Condition::NonNegative(index) => self
-                .per_lane(at.lanes(std::slice::from_ref(index)), |this, lane| {
-                    this.non_negative(&at.fix(index, lane))
-                }),
-            Condition::Compare(op, a, b) => {
-                let operands = [self.expr(a, at), self.expr(b, at)];
-                self.values.lanewise(Op::Compare(*op), &operands, Scalar::Bool)
-            }
-            Condition::And(a, b) | Condition::Or(a, b) => {
-                let op = if matches!(condition, Condition::And(..)) { Op::And } else { Op::Or };
-                let (a, b) = (self.condition(a, at), self.condition(b, at));
-                self.values.logic(op, a, b)
-            }
-            Condition::Not(operand) => {
-                let operand = self.condition(operand, at);
-                self.values.not(operand)
-            }
-        }
-    }
-
-    fn per_lane(&mut self, lanes: i64, mut scalar: impl FnMut(&mut Self, i64) -> ValueId) -> ValueId {
-        let lanes: Vec<_> = (0..lanes).map(|lane| scalar(self, lane)).collect();
-        self.values.pack(&lanes)
-    }
-
-    fn read(&mut self, read: &Read, at: &At) -> ValueId {
-        let mut point = 0i64;
-        let mut seen = Vec::new();
-        for index in &read.indices {
-            index.for_each_var(&mut |var| {
-                if let Some(value) = at.value(var, 0).filter(|_| !seen.contains(&var)) {
-                    seen.push(var);
-                    point = point * var.extent + value;
-                }
-            });
-        }
-        if let Some(&known) = self.elements.get(&(read as *const Read, point)) {
-            return known;
-        }
-        let value = self.per_lane(at.lanes(&read.indices), |this, lane| {
-            let fallback = read.fallback.as_deref().map(|fallback| this.expr(fallback, at));
-            this.element(read.tensor, &at.fix_all(&read.indices, lane), fallback, Scalar::Float)
-        });
-        self.elements.insert((read, point), value);
-        value
-    }
-
-    fn element(
-        &mut self,
-        id: TensorId,
-        coordinates: &[Index],
-        fallback: Option<ValueId>,
-        scalar: Scalar,
-    ) -> ValueId {
-        let array = &self.arrays[id.0];
-        let address = array.view.address(coordinates);
-        if array.memory == Memory::Registers {
-            let held = self.tiles[&id][(address.offset() / array.width) as usize];
-            return self.values.lane(held, (address.offset() % array.width) as usize);
-        }
-        let element = self.unaligned(id, &address, scalar);
-        let Some(fallback) = fallback else { return element };
-        let inside = self.all_non_negative(&array.view.guards(coordinates));
-        self.values.select(inside, element, fallback)
-    }
-
-    /// An element by its address. Where its lane is only known at run time, it is selected from a
-    /// window of vectors in steps that neighbouring elements share.
-    fn unaligned(&mut self, id: TensorId, address: &Index, scalar: Scalar) -> ValueId {
-        let width = self.arrays[id.0].width;
-        let (base, shift) = (address.clone() - address.offset()).div_mod(width);
-        let bits: Vec<_> =
-            (0..width.ilog2()).map(|bit| (1 << bit, shift.div_mod(1 << bit).0.div_mod(2).1)).collect();
-        self.shifted(id, &base, address.offset(), &bits, scalar)
-    }
-
-    fn shifted(
-        &mut self,
-        id: TensorId,
-        base: &Index,
-        offset: i64,
-        bits: &[(i64, Index)],
-        scalar: Scalar,
-    ) -> ValueId {
-        let Some(((weight, bit), lower)) = bits.split_last() else {
-            let width = self.arrays[id.0].width;
-            let vector = self.load(id, &(base.clone() + offset.div_euclid(width)), scalar);
-            return self.values.lane(vector, offset.rem_euclid(width) as usize);
-        };
-        if let Some(known) = bit.as_constant() {
-            return self.shifted(id, base, offset + known * weight, lower, scalar);
-        }
-        let is_set = self.non_negative(&(bit.clone() - 1));
-        let [moved, kept] = [*weight, 0].map(|step| self.shifted(id, base, offset + step, lower, scalar));
-        self.values.select(is_set, moved, kept)
-    }
-
-    fn load(&mut self, id: TensorId, index: &Index, scalar: Scalar) -> ValueId {
-        let array = &self.arrays[id.0];
-        let length = array.view.elements().saturating_add(array.width - 1) / array.width;
-        let (clamped, index) = match index.as_constant() {
-            Some(known) => (false, self.values.int(known.clamp(0, length - 1))),
-            None => (!index.range().is_within(length), self.index(index)),
-        };
-        let (epoch, depth) = if array.memory == Memory::Workgroup { self.barrier } else { (0, 0) };
-        self.values.at_depth(
-            depth,
-            Op::Load { array: id, clamped, epoch },
-            &[index],
-            Type { scalar, lanes: array.width },
-        )
-    }
-
-    fn all_non_negative(&mut self, guards: &[Index]) -> ValueId {
-        let mut conditions: Vec<_> = guards.iter().map(|guard| self.non_negative(guard)).collect();
-        conditions.sort_by_key(|&condition| self.values.depth(condition));
-        let always = self.values.bool(true);
-        conditions.into_iter().fold(always, |all, condition| self.values.logic(Op::And, all, condition))
-    }
-
-    /// Divides out the common factor, so that the lanes of a vector share one comparison.
-    fn non_negative(&mut self, index: &Index) -> ValueId {
-        let range = index.range();
-        if range.min >= 0 || range.max < 0 {
-            return self.values.bool(range.min >= 0);
-        }
-        let (scaled, _) = index.split_multiples(index.common_factor());
-        // Terms stay on their own sides, since the difference of two gathered values may overflow.
-        let (above, below) = (scaled.clone() - scaled.offset()).partition(|_, coefficient| coefficient > 0);
-        let (below, offset) = (-below, scaled.offset());
-        let (a, b, negated) = match (above.as_constant(), below.as_constant()) {
-            (_, Some(_)) => (above, (-offset).into(), false),
-            (None, None) if offset < 0 => (below + (-offset - 1), above, true),
-            _ => (above + offset, below, false),
-        };
-        let (a, b) = (self.index(&a), self.index(&b));
-        let holds = self.values.at_least(a, b);
-        if negated { self.values.not(holds) } else { holds }
-    }
-
-    /// Sums from the outermost term in, so that partial sums hoist, and adds the constant last.
-    fn index(&mut self, index: &Index) -> ValueId {
-        let term = |(atom, coefficient): &(Atom, i64)| {
-            let atom = self.atom(atom);
-            self.values.with_constant(IntegerOp::Mul, atom, *coefficient)
-        };
-        let mut terms: Vec<_> = index.terms().iter().map(term).collect();
-        terms.sort_by_key(|&term| self.values.depth(term));
-        terms.push(self.values.int(index.offset()));
-        let zero = self.values.int(0);
-        terms.into_iter().fold(zero, |sum, term| self.values.integer(IntegerOp::Add, sum, term))
-    }
-
-    fn atom(&mut self, atom: &Atom) -> ValueId {
-        if let Some(&known) = self.atoms.get(atom) {
-            return known;
-        }
-        let value = match atom {
-            Atom::Var(var) => return self.vars[var],
-            Atom::Op(op, operands) => {
-                let (a, b) = (self.index(&operands[0]), self.index(&operands[1]));
-                self.values.index_op(*op, a, operands[0].range(), b)
-            }
-            Atom::Gather(gather) => {
-                let fallback = gather.fallback.as_ref().map(|fallback| self.index(fallback));
-                self.element(gather.tensor, &gather.indices, fallback, Scalar::Int)
-            }
-        };
-        self.atoms.insert(atom.clone(), value);
-        value
     }
 }
