@@ -6,22 +6,68 @@ use serde::{Deserialize, Serialize};
 pub const VECTOR: i64 = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Hardware {
+    /// The adapter or processor, as a person would name it.
+    pub name: String,
+    /// The browser, native driver or compiler, and its version. Each changes timings.
+    pub driver: String,
+    /// A GPU adapter that runs on the CPU, so its times say nothing about a GPU.
+    pub software: bool,
+    /// An emulator runs the kernels, so their times say nothing at all.
+    pub emulated: bool,
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+/// The language that a device takes, and what its kernels must fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "target", rename_all = "lowercase")]
+pub enum Target {
+    WebGpu(Gpu),
+    Cuda(Gpu),
+    Cpu(Cpu),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
 #[serde(rename_all = "camelCase")]
-pub struct Hardware {
-    /// The adapter, as a person would name it.
-    pub name: String,
-    /// The browser and its version, or the native driver and its version. Either changes timings.
-    pub driver: String,
-    /// The adapter runs on the CPU, so its times say nothing about a GPU.
-    pub software: bool,
+pub struct Gpu {
     pub f16: bool,
     /// The least number of invocations in a subgroup, where the device has subgroups.
     pub subgroup_size: Option<u32>,
     pub limits: Limits,
 }
 
-/// The WebGPU limits that bear on a kernel, under their WebGPU names.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Cpu {
+    pub isa: Isa,
+    pub vector_bits: u32,
+    /// The cycles before the result of a multiply-add can be used.
+    pub fma_latency: u32,
+    pub threads: u32,
+    /// The bytes of each level of cache that fall to one thread. An absent level has none.
+    pub cache_bytes: [u32; 3],
+    pub cache_line_bytes: u32,
+}
+
+/// A CPU's vector instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum Isa {
+    Sse2,
+    /// With FMA.
+    Avx2,
+    Avx512,
+    Neon,
+    Sve,
+}
+
+/// The limits of a GPU that bear on a kernel, under their WebGPU names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
@@ -60,9 +106,62 @@ impl Limits {
     }
 }
 
+impl Cpu {
+    /// Fujitsu's A64FX, with one thread on each core of its four groups of twelve.
+    pub const A64FX: Cpu = Cpu {
+        isa: Isa::Sve,
+        vector_bits: 512,
+        fma_latency: 9,
+        threads: 48,
+        cache_bytes: [64 << 10, (8 << 20) / 12, 0],
+        cache_line_bytes: 256,
+    };
+
+    pub fn lanes(&self) -> i64 {
+        (self.vector_bits / 32).into()
+    }
+
+    pub fn vector_registers(&self) -> i64 {
+        if matches!(self.isa, Isa::Sse2 | Isa::Avx2) { 16 } else { 32 }
+    }
+}
+
+impl Target {
+    /// As `--device` and a manifest spell it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Target::WebGpu(_) => "webgpu",
+            Target::Cuda(_) => "cuda",
+            Target::Cpu(_) => "cpu",
+        }
+    }
+}
+
 impl Hardware {
     /// Equal for two descriptions exactly when a time measured on one holds on the other.
     pub fn fingerprint(&self) -> String {
-        format!("{} | {}", self.name, self.driver)
+        let threads = self.cpu().map(|cpu| format!(" | {} threads", cpu.threads)).unwrap_or_default();
+        let emulated = if self.emulated { " | emulated" } else { "" };
+        format!("{} | {}{threads}{emulated}", self.name, self.driver)
+    }
+
+    pub fn gpu(&self) -> Option<&Gpu> {
+        match &self.target {
+            Target::WebGpu(gpu) | Target::Cuda(gpu) => Some(gpu),
+            Target::Cpu(_) => None,
+        }
+    }
+
+    pub fn cpu(&self) -> Option<&Cpu> {
+        if let Target::Cpu(cpu) = &self.target { Some(cpu) } else { None }
+    }
+
+    /// The f32s in a vector.
+    pub fn lanes(&self) -> i64 {
+        self.cpu().map_or(VECTOR, Cpu::lanes)
+    }
+
+    pub fn subgroup_size(&self) -> Option<u32> {
+        self.gpu()?.subgroup_size
     }
 }

@@ -3,6 +3,7 @@
 //! The supported interfaces are the command line, the JS API, and the formats of logs and exports.
 //! These modules are public for the project's own binary, tests and benchmarks, and may change.
 
+pub mod agent;
 pub mod check;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;

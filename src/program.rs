@@ -2,13 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::space::Parameters;
 use crate::workload::{DType, Role};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
 #[serde(rename_all = "camelCase")]
 pub struct Program {
-    /// One WGSL module as a browser wants it. Each `enable` directive is on a line of its own.
+    /// The decisions that it was made from, from which a worker makes it again.
+    pub schedule: Parameters,
+    /// One module of WGSL, C or CUDA. WGSL is as a browser wants it, with each `enable` directive on
+    /// a line of its own.
     pub source: String,
     /// Inputs, weights and outputs in declaration order, then this program's temporaries.
     pub buffers: Vec<Buffer>,
@@ -39,11 +43,22 @@ pub struct Buffer {
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
     pub entry: String,
-    /// Any smaller grid is safe to run, and does that share of the work.
+    /// Any smaller grid is safe to run, and does that share of the work. A CPU's are its tasks.
     pub workgroups: [u32; 3],
     pub invocations: u32,
     pub workgroup_bytes: u32,
     /// The buffer at each binding of group 0. The entry point uses them all, so the automatic
     /// pipeline layout has them all.
     pub bindings: Vec<usize>,
+}
+
+impl Buffer {
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product::<i64>() as usize
+    }
+
+    /// Of its elements alone.
+    pub fn exact_bytes(&self) -> u64 {
+        self.elements() as u64 * self.dtype.bytes()
+    }
 }

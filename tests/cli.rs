@@ -1,105 +1,14 @@
 //! The command line, as a user runs it.
 
-use std::fs;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Output, Stdio};
+#[path = "common/sandbox.rs"]
+mod sandbox;
+
+use std::process::Command;
 
 use half::f16;
-use npyz::NpyFile;
+use sandbox::{DENSE, Sandbox, TUNE, succeeded, text};
 use serde_json::Value;
-use stormdrop::record::{LogFile, Outcome, Record};
 use stormdrop::workload::{self, Array, DType, Interpreter};
-use tempfile::TempDir;
-
-const DENSE: &str = "size M = 6, N = 10, K = 12
-input A[M, K]
-weight W[K, N], bias[N]
-output Y[i < M, j < N] = max(sum[k < K](A[i, k] * W[k, j]) + bias[j], 0)
-";
-const TUNE: &str = "tune dense.drop --out export --log log.jsonl";
-
-/// A working directory that holds `dense.drop`.
-struct Sandbox(TempDir);
-
-impl Sandbox {
-    fn new() -> Sandbox {
-        let sandbox = Sandbox(tempfile::tempdir().unwrap());
-        sandbox.write("dense.drop", DENSE);
-        sandbox
-    }
-
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), contents).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    /// Writes a file as `numpy.save` does, whatever its header claims.
-    fn save(&self, name: &str, descr: &str, fortran_order: &str, shape: &str, data: &[u8]) {
-        let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}");
-        self.write(name, [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), data].concat());
-    }
-
-    fn load<T: npyz::Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
-        let bytes = self.read(name);
-        let file = NpyFile::new(&bytes[..]).unwrap();
-        (file.shape().to_vec(), file.into_vec().unwrap())
-    }
-
-    /// The records of the log's trials that came to an end.
-    fn finished(&self) -> Vec<Record> {
-        let mut records = LogFile::read(&self.0.path().join("log.jsonl")).unwrap();
-        records.retain(|record| record.outcome != Outcome::Started);
-        records
-    }
-
-    fn spawn(&self, arguments: &str) -> Child {
-        self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stormdrop"));
-        command.args(arguments.split(' ')).current_dir(&self.0);
-        command
-    }
-
-    fn succeed(&self, arguments: &str) -> Output {
-        succeeded(self.spawn(arguments))
-    }
-
-    fn json(&self, arguments: &str) -> Value {
-        serde_json::from_slice(&self.succeed(&format!("{arguments} --json")).stdout).unwrap()
-    }
-
-    #[track_caller]
-    fn refuse(&self, arguments: &str, causes: &[&str]) {
-        let output = self.command(arguments).output().unwrap();
-        let message = text(&output.stderr);
-        assert_eq!((output.status.code(), &output.stdout[..]), (Some(2), &[][..]), "{arguments}: {message}");
-        assert!(causes.iter().all(|cause| message.contains(cause)), "{arguments}: {message}");
-    }
-
-    /// A long tuning, once it has reported its fifth trial.
-    fn in_mid_run(&self) -> Child {
-        let mut child = self.spawn(&format!("{TUNE} --trials 100000 --time 10m --json"));
-        let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
-        assert!(lines.any(|line| line.unwrap().starts_with("trial 5/")));
-        child
-    }
-}
-
-#[track_caller]
-fn succeeded(child: Child) -> Output {
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}: {}", output.status, text(&output.stderr));
-    output
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into()
-}
 
 #[test]
 fn a_tuned_export_runs_and_agrees_with_the_interpreter() {
@@ -282,8 +191,7 @@ fn bad_usage_is_refused_before_any_trial() {
         ("tune model.onnx", &["this version", "ONNX"]),
         ("tune saxpy.wgsl", &["this version", "templates"]),
         ("tune cache.json.gz", &["this version", "recordings"]),
-        ("tune dense.drop --device cuda", &["this version", "cuda"]),
-        ("tune dense.drop --device ws://127.0.0.1:1/cpu", &["this version", "remote"]),
+        ("tune dense.drop --device http://127.0.0.1:1/cpu", &["ws://HOST:PORT/DEVICE"]),
         ("tune dense.drop --device abacus", &["`abacus`", "webgpu"]),
         ("tune dense.drop --size M", &["NAME=N"]),
         ("tune dense.drop --size M=1.5", &["`1.5`"]),
@@ -298,7 +206,7 @@ fn bad_usage_is_refused_before_any_trial() {
         sandbox.refuse(arguments, causes);
     }
     assert_eq!(sandbox.read("dense.drop"), DENSE.as_bytes());
-    assert!(!sandbox.0.path().join("log.jsonl").exists());
+    assert!(!sandbox.path("log.jsonl").exists());
 }
 
 #[test]

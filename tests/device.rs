@@ -1,8 +1,9 @@
 //! Hand-written kernels, right and wrong, on the real device.
 
 use pollster::block_on;
+use stormdrop::device::Accelerator;
 use stormdrop::device::webgpu::{Ceiling, Device};
-use stormdrop::hardware::Hardware;
+use stormdrop::hardware::{Gpu, Hardware};
 use stormdrop::program::{Buffer, Launch, Program};
 use stormdrop::record::{Failure, FailureKind, Outcome, Record, Verdict, source_hash};
 use stormdrop::tuning::{self, Event, GpuKernel, GpuMeasurer, Host, Measurer, Options, Stop, Tuned};
@@ -41,7 +42,7 @@ fn program(workload: &Workload, count: i64, body: &str) -> Program {
         }}\n"
     );
     let launches = vec![launch("main", count, (0..buffers.len()).collect())];
-    Program { source, buffers, prepare: Vec::new(), launches, needs_f16: false, needs_subgroup_size: None }
+    Program { source, buffers, launches, ..Program::default() }
 }
 
 fn trial(measurer: &mut GpuMeasurer, program: &Program) -> Result<Verdict, Failure> {
@@ -164,7 +165,7 @@ fn a_shader_may_enable_subgroups_as_browsers_require() {
     let mut program = program(&workload, 1000, "Y[i] = subgroupMax(2.0) * X[i];");
     program.source.insert_str(0, "enable subgroups;\n");
     program.needs_subgroup_size = Some(4);
-    let expected = measurer.hardware().subgroup_size.map(|_| Verdict::Passed).ok_or(FailureKind::Illegal);
+    let expected = measurer.hardware().subgroup_size().map(|_| Verdict::Passed).ok_or(FailureKind::Illegal);
     assert_eq!(trial(&mut measurer, &program).map_err(|failure| failure.kind), expected);
 }
 
@@ -181,7 +182,7 @@ fn a_hopeless_kernel_is_refused_without_running_it_whole() {
 #[test]
 fn a_ceiling_hides_what_the_adapter_offers_beyond_it() {
     let device = block_on(Device::open(Some(Ceiling::default()))).unwrap();
-    let Hardware { f16, subgroup_size, limits, .. } = *device.hardware();
+    let Gpu { f16, subgroup_size, limits } = *device.gpu();
     assert_eq!((f16, subgroup_size, limits), (false, None, Default::default()));
 
     let workload = parse("input huge[2000000000]\noutput Y[] = huge[0]");
@@ -260,9 +261,9 @@ impl Host for Log {
 fn tune_sabotaged(kind: FailureKind, sabotage: fn(usize, &mut Program, &Device)) -> (Tuned, Vec<String>) {
     let workload =
         parse("input A[24, 32], B[32, 16]\noutput C[i < 24, j < 16] = sum[k < 32](A[i, k] * B[k, j])");
-    let mut measurer = Saboteur { real: measurer(&workload), sabotage, sources: Vec::new() };
+    let measurer = Saboteur { real: measurer(&workload), sabotage, sources: Vec::new() };
     let (options, mut log) = (Options { trials: Some(12), ..Options::default() }, Log(Vec::new()));
-    let tuned = block_on(tuning::tune(&workload, &mut measurer, &options, &[], &mut log)).unwrap();
+    let tuned = block_on(tuning::tune(&workload, &mut [measurer], &options, &[], &mut log)).unwrap();
     assert_eq!((tuned.trials, tuned.stop, &tuned.best.verdict), (12, Stop::Trials, &Verdict::Passed));
     log.0.retain(|record| matches!(&record.outcome, Outcome::Failed { failure } if failure.kind == kind));
     (tuned, log.0.into_iter().map(|record| record.source_hash).collect())

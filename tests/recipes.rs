@@ -5,7 +5,7 @@ mod device;
 
 use serde_json::{Value, json};
 use stormdrop::emit;
-use stormdrop::hardware::{Hardware, Limits};
+use stormdrop::hardware::{Gpu, Hardware, Target};
 use stormdrop::lower::{Instruction, Kernel, KernelSpace, Lowered, Memory, Op};
 use stormdrop::space::Space;
 use stormdrop::tuning::Measurer;
@@ -20,7 +20,8 @@ fn example(name: &str, sizes: &[(&str, i64)]) -> Workload {
 /// A GPU with only the limits that every one has.
 fn gpu() -> Hardware {
     let (name, driver) = ("a GPU".to_string(), "a driver".to_string());
-    Hardware { name, driver, software: false, f16: true, subgroup_size: Some(32), limits: Limits::default() }
+    let target = Target::WebGpu(Gpu { f16: true, subgroup_size: Some(32), ..Gpu::default() });
+    Hardware { name, driver, software: false, emulated: false, target }
 }
 
 /// Lowers a schedule for [`gpu`], having checked it on this device if that has its features.
@@ -31,7 +32,7 @@ fn lowered(workload: &Workload, decisions: Value) -> Lowered {
     if let Some(point) = here.point(&parameters) {
         device::assert_passes(&mut measurer, &here, &point, "");
     } else {
-        assert_eq!(measurer.hardware().subgroup_size, None, "{parameters:?} is not in the space");
+        assert_eq!(measurer.hardware().subgroup_size(), None, "{parameters:?} is not in the space");
     }
     let space = KernelSpace::new(workload, &gpu()).unwrap();
     space.lower(&space.point(&parameters).unwrap()).unwrap()
@@ -122,7 +123,7 @@ fn f16_stays_f16_in_workgroup_memory_and_accumulates_in_f32() {
         .replace("depth.C", "depth.C.sum");
     let lowered = lowered(&workload::parse(text, &[]).unwrap(), serde_json::from_str(&decisions).unwrap());
     assert_eq!(staged_types(&lowered), [DType::F16; 2]);
-    let program = emit::wgsl(&lowered);
+    let program = emit::program(&lowered);
     assert!(program.needs_f16 && program.source.contains("array<vec4<f16>"));
     assert!(only_kernel(&lowered).variables.iter().all(|tile| lowered.arrays[tile.0].dtype == DType::F32));
 }

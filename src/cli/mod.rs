@@ -1,5 +1,7 @@
 //! The command line.
 
+mod agent;
+mod devices;
 mod files;
 mod interrupt;
 mod npy;
@@ -7,6 +9,7 @@ mod progress;
 mod run;
 mod target;
 mod tune;
+mod workers;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -14,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::agent::worker;
 use crate::device::webgpu::Device;
 
 /// Finds the fastest kernel for a tensor computation on the device in front of you.
@@ -24,6 +28,15 @@ enum Command {
     Tune(tune::Arguments),
     /// Run an export on .npy files
     Run(run::Arguments),
+    /// Measure kernels for a page or another machine, over WebSocket
+    Agent(agent::Arguments),
+    /// List what this machine can tune on, and why not the rest
+    Devices(devices::Arguments),
+    /// Measure kernels on request, over stdin and stdout; this is what --launch starts
+    Worker,
+    /// A worker's child
+    #[command(hide = true)]
+    Runner,
 }
 
 /// Why a command failed, which decides the exit code.
@@ -34,17 +47,25 @@ enum Error {
 }
 
 pub fn main() -> ExitCode {
-    let result = match Command::parse() {
-        Command::Tune(arguments) => pollster::block_on(tune::tune(arguments)),
-        Command::Run(arguments) => pollster::block_on(run::run(arguments)),
-    };
-    let (message, code) = match result {
+    let (message, code) = match pollster::block_on(obey(Command::parse())) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Error::BadInput(message)) => (message, 2),
         Err(Error::Other(message)) => (message, 1),
     };
     say(format_args!("error: {}", message.trim_end()));
     ExitCode::from(code)
+}
+
+async fn obey(command: Command) -> Result<(), Error> {
+    match command {
+        Command::Tune(arguments) => tune::tune(arguments).await?,
+        Command::Run(arguments) => run::run(arguments).await?,
+        Command::Agent(arguments) => agent::serve(arguments)?,
+        Command::Devices(arguments) => devices::list(arguments).await?,
+        Command::Worker => worker::supervise().await,
+        Command::Runner => worker::run().await,
+    }
+    Ok(())
 }
 
 async fn open_device() -> Result<Device, Error> {

@@ -6,6 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
+use super::devices::label;
 use super::say;
 use crate::record::{FailureKind, Verdict};
 use crate::space::Parameters;
@@ -16,6 +17,8 @@ pub struct Progress {
     /// Trials of the log that have not been mentioned yet.
     replayed: u32,
     search_is_over: bool,
+    /// Follows every time.
+    unit: &'static str,
 }
 
 impl Progress {
@@ -25,6 +28,7 @@ impl Progress {
             bar: ProgressBar::no_length().with_style(style.expect("the template is valid")),
             replayed: 0,
             search_is_over: false,
+            unit: "",
         }
     }
 
@@ -43,13 +47,18 @@ impl Progress {
                         "This is a software adapter: its times and its best kernel say nothing about a GPU.",
                     );
                 }
+                if hardware.emulated {
+                    self.unit = " (emulated)";
+                    self.line("This device is emulated: kernels are checked, but their times say nothing.");
+                }
             }
+            Event::Warning { message } => self.line(format!("warning: {message}")),
             Event::Phase { phase } => self.bar.set_prefix(word(phase)),
             Event::Trial(trial) => self.trial(trial),
             // The summary tells of a leader that the final measurement chose.
             Event::Best { .. } if self.search_is_over => {}
             Event::Best { trial, seconds, .. } => {
-                let best = format!("best so far: {} (trial {trial})", duration(seconds));
+                let best = format!("best so far: {}{} (trial {trial})", duration(seconds), self.unit);
                 if self.bar.is_hidden() && self.replayed == 0 {
                     say(&best);
                 }
@@ -84,7 +93,9 @@ impl Progress {
             (Some(failure), _) if self.bar.is_hidden() || failure.kind != FailureKind::Timeout => {
                 self.line(format!("{heading}: {}: {failure}", word(failure.kind)));
             }
-            (_, Some(seconds)) if self.bar.is_hidden() => say(format!("{heading}: {}", duration(seconds))),
+            (_, Some(seconds)) if self.bar.is_hidden() => {
+                say(format!("{heading}: {}{}", duration(seconds), self.unit))
+            }
             _ => {}
         }
     }
@@ -109,9 +120,8 @@ impl Drop for Progress {
 
 pub fn summary(tuned: &Tuned, out: &Path) -> String {
     let Tuned { best, hardware, trials, .. } = tuned;
-    let software = if hardware.software { ", a software adapter" } else { "" };
     let (seconds, spread) = (duration(best.seconds), duration(best.spread));
-    let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}{software}", hardware.name))];
+    let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}", label(hardware)))];
     if let Some((Speedup { ratio, low, high }, default)) = tuned.speedup.zip(tuned.default_seconds) {
         let default = duration(default);
         rows.push((

@@ -1,11 +1,12 @@
 //! `stormdrop run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::files::{OutputDirectory, read_text, unusable};
 use super::{Error, npy, open_device, say};
-use crate::device::webgpu::Device;
-use crate::emit::{self, MANIFEST_FILE, SHADER_FILE};
+use crate::device::{Accelerator, Kernel, cpu, cuda};
+use crate::emit::{MANIFEST_FILE, Manifest, source_file};
+use crate::hardware::Target;
 use crate::program::{Buffer, Program};
 use crate::record::{Failure, FailureKind};
 use crate::workload::{Array, Role};
@@ -24,21 +25,21 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { export, inputs, out }: Arguments) -> Result<(), Error> {
-    let manifest = read_text(&export.join(MANIFEST_FILE))?;
-    let program = emit::import(&manifest, &read_text(&export.join(SHADER_FILE))?)
+    let manifest = Manifest::read(&read_text(&export.join(MANIFEST_FILE))?)
         .map_err(|error| unusable("cannot run", &export, error))?;
+    let source = export.join(source_file(&manifest.device.target));
+    let program =
+        manifest.program(&read_text(&source)?).map_err(|error| unusable("cannot run", &export, error))?;
     let inputs = read_inputs(&program, &inputs)?;
     let out = OutputDirectory::create(out)?;
 
-    let device = open_device().await?;
-    for tensor in &program.buffers {
-        device.check_fit(&tensor.name, tensor.bytes).map_err(Error::BadInput)?;
-    }
-    let outputs = execute(&device, &program, inputs).await.map_err(|failure| match failure.kind {
-        FailureKind::CompileError => unusable("cannot compile", &export.join(SHADER_FILE), failure),
-        _ => Error::Other(format!("cannot run {}: {failure}", export.display())),
-    })?;
-    for (tensor, array) in outputs {
+    let failed = |cause| Error::Other(format!("cannot run {}: {cause}", source.display()));
+    let outputs = match &manifest.device.target {
+        Target::WebGpu(_) => on_gpu(open_device().await?, &program, inputs, &source).await?,
+        Target::Cpu(cpu) => cpu::run_export(&manifest, cpu, &program, &inputs).map_err(failed)?,
+        Target::Cuda(_) => on_gpu(cuda::Device::open().map_err(failed)?, &program, inputs, &source).await?,
+    };
+    for (tensor, array) in program.buffers.iter().filter(|tensor| tensor.role == Role::Output).zip(outputs) {
         let name = format!("{}.npy", tensor.name);
         out.write(&name, npy::encode(&array, &tensor.shape))?;
         say(format_args!("Wrote {}", out.path().join(name).display()));
@@ -68,11 +69,26 @@ fn read_inputs(program: &Program, given: &[(String, PathBuf)]) -> Result<Vec<Arr
     wanted.into_iter().map(read).collect()
 }
 
-async fn execute<'a>(
-    device: &Device,
-    program: &'a Program,
+async fn on_gpu(
+    device: impl Accelerator,
+    program: &Program,
     inputs: Vec<Array>,
-) -> Result<Vec<(&'a Buffer, Array)>, Failure> {
+    shader: &Path,
+) -> Result<Vec<Array>, Error> {
+    for tensor in &program.buffers {
+        device.check_fit(&tensor.name, tensor.bytes).map_err(Error::BadInput)?;
+    }
+    execute(&device, program, inputs).await.map_err(|failure| match failure.kind {
+        FailureKind::CompileError => unusable("cannot compile", shader, failure),
+        _ => Error::Other(format!("cannot run {}: {failure}", shader.display())),
+    })
+}
+
+async fn execute(
+    device: &impl Accelerator,
+    program: &Program,
+    inputs: Vec<Array>,
+) -> Result<Vec<Array>, Failure> {
     let (mut inputs, mut buffers) = (inputs.into_iter(), Vec::new());
     for tensor in &program.buffers {
         buffers.push(match is_given(tensor).then(|| inputs.next()).flatten() {
@@ -87,8 +103,7 @@ async fn execute<'a>(
     let mut outputs = Vec::new();
     for (tensor, buffer) in program.buffers.iter().zip(&buffers) {
         if tensor.role == Role::Output {
-            let elements = tensor.shape.iter().product::<i64>() as usize;
-            outputs.push((tensor, device.download(buffer, tensor.dtype, elements).await?));
+            outputs.push(device.download(buffer, tensor.dtype, tensor.elements()).await?);
         }
     }
     Ok(outputs)

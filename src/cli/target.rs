@@ -5,12 +5,14 @@ use std::path::Path;
 use super::{Error, files};
 use crate::workload::{self, EXAMPLES, Workload};
 
-pub fn load(target: &Path, sizes: &[(String, i64)]) -> Result<Workload, Error> {
+/// The workload, and its text.
+pub fn load(target: &Path, sizes: &[(String, i64)]) -> Result<(Workload, String), Error> {
     let text = text(target)?;
-    workload::parse(&text, sizes).map_err(|error| {
+    let workload = workload::parse(&text, sizes).map_err(|error| {
         let rendered = error.render(&target.to_string_lossy(), &text);
         Error::BadInput(rendered.trim_start_matches("error: ").into())
-    })
+    })?;
+    Ok((workload, text))
 }
 
 pub fn built_in_names() -> String {

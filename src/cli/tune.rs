@@ -7,19 +7,25 @@ use serde_json::json;
 use super::files::{OutputDirectory, unusable};
 use super::interrupt::Interrupt;
 use super::progress::{Progress, summary};
+use super::workers::{self, Place};
 use super::{Error, open_device, print, say, target};
-use crate::emit;
+use crate::agent::Remote;
+use crate::agent::protocol::Open;
+use crate::emit::{DEFAULT_PREFIX, Export};
 use crate::record::{LogFile, Record};
-use crate::tuning::{self, Event, GpuMeasurer, Host, Options, Strategy, Tuned, parse_time};
+use crate::tuning::{self, Event, GpuMeasurer, Host, Measurer, Options, Strategy, Tuned, parse_time};
+use crate::workload::Workload;
 
 #[derive(clap::Args)]
 #[command(after_help = format!("Built-in workloads: {}", target::built_in_names()))]
 pub struct Arguments {
     /// A built-in workload or a .drop file
     target: PathBuf,
-    /// The kind of device to tune on
-    #[arg(long, default_value = "webgpu")]
-    device: String,
+    /// webgpu, cpu, cuda or an agent's address; repeat it for several agents of the same hardware
+    #[arg(long = "device", value_name = "DEVICE", default_value = "webgpu")]
+    devices: Vec<String>,
+    #[command(flatten)]
+    workers: workers::Arguments,
     /// Override one of the workload's sizes
     #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
     sizes: Vec<(String, i64)>,
@@ -50,6 +56,9 @@ pub struct Arguments {
     /// Where to write the export [default: stormdrop-out/TARGET]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// What the names of a C or CUDA export's functions start with
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_PREFIX, value_parser = parse_prefix)]
+    prefix: String,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -80,24 +89,44 @@ pub async fn tune(arguments: Arguments) -> Result<(), Error> {
     let interrupt = Interrupt::listen(progress.stopping_notice())
         .map_err(|error| Error::Other(format!("cannot listen for Ctrl-C: {error}")))?;
 
-    check_device(&arguments.device)?;
-    let workload = target::load(&arguments.target, &arguments.sizes)?;
+    let places = arguments.devices.iter().map(|device| Place::read(device)).collect::<Result<Vec<_>, _>>()?;
+    let (workload, text) = target::load(&arguments.target, &arguments.sizes)?;
     let options = arguments.options()?;
-    let mut measurer =
-        GpuMeasurer::new(open_device().await?, &workload, options.seed).map_err(tuning::Error::from)?;
+    let terminal = Terminal { log: None, progress, interrupt };
+    if places == [Place::Here("webgpu")] && !arguments.workers.are_given() {
+        let measurer =
+            GpuMeasurer::new(open_device().await?, &workload, options.seed).map_err(tuning::Error::from)?;
+        return tune_on(&mut [measurer], &workload, &options, &arguments, terminal).await;
+    }
+    let connecting = async {
+        let (device, dials) = arguments.workers.dials(&places).await?;
+        let open = Open::new(&device, arguments.workers.threads, &text, &workload, options.seed);
+        Ok::<_, Error>(Remote::connect(dials, open).await?)
+    };
+    let mut remotes = tuning::unless_stopped(connecting, &terminal).await??;
+    tune_on(&mut remotes, &workload, &options, &arguments, terminal).await
+}
+
+async fn tune_on(
+    measurers: &mut [impl Measurer],
+    workload: &Workload,
+    options: &Options,
+    arguments: &Arguments,
+    mut terminal: Terminal,
+) -> Result<(), Error> {
     // Before the log is opened, which may be inside it.
     let out = OutputDirectory::create(arguments.out())?;
     let open_log = |path| LogFile::open(path).map_err(|error| unusable("cannot use the log", path, error));
     let (log, history) = arguments.log.as_deref().map(open_log).transpose()?.unzip();
 
-    let mut terminal = Terminal { log, progress, interrupt };
-    let history = history.unwrap_or_default();
-    let tuned = tuning::tune(&workload, &mut measurer, &options, &history, &mut terminal).await;
+    terminal.log = log;
+    let tuned = tuning::tune(workload, measurers, options, &history.unwrap_or_default(), &mut terminal).await;
     drop(terminal);
     let tuned = tuned?;
 
-    let Tuned { program, hardware, best, .. } = &tuned;
-    for (name, text) in emit::export(program, hardware, &workload.sizes, &best.parameters, Some(best.seconds))
+    let (Tuned { program, hardware, best, .. }, prefix) = (&tuned, &arguments.prefix);
+    for (name, text) in
+        (Export { program, hardware, sizes: &workload.sizes, seconds: Some(best.seconds), prefix }).files()
     {
         out.write(&name, text)?;
     }
@@ -139,15 +168,10 @@ impl From<tuning::Error> for Error {
     }
 }
 
-fn check_device(device: &str) -> Result<(), Error> {
-    let problem = match device {
-        "webgpu" => return Ok(()),
-        "cpu" | "cuda" => format!("this version does not have the {device} device"),
-        // The address is not repeated, because it holds a token.
-        _ if device.contains("://") => "this version does not have remote devices".into(),
-        _ => format!("there is no device `{device}`"),
-    };
-    Err(Error::BadInput(format!("{problem}; use --device webgpu")))
+fn parse_prefix(text: &str) -> Result<String, &'static str> {
+    let is_identifier = text.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    is_identifier.then(|| text.into()).ok_or("expected a C identifier, such as conv1")
 }
 
 fn parse_size(text: &str) -> Result<(String, i64), String> {

@@ -38,6 +38,9 @@ impl Default for Pace {
 }
 
 impl Clock {
+    /// Of a device whose timestamps need no test.
+    pub const STAMPED: Clock = Clock { trusts_timestamps: true, latency: 0.0 };
+
     /// Compares the clocks on `spin`, whose work is proportional to its argument.
     pub async fn calibrate(
         mut spin: impl AsyncFnMut(u64) -> Result<Reading, Failure>,

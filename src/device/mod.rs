@@ -1,8 +1,22 @@
 //! Runs and times a program.
 
+mod accelerator;
+#[cfg(not(target_arch = "wasm32"))]
+mod batch;
 mod clock;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod cpu;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod cuda;
+#[cfg(not(target_arch = "wasm32"))]
+mod emulation;
 mod probe;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod scratch;
 pub mod webgpu;
 
+pub use accelerator::{Accelerator, Kernel};
 pub use clock::{Clock, Pace, Reading};
-pub use probe::Probe;
+#[cfg(not(target_arch = "wasm32"))]
+pub use emulation::emulator;
+pub use probe::{Probe, Runner};

@@ -8,22 +8,31 @@ const WATCHDOG_LIMIT: f64 = 1.0;
 /// Refusing a kernel faster than this saves less than a mistake would cost.
 const HARMLESS: f64 = 0.05;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runner {
+    /// A software adapter too.
+    Cpu,
+    /// The system resets it if a submission takes too long.
+    WatchedGpu,
+    Gpu,
+}
+
 /// Runs ever larger parts of a grid, until the whole is known to be affordable or hopeless.
 ///
 /// Scaling a part's time up gives an upper bound, as it counts fixed overheads and idle cores many
 /// times over: that only ever accepts. The growth from one part to the next has neither, and refuses.
 pub struct Probe {
     clock: Clock,
-    software: bool,
+    runner: Runner,
     limit: f64,
     launches: usize,
 }
 
 impl Probe {
-    pub fn new(clock: Clock, software: bool, hopeless: Option<f64>, launches: usize) -> Probe {
+    pub fn new(clock: Clock, runner: Runner, hopeless: Option<f64>, launches: usize) -> Probe {
         let wanted = hopeless.map_or(f64::INFINITY, |seconds| seconds.max(HARMLESS));
-        let limit = if software { wanted } else { wanted.min(WATCHDOG_LIMIT) };
-        Probe { clock, software, limit, launches }
+        let limit = if runner == Runner::WatchedGpu { wanted.min(WATCHDOG_LIMIT) } else { wanted };
+        Probe { clock, runner, limit, launches }
     }
 
     /// Warms up and probes one launch. `run` dispatches it on a smaller grid.
@@ -38,11 +47,11 @@ impl Probe {
         // This includes compiling, so it overstates. On a CPU, where a few large workgroups are
         // best and no watchdog waits, a loose bound is worth more than running one of them again.
         let warm_up = run([1, 1, 1]).await?.wall;
-        if warm_up * total <= if self.software { 4.0 * affordable } else { affordable } {
+        if warm_up * total <= if self.runner == Runner::Cpu { 4.0 * affordable } else { affordable } {
             return Ok(());
         }
 
-        let largest_part = if self.software { total / 4.0 } else { total - 1.0 };
+        let largest_part = if self.runner == Runner::Cpu { total / 4.0 } else { total - 1.0 };
         let (mut size, mut previous) = (1, None);
         loop {
             let part = part_of(grid, size);
@@ -60,7 +69,7 @@ impl Probe {
                 seconds = seconds.min(self.clock.read(run(part).await?).0);
             }
             let at_most = seconds * total / count;
-            let can_grow = self.software || seconds <= WATCHDOG_LIMIT / 4.0;
+            let can_grow = self.runner != Runner::WatchedGpu || seconds <= WATCHDOG_LIMIT / 4.0;
             if at_least(seconds) > self.limit {
                 return Err(self.refusal(at_least(seconds)));
             }
@@ -104,7 +113,7 @@ mod tests {
     /// A launch on a device that runs `cores` workgroups at a time.
     #[derive(Clone, Copy)]
     struct Fake {
-        software: bool,
+        runner: Runner,
         cores: f64,
         grid: [u32; 3],
         /// The time of the whole grid.
@@ -114,8 +123,8 @@ mod tests {
     }
 
     const GPU: Fake =
-        Fake { software: false, cores: 1024.0, grid: [256, 256, 1], seconds: 0.01, spiked: None };
-    const CPU: Fake = Fake { software: true, cores: 2.0, grid: [16, 16, 1], seconds: 0.1, spiked: None };
+        Fake { runner: Runner::WatchedGpu, cores: 1024.0, grid: [256, 256, 1], seconds: 0.01, spiked: None };
+    const CPU: Fake = Fake { runner: Runner::Cpu, cores: 2.0, grid: [16, 16, 1], seconds: 0.1, spiked: None };
 
     impl Fake {
         /// Whether it was accepted, and the device's time for each submission.
@@ -130,7 +139,7 @@ mod tests {
                 Ok(Reading { wall: seconds + compiling + spike + 0.001, stamped: None })
             };
             let result =
-                block_on(Probe::new(Clock::default(), self.software, hopeless, 1).launch(self.grid, run));
+                block_on(Probe::new(Clock::default(), self.runner, hopeless, 1).launch(self.grid, run));
             (result.inspect_err(|failure| assert_eq!(failure.kind, FailureKind::Timeout)).is_ok(), times)
         }
     }
@@ -166,7 +175,8 @@ mod tests {
     }
 
     #[test]
-    fn a_software_adapter_has_no_watchdog() {
+    fn without_a_watchdog_a_slow_kernel_is_accepted() {
+        assert!(Fake { seconds: 60.0, runner: Runner::Gpu, ..GPU }.probe(None).0);
         assert!(Fake { seconds: 60.0, ..CPU }.probe(None).0);
     }
 

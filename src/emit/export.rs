@@ -1,17 +1,19 @@
-//! The files of a WebGPU export, and the program that such files describe.
+//! The files of an export, and what its manifest describes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::hardware::Hardware;
+use super::{c, cuda};
+use crate::hardware::{Hardware, Target};
 use crate::program::{Buffer, Launch, Program};
 use crate::space::Parameters;
 use crate::workload::Role;
 
 pub const MANIFEST_FILE: &str = "manifest.json";
-pub const SHADER_FILE: &str = "kernel.wgsl";
-pub const SCRIPT_FILE: &str = "kernel.js";
+pub const DEFAULT_PREFIX: &str = "kernel";
+const SCRIPT_FILE: &str = "kernel.js";
+const HEADER_FILE: &str = "kernel.h";
 
 /// Raised when an older reader would misread a manifest. `runtime.js` has the same number.
 const FORMAT: u64 = 1;
@@ -19,14 +21,19 @@ const RUNTIME: &str = include_str!("runtime.js");
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Manifest {
+pub struct Manifest {
     format: u64,
-    target: Target,
-    device: Hardware,
+    target: String,
+    pub device: Hardware,
     sizes: BTreeMap<String, i64>,
     schedule: Parameters,
     /// In seconds.
     time: Option<f64>,
+    /// What the names of the three functions start with, in C and CUDA.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cflags: Vec<String>,
     needs_f16: bool,
     needs_subgroup_size: Option<u32>,
     tensors: Vec<Buffer>,
@@ -34,10 +41,14 @@ struct Manifest {
     launches: Vec<Launch>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Target {
-    WebGpu,
+pub struct Export<'a> {
+    pub program: &'a Program,
+    pub hardware: &'a Hardware,
+    pub sizes: &'a [(String, i64)],
+    /// The time of one run, where it was measured.
+    pub seconds: Option<f64>,
+    /// An identifier.
+    pub prefix: &'a str,
 }
 
 /// Why an export cannot be run.
@@ -51,33 +62,49 @@ pub enum ImportError {
     Inconsistent(String),
 }
 
-/// The export's files by name. `seconds` is the time of one run, where it was measured.
-pub fn export(
-    program: &Program,
-    hardware: &Hardware,
-    sizes: &[(String, i64)],
-    schedule: &Parameters,
-    seconds: Option<f64>,
-) -> BTreeMap<String, String> {
-    let manifest = Manifest {
-        format: FORMAT,
-        target: Target::WebGpu,
-        device: hardware.clone(),
-        sizes: sizes.iter().cloned().collect(),
-        schedule: schedule.clone(),
-        time: seconds,
-        needs_f16: program.needs_f16,
-        needs_subgroup_size: program.needs_subgroup_size,
-        tensors: program.buffers.clone(),
-        prepare: program.prepare.clone(),
-        launches: program.launches.clone(),
-    };
-    let json = serde_json::to_string_pretty(&manifest).expect("a manifest's keys are strings");
-    BTreeMap::from([
-        (SHADER_FILE.into(), program.source.clone()),
-        (SCRIPT_FILE.into(), script(&serde_json::json!(manifest).to_string(), &program.source)),
-        (MANIFEST_FILE.into(), json + "\n"),
-    ])
+/// The file that has the kernels.
+pub fn source_file(target: &Target) -> &'static str {
+    match target {
+        Target::WebGpu(_) => "kernel.wgsl",
+        Target::Cuda(_) => "kernel.cu",
+        Target::Cpu(_) => "kernel.c",
+    }
+}
+
+impl Export<'_> {
+    /// By name.
+    pub fn files(&self) -> BTreeMap<String, String> {
+        let Export { program, hardware, prefix, .. } = *self;
+        let manifest = Manifest {
+            format: FORMAT,
+            target: hardware.target.name().into(),
+            device: hardware.clone(),
+            sizes: self.sizes.iter().cloned().collect(),
+            schedule: program.schedule.clone(),
+            time: self.seconds,
+            prefix: (!matches!(hardware.target, Target::WebGpu(_))).then(|| prefix.into()),
+            cflags: hardware.cpu().map(c::cflags).unwrap_or_default(),
+            needs_f16: program.needs_f16,
+            needs_subgroup_size: program.needs_subgroup_size,
+            tensors: program.buffers.clone(),
+            prepare: program.prepare.clone(),
+            launches: program.launches.clone(),
+        };
+        let (name, (source, companion)) = match &hardware.target {
+            Target::WebGpu(_) => {
+                let script = script(&serde_json::json!(manifest).to_string(), &program.source);
+                (SCRIPT_FILE, (program.source.clone(), script))
+            }
+            Target::Cuda(_) => (HEADER_FILE, cuda::files(program, prefix)),
+            Target::Cpu(cpu) => (HEADER_FILE, c::files(program, cpu, prefix)),
+        };
+        let json = serde_json::to_string_pretty(&manifest).expect("a manifest's keys are strings");
+        BTreeMap::from([
+            (source_file(&hardware.target).into(), source),
+            (name.into(), companion),
+            (MANIFEST_FILE.into(), json + "\n"),
+        ])
+    }
 }
 
 /// Both texts go in as string literals, so that no name in them can become code.
@@ -108,32 +135,38 @@ export function create(device, weights) {{
     )
 }
 
-/// The program of an export, from the texts of its manifest and its shader.
-pub fn import(manifest: &str, source: &str) -> Result<Program, ImportError> {
-    // The version is read alone, because the rest of a newer manifest may not parse.
-    #[derive(Deserialize)]
-    #[serde(expecting = "an object")]
-    struct Versioned {
-        format: u64,
+impl Manifest {
+    pub fn read(text: &str) -> Result<Manifest, ImportError> {
+        // The version is read alone, because the rest of a newer manifest may not parse.
+        #[derive(Deserialize)]
+        #[serde(expecting = "an object")]
+        struct Versioned {
+            format: u64,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let Versioned { format } = serde_json::from_str(text)?;
+        if format > FORMAT {
+            return Err(ImportError::Newer(format));
+        }
+        Ok(serde_json::from_str(text)?)
     }
-    let manifest = manifest.trim_start_matches('\u{feff}');
-    let Versioned { format } = serde_json::from_str(manifest)?;
-    if format > FORMAT {
-        return Err(ImportError::Newer(format));
+
+    /// What it describes, given the text of its [`source_file`].
+    pub fn program(&self, source: &str) -> Result<Program, ImportError> {
+        let program = Program {
+            schedule: self.schedule.clone(),
+            source: source.to_owned(),
+            buffers: self.tensors.clone(),
+            prepare: self.prepare.clone(),
+            launches: self.launches.clone(),
+            needs_f16: self.needs_f16,
+            needs_subgroup_size: self.needs_subgroup_size,
+        };
+        check_tensors(&program.buffers)
+            .and_then(|()| check_launches(&program, source_file(&self.device.target)))
+            .map_err(ImportError::Inconsistent)?;
+        Ok(program)
     }
-    let manifest: Manifest = serde_json::from_str(manifest)?;
-    let program = Program {
-        source: source.to_owned(),
-        buffers: manifest.tensors,
-        prepare: manifest.prepare,
-        launches: manifest.launches,
-        needs_f16: manifest.needs_f16,
-        needs_subgroup_size: manifest.needs_subgroup_size,
-    };
-    check_tensors(&program.buffers)
-        .and_then(|()| check_launches(&program))
-        .map_err(ImportError::Inconsistent)?;
-    Ok(program)
 }
 
 fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
@@ -152,18 +185,20 @@ fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
             .iter()
             .try_fold(dtype.bytes(), |bytes, &extent| bytes.checked_mul(extent.try_into().ok()?))
             .and_then(|bytes| bytes.checked_next_multiple_of(4));
-        if needed != Some(*bytes) || *bytes == 0 {
+        // A temporary is rounded up to whole vectors.
+        let fits = |needed| needed == *bytes || *role == Role::Temporary && needed < *bytes;
+        if !needed.is_some_and(fits) || *bytes == 0 {
             return Err(format!("tensor `{name}` of shape {shape:?} cannot have {bytes} bytes"));
         }
     }
     Ok(())
 }
 
-fn check_launches(program: &Program) -> Result<(), String> {
+fn check_launches(program: &Program, file: &str) -> Result<(), String> {
     let words: Vec<_> = program.source.split(|c: char| c.is_whitespace() || c == '(').collect();
     for Launch { entry, workgroups, bindings, .. } in program.prepare.iter().chain(&program.launches) {
-        if !words.windows(2).any(|pair| pair == ["fn", entry]) {
-            return Err(format!("{SHADER_FILE} has no entry point `{entry}`"));
+        if !words.windows(2).any(|pair| pair == ["fn", entry] || pair == ["void", entry]) {
+            return Err(format!("{file} has no entry point `{entry}`"));
         }
         if workgroups.contains(&0) {
             return Err(format!("`{entry}` is launched with no workgroups"));
@@ -187,7 +222,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::hardware::Limits;
+    use crate::hardware::Gpu;
     use crate::space;
     use crate::workload::DType;
 
@@ -207,11 +242,12 @@ mod tests {
             bindings,
         };
         Program {
+            schedule: Parameters::from([("tile.i".into(), space::Value::Number(8))]),
             source: "// `${x}` \"quoted\"\nfn pack() {}\nfn main() {}\n".into(),
             buffers: vec![
                 tensor("__proto__", Role::Weight),
                 tensor("Y", Role::Output),
-                tensor("packed", Role::Temporary),
+                Buffer { bytes: 16, ..tensor("packed", Role::Temporary) },
             ],
             prepare: vec![launch("pack", vec![0, 2])],
             launches: vec![launch("main", vec![2, 1])],
@@ -225,12 +261,15 @@ mod tests {
             name: "An adapter".into(),
             driver: "A driver".into(),
             software: false,
-            f16: true,
-            subgroup_size: Some(32),
-            limits: Limits::default(),
+            emulated: false,
+            target: Target::WebGpu(Gpu::default()),
         };
-        let schedule = Parameters::from([("tile.i".into(), space::Value::Number(8))]);
-        export(&program(), &hardware, &[("N".into(), 3)], &schedule, Some(0.25))
+        let (program, sizes) = (&program(), &[("N".into(), 3)]);
+        Export { program, hardware: &hardware, sizes, seconds: Some(0.25), prefix: "" }.files()
+    }
+
+    fn import(manifest: &str, source: &str) -> Result<Program, ImportError> {
+        Manifest::read(manifest)?.program(source)
     }
 
     fn manifest() -> Value {
@@ -240,7 +279,7 @@ mod tests {
     #[test]
     fn an_export_imports_as_the_same_program() {
         let files = files();
-        assert_eq!(import(&files[MANIFEST_FILE], &files[SHADER_FILE]).unwrap(), program());
+        assert_eq!(import(&files[MANIFEST_FILE], &files["kernel.wgsl"]).unwrap(), program());
     }
 
     #[test]
@@ -271,7 +310,7 @@ mod tests {
             ("", json!({"format": 2}), "has format 2"),
             ("", json!({"format": 1}), "missing field"),
             ("", json!("text"), "expected an object"),
-            ("/target", json!("abacus"), "unknown variant `abacus`"),
+            ("/device/target", json!("abacus"), "unknown variant `abacus`"),
             ("/tensors/1/name", json!("../Y"), "not a tensor's name"),
             ("/tensors/0/name", json!("Y"), "two tensors are called `Y`"),
             ("/tensors/1/bytes", json!(4), "`Y` of shape [3] cannot have 4 bytes"),

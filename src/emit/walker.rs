@@ -9,11 +9,18 @@ use crate::workload::{BinaryOp, Comparison, TensorId, UnaryOp};
 const MAX_INLINED_LENGTH: usize = 100;
 
 pub trait Dialect {
-    /// An operation that C does not spell as an operator. Its operands need no brackets.
-    fn operation(&mut self, value: &Value, operands: &[String]) -> String;
+    /// The compiler keeps arithmetic in the order that it is given, so each step has a line of its own.
+    const KEEPS_ORDER: bool = false;
+
+    /// Whether C's operator, if there is one, works on this value's type.
+    fn has_operator(&self, _: &Value) -> bool {
+        true
+    }
+    /// An operation that has no operator. Its operands, of these types, need no brackets.
+    fn operation(&mut self, value: &Value, operands: &[String], types: &[Type]) -> String;
     fn constant(&self, name: &str, ty: Type, value: &str) -> String;
     fn variable(&self, name: &str, ty: Type, value: &str) -> String;
-    fn store(&mut self, array: TensorId, index: &str, value: &str) -> String;
+    fn store(&mut self, array: TensorId, index: &str, value: &str, ty: Type) -> String;
     fn loop_header(&self, counter: &str, trips: &str) -> String;
     fn barrier(&self) -> &'static str;
 }
@@ -92,8 +99,9 @@ impl<D: Dialect> Walker<'_, D> {
                     format!("{} = {};", self.variable(*variable), self.text(*value).code)
                 }
                 Instruction::Store { array, index, value, guard } => {
+                    let ty = self.kernel.values[value.0].ty;
                     let (index, value) = (self.text(*index).code, self.text(*value).code);
-                    let store = self.dialect.store(*array, &index, &value);
+                    let store = self.dialect.store(*array, &index, &value, ty);
                     match guard {
                         Some(guard) => format!("if ({}) {{ {store} }}", self.text(*guard).code),
                         None => store,
@@ -118,7 +126,10 @@ impl<D: Dialect> Walker<'_, D> {
         let (value, uses) = (&self.kernel.values[id.0], self.uses[id.0]);
         let mut text = self.expression(value);
         let inline = match value.op {
-            Op::Load { .. } | Op::ShuffleXor(_) | Op::QuadBroadcast(_) | Op::Runtime => false,
+            Op::Load { .. } | Op::MaskedLoad(_) | Op::ShuffleXor(_) | Op::QuadBroadcast(_) | Op::Runtime => {
+                false
+            }
+            Op::MultiplyAdd | Op::Binary(_) if D::KEEPS_ORDER => false,
             Op::Lane(_) => {
                 self.kernel.values[value.operands[0].0].op.is_name()
                     || self.uses[value.operands[0].0].count > 1
@@ -126,11 +137,7 @@ impl<D: Dialect> Walker<'_, D> {
             _ => uses.count == 1 && uses.deepest == depth && text.code.len() <= MAX_INLINED_LENGTH,
         };
         if !inline {
-            let stem = if let Op::Load { array, .. } = value.op {
-                (self.name)(array) + "_"
-            } else {
-                "t".to_string()
-            };
+            let stem = value.op.loaded_array().map_or("t".to_string(), |array| (self.name)(array) + "_");
             let name = format!("{stem}{}", self.names);
             self.names += 1;
             self.line(depth, &self.dialect.constant(&name, value.ty, &text.code));
@@ -150,21 +157,27 @@ impl<D: Dialect> Walker<'_, D> {
     fn expression(&mut self, value: &Value) -> Text {
         let bracketed = |text: Text| if text.compound { format!("({})", text.code) } else { text.code };
         let operands: Vec<_> = value.operands.iter().map(|&operand| self.text(operand)).collect();
-        let (code, compound) = match (value.op, operator(value.op)) {
-            (Op::Variable { variable, .. }, _) => (self.variable(variable), false),
-            (_, Some(operator)) => match &operands.into_iter().map(bracketed).collect::<Vec<_>>()[..] {
-                [operand] => (format!("{operator}{operand}"), true),
-                both => (both.join(&format!(" {operator} ")), true),
-            },
-            (op, None) => {
-                let is_postfix = matches!(op, Op::Lane(_) | Op::Integer(IntegerOp::ShiftRight));
-                let spell = |text: Text| if is_postfix { bracketed(text) } else { text.code };
-                let code =
-                    self.dialect.operation(value, &operands.into_iter().map(spell).collect::<Vec<_>>());
-                let compound = code.starts_with('-') || op == Op::Integer(IntegerOp::ShiftRight);
-                (code, compound)
-            }
-        };
+        let (code, compound) =
+            match (value.op, operator(value.op).filter(|_| self.dialect.has_operator(value))) {
+                (Op::Variable { variable, .. }, _) => (self.variable(variable), false),
+                (_, Some(operator)) => match &operands.into_iter().map(bracketed).collect::<Vec<_>>()[..] {
+                    [operand] => (format!("{operator}{operand}"), true),
+                    both => (both.join(&format!(" {operator} ")), true),
+                },
+                (op, None) => {
+                    let is_postfix = matches!(op, Op::Lane(_) | Op::Integer(IntegerOp::ShiftRight));
+                    let spell = |text: Text| if is_postfix { bracketed(text) } else { text.code };
+                    let types: Vec<_> =
+                        value.operands.iter().map(|operand| self.kernel.values[operand.0].ty).collect();
+                    let code = self.dialect.operation(
+                        value,
+                        &operands.into_iter().map(spell).collect::<Vec<_>>(),
+                        &types,
+                    );
+                    let compound = code.starts_with('-') || op == Op::Integer(IntegerOp::ShiftRight);
+                    (code, compound)
+                }
+            };
         Text { code, compound }
     }
 }

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::buffers::{Buffers, stem};
 use super::walker::{Dialect, print_body};
-use crate::lower::{Array, Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
-use crate::program::{Buffer, Launch, Program};
-use crate::workload::{BinaryOp, DType, Role, TensorId, UnaryOp};
+use crate::hardware::Gpu;
+use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
+use crate::program::{Launch, Program};
+use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 
-pub fn wgsl(lowered: &Lowered) -> Program {
-    let mut module = Module::new(lowered);
+pub fn wgsl(lowered: &Lowered, gpu: &Gpu) -> Program {
+    let mut module = Module::new(lowered, gpu);
     let prepare = lowered.prepare.iter().map(|kernel| module.kernel(kernel)).collect();
     let launches = lowered.run.iter().map(|kernel| module.kernel(kernel)).collect();
     let directives =
@@ -18,28 +20,19 @@ pub fn wgsl(lowered: &Lowered) -> Program {
     let source: String = directives.chain(module.helpers).chain([module.kernels]).collect();
     Program {
         source: source.trim_start().to_string(),
-        buffers: module.buffers.iter().map(|id| buffer(&lowered.arrays[id.0])).collect(),
+        buffers: module.buffers.describe(),
         prepare,
         launches,
         needs_f16: module.uses_f16,
         needs_subgroup_size: module.shuffle_reach,
-    }
-}
-
-fn buffer(array: &Array) -> Buffer {
-    let role = if let Memory::Buffer(role) = array.memory { role } else { Role::Temporary };
-    Buffer {
-        name: array.name.to_string(),
-        role,
-        dtype: array.dtype,
-        shape: array.shape(),
-        bytes: array.bytes(),
+        ..Program::default()
     }
 }
 
 struct Module<'a> {
     lowered: &'a Lowered,
-    buffers: Vec<TensorId>,
+    gpu: &'a Gpu,
+    buffers: Buffers<'a>,
     helpers: BTreeSet<String>,
     kernels: String,
     /// The number of the kernel being printed, and what it binds and writes.
@@ -50,10 +43,11 @@ struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
-    fn new(lowered: &'a Lowered) -> Module<'a> {
-        let (buffers, helpers, kernels) = (lowered.interface.clone(), BTreeSet::new(), String::new());
+    fn new(lowered: &'a Lowered, gpu: &'a Gpu) -> Module<'a> {
+        let (buffers, helpers, kernels) = (Buffers::new(lowered), BTreeSet::new(), String::new());
         Module {
             lowered,
+            gpu,
             buffers,
             helpers,
             kernels,
@@ -77,15 +71,12 @@ impl<'a> Module<'a> {
             }
             let access = if id == kernel.output { "read_write" } else { "read" };
             _ = writeln!(text, "@group(0) @binding({}) var<storage, {access}> {name}: {ty};", bindings.len());
-            if !self.buffers.contains(&id) {
-                self.buffers.push(id);
-            }
-            bindings.extend(self.buffers.iter().position(|&buffer| buffer == id));
+            bindings.push(self.buffers.position(id));
         }
 
         let entry = format!("{}_kernel{}", stem(&lowered.arrays[kernel.output.0]), self.number);
         let count = kernel.workgroups as u32;
-        let rows = count.div_ceil(lowered.hardware.limits.max_compute_workgroups_per_dimension);
+        let rows = count.div_ceil(self.gpu.limits.max_compute_workgroups_per_dimension);
         let columns = count.div_ceil(rows);
         _ = writeln!(text, "\n@compute @workgroup_size({})", kernel.invocations);
         _ = writeln!(
@@ -118,7 +109,7 @@ impl<'a> Module<'a> {
 
     /// Without the f16 feature, halves are packed in words by hand.
     fn is_packed(&self, id: TensorId) -> bool {
-        self.lowered.arrays[id.0].dtype == DType::F16 && !self.lowered.hardware.f16
+        self.lowered.arrays[id.0].dtype == DType::F16 && !self.gpu.f16
     }
 
     fn stored_type(&mut self, id: TensorId) -> String {
@@ -183,7 +174,7 @@ const ROUND_VECTOR: &str =
     "return T(unpack2x16float(pack2x16float(x.xy)), unpack2x16float(pack2x16float(x.zw)));";
 
 impl Dialect for Module<'_> {
-    fn operation(&mut self, value: &Value, operands: &[String]) -> String {
+    fn operation(&mut self, value: &Value, operands: &[String], _: &[Type]) -> String {
         let ty = value.ty;
         let call = |function: &str| format!("{function}({})", operands.join(", "));
         match value.op {
@@ -220,7 +211,7 @@ impl Dialect for Module<'_> {
             Op::Unary(UnaryOp::Truncate) => call("trunc"),
             Op::Unary(UnaryOp::Rsqrt) => call("inverseSqrt"),
             Op::Unary(builtin) => call(&format!("{builtin:?}").to_lowercase()),
-            op => unreachable!("the walker spells {op:?}"),
+            op => unreachable!("a GPU has no {op:?}, or the walker spells it"),
         }
     }
 
@@ -232,7 +223,7 @@ impl Dialect for Module<'_> {
         format!("var {name} = {value};")
     }
 
-    fn store(&mut self, id: TensorId, index: &str, value: &str) -> String {
+    fn store(&mut self, id: TensorId, index: &str, value: &str, _: Type) -> String {
         let name = self.name(id);
         match (self.is_packed(id), self.width(id)) {
             (true, 1) => format!(
@@ -271,12 +262,4 @@ fn type_name(Type { scalar, lanes }: Type) -> String {
 /// it, which compilers refuse, so that one has more digits.
 fn float(value: f32) -> String {
     if value.abs() == f32::MAX { format!("{:e}f", f64::from(value)) } else { format!("{value:?}f") }
-}
-
-/// The start of a name in the source. Every name made from it gets a suffix with an underscore and
-/// a number of its own, so no tensor's name can clash with WGSL's words or with another's.
-fn stem(array: &Array) -> String {
-    let letters = array.name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' });
-    let stem: String = letters.skip_while(|letter| !letter.is_ascii_alphabetic()).take(24).collect();
-    if stem.is_empty() { "tensor".to_string() } else { stem }
 }

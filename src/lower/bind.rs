@@ -45,7 +45,8 @@ impl Builder<'_> {
                 let Some(fallback) = fallback.as_deref().map(bind) else { return Expr::Read(read) };
                 // Staging and padding put a constant fallback in memory, which takes its guard away.
                 if matches!(*fallback, Expr::Const(_))
-                    && (self.schedule[tensor.0].root || self.staging(&read) == Staging::Workgroup)
+                    && (self.schedule[tensor.0].root
+                        || matches!(self.staging(&read), Staging::Workgroup | Staging::Box))
                 {
                     read.fallback = Some(fallback);
                     return Expr::Read(read);

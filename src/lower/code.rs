@@ -2,7 +2,7 @@
 
 use super::nest::Array;
 use crate::hardware::Hardware;
-use crate::workload::{BinaryOp, Comparison, TensorId, UnaryOp};
+use crate::workload::{BinaryOp, Comparison, ReduceOp, TensorId, UnaryOp};
 
 /// A scheduled workload, ready to be printed in any dialect.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ pub struct Kernel {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Binding {
     pub array: TensorId,
-    /// Loads and stores move this many elements, and their indices count in such units.
+    /// Indices count in units of this many elements. On a GPU, loads and stores move that many.
     pub width: i64,
 }
 
@@ -120,6 +120,16 @@ pub enum Op {
     /// A vector of its operands, or of its one operand in every lane.
     Pack,
     Lane(usize),
+    /// The number of each lane.
+    LaneNumbers,
+    /// The elements at `first`, `first + step` and so on of a run, given the vectors that begin and
+    /// end it. They share one element if the step is two.
+    Pick {
+        first: i64,
+        step: i64,
+    },
+    /// Combines the lanes of a vector.
+    Across(ReduceOp),
     /// Converts to the value's type. If `clamped`, any index is safe, and one out of range gives
     /// some other element. `epoch` tells apart the contents of workgroup memory.
     Load {
@@ -127,6 +137,8 @@ pub enum Op {
         clamped: bool,
         epoch: usize,
     },
+    /// A vector at an index, with zeros in the lanes where a condition fails. Those are not read.
+    MaskedLoad(TensorId),
     /// The operand of the invocation whose number differs in these bits.
     ShuffleXor(u32),
     /// The operand of this invocation of the quad.
@@ -150,6 +162,10 @@ pub enum IntegerOp {
 }
 
 impl Op {
+    pub fn loaded_array(self) -> Option<TensorId> {
+        if let Op::Load { array, .. } | Op::MaskedLoad(array) = self { Some(array) } else { None }
+    }
+
     /// Whether it names something, where other operations compute something.
     pub fn is_name(self) -> bool {
         use Op::*;

@@ -2,6 +2,7 @@
 
 use super::guess::{guess, on_hardware, on_software};
 use super::tally::Tally;
+use crate::hardware::Hardware;
 use crate::space::Description;
 
 type Feature = fn(&Tally) -> f64;
@@ -45,14 +46,48 @@ const SHAPE: [Feature; 13] = [
     |tally| tally.buffer_loads.transactions / (1.0 + tally.buffer_loads.instructions),
 ];
 
-pub fn describe(tallies: &[Tally], software: bool) -> Description {
-    let mut slowest: Vec<_> = tallies.iter().map(|tally| (guess(tally, software), tally)).collect();
+const CPU_WORK: [Feature; 15] = [
+    |_| 1.0,
+    |tally| tally.core.cycles,
+    |tally| tally.core.operations,
+    |tally| tally.special,
+    |tally| tally.integer,
+    |tally| tally.iterations,
+    |tally| tally.core.loads,
+    |tally| tally.core.masked_loads,
+    |tally| tally.core.unaligned,
+    |tally| tally.core.stores,
+    |tally| tally.core.permutes,
+    |tally| tally.core.spills,
+    |tally| tally.core.stalls,
+    |tally| tally.core.misses[0],
+    |tally| tally.core.misses[1],
+];
+
+const CPU_SHAPE: [Feature; 10] = [
+    |tally| tally.workgroups,
+    |tally| tally.workgroup_bytes,
+    |tally| tally.core.cycles,
+    |tally| tally.core.misses[2] * tally.workgroups,
+    |tally| tally.live,
+    |tally| tally.accumulators,
+    |tally| tally.unrolled,
+    |tally| tally.code,
+    |tally| tally.core.operations / (1.0 + tally.iterations),
+    |tally| tally.core.operations / (1.0 + tally.core.loads),
+];
+
+pub fn describe(tallies: &[Tally], hardware: &Hardware) -> Description {
+    let (work, shape): (&[Feature], &[Feature]) =
+        if hardware.cpu().is_some() { (&CPU_WORK, &CPU_SHAPE) } else { (&WORK, &SHAPE) };
+    let mut slowest: Vec<_> = tallies.iter().map(|tally| (guess(tally, hardware), tally)).collect();
     slowest.sort_by(|a, b| b.0.total_cmp(&a.0));
     let total =
         |work: &Feature| tallies.iter().map(|tally| work(tally) * tally.invocations * tally.workgroups).sum();
-    let shapes =
-        (0..2).flat_map(|rank| SHAPE.map(|shape| slowest.get(rank).map_or(0.0, |(_, tally)| shape(tally))));
-    let counts = WORK.iter().map(total).chain(shapes).chain([tallies.len() as f64]);
+    let two_slowest = [slowest.first(), slowest.get(1)].into_iter();
+    let shapes = two_slowest
+        .flat_map(|kernel| shape.iter().map(move |shape| kernel.map_or(0.0, |(_, tally)| shape(tally))));
+    let counts = work.iter().map(total).chain(shapes).chain([tallies.len() as f64]);
     Description {
         features: counts.map(|count| libm::log1p(count) as f32).collect(),
         guess: libm::log(slowest.iter().map(|(cycles, _)| cycles).sum()) as f32,

@@ -1,13 +1,13 @@
 //! Copies inputs and weights into the layouts that the schedule asks for, shaped by how the nests
 //! read them.
 
-use super::Unfit;
 use super::bind::bound;
 use super::grid::Grid;
 use super::nest::{Array, Level, Memory, Nest, Nests, Statement, depth};
 use super::stage::storage_type;
 use super::view::{Digit, Span, View};
-use crate::hardware::VECTOR;
+use super::{Unfit, panels};
+use crate::hardware::Hardware;
 use crate::schedule::{Layout, Leaf, Schedule, Tiling, ceil_div};
 use crate::workload::{Atom, Expr, Index, Read, Role, TensorId, Var};
 
@@ -15,10 +15,16 @@ use crate::workload::{Atom, Expr, Index, Read, Role, TensorId, Var};
 const MAX_GROWTH: i64 = 4;
 const SMALL: i64 = 1 << 16;
 
-pub fn lay_out(nests: &mut Nests, schedule: &Schedule) -> Result<(), Unfit> {
+pub fn lay_out(nests: &mut Nests, schedule: &Schedule, hardware: &Hardware) -> Result<(), Unfit> {
     let mut copies = Vec::new();
     for (id, layout) in schedule.iter().enumerate().map(|(id, stage)| (TensorId(id), stage.layout)) {
         if layout == Layout::RowMajor {
+            continue;
+        }
+        let is_weight = nests.arrays[id.0].memory == Memory::Buffer(Role::Weight);
+        if layout == Layout::Panels && hardware.cpu().is_some() {
+            let packing = panels::pack(nests, id, hardware)?;
+            if is_weight { &mut nests.prepare } else { &mut copies }.extend(packing);
             continue;
         }
         let mut reads = Vec::new();
@@ -34,17 +40,14 @@ pub fn lay_out(nests: &mut Nests, schedule: &Schedule) -> Result<(), Unfit> {
             Layout::Padded => {
                 let guarded: Vec<_> =
                     reads.iter().map(|(read, _)| *read).filter(|read| read.fallback.is_some()).collect();
-                (padded(&given.view, &guarded), guarded.first().and_then(|read| read.fallback.clone()))
+                (
+                    padded(&given.view, &guarded, hardware.lanes()),
+                    guarded.first().and_then(|read| read.fallback.clone()),
+                )
             }
             _ => (blocked(&given.view, first, vector, layout), None),
         };
-        if view.elements() > SMALL.max(MAX_GROWTH * given.view.elements()) {
-            return Err(Unfit(format!(
-                "`{}` would grow too much in the {} layout",
-                given.name,
-                layout.name()
-            )));
-        }
+        check_growth(given, &view, layout)?;
 
         // The copy takes over the id that the nests read, and the caller's buffer gets a new one.
         let source = TensorId(nests.arrays.len());
@@ -55,10 +58,14 @@ pub fn lay_out(nests: &mut Nests, schedule: &Schedule) -> Result<(), Unfit> {
             view,
             width: given.width,
         };
-        let nest = copy_nest(id, &copy.view, Read { tensor: source, indices: Vec::new(), fallback: padding });
+        let nest = copy_nest(
+            id,
+            &copy.view,
+            Read { tensor: source, indices: Vec::new(), fallback: padding },
+            hardware,
+        );
         let given = Array { width: 1, ..std::mem::replace(&mut nests.arrays[id.0], copy) };
-        if given.memory == Memory::Buffer(Role::Weight) { &mut nests.prepare } else { &mut copies }
-            .push(nest);
+        if is_weight { &mut nests.prepare } else { &mut copies }.push(nest);
         nests.arrays.push(given);
         nests.interface.iter_mut().filter(|buffer| **buffer == id).for_each(|buffer| *buffer = source);
     }
@@ -66,8 +73,15 @@ pub fn lay_out(nests: &mut Nests, schedule: &Schedule) -> Result<(), Unfit> {
     Ok(())
 }
 
+pub fn check_growth(given: &Array, copy: &View, layout: Layout) -> Result<(), Unfit> {
+    if copy.elements() > SMALL.max(MAX_GROWTH * given.view.elements()) {
+        return Err(Unfit(format!("`{}` would grow too much in the {} layout", given.name, layout.name())));
+    }
+    Ok(())
+}
+
 /// Spans every coordinate that the reads reach, with rows of whole vectors.
-fn padded(view: &View, reads: &[&Read]) -> View {
+fn padded(view: &View, reads: &[&Read], lanes: i64) -> View {
     let mut spans = view.spans.clone();
     for (dimension, span) in spans.iter_mut().enumerate() {
         let ranges = reads.iter().map(|read| read.indices[dimension].range());
@@ -76,7 +90,7 @@ fn padded(view: &View, reads: &[&Read]) -> View {
         *span = Span { start: first, extent: last.saturating_sub(first).min(1 << 40) + 1 };
     }
     if let Some(row) = spans.last_mut() {
-        row.extent = ceil_div(row.extent, VECTOR) * VECTOR;
+        row.extent = ceil_div(row.extent, lanes) * lanes;
     }
     View::spanning(spans)
 }
@@ -118,13 +132,12 @@ fn unrolled_run(index: &Index) -> i64 {
 }
 
 /// Walks the copy in the order of its memory.
-fn copy_nest(target: TensorId, view: &View, mut source: Read) -> Nest {
+fn copy_nest(target: TensorId, view: &View, mut source: Read, hardware: &Hardware) -> Nest {
     let axes: Vec<_> = view.shape().into_iter().zip(0..).map(|(extent, id)| Var { id, extent }).collect();
-    let grid = Grid::new(&Tiling::plain(&axes, VECTOR));
+    let grid = Grid::new(&Tiling::plain(&axes, true, hardware), hardware);
     source.indices = view.spans.iter().map(|span| span.start.into()).collect();
     for (digit, value) in view.digits.iter().zip(bound(&axes, &grid.bindings)) {
         source.indices[digit.dimension].add_scaled(&value, digit.step);
     }
-    let store = grid.store(target, source.indices.clone(), Expr::Read(source));
-    grid.nest(target, vec![store])
+    grid.copy(target, source.indices.clone(), Expr::Read(source))
 }

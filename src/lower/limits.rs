@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Unfit;
-use super::nest::{Array, Memory, Nest, Nests, Statement, count};
+use super::nest::{Array, Block, Memory, Nest, Nests, Statement, count};
 use super::tally::Tally;
-use crate::hardware::Hardware;
+use crate::hardware::{Cpu, Hardware, Limits, Target};
 use crate::schedule::Leaf;
 use crate::workload::TensorId;
 
@@ -18,36 +18,68 @@ const MAX_ITERATIONS: i64 = 60_000;
 /// In the units of [`Tally::code`]. SwiftShader compiles this much in about 0.7 s, which is most
 /// of a trial, and a kernel several times larger can kill a browser's GPU process.
 const MAX_CODE: f64 = 6_000.0;
+/// A CPU's register tile may overflow the register file this many times.
+const MAX_SPILLING: i64 = 3;
+const MAX_SCRATCH_BYTES: i64 = 8 << 20;
+/// gcc compiles this much in about half a second.
+const MAX_CPU_CODE: f64 = 2_500.0;
 
 pub fn check_resources(nests: &Nests, hardware: &Hardware) -> Result<(), Unfit> {
-    let limits = &hardware.limits;
     for id in &nests.interface {
         check_buffer(&nests.arrays[id.0], hardware)?;
     }
     for nest in nests.prepare.iter().chain(&nests.run) {
         let output = &nests.arrays[nest.output.0];
         check_buffer(output, hardware)?;
-        let within = |what: &str, needed: i64, limit: i64| match needed <= limit {
-            true => Ok(()),
-            false => Err(Unfit(format!("`{}` needs {needed} {what}, and the limit is {limit}", output.name))),
-        };
         let arrays: Vec<_> = arrays_of(nest).into_iter().map(|id| &nests.arrays[id.0]).collect();
-        let of = |memory| arrays.iter().copied().filter(move |array| array.memory == memory);
-        let buffers = arrays.iter().filter(|array| matches!(array.memory, Memory::Buffer(_))).count();
-        let unrolled = Statement::assigns(&nest.body).into_iter().map(|assign| count(&assign.block.vars));
-        let grid = i64::from(limits.max_compute_workgroups_per_dimension).pow(2).min(i32::MAX.into());
-
-        within("invocations in a workgroup", count(&nest.invocations), limits.invocations().into())?;
-        within("workgroups", count(&nest.workgroups), grid)?;
-        within("storage buffers", buffers as i64, limits.max_storage_buffers_per_shader_stage.into())?;
-        let staged = workgroup_bytes(arrays.iter().copied());
-        within("bytes of workgroup memory", staged, limits.max_compute_workgroup_storage_size.into())?;
-        let largest_tile = of(Memory::Registers).map(Array::elements).max();
-        within("registers in a tile", largest_tile.unwrap_or(0), MAX_TILE)?;
-        within("loop iterations in one invocation", iterations(&nest.body), MAX_ITERATIONS)?;
-        within("unrolled steps", unrolled.max().unwrap_or(0), MAX_UNROLLED)?;
+        let needs = match &hardware.target {
+            Target::WebGpu(gpu) | Target::Cuda(gpu) => needs_of_gpu(nest, &arrays, &gpu.limits),
+            Target::Cpu(cpu) => needs_of_cpu(nest, &arrays, cpu),
+        };
+        if let Some((what, needed, limit)) = needs.into_iter().find(|(_, needed, limit)| needed > limit) {
+            return Err(Unfit(format!("`{}` needs {needed} {what}, and the limit is {limit}", output.name)));
+        }
     }
     Ok(())
+}
+
+/// A resource, how much of it a kernel needs, and how much there is.
+type Need = (&'static str, i64, i64);
+
+fn needs_of_gpu(nest: &Nest, arrays: &[&Array], limits: &Limits) -> Vec<Need> {
+    let buffers = arrays.iter().filter(|array| matches!(array.memory, Memory::Buffer(_))).count();
+    let grid = i64::from(limits.max_compute_workgroups_per_dimension).pow(2).min(i32::MAX.into());
+    let staged = workgroup_bytes(arrays.iter().copied());
+    vec![
+        ("invocations in a workgroup", count(&nest.invocations), limits.invocations().into()),
+        ("workgroups", count(&nest.workgroups), grid),
+        ("storage buffers", buffers as i64, limits.max_storage_buffers_per_shader_stage.into()),
+        ("bytes of workgroup memory", staged, limits.max_compute_workgroup_storage_size.into()),
+        ("registers in a tile", largest_tile(arrays, Array::elements), MAX_TILE),
+        ("loop iterations in one invocation", iterations(&nest.body), MAX_ITERATIONS),
+        ("unrolled steps", most_unrolled(nest, |block| count(&block.vars)), MAX_UNROLLED),
+    ]
+}
+
+fn needs_of_cpu(nest: &Nest, arrays: &[&Array], cpu: &Cpu) -> Vec<Need> {
+    let registers = largest_tile(arrays, |array| array.elements() / array.width);
+    vec![
+        ("bytes of scratch memory", workgroup_bytes(arrays.iter().copied()), MAX_SCRATCH_BYTES),
+        ("registers in a tile", registers, MAX_SPILLING * cpu.vector_registers()),
+        (
+            "unrolled steps",
+            most_unrolled(nest, |block| count(&block.vars) / block.width()),
+            MAX_CPU_CODE as i64,
+        ),
+    ]
+}
+
+fn largest_tile(arrays: &[&Array], size: fn(&Array) -> i64) -> i64 {
+    arrays.iter().copied().filter(|array| array.memory == Memory::Registers).map(size).max().unwrap_or(0)
+}
+
+fn most_unrolled(nest: &Nest, steps: fn(&Block) -> i64) -> i64 {
+    Statement::assigns(&nest.body).into_iter().map(|assign| steps(&assign.block)).max().unwrap_or(0)
 }
 
 /// Counts the test that ends each loop too.
@@ -60,12 +92,12 @@ fn iterations(statements: &[Statement]) -> i64 {
 }
 
 /// A kernel that unrolls nothing is as small as its workload allows, so it always passes.
-pub fn check_code_size(tallies: &[Tally]) -> Result<(), Unfit> {
-    match tallies.iter().find(|tally| tally.code > MAX_CODE && tally.unrolled > 1.0) {
-        Some(tally) => Err(Unfit(format!(
-            "a kernel unrolls to {:.0} operations, and the limit is {MAX_CODE}",
-            tally.code
-        ))),
+pub fn check_code_size(tallies: &[Tally], hardware: &Hardware) -> Result<(), Unfit> {
+    let (limit, width) = hardware.cpu().map_or((MAX_CODE, 1), |cpu| (MAX_CPU_CODE, cpu.lanes()));
+    match tallies.iter().find(|tally| tally.code > limit && tally.unrolled > width as f64) {
+        Some(tally) => {
+            Err(Unfit(format!("a kernel unrolls to {:.0} operations, and the limit is {limit}", tally.code)))
+        }
         None => Ok(()),
     }
 }
@@ -77,7 +109,10 @@ pub fn workgroup_bytes<'a>(arrays: impl Iterator<Item = &'a Array>) -> i64 {
 }
 
 fn check_buffer(array: &Array, hardware: &Hardware) -> Result<(), Unfit> {
-    let limit = hardware.limits.buffer_bytes().min(i32::MAX as u64 * array.dtype.bytes());
+    let limit = hardware
+        .gpu()
+        .map_or(u64::MAX, |gpu| gpu.limits.buffer_bytes())
+        .min(i32::MAX as u64 * array.dtype.bytes());
     if array.bytes() > limit {
         let (name, bytes) = (&array.name, array.bytes());
         return Err(Unfit(format!(

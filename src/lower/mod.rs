@@ -8,9 +8,11 @@ mod guess;
 mod layout;
 mod limits;
 mod nest;
+mod panels;
 mod print;
 mod reduce;
 mod region;
+mod scratch;
 mod space;
 mod split;
 mod stage;
@@ -41,13 +43,13 @@ fn plan(
     hardware: &Hardware,
     dump: &mut impl FnMut(&str, &Nests),
 ) -> Result<(Nests, Vec<Tally>), Unfit> {
-    let (graph, schedule) = split::split_reductions(graph, schedule);
+    let (graph, schedule) = split::split_reductions(graph, schedule, hardware);
     let mut nests = tile::tile(&graph, &schedule, hardware)?;
     dump("tile", &nests);
-    layout::lay_out(&mut nests, &schedule)?;
+    layout::lay_out(&mut nests, &schedule, hardware)?;
     dump("lay out", &nests);
     limits::check_resources(&nests, hardware)?;
-    let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests.arrays)).collect();
-    limits::check_code_size(&tallies)?;
+    let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests.arrays, hardware)).collect();
+    limits::check_code_size(&tallies, hardware)?;
     Ok((nests, tallies))
 }

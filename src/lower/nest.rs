@@ -36,6 +36,7 @@ pub struct Array {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
     Buffer(Role),
+    /// On a CPU, the scratch memory of a task.
     Workgroup,
     Registers,
 }
@@ -72,6 +73,12 @@ pub enum Statement {
         to: TensorId,
         dimension: usize,
     },
+    /// Combines the vectors that end each row of a register tile, and then their lanes.
+    Fold {
+        from: TensorId,
+        to: TensorId,
+        op: ReduceOp,
+    },
     Barrier,
 }
 
@@ -95,6 +102,7 @@ pub struct Block {
     pub vars: Vec<Var>,
     /// Runs across the lanes of vectors, so its extent is a multiple of theirs.
     pub vector: Option<Var>,
+    pub lanes: i64,
 }
 
 /// What a variable counts. It is kept in the variable's id, beside a number.
@@ -109,6 +117,8 @@ pub enum Level {
     /// A loop within one staged tile, numbered by its depth.
     Step,
     Unrolled,
+    /// The position within one of a CPU's vectors.
+    Lane,
 }
 
 impl Level {
@@ -118,7 +128,7 @@ impl Level {
 
     pub fn of(var: Var) -> Level {
         use Level::*;
-        [Workgroup, Invocation, Local, Serial, Step, Unrolled][var.id as usize >> 24]
+        [Workgroup, Invocation, Local, Serial, Step, Unrolled, Lane][var.id as usize >> 24]
     }
 
     pub fn number(var: Var) -> usize {
@@ -150,6 +160,17 @@ pub fn depth(indices: &[Index]) -> usize {
     depth
 }
 
+/// How far an address moves from one lane of a CPU's vector to the next, if always alike, and the
+/// address of the first lane.
+pub fn lane_stride(address: &Index) -> Option<(i64, Index)> {
+    let (along, first) = address.partition(|atom, _| matches!(atom, Atom::Var(var) if is_lane(*var)));
+    (!first.uses(is_lane)).then(|| (along.terms().first().map_or(0, |(_, stride)| *stride), first))
+}
+
+pub fn is_lane(var: Var) -> bool {
+    Level::of(var) == Level::Lane
+}
+
 /// The number of points that the variables span.
 pub fn count(vars: &[Var]) -> i64 {
     vars.iter().fold(1, |count, var| count.saturating_mul(var.extent))
@@ -165,15 +186,29 @@ pub fn digits_of(vars: &[Var], mut number: i64) -> Vec<i64> {
 }
 
 impl Block {
+    pub fn scalar(vars: Vec<Var>) -> Block {
+        Block { vars, ..Block::default() }
+    }
+
+    /// The points that are computed at once.
+    pub fn width(&self) -> i64 {
+        if self.vector.is_some() { self.lanes } else { 1 }
+    }
+
+    /// The steps of a variable once vectors take several at a time.
+    pub fn steps(&self, var: Var) -> i64 {
+        if self.vector == Some(var) { var.extent / self.lanes } else { var.extent }
+    }
+
     pub fn push(&mut self, extent: i64) -> Index {
         Level::Unrolled.push(&mut self.vars, extent)
     }
 
     /// As [`Block::push`], and vectors run along the new variable if they fit it.
-    pub fn push_vector(&mut self, extent: i64) -> Index {
+    pub fn push_vector(&mut self, extent: i64, lanes: i64) -> Index {
         let index = self.push(extent);
-        if extent % VECTOR == 0 {
-            self.vector = self.vars.last().copied();
+        if extent % lanes == 0 {
+            (self.vector, self.lanes) = (self.vars.last().copied(), lanes);
         }
         index
     }
@@ -204,7 +239,7 @@ impl Array {
 }
 
 impl Assign {
-    /// The elements that one store writes: a vector, where its lanes are adjacent, aligned and
+    /// The elements that one store writes on a GPU: a vector, where its lanes are adjacent, aligned and
     /// guarded alike.
     pub fn store_width(&self, target: &Array) -> i64 {
         let Some(vector) = self.block.vector else { return 1 };
@@ -247,5 +282,14 @@ impl Statement {
             }
         });
         assigns
+    }
+
+    pub fn assigns_mut(statements: &mut [Statement]) -> Vec<&mut Assign> {
+        let of_statement = |statement| match statement {
+            &mut Statement::Loop { ref mut body, .. } => Statement::assigns_mut(body),
+            &mut Statement::Assign(ref mut assign) => vec![assign],
+            _ => Vec::new(),
+        };
+        statements.iter_mut().flat_map(of_statement).collect()
     }
 }

@@ -54,6 +54,9 @@ impl Nests {
                 Statement::Spread { from, to, .. } => {
                     writeln!(out, "{} = spread {}", self.array(*to), self.array(*from))?
                 }
+                Statement::Fold { from, to, .. } => {
+                    writeln!(out, "{} = fold {}", self.array(*to), self.array(*from))?
+                }
                 Statement::Barrier => writeln!(out, "barrier")?,
             }
         }
@@ -128,6 +131,7 @@ fn name(var: Var) -> String {
         Level::Workgroup => "group",
         Level::Invocation => "invocation",
         Level::Local => return "local".to_string(),
+        Level::Lane => return "lane".to_string(),
         Level::Serial | Level::Step => "loop",
         Level::Unrolled => "u",
     };

@@ -22,8 +22,8 @@ struct Job<'a> {
     bindings: &'a Bindings,
     accumulators: TensorId,
     block: Block,
-    /// The accumulators' last dimension runs along the main axis.
-    lanes: bool,
+    /// Above one, the extent of the accumulators' last dimension, which runs along the main axis.
+    lanes: i64,
     /// Invocations that need the same tile, and take turns along the main axis.
     sharers: Vec<Var>,
     /// The stretch of the main axis to reduce.
@@ -57,11 +57,8 @@ impl Builder<'_> {
         }
         let turn = count(&sharers);
         let unroll = tiling.main.unroll.min(ceil_div(length, turn));
-        let lanes = tile.vector.is_none() && unroll % VECTOR == 0 && count(&tile.vars) <= MAX_TILE_WITH_LANES;
-        let mut block = tile.clone();
-        if lanes {
-            block.push_vector(VECTOR);
-        }
+        let (lanes, mut block) = (self.lanes_along_reduction(tile, unroll), tile.clone());
+        block.push_vector(lanes, self.hardware.lanes());
         let accumulators = self.allocate(id, Memory::Registers, &block);
         self.define(accumulators, &block, Expr::Const(reduction.op.identity()));
         let job = Job { reduction, tiling, bindings, accumulators, block, lanes, sharers, origin, length };
@@ -70,17 +67,30 @@ impl Builder<'_> {
         let trips = length / (turn * unroll * depth);
         self.sweep(&job, Sweep { start: 0, trips, depth, unroll })?;
         // The tail has a loop of its own, which keeps guards out of the main one.
-        let (start, unroll) = (trips * turn * unroll * depth, if lanes { VECTOR } else { 1 });
+        let (start, unroll) = (trips * turn * unroll * depth, lanes);
         let staging = std::mem::replace(&mut self.context.staging, false);
         self.sweep(&job, Sweep { start, trips: ceil_div(length - start, turn * unroll), depth: 1, unroll })?;
         self.context.staging = staging;
 
         let mut result = accumulators;
-        if lanes {
-            let block = Block { vars: job.block.vars.clone(), vector: None };
+        if lanes > 1 && self.hardware.cpu().is_some() {
+            result = self.allocate(id, Memory::Registers, tile);
+            self.push(Statement::Fold { from: accumulators, to: result, op: reduction.op });
+        } else if lanes > 1 {
+            let block = Block::scalar(job.block.vars.clone());
             result = self.gather(reduction.op, tile, read(accumulators, block.indices()), block);
         }
         Ok(self.combine(result, reduction.op, tile, &job.sharers))
+    }
+
+    /// A CPU has no other invocations to hide an addition's latency, so it takes several vectors.
+    fn lanes_along_reduction(&self, tile: &Block, unroll: i64) -> i64 {
+        let (lanes, elements) = (self.hardware.lanes(), count(&tile.vars));
+        if tile.vector.is_some() || unroll % lanes != 0 || elements > MAX_TILE_WITH_LANES {
+            return 1;
+        }
+        let room = self.hardware.cpu().map_or(1, |cpu| cpu.vector_registers() / 2 / elements);
+        lanes * gcd(unroll / lanes, 1 << room.ilog2())
     }
 
     fn sweep(&mut self, job: &Job, Sweep { start, trips, depth, unroll }: Sweep) -> Result<(), Unfit> {
@@ -104,11 +114,15 @@ impl Builder<'_> {
         others.extend(inside.into_iter().map(|other| (other, open(self, Level::Step, trips_of(other)))));
 
         // Sharers take turns by the vector, so that their loads coalesce.
-        let run = if unroll % VECTOR == 0 { VECTOR } else { 1 };
+        let run =
+            job.lanes.max(if unroll % VECTOR == 0 && self.hardware.gpu().is_some() { VECTOR } else { 1 });
         let turn = job.sharers.iter().fold(Index::default(), |turn, &var| turn * var.extent + var);
         let round = step * (unroll / run) + block.push(unroll / run);
-        let lane =
-            if job.lanes { job.block.vector.map(Index::from).unwrap_or_default() } else { block.push(run) };
+        let lane = if job.lanes > 1 {
+            job.block.vector.map(Index::from).unwrap_or_default()
+        } else {
+            block.push(run)
+        };
         let position = (round * count(&job.sharers) + turn) * run + lane + start;
         let mut guards: Vec<_> = below(&position, job.length).into_iter().collect();
         let position = position + job.origin.clone();
@@ -176,7 +190,7 @@ impl Builder<'_> {
             stride *= var.extent;
         }
         if let (Some(size), true, Some(run @ (1, _))) =
-            (self.hardware.subgroup_size, self.subgroups, runs.first_mut())
+            (self.hardware.subgroup_size(), self.subgroups, runs.first_mut())
         {
             let lanes = gcd(run.1, size.into());
             if lanes > 1 {
@@ -197,7 +211,7 @@ impl Builder<'_> {
         if levels.is_empty() {
             return partial;
         }
-        let mut slots = Block { vars: tile.vars.clone(), vector: None };
+        let mut slots = Block::scalar(tile.vars.clone());
         slots.push(count(&self.invocations));
         let exchange = self.allocate(partial, Memory::Workgroup, &slots);
         let slot_of = |invocation| [tile.indices(), vec![invocation]].concat();

@@ -1,10 +1,11 @@
 //! Bounds inference: the part of a tensor that some reads touch as the inner variables run.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
+use super::bind::{Bindings, lookup};
 use super::nest::{Block, Level};
 use super::view::View;
-use crate::hardware::VECTOR;
 use crate::workload::{Atom, Index, Var, gcd};
 
 /// A dense tile that holds every element read, and few others.
@@ -43,13 +44,8 @@ pub fn are_near(a: &[Index], b: &[Index]) -> bool {
 
 impl Region {
     /// Covers reads that [`are_near`]. The tile's axes are in the order of the tensor's memory,
-    /// except that one which runs along `vector` comes last.
-    pub fn cover(
-        view: &View,
-        reads: &[&[Index]],
-        is_inner: impl Fn(Var) -> bool,
-        vector: Option<Var>,
-    ) -> Region {
+    /// except that one which runs along the reader's vectors comes last.
+    pub fn cover(view: &View, reads: &[&[Index]], is_inner: impl Fn(Var) -> bool, reader: &Block) -> Region {
         let irregular = irregular_vars(reads[0], &is_inner);
         let alone = |&var: &Var| Side {
             extent: var.extent,
@@ -63,8 +59,8 @@ impl Region {
             (0..reads[0].len()).map(|dimension| runs(reads, dimension, is_regular, &mut sides)).collect();
 
         let along_vector = |side: &Side| {
-            let lane = vector.map(|var| (Atom::Var(var), 1));
-            side.extent % VECTOR == 0 && lane.is_some_and(|lane| side.places[0].terms().contains(&lane))
+            let lane = reader.vector.map(|var| (Atom::Var(var), 1));
+            lane.is_some_and(|lane| side.places[0].terms().contains(&lane)) && side.extent % reader.lanes == 0
         };
         sides.sort_by_cached_key(|side| (along_vector(side), Reverse(stride(view, reads[0], side.source))));
 
@@ -83,7 +79,26 @@ impl Region {
         let vector = vars.last().copied().filter(|_| sides.last().is_some_and(along_vector));
         let places =
             (0..reads.len()).map(|read| sides.iter().map(|side| side.places[read].clone()).collect());
-        Region { block: Block { vars, vector }, coordinates, places: places.collect() }
+        let lanes = if vector.is_some() { reader.lanes } else { 0 };
+        Region { block: Block { vars, vector, lanes }, coordinates, places: places.collect() }
+    }
+
+    /// A side for each inner variable of a read, in the order in which they change. Walking the loops
+    /// then walks the tile from end to end. Elements that are read twice are there twice.
+    pub fn by_use(read: &[Index], is_inner: impl Fn(Var) -> bool, reader: &Block) -> Region {
+        let mut used = BTreeSet::new();
+        read.iter()
+            .for_each(|index| index.for_each_var(&mut |var| used.extend(is_inner(var).then_some(var))));
+        let mut used = Vec::from_iter(used);
+        // A block ends with its reduction's variables, which are the slowest to change.
+        used.sort_by_key(|&var| match Level::of(var) {
+            Level::Unrolled => (Some(var) == reader.vector, Some(Reverse(var))),
+            _ => (false, None),
+        });
+        let mut block = Block::default();
+        let renamed: Bindings = used.iter().map(|&var| (var, block.push(var.extent))).collect();
+        let coordinates = read.iter().map(|index| index.substitute(&|var| lookup(&renamed, var))).collect();
+        Region { block, coordinates, places: vec![used.into_iter().map(Index::from).collect()] }
     }
 }
 
@@ -143,18 +158,8 @@ fn runs(
 
 /// How far apart in memory the first two elements along a side are.
 fn stride(view: &View, read: &[Index], source: Source) -> i64 {
-    let pitch = |dimension: usize| {
-        view.spans[dimension + 1..].iter().fold(1i64, |pitch, span| pitch.saturating_mul(span.extent))
-    };
     match source {
-        Source::Run { dimension, step } => step.saturating_mul(pitch(dimension)),
-        Source::Var(moved) => {
-            let change = |index: &Index| index.probe(&|var| (var == moved).into()) - index.probe(&|_| 0);
-            let moves = read
-                .iter()
-                .enumerate()
-                .map(|(dimension, index)| change(index).saturating_mul(pitch(dimension)));
-            moves.fold(0, i64::saturating_add).saturating_abs()
-        }
+        Source::Run { dimension, step } => step.saturating_mul(view.pitch(dimension)),
+        Source::Var(moved) => view.stride(read, moved),
     }
 }

@@ -22,11 +22,20 @@ pub struct KernelSpace {
 
 impl KernelSpace {
     pub fn new(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
+        KernelSpace::with_effort(workload, hardware, REFINING_EFFORT)
+    }
+
+    /// Quick to make, with a poor default: for lowering points that were chosen elsewhere.
+    pub fn unrefined(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
+        KernelSpace::with_effort(workload, hardware, 0)
+    }
+
+    fn with_effort(workload: &Workload, hardware: &Hardware, effort: usize) -> Result<KernelSpace, Unfit> {
         let graph = Graph::new(workload);
         let decisions = Decisions::new(&graph, &workload.variable_names, hardware);
         let mut space =
             KernelSpace { graph, decisions, hardware: hardware.clone(), default: Point(Vec::new()) };
-        space.default = space.choose_default()?;
+        space.default = space.choose_default(effort)?;
         Ok(space)
     }
 
@@ -48,11 +57,11 @@ impl KernelSpace {
 
     fn try_describe(&self, point: &Point) -> Result<Description, Unfit> {
         let (_, tallies) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
-        Ok(features::describe(&tallies, self.hardware.software))
+        Ok(features::describe(&tallies, &self.hardware))
     }
 
     /// Descends on the guessed time from the most promising starts.
-    fn choose_default(&self) -> Result<Point, Unfit> {
+    fn choose_default(&self, effort: usize) -> Result<Point, Unfit> {
         let (mut starts, mut refusal) = (Vec::new(), Unfit(String::new()));
         for start in self.decisions.starts() {
             match self.try_describe(&start) {
@@ -62,7 +71,7 @@ impl KernelSpace {
         }
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
         starts.dedup_by_key(|(guess, _)| *guess);
-        let effort = REFINING_EFFORT / REFINED_STARTS / self.graph.order.len();
+        let effort = effort / REFINED_STARTS / self.graph.order.len();
         let refined = starts.into_iter().take(REFINED_STARTS).map(|start| self.refine(start, effort));
         let (_, best) = refined.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or(refusal)?;
         Ok(self.decisions.canonical(&best))

@@ -3,7 +3,7 @@
 use std::iter::once;
 use std::sync::Arc;
 
-use crate::hardware::VECTOR;
+use crate::hardware::{Hardware, VECTOR};
 use crate::schedule::{
     Formula, Graph, LoopAxis, Reduction, ReductionTiling, Schedule, Stage, StageSchedule, Tile, Tiling,
     Unrolled,
@@ -11,7 +11,7 @@ use crate::schedule::{
 use crate::workload::{Expr, Read, Role, TensorId, Var};
 
 /// Afterwards a stage whose `split` is above one holds the parts, along its first axis.
-pub fn split_reductions(graph: &Graph, mut schedule: Schedule) -> (Graph, Schedule) {
+pub fn split_reductions(graph: &Graph, mut schedule: Schedule, hardware: &Hardware) -> (Graph, Schedule) {
     let mut split = Graph { stages: graph.stages.clone(), order: Vec::new() };
     for &id in &graph.order {
         let (stage, whole) = (graph.stage(id), &mut schedule[id.0]);
@@ -41,12 +41,12 @@ pub fn split_reductions(graph: &Graph, mut schedule: Schedule) -> (Graph, Schedu
             let main = Unrolled { axis: LoopAxis(vec![part]), unroll: count.min(2 * VECTOR) };
             let reduction =
                 whole.reduction.replace(ReductionTiling { main, others: Vec::new(), depth: None, split: 1 });
-            let mut tiling =
-                std::mem::replace(&mut whole.tiling, whole.root.then(|| Tiling::plain(&stage.axes, 1)));
+            let mut tiling = std::mem::replace(
+                &mut whole.tiling,
+                whole.root.then(|| Tiling::plain(&stage.axes, false, hardware)),
+            );
             if let Some(tiling) = &mut tiling {
-                tiling
-                    .tiles
-                    .insert(0, Tile { axis: LoopAxis(vec![part]), registers: 1, invocations: 1, serial: 1 });
+                tiling.tiles.insert(0, Tile::single(&[part]));
             }
             schedule.push(StageSchedule { root: true, tiling, reduction, ..StageSchedule::default() });
         }

@@ -5,7 +5,9 @@ use std::mem;
 use super::Unfit;
 use super::bind::{Bindings, below, bound, lookup};
 use super::nest::{Assign, Block, Level, Memory, QUAD, Statement, count};
+use super::region::Region;
 use super::tile::{Builder, Context};
+use super::view::View;
 use crate::hardware::VECTOR;
 use crate::schedule::{LoopAxis, Staging, ceil_div};
 use crate::workload::{Atom, DType, Expr, Index, Read, TensorId, Var};
@@ -21,6 +23,9 @@ impl Builder<'_> {
         let possible = match scheduled.staging {
             Staging::None => false,
             Staging::Workgroup => self.context.staging,
+            Staging::Box | Staging::Panels => {
+                self.context.filling != Some(read.tensor) && !read.indices.iter().any(Index::has_gather)
+            }
             Staging::Quad => {
                 let innermost = self.invocations.last().filter(|var| var.extent % QUAD == 0);
                 self.context.sharing
@@ -34,7 +39,8 @@ impl Builder<'_> {
 
     pub fn read_from_workgroup(&mut self, reads: &mut [&mut Read]) -> Result<(), Unfit> {
         let is_inner = |var| matches!(Level::of(var), Level::Invocation | Level::Step | Level::Unrolled);
-        self.read_from_tile(reads, Memory::Workgroup, is_inner, None, Builder::fill)?;
+        let cover = |view: &View, reads: &[&[Index]]| Region::cover(view, reads, is_inner, &Block::default());
+        self.read_from_tile(reads, Memory::Workgroup, cover, Builder::fill)?;
         for read in reads {
             let tile = &mut self.arrays[read.tensor.0];
             let (_, outer) = tile
@@ -56,10 +62,10 @@ impl Builder<'_> {
             padded.vars.last_mut().filter(|row| row.extent % VECTOR == 0 || row.extent > 2 * VECTOR)
         {
             row.extent = ceil_div(row.extent, VECTOR) * VECTOR;
-            padded.vector = Some(*row);
+            (padded.vector, padded.lanes) = (Some(*row), VECTOR);
         }
         let target = self.allocate(elements.tensor, Memory::Workgroup, &padded);
-        if self.hardware.f16 {
+        if self.hardware.gpu().is_some_and(|gpu| gpu.f16) {
             self.arrays[target.0].dtype =
                 storage_type(self.arrays[elements.tensor.0].dtype, elements.fallback.as_deref());
         }
@@ -72,8 +78,8 @@ impl Builder<'_> {
         let rounds = ceil_div(total.min(1 << 40), width * invocations);
         let unrolled = if rounds <= MAX_UNROLLED_ROUNDS { rounds } else { 1 };
         let (round, mut block) = (self.open_loop(Level::Serial, rounds / unrolled), Block::default());
-        let position =
-            ((block.push(unrolled) + round) * invocations + self.local()) * width + block.push_vector(width);
+        let position = ((block.push(unrolled) + round) * invocations + self.local()) * width
+            + block.push_vector(width, VECTOR);
         let guards = below(&position, total).into_iter().collect();
         let indices = bound(&padded.vars, &LoopAxis(padded.vars.clone()).unravel(position));
         let bindings: Bindings = sides.vars.iter().copied().zip(indices.iter().cloned()).collect();
@@ -87,7 +93,8 @@ impl Builder<'_> {
 
     pub fn read_from_quad(&mut self, reads: &mut [&mut Read]) -> Result<(), Unfit> {
         let is_inner = |var| Level::of(var) == Level::Unrolled;
-        self.read_from_tile(reads, Memory::Registers, is_inner, None, Builder::spread)
+        let cover = |view: &View, reads: &[&[Index]]| Region::cover(view, reads, is_inner, &Block::default());
+        self.read_from_tile(reads, Memory::Registers, cover, Builder::spread)
     }
 
     /// Cuts a register tile in quarters along the side that wastes least.

@@ -35,7 +35,7 @@ pub fn tile(graph: &Graph, schedule: &Schedule, hardware: &Hardware) -> Result<N
     let mut run = Vec::new();
     for &id in &graph.order {
         let Some(tiling) = &schedule[id.0].tiling else { continue };
-        let mut grid = Grid::new(tiling);
+        let mut grid = Grid::new(tiling, hardware);
         let indices = bound(&graph.stage(id).axes, &grid.bindings);
         let mut builder = Builder {
             graph,
@@ -46,7 +46,7 @@ pub fn tile(graph: &Graph, schedule: &Schedule, hardware: &Hardware) -> Result<N
             invocations: grid.invocations.clone(),
             subgroups: tiling.subgroups,
             scopes: (0..=grid.loops.len()).map(|_| Scope::default()).collect(),
-            context: Context { floor: 0, nesting: 0, staging: true, sharing: true },
+            context: Context { floor: 0, nesting: 0, staging: true, sharing: true, filling: None },
         };
         let mut read = Read { tensor: id, indices: indices.clone(), fallback: None };
         builder.read_from_registers(&mut [&mut read], &grid.block)?;
@@ -82,6 +82,8 @@ pub struct Context {
     pub nesting: usize,
     pub staging: bool,
     pub sharing: bool,
+    /// The tensor whose scratch memory is being filled, and which is read from where it was before.
+    pub filling: Option<TensorId>,
 }
 
 #[derive(Default)]
@@ -148,8 +150,7 @@ impl Builder<'_> {
     /// A new array named after `like`, with a dimension for each variable of a block.
     pub fn allocate(&mut self, like: TensorId, memory: Memory, block: &Block) -> TensorId {
         let shape: Vec<_> = block.vars.iter().map(|var| var.extent).collect();
-        let (name, width) =
-            (self.arrays[like.0].name.clone(), if block.vector.is_some() { VECTOR } else { 1 });
+        let (name, width) = (self.arrays[like.0].name.clone(), block.width());
         self.arrays.push(Array { name, dtype: DType::F32, memory, view: View::row_major(&shape), width });
         TensorId(self.arrays.len() - 1)
     }
@@ -186,6 +187,10 @@ impl Builder<'_> {
                 Staging::None => self.read_from_registers(&mut group, block)?,
                 Staging::Workgroup => self.read_from_workgroup(&mut group)?,
                 Staging::Quad => self.read_from_quad(&mut group)?,
+                Staging::Box => self.read_from_box(&mut group, block)?,
+                Staging::Panels => {
+                    group.into_iter().try_for_each(|read| self.read_from_panels(read, block))?
+                }
             }
         }
         Ok(value)
@@ -193,7 +198,8 @@ impl Builder<'_> {
 
     fn read_from_registers(&mut self, reads: &mut [&mut Read], reader: &Block) -> Result<(), Unfit> {
         let is_inner = |var| Level::of(var) == Level::Unrolled;
-        self.read_from_tile(reads, Memory::Registers, is_inner, reader.vector, Builder::compute)
+        let cover = |view: &View, reads: &[&[Index]]| Region::cover(view, reads, is_inner, reader);
+        self.read_from_tile(reads, Memory::Registers, cover, Builder::compute)
     }
 
     /// Redirects reads to a tile that covers them, which `make` provides if there is none yet.
@@ -201,8 +207,7 @@ impl Builder<'_> {
         &mut self,
         reads: &mut [&mut Read],
         memory: Memory,
-        is_inner: impl Fn(Var) -> bool,
-        vector: Option<Var>,
+        cover: impl FnOnce(&View, &[&[Index]]) -> Region,
         make: fn(&mut Self, &Read, &Block) -> Result<TensorId, Unfit>,
     ) -> Result<(), Unfit> {
         let tensor = reads[0].tensor;
@@ -215,8 +220,7 @@ impl Builder<'_> {
             return Err(Unfit(format!("too many stages are fused around `{}`", self.arrays[tensor.0].name)));
         }
         let indices: Vec<_> = reads.iter().map(|read| read.indices.as_slice()).collect();
-        let Region { block, coordinates, places } =
-            Region::cover(&self.arrays[tensor.0].view, &indices, is_inner, vector);
+        let Region { block, coordinates, places } = cover(&self.arrays[tensor.0].view, &indices);
         let scope = depth(&coordinates).max(self.context.floor);
         let contents = Contents {
             memory,

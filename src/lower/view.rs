@@ -1,6 +1,6 @@
 //! Where a tensor's elements lie in memory.
 
-use crate::workload::Index;
+use crate::workload::{Index, Var};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
@@ -40,6 +40,18 @@ impl View {
 
     pub fn elements(&self) -> i64 {
         self.digits.iter().fold(1, |count, digit| count.saturating_mul(digit.extent))
+    }
+
+    /// The elements between two coordinates of a dimension, were the view row-major.
+    pub fn pitch(&self, dimension: usize) -> i64 {
+        self.spans[dimension + 1..].iter().fold(1, |pitch, span| pitch.saturating_mul(span.extent))
+    }
+
+    /// How far a variable's first step moves a read, were the view row-major.
+    pub fn stride(&self, read: &[Index], moved: Var) -> i64 {
+        let change = |index: &Index| index.probe(&|var| (var == moved).into()) - index.probe(&|_| 0);
+        let moves = read.iter().enumerate().map(|(at, index)| change(index).saturating_mul(self.pitch(at)));
+        moves.fold(0, i64::saturating_add).saturating_abs()
     }
 
     pub fn address(&self, coordinates: &[Index]) -> Index {

@@ -3,6 +3,7 @@
 use super::{
     Layout, LoopAxis, ReductionTiling, Schedule, StageSchedule, Staging, Tile, Tiling, Unrolled, ceil_div,
 };
+use crate::hardware::{Target, VECTOR};
 use crate::space::{Axis, Parameters, Point, Value};
 use crate::workload::TensorId;
 
@@ -12,7 +13,7 @@ pub struct Decisions {
     pub(super) stages: Vec<StageKnobs>,
     /// Producers first.
     pub(super) order: Vec<TensorId>,
-    pub(super) max_invocations: i64,
+    pub(super) target: Target,
     pub(super) software: bool,
 }
 
@@ -34,17 +35,21 @@ pub(super) type Knob = Option<usize>;
 pub(super) struct StageKnobs {
     pub producers: Vec<TensorId>,
     pub given: bool,
+    pub weight: bool,
     pub always_root: bool,
     /// Its one consumer reads each element once, so fusing it repeats no work.
     pub read_once: bool,
     pub root: Knob,
     pub staging: Knob,
+    pub stagings: Vec<Staging>,
     pub layout: Knob,
     pub layouts: Vec<Layout>,
     pub vector_loads: Knob,
     /// Whole vectors fill its buffer as it is given.
     pub whole_vectors: bool,
     pub tiles: Mergeable<TileKnobs>,
+    /// On a CPU, for the separate axes and for the merged ones.
+    pub loops: [LoopKnobs; 2],
     pub strided: Knob,
     pub sharers: Knob,
     pub subgroups: Knob,
@@ -64,6 +69,15 @@ pub(super) struct TileKnobs {
     pub registers: Knob,
     pub invocations: Knob,
     pub serial: Knob,
+}
+
+/// Each choice is a position among the tiles.
+#[derive(Clone, Default)]
+pub(super) struct LoopKnobs {
+    pub vector: Knob,
+    pub vectors: Vec<Option<usize>>,
+    pub innermost: Knob,
+    pub innermosts: Vec<usize>,
 }
 
 pub(super) struct ReductionKnobs {
@@ -182,29 +196,42 @@ impl Reader<'_> {
         knob.map_or(1, |axis| self.decisions.number(axis, position))
     }
 
+    fn choice<T: Copy + Default>(&mut self, knob: Knob, choices: &[T]) -> T {
+        choices.get(usize::from(self.position(knob))).copied().unwrap_or_default()
+    }
+
     fn variant<'a, T>(&mut self, axes: &'a Mergeable<T>) -> &'a [T] {
         if self.flag(axes.merge) { &axes.merged } else { &axes.separate }
     }
 
     fn stage(&mut self, knobs: &StageKnobs, inside: Involved) -> StageSchedule {
         let root = knobs.always_root || self.flag(knobs.root);
-        let layout = knobs.layouts.get(usize::from(self.position(knobs.layout))).copied().unwrap_or_default();
+        let layout = self.choice(knobs.layout, &knobs.layouts);
+        let staging = self.choice(knobs.staging, &knobs.stagings);
         let reduction = knobs.reduction.as_ref().map(|knobs| self.reduction(knobs, inside));
         let has_kernel = root && !knobs.given || reduction.as_ref().is_some_and(|tiling| tiling.split > 1);
         StageSchedule {
             root,
-            staging: Staging::ALL[usize::from(self.position(knobs.staging))],
+            staging,
             layout,
             vector_loads: root
                 && (knobs.whole_vectors || layout != Layout::RowMajor)
                 && self.flag(knobs.vector_loads),
             tiling: has_kernel.then(|| self.tiling(knobs, inside)),
+            fill: (!root && staging == Staging::Box)
+                .then(|| Tiling::of(self.register_tiles(&knobs.tiles.separate, &knobs.loops[0]))),
             reduction,
         }
     }
 
     fn tiling(&mut self, knobs: &StageKnobs, inside: Involved) -> Tiling {
-        let tiles: Vec<_> = self.variant(&knobs.tiles).iter().map(|knobs| self.tile(knobs)).collect();
+        let (axes, loops) =
+            (self.variant(&knobs.tiles), &knobs.loops[usize::from(self.flag(knobs.tiles.merge))]);
+        let mut tiles = self.register_tiles(axes, loops);
+        tiles.iter_mut().zip(axes).for_each(|(tile, knobs)| self.outer_levels(tile, knobs));
+        if loops.innermost.is_some() && tiles.iter().filter(|tile| tile.serial > 1).count() > 1 {
+            tiles[self.choice(loops.innermost, &loops.innermosts)..].rotate_left(1);
+        }
         let can_stride = tiles.iter().any(|tile| tile.invocations > 1 && tile.registers > 1);
         let sharers = if inside.reduction { self.number(knobs.sharers) } else { 1 };
         Tiling {
@@ -215,15 +242,41 @@ impl Reader<'_> {
         }
     }
 
-    fn tile(&mut self, knobs: &TileKnobs) -> Tile {
-        let (registers, invocations) = (self.number(knobs.registers), self.number(knobs.invocations));
-        let tiles = ceil_div(knobs.axis.extent(), registers * invocations);
-        let serial = if tiles > 1 { self.number(knobs.serial) } else { 1 };
-        if let Some(axis) = knobs.serial.filter(|_| tiles > 1 && serial >= tiles) {
+    fn register_tiles(&mut self, axes: &[TileKnobs], loops: &LoopKnobs) -> Vec<Tile> {
+        let tile = |knobs: &TileKnobs| Tile {
+            registers: self.number(knobs.registers),
+            ..Tile::single(&knobs.axis.0)
+        };
+        let mut tiles: Vec<_> = axes.iter().map(tile).collect();
+        let Target::Cpu(cpu) = self.decisions.target else {
+            tiles
+                .iter_mut()
+                .rfind(|tile| tile.registers % VECTOR == 0)
+                .into_iter()
+                .for_each(|tile| tile.vector = true);
+            return tiles;
+        };
+        // A CPU's decision counts registers, and along one axis each of them is a vector.
+        if let Some(at) = self.choice(loops.vector, &loops.vectors) {
+            let vectors = tiles[at].registers.min(tiles[at].axis.extent() / cpu.lanes());
+            if let Some(axis) = axes[at].registers {
+                self.effective[axis] = Some(self.decisions.count_at_most(axis, vectors) as u16 - 1);
+            }
+            let registers =
+                axes[at].registers.and_then(|axis| Some(self.decisions.number(axis, self.effective[axis]?)));
+            (tiles[at].registers, tiles[at].vector) = (registers.unwrap_or(1) * cpu.lanes(), true);
+        }
+        tiles
+    }
+
+    fn outer_levels(&mut self, tile: &mut Tile, knobs: &TileKnobs) {
+        tile.invocations = self.number(knobs.invocations);
+        let tiles = ceil_div(knobs.axis.extent(), tile.registers * tile.invocations);
+        tile.serial = if tiles > 1 { self.number(knobs.serial) } else { 1 };
+        if let Some(axis) = knobs.serial.filter(|_| tiles > 1 && tile.serial >= tiles) {
             // Every count that covers the axis is the same loop, and goes by the largest.
             self.effective[axis] = Some(self.decisions.axes[axis].values.len() as u16 - 1);
         }
-        Tile { axis: knobs.axis.clone(), registers, invocations, serial }
     }
 
     fn reduction(&mut self, knobs: &ReductionKnobs, inside: Involved) -> ReductionTiling {

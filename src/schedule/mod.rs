@@ -1,6 +1,8 @@
 //! Rules that derive a workload's schedules from its index expressions.
 
+mod cpu;
 mod decisions;
+mod gpu;
 mod graph;
 mod leaf;
 mod lift;
@@ -12,6 +14,7 @@ pub use decisions::Decisions;
 pub use graph::{Formula, Graph, Reduction, Stage};
 pub use leaf::Leaf;
 
+use crate::hardware::{Hardware, VECTOR};
 use crate::workload::{Index, Var};
 
 /// How each stage of a [`Graph`] is computed and read, in the order of its stages.
@@ -27,23 +30,25 @@ pub struct StageSchedule {
     pub vector_loads: bool,
     /// Of the kernel that computes the stage, or that computes its parts if it is split.
     pub tiling: Option<Tiling>,
+    /// On a CPU, the register tiles in which a staged part of it is computed.
+    pub fill: Option<Tiling>,
     pub reduction: Option<ReductionTiling>,
 }
 
-/// Who fetches, or computes, elements that several invocations need.
+/// How elements that are needed more than once are fetched, or computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Staging {
-    /// Each of them.
+    /// Wherever they are needed.
     #[default]
     None,
     /// The workgroup, once, into workgroup memory.
     Workgroup,
     /// Four neighbours in a subgroup each take a quarter, and pass it round with no barrier.
     Quad,
-}
-
-impl Staging {
-    pub const ALL: [Staging; 3] = [Staging::None, Staging::Workgroup, Staging::Quad];
+    /// A CPU's task, once, into a box of scratch memory that has any padding in place.
+    Box,
+    /// A CPU's task, once, into scratch memory in the very order in which its loops read them.
+    Panels,
 }
 
 /// How an input or a weight is arranged before kernels read it.
@@ -53,7 +58,7 @@ pub enum Layout {
     RowMajor,
     /// Surrounded by what `??` gives, in aligned rows, so that reads need no guard.
     Padded,
-    /// In register tiles, with all that one invocation reads contiguous.
+    /// In register tiles, with all that one invocation or task reads contiguous.
     Panels,
     /// In register tiles, with those of neighbouring invocations side by side.
     Interleaved,
@@ -61,6 +66,7 @@ pub enum Layout {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tiling {
+    /// In the order of their loops, outermost first.
     pub tiles: Vec<Tile>,
     /// An invocation's elements alternate with its neighbours', instead of forming a block.
     pub strided: bool,
@@ -70,11 +76,15 @@ pub struct Tiling {
     pub subgroups: bool,
 }
 
-/// The levels of one spatial axis, inside out. Workgroups cover the rest.
+/// The levels of one spatial axis, inside out. Workgroups cover the rest. A CPU's workgroup is a
+/// task of one invocation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tile {
     pub axis: LoopAxis,
+    /// The elements of the register tile.
     pub registers: i64,
+    /// Vectors run along this axis, and `registers` is a multiple of their lanes.
+    pub vector: bool,
     pub invocations: i64,
     /// At most this many tiles, one after another, in each workgroup.
     pub serial: i64,
@@ -122,13 +132,27 @@ impl LoopAxis {
     }
 }
 
+impl Tile {
+    /// One element at a time, each in a workgroup of its own.
+    pub fn single(vars: &[Var]) -> Tile {
+        Tile { axis: LoopAxis(vars.to_vec()), registers: 1, vector: false, invocations: 1, serial: 1 }
+    }
+}
+
 impl Tiling {
-    /// For kernels too light to be worth tuning: all axes as one, in workgroups that any device has.
-    pub fn plain(axes: &[Var], registers: i64) -> Tiling {
-        let axis = LoopAxis(axes.to_vec());
-        let invocations = ceil_div(axis.extent(), registers).min(64);
-        let tiles = vec![Tile { axis, registers, invocations, serial: 1 }];
+    pub fn of(tiles: Vec<Tile>) -> Tiling {
         Tiling { tiles, strided: false, sharers: 1, subgroups: false }
+    }
+
+    /// For kernels too light to be worth tuning. On a GPU, `vector` asks for a vector an invocation.
+    pub fn plain(axes: &[Var], vector: bool, hardware: &Hardware) -> Tiling {
+        if let Some(cpu) = hardware.cpu() {
+            return cpu::plain(axes, cpu.lanes());
+        }
+        // All axes as one, in workgroups that any device has.
+        let (tile, registers) = (Tile::single(axes), if vector { VECTOR } else { 1 });
+        let invocations = ceil_div(tile.axis.extent(), registers).min(64);
+        Tiling::of(vec![Tile { registers, vector, invocations, ..tile }])
     }
 }
 

@@ -2,8 +2,9 @@
 
 use rand::RngExt;
 
-use super::decisions::{Kind, Knob, StageKnobs, TileKnobs};
-use super::{Decisions, Staging};
+use super::Decisions;
+use super::decisions::{Kind, Knob};
+use crate::hardware::Target;
 use crate::space::{Point, Rng, Value};
 
 /// The tile levels of one kernel are no further apart than this among the axes.
@@ -97,7 +98,7 @@ impl Decisions {
         })
     }
 
-    fn count_at_most(&self, axis: usize, limit: i64) -> usize {
+    pub(super) fn count_at_most(&self, axis: usize, limit: i64) -> usize {
         self.axes[axis]
             .values
             .partition_point(|value| matches!(value, Value::Number(number) if *number <= limit))
@@ -127,7 +128,7 @@ impl Decisions {
     fn draw(&self, rng: &mut Rng) -> Point {
         let mut point = Point(self.axes.iter().map(|axis| below(rng, axis.values.len()) as u16).collect());
         // Staging pays for several tensors together or not at all.
-        let staging = below(rng, Staging::ALL.len());
+        let staging = below(rng, 3);
         for knobs in self.order.iter().map(|id| &self.stages[id.0]) {
             let mut draw_flag = |knob: Knob, chance| {
                 knob.into_iter().for_each(|axis| point.0[axis] = rng.random_bool(chance).into());
@@ -138,42 +139,16 @@ impl Decisions {
                 let last = self.axes[axis].values.len() - 1;
                 point.0[axis] = if rng.random_bool(0.7) { staging.min(last) as u16 } else { 0 };
             }
-            self.draw_tiles(knobs, &mut point, rng);
+            match &self.target {
+                Target::Cpu(cpu) => self.draw_cpu_tiles(knobs, cpu, &mut point, rng),
+                Target::WebGpu(_) | Target::Cuda(_) => self.draw_gpu_tiles(knobs, &mut point, rng),
+            }
         }
         point
     }
 
-    /// Independent draws would nearly always overflow the workgroup or the registers, so the
-    /// totals are drawn, then shared among the axes.
-    fn draw_tiles(&self, knobs: &StageKnobs, point: &mut Point, rng: &mut Rng) {
-        let invocations = power_of_two_between(rng, 4, self.max_invocations);
-        let registers = power_of_two_between(rng, 1, 256);
-        let sharers = if rng.random_bool(0.25) { power_of_two_between(rng, 1, invocations) } else { 1 };
-        let sharers = self.set_at_most(point, knobs.sharers, sharers);
-        for tiles in [&knobs.tiles.separate, &knobs.tiles.merged] {
-            let level = |knob: fn(&TileKnobs) -> Knob| tiles.iter().map(knob).collect();
-            self.share(point, level(|tile| tile.invocations), invocations / sharers, rng);
-            self.share(point, level(|tile| tile.registers), registers, rng);
-            for axis in tiles.iter().filter_map(|tile| tile.serial) {
-                match rng.random_range(0..6u32) {
-                    0 => {}
-                    1 => point.0[axis] = self.axes[axis].values.len() as u16 - 1,
-                    _ => point.0[axis] = 0,
-                }
-            }
-        }
-        if let Some(reduction) = &knobs.reduction {
-            let unroll = power_of_two_between(rng, 1, (1024 / registers).min(64));
-            for axes in [&reduction.unrolls.separate, &reduction.unrolls.merged] {
-                self.share(point, axes.iter().map(|(_, knob)| *knob).collect(), unroll, rng);
-            }
-            if rng.random_bool(0.8) {
-                self.set_at_most(point, reduction.split, 1);
-            }
-        }
-    }
-
-    fn share(&self, point: &mut Point, mut knobs: Vec<Knob>, mut total: i64, rng: &mut Rng) {
+    /// Shares a total out at random, as a product of the knobs.
+    pub(super) fn share(&self, point: &mut Point, mut knobs: Vec<Knob>, mut total: i64, rng: &mut Rng) {
         while !knobs.is_empty() {
             let Some(axis) = knobs.swap_remove(below(rng, knobs.len())) else { continue };
             let fitting = self.count_at_most(axis, total).max(1);
@@ -184,10 +159,10 @@ impl Decisions {
 }
 
 /// Drawn as a `u32`, so that wasm and native agree.
-fn below(rng: &mut Rng, count: usize) -> usize {
+pub(super) fn below(rng: &mut Rng, count: usize) -> usize {
     rng.random_range(0..count as u32) as usize
 }
 
-fn power_of_two_between(rng: &mut Rng, least: i64, most: i64) -> i64 {
+pub(super) fn power_of_two_between(rng: &mut Rng, least: i64, most: i64) -> i64 {
     1 << rng.random_range(least.min(most).ilog2()..=most.ilog2())
 }

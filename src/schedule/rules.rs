@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::decisions::{Kind, Knob, Mergeable, ReductionKnobs, StageKnobs, TileKnobs};
-use super::{Decisions, Formula, Graph, Layout, Leaf, LoopAxis, Reduction, Stage, Staging};
+use super::decisions::{Kind, Knob, LoopKnobs, Mergeable, ReductionKnobs, StageKnobs, TileKnobs};
+use super::{Decisions, Formula, Graph, Layout, Leaf, LoopAxis, Reduction, Stage, Staging, cpu, gpu};
 use crate::hardware::{Hardware, VECTOR};
 use crate::space::{Axis, Value};
 use crate::workload::{DType, Expr, Index, Read, Role, TensorId, Var};
 
-const MAX_REGISTERS: i64 = 32;
-const MAX_UNROLL: i64 = 32;
-const MAX_SERIAL: i64 = 32;
+pub(super) const MAX_UNROLL: i64 = 32;
 const MAX_DEPTH: i64 = 16;
 const MAX_SPLIT: i64 = 256;
 /// A part shorter than this is not worth its trip through memory.
@@ -25,7 +23,7 @@ impl Decisions {
             kinds: Vec::new(),
             stages: graph.stages.iter().map(|_| StageKnobs::default()).collect(),
             order: graph.order.clone(),
-            max_invocations: hardware.limits.invocations().into(),
+            target: hardware.target.clone(),
             software: hardware.software,
         };
         let mut uses: Vec<_> = graph.stages.iter().map(|_| Uses::default()).collect();
@@ -92,22 +90,33 @@ impl Rules<'_> {
     fn stage(&mut self, id: TensorId, stage: &Stage, uses: &Uses) -> StageKnobs {
         let given = matches!(stage.formula, Formula::Given);
         let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree;
-        let layouts = layouts(stage, uses);
+        let layouts = layouts(stage, uses, self.hardware);
         let layout_names = layouts.iter().map(|layout| Value::Choice(layout.name().to_string())).collect();
         let reused = !uses.are_elementwise() && stage.elements() > 1;
-        let offered = |staging: &Staging| {
-            reused && (*staging != Staging::Quad || self.hardware.subgroup_size.is_some())
-        };
-        let stagings = Staging::ALL.into_iter().filter(offered);
-        let stagings = stagings.map(|staging| Value::Choice(format!("{staging:?}").to_lowercase())).collect();
-        let has_vectors = !uses.reads.is_empty() && stage.dtype != DType::I32 && stage.elements() >= VECTOR;
+        let (is_gpu, has_subgroups) =
+            (self.hardware.gpu().is_some(), self.hardware.subgroup_size().is_some());
+        let stagings = [
+            (Staging::None, true),
+            (Staging::Workgroup, is_gpu && reused),
+            (Staging::Quad, has_subgroups && reused),
+            (Staging::Box, !is_gpu && reused),
+            (Staging::Panels, !is_gpu && reused && given),
+        ];
+        let stagings: Vec<_> =
+            stagings.into_iter().filter(|(_, offered)| *offered).map(|(staging, _)| staging).collect();
+        let staging_names =
+            stagings.iter().map(|staging| Value::Choice(format!("{staging:?}").to_lowercase())).collect();
+        let has_vectors =
+            is_gpu && !uses.reads.is_empty() && stage.dtype != DType::I32 && stage.elements() >= VECTOR;
         let mut knobs = StageKnobs {
             producers: stage.reads().iter().map(|read| read.tensor).collect(),
             given,
+            weight: stage.role == Role::Weight,
             always_root,
             read_once: uses.are_elementwise() && uses.readers() == 1,
             root: self.flag("root", stage, Kind::Structure, !always_root),
-            staging: self.axis(format!("stage.{}", stage.name), Kind::Option, stagings),
+            staging: self.axis(format!("stage.{}", stage.name), Kind::Option, staging_names),
+            stagings,
             layout: self.axis(format!("layout.{}", stage.name), Kind::Option, layout_names),
             layouts,
             vector_loads: self.flag("vec4", stage, Kind::Option, has_vectors),
@@ -118,11 +127,16 @@ impl Rules<'_> {
         let operands = self.trace_operands(id, stage);
         if !given {
             knobs.tiles = self.tiles(stage, &operands);
-            knobs.strided = self.flag("strided", stage, Kind::Option, true);
-            let sharers = powers_of_two(self.decisions.max_invocations).collect();
+            if !is_gpu {
+                knobs.loops[0] = self.loops("", stage, &knobs.tiles.separate);
+                if knobs.tiles.merge.is_some() {
+                    knobs.loops[1] = self.loops("-merged", stage, &knobs.tiles.merged);
+                }
+            }
+            knobs.strided = self.flag("strided", stage, Kind::Option, is_gpu);
+            let sharers = powers_of_two(self.decisions.max_invocations()).collect();
             knobs.sharers = self.numbers(format!("sharers.{}", stage.name), Kind::Option, sharers);
-            knobs.subgroups =
-                self.flag("subgroups", stage, Kind::Option, self.hardware.subgroup_size.is_some());
+            knobs.subgroups = self.flag("subgroups", stage, Kind::Option, has_subgroups);
             knobs.reduction = stage.reduction().map(|reduction| self.reduction(stage, reduction));
         }
         knobs
@@ -162,16 +176,30 @@ impl Rules<'_> {
         let axis = LoopAxis(vars);
         let (name, extent) = (self.axis_name(stage, &axis), axis.extent());
         let kind = Kind::Level(self.decisions.axes.len());
-        let between_powers = [3, 6, 12, 24].into_iter().filter(|&size| size < extent);
-        let registers = tile_sizes(extent, MAX_REGISTERS).chain(between_powers).collect();
-        let invocations = tile_sizes(extent, self.decisions.max_invocations).collect();
-        let serial = powers_of_two(MAX_SERIAL.min(extent)).chain([extent]).collect();
+        let (registers, serial) =
+            self.hardware.cpu().map_or_else(|| gpu::levels(extent), |cpu| cpu::levels(extent, cpu));
+        let invocations = tile_sizes(extent, self.decisions.max_invocations()).collect();
         TileKnobs {
             axis,
             registers: self.numbers(format!("registers.{name}"), kind, registers),
             invocations: self.numbers(format!("invocations.{name}"), kind, invocations),
             serial: self.numbers(format!("serial.{name}"), kind, serial),
         }
+    }
+
+    /// Which axis a CPU's vectors run along, if any does, and which loop of a task is innermost.
+    fn loops(&mut self, variant: &str, stage: &Stage, tiles: &[TileKnobs]) -> LoopKnobs {
+        let innermosts: Vec<_> = (0..tiles.len()).rev().collect();
+        let long = innermosts.iter().copied().filter(|&at| tiles[at].axis.extent() >= self.hardware.lanes());
+        let vectors: Vec<_> = long.map(Some).chain([None]).collect();
+        let mut choice = |what: &str, choices: &mut dyn Iterator<Item = Option<usize>>| {
+            let name = |at: Option<usize>| at.map_or("none".into(), |at| self.variables(&tiles[at].axis));
+            let names = choices.map(|at| Value::Choice(name(at))).collect();
+            self.axis(format!("{what}{variant}.{}", stage.name), Kind::Option, names)
+        };
+        let vector = choice("vector", &mut vectors.iter().copied());
+        let innermost = choice("innermost", &mut innermosts.iter().copied().map(Some));
+        LoopKnobs { vector, vectors, innermost, innermosts }
     }
 
     fn reduction(&mut self, stage: &Stage, reduction: &Reduction) -> ReductionKnobs {
@@ -200,21 +228,29 @@ impl Rules<'_> {
             depth: self.numbers(
                 format!("depth.{}", stage.name),
                 kind,
-                powers_of_two(MAX_DEPTH.min(length)).collect(),
+                powers_of_two(if self.hardware.gpu().is_some() { MAX_DEPTH.min(length) } else { 1 })
+                    .collect(),
             ),
             split: self.numbers(format!("split.{}", stage.name), Kind::Split, splits),
         }
     }
 
     fn main_unroll(&mut self, stage: &Stage, axis: LoopAxis, kind: Kind) -> (LoopAxis, Knob) {
-        let sizes = tile_sizes(axis.extent(), MAX_UNROLL.min(axis.extent())).collect();
+        let extent = axis.extent();
+        let sizes = match self.hardware.cpu() {
+            Some(cpu) => cpu::unrolls(extent, cpu),
+            None => tile_sizes(extent, MAX_UNROLL.min(extent)).collect(),
+        };
         let knob = self.numbers(format!("unroll.{}", self.axis_name(stage, &axis)), kind, sizes);
         (axis, knob)
     }
 
     fn axis_name(&self, stage: &Stage, axis: &LoopAxis) -> String {
-        let names: Vec<_> = axis.0.iter().map(|var| self.variable_names[var.id as usize].as_str()).collect();
-        format!("{}.{}", stage.name, names.join("*"))
+        format!("{}.{}", stage.name, self.variables(axis))
+    }
+
+    fn variables(&self, axis: &LoopAxis) -> String {
+        axis.0.iter().map(|var| self.variable_names[var.id as usize].as_str()).collect::<Vec<_>>().join("*")
     }
 
     fn flag(&mut self, what: &str, stage: &Stage, kind: Kind, offered: bool) -> Knob {
@@ -239,17 +275,19 @@ impl Rules<'_> {
     }
 }
 
-fn layouts(stage: &Stage, uses: &Uses) -> Vec<Layout> {
+fn layouts(stage: &Stage, uses: &Uses, hardware: &Hardware) -> Vec<Layout> {
     let mut layouts = vec![Layout::RowMajor];
     if matches!(stage.formula, Formula::Given) && !uses.gathered && stage.dtype != DType::I32 {
         let guarded = uses.reads.iter().any(|(_, read)| read.fallback.is_some());
         let matrix = stage.shape.iter().filter(|&&extent| extent > 1).count() > 1;
         let ragged = matrix && stage.shape.last().is_some_and(|row| row % VECTOR != 0 && *row > 2 * VECTOR);
-        if (guarded || ragged && !uses.are_elementwise()) && uses.agree_on_padding() {
+        let is_gpu = hardware.gpu().is_some();
+        if (guarded || is_gpu && ragged && !uses.are_elementwise()) && uses.agree_on_padding() {
             layouts.push(Layout::Padded);
         }
-        if stage.role == Role::Weight && matrix && !uses.are_elementwise() {
-            layouts.extend([Layout::Panels, Layout::Interleaved]);
+        if (stage.role == Role::Weight || !is_gpu) && matrix && !uses.are_elementwise() {
+            layouts.push(Layout::Panels);
+            layouts.extend(is_gpu.then_some(Layout::Interleaved));
         }
     }
     layouts
@@ -266,15 +304,15 @@ impl Layout {
     }
 }
 
-fn powers_of_two(limit: i64) -> impl Iterator<Item = i64> {
+pub(super) fn powers_of_two(limit: i64) -> impl Iterator<Item = i64> {
     (0..31).map(|exponent| 1 << exponent).take_while(move |&power| power <= limit.max(1))
 }
 
-fn divisors(extent: i64, limit: i64) -> impl Iterator<Item = i64> {
+pub(super) fn divisors(extent: i64, limit: i64) -> impl Iterator<Item = i64> {
     (1..=limit.min(extent)).filter(move |size| extent % size == 0)
 }
 
 /// Sizes that leave no tail, and powers of two up to the first that covers the extent.
-fn tile_sizes(extent: i64, limit: i64) -> impl Iterator<Item = i64> {
+pub(super) fn tile_sizes(extent: i64, limit: i64) -> impl Iterator<Item = i64> {
     powers_of_two(limit.min(2 * extent - 1)).chain(divisors(extent, limit))
 }

@@ -1,9 +1,8 @@
-//! Measures programs on a WebGPU device.
+//! Measures programs on a GPU, through WebGPU or CUDA.
 
 use super::Measurer;
 use crate::check::Checker;
-use crate::device::Pace;
-use crate::device::webgpu::{Buffer, Device, Kernel};
+use crate::device::{Accelerator, Kernel, Pace, webgpu};
 use crate::hardware::Hardware;
 use crate::lower::Unfit;
 use crate::program::Program;
@@ -15,17 +14,17 @@ const TIMED_CASE: usize = 0;
 /// Checking keeps several copies of each tensor, and wasm has 4 GiB in all.
 const MOST_BYTES_IN_WASM: u64 = 512 << 20;
 
-pub struct GpuMeasurer {
-    device: Device,
+pub struct GpuMeasurer<D: Accelerator = webgpu::Device> {
+    device: D,
     /// The inputs, weights and outputs, in declaration order.
     tensors: Vec<Tensor>,
     checker: Checker,
     /// Their buffers in each of the checker's cases, which all kernels share. Empty until needed.
-    cases: Vec<Vec<Buffer>>,
+    cases: Vec<Vec<D::Buffer>>,
 }
 
-pub struct GpuKernel {
-    kernel: Kernel,
+pub struct GpuKernel<D: Accelerator = webgpu::Device> {
+    kernel: D::Kernel,
     /// The case that it is bound to, and whose weights it has laid out.
     case: Option<usize>,
     pace: Pace,
@@ -33,15 +32,15 @@ pub struct GpuKernel {
     spare_sample: Option<f64>,
 }
 
-impl GpuMeasurer {
+impl<D: Accelerator> GpuMeasurer<D> {
     /// Refuses a tensor that is too big for the device, before any inputs are generated.
-    pub fn new(device: Device, workload: &Workload, seed: u64) -> Result<GpuMeasurer, Unfit> {
+    pub fn new(device: D, workload: &Workload, seed: u64) -> Result<Self, Unfit> {
         let tensors: Vec<Tensor> =
             workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary).cloned().collect();
         for tensor in &tensors {
-            device.check_fit(&tensor.name, bytes(tensor)).map_err(Unfit)?;
+            device.check_fit(&tensor.name, tensor.bytes()).map_err(Unfit)?;
         }
-        let total: u64 = tensors.iter().map(bytes).sum();
+        let total: u64 = tensors.iter().map(Tensor::bytes).sum();
         if cfg!(target_arch = "wasm32") && total > MOST_BYTES_IN_WASM {
             return Err(Unfit(format!(
                 "the tensors are too big to check in a browser: they take {total} bytes together, and the limit is \
@@ -51,12 +50,12 @@ impl GpuMeasurer {
         Ok(GpuMeasurer { device, tensors, checker: Checker::new(workload, seed), cases: Vec::new() })
     }
 
-    pub fn device(&self) -> &Device {
+    pub fn device(&self) -> &D {
         &self.device
     }
 
-    async fn upload_cases(&self) -> Result<Vec<Vec<Buffer>>, Failure> {
-        let mut cases: Vec<Vec<Buffer>> = Vec::new();
+    async fn upload_cases(&self) -> Result<Vec<Vec<D::Buffer>>, Failure> {
+        let mut cases: Vec<Vec<D::Buffer>> = Vec::new();
         for case in self.checker.cases() {
             let (mut inputs, mut buffers) = (case.inputs.iter(), Vec::new());
             for (position, tensor) in self.tensors.iter().enumerate() {
@@ -64,7 +63,7 @@ impl GpuMeasurer {
                 buffers.push(match (input, cases.first()) {
                     (Some(input), _) => self.device.upload(&input.to_bytes()).await?,
                     (None, Some(first)) => first[position].clone(),
-                    (None, None) => self.device.allocate(bytes(tensor)).await?,
+                    (None, None) => self.device.allocate(tensor.bytes()).await?,
                 });
             }
             cases.push(buffers);
@@ -72,7 +71,7 @@ impl GpuMeasurer {
         Ok(cases)
     }
 
-    async fn prepare(&self, kernel: &mut GpuKernel, case: usize) -> Result<(), Failure> {
+    async fn prepare(&self, kernel: &mut GpuKernel<D>, case: usize) -> Result<(), Failure> {
         kernel.case = None;
         kernel.kernel.bind(self.cases.get(case).ok_or_else(|| lost("its kernels are gone"))?).await?;
         kernel.kernel.prepare().await?;
@@ -91,14 +90,19 @@ impl GpuMeasurer {
     }
 }
 
-impl Measurer for GpuMeasurer {
-    type Kernel = GpuKernel;
+impl<D: Accelerator> Measurer for GpuMeasurer<D> {
+    type Kernel = GpuKernel<D>;
 
     fn hardware(&self) -> &Hardware {
         self.device.hardware()
     }
 
-    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<GpuKernel, Failure> {
+    async fn anticipate(&mut self, programs: &[&Program]) -> Result<(), Failure> {
+        self.device.anticipate(programs);
+        Ok(())
+    }
+
+    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<GpuKernel<D>, Failure> {
         if self.cases.is_empty() {
             self.cases = self.upload_cases().await?;
         }
@@ -107,7 +111,7 @@ impl Measurer for GpuMeasurer {
         Ok(GpuKernel { kernel, case: None, pace: Pace::default(), spare_sample: None })
     }
 
-    async fn check(&mut self, kernel: &mut GpuKernel) -> Result<Verdict, Failure> {
+    async fn check(&mut self, kernel: &mut GpuKernel<D>) -> Result<Verdict, Failure> {
         let mut verdict = Verdict::Unchecked;
         // The timed case is last, so that its run is warm and recent, and its weights stay laid out.
         for case in (TIMED_CASE..self.checker.cases().len()).rev() {
@@ -125,7 +129,7 @@ impl Measurer for GpuMeasurer {
         Ok(verdict)
     }
 
-    async fn time(&mut self, kernel: &mut GpuKernel) -> Result<f64, Failure> {
+    async fn time(&mut self, kernel: &mut GpuKernel<D>) -> Result<f64, Failure> {
         if let Some(seconds) = kernel.spare_sample.take() {
             return Ok(seconds);
         }
@@ -146,10 +150,6 @@ impl Measurer for GpuMeasurer {
         self.device = device;
         Ok(())
     }
-}
-
-fn bytes(tensor: &Tensor) -> u64 {
-    tensor.elements() as u64 * tensor.dtype.bytes()
 }
 
 fn lost(consequence: impl std::fmt::Display) -> Failure {

@@ -1,7 +1,16 @@
 //! What a tuning asks of the program that runs it.
 
-use super::Event;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_timer::Delay;
+use futures_util::future::{Either, select};
+
+use super::{Error, Event, Stop};
 use crate::record::Record;
+
+/// How often a wait for a worker looks whether it should stop.
+pub(super) const GLANCE: Duration = Duration::from_millis(100);
 
 #[expect(async_fn_in_trait, reason = "a tuning stays on one thread")]
 pub trait Host {
@@ -12,4 +21,17 @@ pub trait Host {
 
     /// Asked before every trial and every sample.
     fn should_stop(&self) -> bool;
+}
+
+/// Waits for a tuning's first worker, unless the host tires of it.
+pub async fn unless_stopped<T>(waiting: impl Future<Output = T>, host: &impl Host) -> Result<T, Error> {
+    let watching = async {
+        while !host.should_stop() {
+            Delay::new(GLANCE).await;
+        }
+    };
+    match select(pin!(waiting), pin!(watching)).await {
+        Either::Left((result, _)) => Ok(result),
+        Either::Right(_) => Err(Error::NothingMeasured(Stop::Requested)),
+    }
 }

@@ -10,7 +10,16 @@ pub trait Measurer {
     /// A compiled program with its buffers. Dropping it frees them.
     type Kernel;
 
+    /// Kernels run in another process, so none can end the tuning. A lost device is then a worker
+    /// that went away, and its trial is held again.
+    const IS_ISOLATED: bool = false;
+
     fn hardware(&self) -> &Hardware;
+
+    /// These will be loaded next, so a device that can compiles them all at once.
+    async fn anticipate(&mut self, _: &[&Program]) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Compiles, warms up and probes a program, which is refused as a timeout if one run would
     /// plainly take longer than `hopeless` seconds.
@@ -22,6 +31,6 @@ pub trait Measurer {
     /// One fresh sample of the time of one run, in seconds. It is positive.
     async fn time(&mut self, kernel: &mut Self::Kernel) -> Result<f64, Failure>;
 
-    /// Replaces a lost device, which makes every kernel loaded so far useless.
+    /// Waits for a device in place of a lost one, or of one not yet open. Kernels loaded so far are useless.
     async fn reopen(&mut self) -> Result<(), Failure>;
 }

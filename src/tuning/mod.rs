@@ -1,5 +1,7 @@
 //! Joins a problem, a search, a measurer and the log.
 
+#[cfg(not(target_arch = "wasm32"))]
+mod cpu;
 mod gpu;
 mod host;
 mod measurer;
@@ -9,8 +11,10 @@ mod problem;
 mod report;
 mod tuner;
 
+#[cfg(not(target_arch = "wasm32"))]
+pub use cpu::CpuMeasurer;
 pub use gpu::{GpuKernel, GpuMeasurer};
-pub use host::Host;
+pub use host::{Host, unless_stopped};
 pub use measurer::Measurer;
 pub use options::{Budget, Options, Strategy, parse_time};
 pub use problem::Problem;
@@ -35,6 +39,8 @@ pub enum Error {
     Log(String),
     #[error("no kernel worked ({trials} tried, then {stop}). The first failed with: {first}")]
     NothingWorks { trials: u32, stop: Stop, first: Failure },
+    #[error("nothing was measured: {0}")]
+    NothingMeasured(Stop),
 }
 
 impl Error {
@@ -44,24 +50,25 @@ impl Error {
     }
 }
 
-/// Finds the fastest kernel for a workload on the measurer's device. `history` is the log so far,
-/// in order, and may hold other workloads and devices.
+/// Finds the fastest kernel for a workload. The measurers are of one hardware: the first is open, and
+/// the others join as they open. `history` is the log so far, in order, and may hold other workloads
+/// and devices.
 pub async fn tune(
     workload: &Workload,
-    measurer: &mut impl Measurer,
+    measurers: &mut [impl Measurer],
     options: &Options,
     history: &[Record],
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
-    let space = KernelSpace::new(workload, measurer.hardware())?;
-    tune_problem(&space, WorkloadId::of(workload), measurer, options, history, host).await
+    let space = KernelSpace::new(workload, measurers[0].hardware())?;
+    tune_problem(&space, WorkloadId::of(workload), measurers, options, history, host).await
 }
 
 /// [`tune`], for any space of programs.
 pub async fn tune_problem(
     problem: &impl Problem,
     workload: WorkloadId,
-    measurer: &mut impl Measurer,
+    measurers: &mut [impl Measurer],
     options: &Options,
     history: &[Record],
     host: &mut impl Host,
@@ -69,14 +76,14 @@ pub async fn tune_problem(
     options.validate()?;
     history.iter().chain(&options.priors).try_for_each(Record::validate).map_err(Error::History)?;
     let budget = options.budget()?;
-    let past = Past::recall(problem, &workload, measurer.hardware(), history, &options.priors);
+    let past = Past::recall(problem, &workload, measurers[0].hardware(), history, &options.priors);
     let plan = Plan {
         explore: budget.explore as usize,
         trials: budget.trials as usize,
         suggestions: past.suggestions,
         seed: options.seed,
     };
-    let mut tuner = Tuner::new(problem, workload, measurer, host, budget, options.time);
+    let mut tuner = Tuner::new(problem, workload, measurers, host, budget, options.time);
     tuner.replay(past.trials);
     let stop = tuner.search(&plan).await?;
     tuner.conclude(stop, options.seed).await

@@ -64,6 +64,7 @@ impl Past {
             });
         }
         elsewhere.extend(priors);
+        elsewhere.retain(|record| !record.hardware.emulated);
         Past { trials, suggestions: suggest(problem, workload, &elsewhere) }
     }
 }

@@ -16,7 +16,7 @@ impl Problem for KernelSpace {
         let lowered = self
             .lower(point)
             .map_err(|unfit| Failure { kind: FailureKind::Illegal, message: unfit.to_string() })?;
-        Ok(emit::wgsl(&lowered))
+        Ok(Program { schedule: self.parameters(point), ..emit::program(&lowered) })
     }
 }
 

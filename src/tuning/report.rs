@@ -48,6 +48,10 @@ pub enum Event {
         speedup: f64,
         changes: Parameters,
     },
+    /// Something went wrong that the tuning carries on from.
+    Warning {
+        message: String,
+    },
     /// The search is over, and the final measurement begins.
     Stopped {
         reason: Stop,

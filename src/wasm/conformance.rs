@@ -9,6 +9,7 @@ use tsify::Tsify;
 use wasm_bindgen::prelude::*;
 
 use super::{Fault, Source, from_js, to_js};
+use crate::device::Accelerator;
 use crate::device::webgpu::Device;
 use crate::emit;
 use crate::lower::KernelSpace;
@@ -44,7 +45,7 @@ pub async fn check_random_schedules(
         .filter(|point| seen.insert(point.clone()) && space.describe(point).is_some());
     let mut checked = Vec::new();
     for point in points.take(count) {
-        let program = emit::wgsl(&space.lower(&point).map_err(Fault::other)?);
+        let program = emit::program(&space.lower(&point).map_err(Fault::other)?);
         let outcome = match check(&mut measurer, &program).await {
             Ok(Verdict::Passed) => "passed".into(),
             Ok(Verdict::Unchecked) => "unchecked".into(),

@@ -4,6 +4,7 @@ mod conformance;
 mod fault;
 mod host;
 mod request;
+mod socket;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -13,13 +14,17 @@ use serde::de::DeserializeOwned;
 use tsify::Tsify;
 use wasm_bindgen::prelude::*;
 
+use crate::agent::protocol::Open;
+use crate::agent::{self, Remote};
+use crate::device::Accelerator;
 use crate::device::webgpu::Device;
-use crate::emit::export;
+use crate::emit::{DEFAULT_PREFIX, Export};
 use crate::tuning::{self, GpuMeasurer, Tuned};
 use crate::workload::EXAMPLES;
 use fault::Fault;
 use host::JsHost;
 use request::{Source, TuneRequest};
+use socket::Network;
 use summary::Summary;
 
 #[derive(Serialize, Tsify)]
@@ -47,17 +52,43 @@ fn throw_panics() {
 pub async fn tune(
     #[wasm_bindgen(unchecked_param_type = "TuneRequest")] request: JsValue,
     mut host: JsHost,
+    network: Network,
 ) -> Result<JsValue, JsValue> {
     let mut request: TuneRequest = from_js(request)?;
     let workload = request.source.parse()?;
     let options = request.take_options()?;
-    let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
-    let mut measurer = GpuMeasurer::new(device, &workload, options.seed).map_err(Fault::other)?;
-    let tuned = tuning::tune(&workload, &mut measurer, &options, &request.log, &mut host)
-        .await
-        .map_err(Fault::other)?;
+    let tuned = match request.agents()?[..] {
+        [] => {
+            let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
+            let measurer = GpuMeasurer::new(device, &workload, options.seed).map_err(Fault::other)?;
+            tuning::tune(&workload, &mut [measurer], &options, &request.log, &mut host).await
+        }
+        ref agents => {
+            let open = Open::new(
+                &agents[0].device,
+                request.threads,
+                request.source.text()?,
+                &workload,
+                options.seed,
+            );
+            let connecting = async {
+                Remote::connect(agent::dials(agents, move |url| network.link(url)).await?, open).await
+            };
+            let remotes = tuning::unless_stopped(connecting, &host).await.map_err(Fault::other)?;
+            tuning::tune(&workload, &mut remotes.map_err(Fault::other)?, &options, &request.log, &mut host)
+                .await
+        }
+    };
+    let tuned = tuned.map_err(Fault::other)?;
     let Tuned { program, hardware, best, .. } = &tuned;
-    let files = export(program, hardware, &workload.sizes, &best.parameters, Some(best.seconds));
+    let files = Export {
+        program,
+        hardware,
+        sizes: &workload.sizes,
+        seconds: Some(best.seconds),
+        prefix: DEFAULT_PREFIX,
+    }
+    .files();
     Ok(to_js(&Exported { tuned, files }))
 }
 
@@ -74,6 +105,13 @@ pub fn examples() -> JsValue {
 #[wasm_bindgen(js_name = describeDevice, unchecked_return_type = "Hardware")]
 pub async fn describe_device() -> Result<JsValue, JsValue> {
     Ok(to_js(Device::open(None).await.map_err(Fault::other)?.hardware()))
+}
+
+#[wasm_bindgen(js_name = agentDevices, unchecked_return_type = "AgentDevice[]")]
+pub async fn agent_devices(address: String, network: Network) -> Result<JsValue, JsValue> {
+    let agents = [address.parse().map_err(Fault::option)?];
+    let dials = agent::dials(&agents, move |url| network.link(url)).await.map_err(Fault::other)?;
+    Ok(to_js(&agent::devices(&dials[0], None).await.map_err(Fault::other)?))
 }
 
 fn to_js(value: &impl Serialize) -> JsValue {

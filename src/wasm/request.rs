@@ -6,6 +6,7 @@ use serde::Deserialize;
 use tsify::Tsify;
 
 use super::Fault;
+use crate::agent::Address;
 use crate::device::webgpu::Ceiling;
 use crate::hardware::Limits;
 use crate::record::{Log, Record};
@@ -30,6 +31,9 @@ pub struct TuneRequest {
     #[tsify(type = "Record<string, number> | undefined")]
     limits: Option<BTreeMap<String, u64>>,
     features: Option<Vec<String>>,
+    /// Their addresses. With none, the device is this browser's.
+    agents: Vec<String>,
+    pub threads: Option<u32>,
     #[tsify(type = "LogRecord[]")]
     pub log: Vec<Record>,
 }
@@ -41,7 +45,7 @@ impl Source {
     }
 
     /// One word is never a workload's text, so it is a name.
-    fn text(&self) -> Result<&str, Fault> {
+    pub fn text(&self) -> Result<&str, Fault> {
         let word = self.workload.as_str();
         if word.is_empty() || !word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
             return Ok(word);
@@ -61,6 +65,13 @@ impl TuneRequest {
         let prior = Log::read(self.prior_text.as_bytes());
         options.priors.extend(prior.map_err(|error| Fault::option(format!("`prior`: {error}")))?.records);
         Ok(options)
+    }
+
+    pub fn agents(&self) -> Result<Vec<Address>, Fault> {
+        self.agents
+            .iter()
+            .map(|address| address.parse().map_err(|cause| Fault::option(format!("`device`: {cause}"))))
+            .collect()
     }
 
     /// As in `requestDevice`, a limit that is not given has its default, and a feature is absent.

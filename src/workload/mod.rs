@@ -93,6 +93,10 @@ impl Tensor {
     pub fn elements(&self) -> i64 {
         self.shape.iter().product()
     }
+
+    pub fn bytes(&self) -> u64 {
+        self.elements() as u64 * self.dtype.bytes()
+    }
 }
 
 impl Workload {

@@ -2,19 +2,18 @@
 
 use pollster::block_on;
 use stormdrop::device::webgpu::Device;
-use stormdrop::emit;
 use stormdrop::lower::KernelSpace;
 use stormdrop::record::Verdict;
 use stormdrop::space::{Point, Space};
-use stormdrop::tuning::{GpuMeasurer, Measurer};
+use stormdrop::tuning::{GpuMeasurer, Measurer, Problem};
 use stormdrop::workload::Workload;
 
 pub fn measurer(workload: &Workload, seed: u64) -> GpuMeasurer {
     GpuMeasurer::new(block_on(Device::open(None)).unwrap(), workload, seed).unwrap()
 }
 
-pub fn assert_passes(measurer: &mut GpuMeasurer, space: &KernelSpace, point: &Point, context: &str) {
-    let program = emit::wgsl(&space.lower(point).unwrap());
+pub fn assert_passes(measurer: &mut impl Measurer, space: &KernelSpace, point: &Point, context: &str) {
+    let program = space.program(point).unwrap();
     let verdict = block_on(async {
         let mut kernel = measurer.load(&program, None).await?;
         measurer.check(&mut kernel).await

@@ -3,7 +3,7 @@
 use wgpu::Features;
 
 use super::{OpenError, Queue, host};
-use crate::hardware::{Hardware, Limits};
+use crate::hardware::{Gpu, Hardware, Limits, Target};
 
 /// What the device that will run the tuned kernel has, where that is less than the adapter offers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,15 +35,16 @@ pub async fn request(ceiling: Option<Ceiling>) -> Result<(Queue, Hardware), Open
 
     let info = adapter.get_info();
     let (name, driver) = host::name_and_driver(&device);
-    let hardware = Hardware {
-        software: info.device_type == wgpu::DeviceType::Cpu || names_software(&name),
-        name,
-        driver,
+    let software = info.device_type == wgpu::DeviceType::Cpu || names_software(&name);
+    let gpu = Gpu {
         f16: features.contains(Features::SHADER_F16),
         subgroup_size: features.contains(Features::SUBGROUP).then_some(info.subgroup_min_size.max(4)),
         limits: limits(&device.limits(), ceiling.map(|ceiling| ceiling.limits)),
     };
-    Ok((Queue::new(device, queue), hardware))
+    Ok((
+        Queue::new(device, queue),
+        Hardware { name, driver, software, emulated: false, target: Target::WebGpu(gpu) },
+    ))
 }
 
 /// Browsers do not flag a software driver that the system gave them as its GPU.

@@ -3,12 +3,11 @@
 use std::rc::Rc;
 
 use super::{Buffer, Queue, host};
-use crate::device::Reading;
+use crate::device::{self, Reading};
 use crate::program::{Launch, Program};
 use crate::record::{Failure, FailureKind};
 use crate::workload::Role;
 
-/// Dropping it frees its pipelines and temporaries.
 pub struct Kernel {
     queue: Rc<Queue>,
     /// The caller's tensors, then the temporaries.
@@ -57,8 +56,16 @@ impl Kernel {
         Ok(Kernel { queue, buffers, roles, prepare, launches })
     }
 
-    /// Switches to other buffers for the inputs, weights and outputs. [`Kernel::prepare`] must follow.
-    pub async fn bind(&mut self, tensors: &[Buffer]) -> Result<(), Failure> {
+    async fn repeat(&self, steps: &[Step], repeats: u32) -> Result<Reading, Failure> {
+        let steps = (0..repeats).flat_map(|_| steps);
+        self.queue.pass(|pass| steps.for_each(|step| step.dispatch(pass, step.launch.workgroups))).await
+    }
+}
+
+impl device::Kernel for Kernel {
+    type Buffer = Buffer;
+
+    async fn bind(&mut self, tensors: &[Buffer]) -> Result<(), Failure> {
         self.buffers[..tensors.len()].clone_from_slice(tensors);
         let rebind = || {
             for step in self.prepare.iter_mut().chain(&mut self.launches) {
@@ -68,9 +75,7 @@ impl Kernel {
         self.queue.catch(FailureKind::Illegal, rebind).await
     }
 
-    /// Poisons the outputs and temporaries, so that an element left unwritten shows, and then lays
-    /// out the weights.
-    pub async fn prepare(&self) -> Result<(), Failure> {
+    async fn prepare(&self) -> Result<(), Failure> {
         let written = self.buffers.iter().zip(&self.roles);
         let written = written.filter(|(_, role)| matches!(role, Role::Output | Role::Temporary));
         self.queue.poison(written.map(|(buffer, _)| buffer)).await?;
@@ -78,22 +83,16 @@ impl Kernel {
         self.repeat(&self.prepare, 1).await.map(drop)
     }
 
-    /// Runs the kernel `repeats` times in one pass.
-    pub async fn run(&self, repeats: u32) -> Result<Reading, Failure> {
+    async fn run(&self, repeats: u32) -> Result<Reading, Failure> {
         self.repeat(&self.launches, repeats).await
     }
 
-    pub(super) fn grids(&self) -> impl Iterator<Item = [u32; 3]> {
-        self.launches.iter().map(|step| step.launch.workgroups)
+    fn grids(&self) -> Vec<[u32; 3]> {
+        self.launches.iter().map(|step| step.launch.workgroups).collect()
     }
 
-    pub(super) async fn run_part(&self, launch: usize, grid: [u32; 3]) -> Result<Reading, Failure> {
+    async fn run_part(&self, launch: usize, grid: [u32; 3]) -> Result<Reading, Failure> {
         self.queue.pass(|pass| self.launches[launch].dispatch(pass, grid)).await
-    }
-
-    async fn repeat(&self, steps: &[Step], repeats: u32) -> Result<Reading, Failure> {
-        let steps = (0..repeats).flat_map(|_| steps);
-        self.queue.pass(|pass| steps.for_each(|step| step.dispatch(pass, step.launch.workgroups))).await
     }
 }
 

@@ -1,8 +1,6 @@
 //! The value of an expression, a condition or an index at one point of a block.
 
 use super::Unroller;
-use super::values::FLOAT;
-use crate::hardware::VECTOR;
 use crate::lower::code::{IntegerOp, Op, Scalar, ValueId};
 use crate::lower::nest::Level;
 use crate::workload::{Atom, Condition, Expr, Index, Var};
@@ -11,25 +9,35 @@ use crate::workload::{Atom, Condition, Expr, Index, Var};
 pub struct At<'a> {
     pub values: &'a [i64],
     pub vector: Option<Var>,
+    pub lanes: i64,
+}
+
+/// Which lanes of a vector an index is wanted for.
+#[derive(Clone, Copy)]
+pub enum Lanes {
+    One(i64),
+    /// As on a CPU, whose integers come in vectors too.
+    All,
 }
 
 impl At<'_> {
-    pub fn value(&self, var: Var, lane: i64) -> Option<i64> {
-        let lane = if self.vector == Some(var) { lane } else { 0 };
-        (Level::of(var) == Level::Unrolled).then(|| self.values[Level::number(var)] + lane)
+    pub fn value(&self, var: Var) -> Option<i64> {
+        (Level::of(var) == Level::Unrolled).then(|| self.values[Level::number(var)])
     }
 
-    pub fn fix(&self, index: &Index, lane: i64) -> Index {
-        index.substitute(&|var| self.value(var, lane).map(Index::from))
+    pub fn fix(&self, index: &Index, lanes: Lanes) -> Index {
+        index.substitute(&|var| {
+            let first = Index::from(self.value(var)?);
+            Some(match lanes {
+                _ if self.vector != Some(var) => first,
+                Lanes::One(lane) => first + lane,
+                Lanes::All => first + Level::Lane.var(0, self.lanes),
+            })
+        })
     }
 
-    pub fn fix_all(&self, indices: &[Index], lane: i64) -> Vec<Index> {
-        indices.iter().map(|index| self.fix(index, lane)).collect()
-    }
-
-    /// The lanes that the indices tell apart.
-    pub fn lanes(&self, indices: &[Index]) -> i64 {
-        if indices.iter().any(|index| index.uses(|var| Some(var) == self.vector)) { VECTOR } else { 1 }
+    pub fn fix_all(&self, indices: &[Index], lanes: Lanes) -> Vec<Index> {
+        indices.iter().map(|index| self.fix(index, lanes)).collect()
     }
 }
 
@@ -37,13 +45,13 @@ impl Unroller<'_> {
     pub fn expr(&mut self, expr: &Expr, at: &At) -> ValueId {
         match expr {
             Expr::Const(value) => self.values.float(*value),
-            Expr::Int(index) => self.per_lane(at.lanes(std::slice::from_ref(index)), |this, lane| {
-                let index = at.fix(index, lane);
+            Expr::Int(index) => self.in_lanes(at, std::slice::from_ref(index), |this, lanes| {
+                let index = at.fix(index, lanes);
                 match index.as_constant() {
                     Some(value) => this.values.float(value as f32),
                     None => {
                         let value = this.index(&index);
-                        this.values.make(Op::ToFloat, &[value], FLOAT)
+                        this.values.lanewise(Op::ToFloat, &[value], Scalar::Float)
                     }
                 }
             }),
@@ -66,10 +74,9 @@ impl Unroller<'_> {
 
     fn condition(&mut self, condition: &Condition, at: &At) -> ValueId {
         match condition {
-            Condition::NonNegative(index) => self
-                .per_lane(at.lanes(std::slice::from_ref(index)), |this, lane| {
-                    this.non_negative(&at.fix(index, lane))
-                }),
+            Condition::NonNegative(index) => self.in_lanes(at, std::slice::from_ref(index), |this, lanes| {
+                this.non_negative(&at.fix(index, lanes))
+            }),
             Condition::Compare(op, a, b) => {
                 let operands = [self.expr(a, at), self.expr(b, at)];
                 self.values.lanewise(Op::Compare(*op), &operands, Scalar::Bool)
@@ -83,6 +90,20 @@ impl Unroller<'_> {
                 let operand = self.condition(operand, at);
                 self.values.not(operand)
             }
+        }
+    }
+
+    /// Something that depends on the indices, in every lane that they tell apart.
+    pub fn in_lanes(
+        &mut self,
+        at: &At,
+        indices: &[Index],
+        mut value: impl FnMut(&mut Self, Lanes) -> ValueId,
+    ) -> ValueId {
+        match indices.iter().any(|index| index.uses(|var| Some(var) == at.vector)) {
+            false => value(self, Lanes::One(0)),
+            true if self.lane.is_some() => value(self, Lanes::All),
+            true => self.per_lane(at.lanes, |this, lane| value(this, Lanes::One(lane))),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{At, Unroller};
 use crate::lower::code::{Op, Scalar, Type, ValueId};
-use crate::lower::nest::Memory;
+use crate::lower::nest::{Memory, is_lane};
 use crate::workload::{Index, Read, TensorId};
 
 impl Unroller<'_> {
@@ -11,7 +11,7 @@ impl Unroller<'_> {
         let mut seen = Vec::new();
         for index in &read.indices {
             index.for_each_var(&mut |var| {
-                if let Some(value) = at.value(var, 0).filter(|_| !seen.contains(&var)) {
+                if let Some(value) = at.value(var).filter(|_| !seen.contains(&var)) {
                     seen.push(var);
                     point = point * var.extent + value;
                 }
@@ -20,9 +20,9 @@ impl Unroller<'_> {
         if let Some(&known) = self.elements.get(&(read as *const Read, point)) {
             return known;
         }
-        let value = self.per_lane(at.lanes(&read.indices), |this, lane| {
+        let value = self.in_lanes(at, &read.indices, |this, lanes| {
             let fallback = read.fallback.as_deref().map(|fallback| this.expr(fallback, at));
-            this.element(read.tensor, &at.fix_all(&read.indices, lane), fallback, Scalar::Float)
+            this.element(read.tensor, &at.fix_all(&read.indices, lanes), fallback, Scalar::Float)
         });
         self.elements.insert((read, point), value);
         value
@@ -35,6 +35,9 @@ impl Unroller<'_> {
         fallback: Option<ValueId>,
         scalar: Scalar,
     ) -> ValueId {
+        if let Some(lane) = self.lane.filter(|_| coordinates.iter().any(|index| index.uses(is_lane))) {
+            return self.vector(id, coordinates, fallback, Type { scalar, lanes: lane.extent });
+        }
         let array = &self.arrays[id.0];
         let address = array.view.address(coordinates);
         if array.memory == Memory::Registers {

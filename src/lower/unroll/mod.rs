@@ -3,26 +3,28 @@
 
 mod evaluate;
 mod load;
+mod order;
 mod values;
+mod vector;
 
 use rustc_hash::FxHashMap;
 
 use super::code::{Binding, Instruction, Kernel, Lowered, Op, Scalar, Type, ValueId};
 use super::limits::workgroup_bytes;
 use super::nest::{Array, Assign, Level, Memory, Nest, Nests, QUAD, Statement, count, digits_of};
-use crate::hardware::{Hardware, VECTOR};
+use crate::hardware::Hardware;
 use crate::schedule::{LoopAxis, ceil_div};
 use crate::workload::{Atom, Index, Read, ReduceOp, TensorId, Var};
-use evaluate::At;
+use evaluate::{At, Lanes};
 use values::{INT, Values};
 
 pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
     let Nests { arrays, interface, prepare, run } = nests;
-    let kernels = |nests: Vec<Nest>| nests.iter().map(|nest| kernel(nest, &arrays)).collect();
+    let kernels = |nests: Vec<Nest>| nests.iter().map(|nest| kernel(nest, &arrays, hardware)).collect();
     Lowered { prepare: kernels(prepare), run: kernels(run), arrays, interface, hardware: hardware.clone() }
 }
 
-fn kernel(nest: &Nest, arrays: &[Array]) -> Kernel {
+fn kernel(nest: &Nest, arrays: &[Array], hardware: &Hardware) -> Kernel {
     let mut unroller = Unroller { arrays, scopes: vec![Vec::new()], ..Unroller::default() };
     unroller.bind_digits(
         &nest.workgroups,
@@ -34,6 +36,11 @@ fn kernel(nest: &Nest, arrays: &[Array]) -> Kernel {
         Op::InvocationNumber,
         Level::Local.var(0, count(&nest.invocations)),
     );
+    if let Some(cpu) = hardware.cpu() {
+        let (lane, lanes) = (Level::Lane.var(0, cpu.lanes()), cpu.lanes());
+        unroller.vars.insert(lane, unroller.values.make(Op::LaneNumbers, &[], Type { lanes, ..INT }));
+        unroller.lane = Some(lane);
+    }
     unroller.statements(&nest.body);
     let Unroller { values, mut scopes, bindings, variables, .. } = unroller;
     Kernel {
@@ -51,6 +58,8 @@ fn kernel(nest: &Nest, arrays: &[Array]) -> Kernel {
 #[derive(Default)]
 struct Unroller<'a> {
     arrays: &'a [Array],
+    /// On a CPU, the variable that runs across a vector.
+    lane: Option<Var>,
     values: Values,
     /// The kernel's body, then that of each open loop.
     scopes: Vec<Vec<Instruction>>,
@@ -97,7 +106,7 @@ impl Unroller<'_> {
             pending.pop();
             if !std::mem::replace(&mut self.emitted[id.0], true) && !value.op.is_name() {
                 self.scopes[self.values.depth(id)].push(Instruction::Let(id));
-                if let Op::Load { array, .. } = value.op {
+                if let Some(array) = value.op.loaded_array() {
                     self.bind(array, self.arrays[array.0].width);
                 }
             }
@@ -127,6 +136,7 @@ impl Unroller<'_> {
                 Statement::Assign(assign) => self.assign(assign),
                 Statement::Shuffle { tile, op, lanes } => self.shuffle(*tile, *op, *lanes),
                 Statement::Spread { from, to, dimension } => self.spread(*from, *to, *dimension),
+                Statement::Fold { from, to, op } => self.fold(*from, *to, *op),
                 Statement::Barrier => {
                     self.push(Instruction::Barrier);
                     self.epoch += 1;
@@ -224,25 +234,38 @@ impl Unroller<'_> {
     }
 
     fn assign(&mut self, assign: &Assign) {
-        let target = &self.arrays[assign.target.0];
+        let (target, block) = (&self.arrays[assign.target.0], &assign.block);
         let (address, width) = (target.view.address(&assign.indices), assign.store_width(target));
-        let vector = assign.block.vector;
+        let points = match self.lane {
+            Some(_) => order::thrifty(assign, self.arrays),
+            None => (0..count(&block.vars)).map(|point| digits_of(&block.vars, point)).collect(),
+        };
         self.elements.clear();
-        for point in 0..count(&assign.block.vars) {
-            let at = At { values: &digits_of(&assign.block.vars, point), vector };
-            if vector.and_then(|var| at.value(var, 0)).is_some_and(|lane| lane % VECTOR != 0) {
+        for values in &points {
+            let at = At { values, vector: block.vector, lanes: block.width() };
+            if block.vector.and_then(|var| at.value(var)).is_some_and(|lane| lane % block.lanes != 0) {
                 continue;
             }
             let value = self.expr(&assign.value, &at);
             if target.memory == Memory::Registers {
-                self.write_register(assign, at.fix(&address, 0).offset(), value);
-            } else if width > 1 {
-                let value = self.values.widen(value, width);
-                self.store(assign, width, &at.fix(&address, 0), &at.fix_all(&assign.guards, 0), value);
+                self.write_register(assign, at.fix(&address, Lanes::One(0)).offset(), value);
+            } else if self.lane.is_some() {
+                self.store_vector(assign, &at, value);
             } else {
-                for lane in 0..vector.map_or(1, |_| VECTOR) {
-                    let value = self.values.lane(value, lane as usize);
-                    self.store(assign, 1, &at.fix(&address, lane), &at.fix_all(&assign.guards, lane), value);
+                for lane in (0..block.width()).step_by(width as usize) {
+                    let value = if width > 1 {
+                        self.values.widen(value, width)
+                    } else {
+                        self.values.lane(value, lane as usize)
+                    };
+                    let lane = Lanes::One(lane);
+                    self.store(
+                        assign,
+                        width,
+                        &at.fix(&address, lane),
+                        &at.fix_all(&assign.guards, lane),
+                        value,
+                    );
                 }
             }
         }
@@ -265,6 +288,9 @@ impl Unroller<'_> {
             value = self.values.accumulate(op, *slot, value);
         }
         *slot = value;
+        if assign.update.is_some() && self.lane.is_some() {
+            self.emit(value);
+        }
     }
 
     fn store(&mut self, assign: &Assign, width: i64, address: &Index, guards: &[Index], value: ValueId) {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::lower::code::{IntegerOp, Op, Scalar, Type, Value, ValueId};
 use crate::workload::{BinaryOp, IndexOp, Range, ReduceOp, UnaryOp};
 
-pub const FLOAT: Type = Type { scalar: Scalar::Float, lanes: 1 };
+const FLOAT: Type = Type { scalar: Scalar::Float, lanes: 1 };
 pub const INT: Type = Type { scalar: Scalar::Int, lanes: 1 };
 const BOOL: Type = Type { scalar: Scalar::Bool, lanes: 1 };
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rand::{RngExt, SeedableRng};
 
-use crate::hardware::{Hardware, Limits};
+use crate::hardware::{Gpu, Hardware, Target};
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, Record, Verdict, WorkloadId};
 use crate::space::{Axis, Description, Parameters, Point, Rng, Space, Value};
@@ -95,14 +95,7 @@ impl Space for Grid {
 
 impl Problem for Grid {
     fn program(&self, point: &Point) -> Result<Program, Failure> {
-        Ok(Program {
-            source: (self.source)(&point.0),
-            buffers: Vec::new(),
-            prepare: Vec::new(),
-            launches: Vec::new(),
-            needs_f16: false,
-            needs_subgroup_size: None,
-        })
+        Ok(Program { source: (self.source)(&point.0), ..Program::default() })
     }
 }
 
@@ -240,7 +233,14 @@ impl Witness {
         self.samples = device.samples.clone();
         let workload =
             WorkloadId { hash: "0".into(), signature: "größe".into(), sizes: Default::default() };
-        pollster::block_on(tune_problem(grid, workload, device, options, &self.log.clone(), self))
+        pollster::block_on(tune_problem(
+            grid,
+            workload,
+            std::slice::from_mut(device),
+            options,
+            &self.log.clone(),
+            self,
+        ))
     }
 
     pub fn trials(&self) -> Vec<&Trial> {
@@ -275,8 +275,7 @@ fn hardware() -> Hardware {
         name: "simulator".into(),
         driver: "1".into(),
         software: true,
-        f16: false,
-        subgroup_size: None,
-        limits: Limits::default(),
+        emulated: false,
+        target: Target::WebGpu(Gpu::default()),
     }
 }

@@ -50,7 +50,7 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
             Some(showing) => Ok(self.summarise(stop, self.or_default(showing))),
             None => {
                 let first = self.entries.iter().find_map(|entry| entry.outcome.failure());
-                let first = first.expect("with no leader, every trial failed").clone();
+                let first = first.ok_or(Error::NothingMeasured(stop))?.clone();
                 Err(Error::NothingWorks { trials: self.entries.len() as u32, stop, first })
             }
         }
@@ -144,7 +144,7 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
             resumed: count(self.resumed),
             stop,
             workload: self.workload.clone(),
-            hardware: self.measurer.hardware().clone(),
+            hardware: self.hardware.clone(),
             best: Best {
                 seconds: median(samples),
                 spread: spread(samples),

@@ -18,6 +18,11 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// The drift is what a fresh sample shows.
+    pub fn at(self, sample: f64) -> Reference {
+        Reference { drift: sample / self.seconds, ..self }
+    }
+
     /// The drift is no more than a fresh sample shows.
     pub fn at_most(self, sample: f64) -> Reference {
         Reference { drift: self.drift.min(sample / self.seconds), ..self }

@@ -5,29 +5,36 @@ use crate::search::TrialId;
 /// Room for a batch, its incumbent, the reference and the default.
 const CAPACITY: usize = 12;
 
-/// The least recently used comes first.
-pub struct Kernels<K>(Vec<(TrialId, K)>);
+pub struct Kernels<K> {
+    /// The least recently used comes first.
+    loaded: Vec<(TrialId, K)>,
+    pinned: Option<TrialId>,
+}
 
 impl<K> Kernels<K> {
     pub fn new() -> Kernels<K> {
-        Kernels(Vec::new())
+        Kernels { loaded: Vec::new(), pinned: None }
     }
 
     pub fn get(&mut self, trial: TrialId) -> Option<&mut K> {
-        let at = self.0.iter().position(|(loaded, _)| *loaded == trial)?;
-        self.0[at..].rotate_left(1);
-        self.0.last_mut().map(|(_, kernel)| kernel)
+        let at = self.loaded.iter().position(|(loaded, _)| *loaded == trial)?;
+        self.loaded[at..].rotate_left(1);
+        self.loaded.last_mut().map(|(_, kernel)| kernel)
     }
 
-    /// Makes room by dropping the least recently used kernel other than `pinned`.
-    pub fn insert(&mut self, trial: TrialId, kernel: K, pinned: Option<TrialId>) {
-        if self.0.len() == CAPACITY {
-            self.0.remove(usize::from(Some(self.0[0].0) == pinned));
+    /// Makes room by dropping the least recently used kernel that is not pinned.
+    pub fn insert(&mut self, trial: TrialId, kernel: K) {
+        if self.loaded.len() == CAPACITY {
+            self.loaded.remove(usize::from(Some(self.loaded[0].0) == self.pinned));
         }
-        self.0.push((trial, kernel));
+        self.loaded.push((trial, kernel));
+    }
+
+    pub fn pin(&mut self, trial: TrialId) {
+        self.pinned = Some(trial);
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.loaded.clear();
     }
 }

@@ -1,9 +1,11 @@
 //! The lab in which a search runs for real. It keeps the trials, and tells the host of them.
 
 mod conclusion;
+mod crew;
 mod drift;
 mod kernels;
 mod retiming;
+mod station;
 mod trial;
 
 use std::collections::BTreeSet;
@@ -14,12 +16,13 @@ use web_time::Instant;
 use super::past::Finished;
 use super::problem::{Problem, hashed_program};
 use super::{Budget, Error, Event, Host, Measurer, Stop, Trial};
+use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::record::{Failure, Outcome, Phase, Record, VERSION, WorkloadId};
 use crate::search::{self, Lab, Measured, Plan, Step, TrialId};
 use crate::space::Point;
+use crew::Crew;
 use drift::Reference;
-use kernels::Kernels;
 
 pub enum Halt {
     Stop(Stop),
@@ -33,14 +36,15 @@ struct Entry {
     outcome: Outcome,
     /// By this process. A logged verdict is not enough for a kernel that may be exported.
     is_checked: bool,
-    /// The device was lost while this kernel was being timed again.
-    is_suspect: bool,
+    /// How often in a row the device was lost while this kernel was being timed again.
+    losses: u32,
 }
 
 pub struct Tuner<'a, P, M: Measurer, H> {
     problem: &'a P,
     workload: WorkloadId,
-    measurer: &'a mut M,
+    hardware: Hardware,
+    crew: Crew<'a, M>,
     host: &'a mut H,
     budget: Budget,
     time_limit: Option<f64>,
@@ -56,7 +60,6 @@ pub struct Tuner<'a, P, M: Measurer, H> {
     /// The search is over, so a request to stop only hurries what is left.
     is_concluding: bool,
 
-    kernels: Kernels<M::Kernel>,
     reference: Option<Reference>,
     /// When the search last got an answer.
     answered: Instant,
@@ -68,16 +71,18 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     pub fn new(
         problem: &'a P,
         workload: WorkloadId,
-        measurer: &'a mut M,
+        measurers: &'a mut [M],
         host: &'a mut H,
         budget: Budget,
         time_limit: Option<f64>,
     ) -> Self {
-        host.report(Event::Started { hardware: measurer.hardware().clone(), budget });
+        let hardware = measurers[0].hardware().clone();
+        host.report(Event::Started { hardware: hardware.clone(), budget });
         Tuner {
             problem,
             workload,
-            measurer,
+            hardware,
+            crew: Crew::new(measurers),
             host,
             budget,
             time_limit,
@@ -90,7 +95,6 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
             leader: None,
             phase: None,
             is_concluding: false,
-            kernels: Kernels::new(),
             reference: None,
             answered: Instant::now(),
             searching: Duration::ZERO,
@@ -104,6 +108,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
             let is_default = trial.source_hash == default_hash;
             if is_default {
                 self.default = Some(self.trials.len());
+                self.crew.open[0].kernels.pin(self.trials.len());
             }
             if is_default || self.budget.trials > 0 {
                 self.admit(trial, true);
@@ -122,12 +127,8 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     }
 
     async fn default_then_search(&mut self, plan: &Plan) -> Result<(), Halt> {
-        // Even when asked to stop, so that there is a kernel to give.
         if self.default.is_none() {
-            self.default = Some(self.trials.len());
-            let point = self.problem.default_point();
-            let (source_hash, program) = self.lower(&point);
-            self.try_candidate(Phase::Default, point, source_hash, program).await?;
+            self.try_batch(Phase::Default, &[self.problem.default_point()]).await?;
         }
         self.answered = Instant::now();
         search::search(self.problem, self, plan).await
@@ -166,7 +167,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         let seconds = outcome.seconds().unwrap_or(f64::INFINITY);
         self.trials.push(Measured { point, seconds });
         self.sources.insert(source_hash.clone());
-        self.entries.push(Entry { phase, source_hash, outcome, is_checked: !replayed, is_suspect: false });
+        self.entries.push(Entry { phase, source_hash, outcome, is_checked: !replayed, losses: 0 });
 
         let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
         // In the raindrop the lead changes hands by a test.
@@ -206,7 +207,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         let record = Record {
             version: VERSION,
             workload: self.workload.clone(),
-            hardware: self.measurer.hardware().clone(),
+            hardware: self.hardware.clone(),
             phase,
             sketch: self.problem.sketch(point),
             parameters: self.problem.parameters(point),
@@ -214,11 +215,6 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
             outcome,
         };
         self.host.append(&record).await.map_err(|cause| Halt::Error(Error::Log(cause)))
-    }
-
-    async fn reopen(&mut self) -> Result<(), Halt> {
-        self.kernels.clear();
-        self.measurer.reopen().await.map_err(|_| Halt::Stop(Stop::DeviceLost))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Timing a kernel again after its trial, which can still show it to be broken.
 
+use super::station::Station;
+use super::trial::MOST_INTERRUPTIONS;
 use super::{Halt, Tuner};
 use crate::record::{Failure, FailureKind, Outcome};
 use crate::search::{self, TrialId};
@@ -10,36 +12,42 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
     pub(super) async fn retime(&mut self, trial: TrialId) -> Result<f64, Halt> {
         while self.trials[trial].seconds.is_finite() {
             self.go_on()?;
+            // Another station takes over only when this one is lost, so that a comparison stays on one.
+            if self.crew.open.is_empty() {
+                self.muster().await?;
+            }
             let failure = match self.sample(trial).await {
                 Ok(seconds) => return Ok(seconds),
                 Err(failure) => failure,
             };
             let is_lost = failure.kind == FailureKind::DeviceLost;
-            // It has run well before, so one loss of the device is more likely another's doing.
-            if !is_lost || std::mem::replace(&mut self.entries[trial].is_suspect, true) {
-                self.disqualify(trial, failure).await?;
-            }
             if is_lost {
-                self.reopen().await?;
+                let station = self.crew.open.remove(0);
+                self.crew.reopen(station);
+                self.entries[trial].losses += 1;
+            }
+            // It has run well before, so a loss of the device is more likely another's doing.
+            if !is_lost || self.entries[trial].losses >= if M::IS_ISOLATED { MOST_INTERRUPTIONS } else { 2 } {
+                self.disqualify(trial, failure).await?;
             }
         }
         Ok(f64::INFINITY)
     }
 
-    pub(super) async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
-        if let Some(kernel) = self.kernels.get(trial) {
-            let seconds = self.measurer.time(kernel).await?;
-            self.entries[trial].is_suspect = false;
-            return Ok(seconds);
+    async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
+        if self.crew.open[0].kernels.get(trial).is_none() {
+            let (_, program) = self.lower(&self.trials[trial].point.clone());
+            let Station { measurer, kernels, .. } = &mut self.crew.open[0];
+            let mut kernel = measurer.load(&program?, None).await?;
+            if !self.entries[trial].is_checked {
+                measurer.check(&mut kernel).await?;
+                self.entries[trial].is_checked = true;
+            }
+            kernels.insert(trial, kernel);
         }
-        let (_, program) = self.lower(&self.trials[trial].point.clone());
-        let mut kernel = self.measurer.load(&program?, None).await?;
-        if !self.entries[trial].is_checked {
-            self.measurer.check(&mut kernel).await?;
-            self.entries[trial].is_checked = true;
-        }
-        let seconds = self.measurer.time(&mut kernel).await?;
-        self.kernels.insert(trial, kernel, self.default);
+        let Station { measurer, kernels, .. } = &mut self.crew.open[0];
+        let seconds = measurer.time(kernels.get(trial).expect("it is loaded")).await?;
+        self.entries[trial].losses = 0;
         Ok(seconds)
     }
 

@@ -1,86 +1,121 @@
-//! A candidate's trial: it is logged, loaded, checked and timed.
+//! A batch's trials: they are shared out among the stations, and logged as they end.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use super::drift::Reference;
+use super::station::{Candidate, Shift, Tried};
 use super::{Halt, Tuner};
-use crate::program::Program;
-use crate::record::{Failure, FailureKind, Outcome, Phase};
+use crate::record::{FailureKind, Outcome, Phase};
 use crate::space::Point;
 use crate::tuning::past::Finished;
 use crate::tuning::{Host, Measurer, Problem};
 
-/// A candidate is sampled once more for each of these that its time, over the leader's, is under.
-const RESAMPLE_UNDER: [f64; 2] = [3.0, 1.0];
-/// A candidate this many times slower than the leader will not be timed again, so is not kept.
-const FORGET_OVER: f64 = 1.5;
-/// The probe is rough, so it refuses only what is this many times slower than the leader.
-const HOPELESS: f64 = 10.0;
-/// Nor does it refuse what takes under this many seconds, which is cheap to learn from.
-const AFFORDABLE: f64 = 0.05;
+/// A worker's going away is seldom the candidate's doing, unless it happens this often.
+pub const MOST_INTERRUPTIONS: u32 = 3;
 
-impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
+impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     pub(super) async fn try_batch(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Halt> {
-        let known = self.trials.len();
+        let (mut waiting, mut sources) = (Vec::new(), BTreeSet::new());
         for point in batch {
-            self.go_on()?;
             let (source_hash, program) = self.lower(point);
-            if self.sources.contains(&source_hash) {
-                continue;
+            if !self.sources.contains(&source_hash) && sources.insert(source_hash.clone()) {
+                waiting.push(Candidate { point: point.clone(), source_hash, program, interruptions: 0 });
             }
-            if let Some(leader) = self.leader.filter(|_| self.trials.len() == known) {
+        }
+        while !waiting.is_empty() {
+            self.may_try(phase)?;
+            if let Some(leader) = self.leader.filter(|_| phase != Phase::Default) {
                 self.reference = Reference::retime(self, self.reference, leader).await?;
             }
-            self.try_candidate(phase, point.clone(), source_hash, program).await?;
+            let shifts = self.share_out(waiting).await?;
+            waiting = self.work(phase, shifts).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn try_candidate(
-        &mut self,
-        phase: Phase,
-        point: Point,
-        source_hash: String,
-        program: Result<Program, Failure>,
-    ) -> Result<(), Halt> {
-        self.enter(phase);
-        self.log(phase, &point, &source_hash, Outcome::Started).await?;
-        let outcome = self.run(program).await.unwrap_or_else(|failure| Outcome::Failed { failure });
-        self.log(phase, &point, &source_hash, outcome.clone()).await?;
-        let is_lost =
-            matches!(&outcome, Outcome::Failed { failure } if failure.kind == FailureKind::DeviceLost);
-        self.admit(Finished { point, phase, source_hash, outcome }, false);
-        if is_lost { self.reopen().await } else { Ok(()) }
+    /// The default schedule is tried even when asked to stop, so that there is a kernel to give.
+    fn may_try(&self, phase: Phase) -> Result<(), Halt> {
+        if phase == Phase::Default { Ok(()) } else { self.go_on() }
     }
 
-    /// Loads, checks and times the program of the next trial.
-    async fn run(&mut self, program: Result<Program, Failure>) -> Result<Outcome, Failure> {
-        let trial = self.trials.len();
-        let mut drift = self.reference.map_or(1.0, |reference| reference.drift);
-        let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds * drift);
-        let may_refuse = leading.is_finite() && self.default != Some(trial);
-        let hopeless = may_refuse.then_some((leading * HOPELESS).max(AFFORDABLE));
+    async fn share_out(&mut self, candidates: Vec<Candidate>) -> Result<Vec<Shift<'a, M>>, Halt> {
+        let timed_on = self.crew.open.first().map(|station| station.number);
+        self.muster().await?;
+        let reference = self.reference.and_then(|reference| {
+            let (_, program) = self.lower(&self.trials[reference.trial].point.clone());
+            Some((reference, program.ok()?))
+        });
+        let mut shifts: Vec<_> = take(&mut self.crew.open)
+            .into_iter()
+            .map(|station| Shift {
+                knows_drift: Some(station.number) == timed_on,
+                station,
+                candidates: Default::default(),
+                reference: reference.clone(),
+                has_begun: false,
+            })
+            .collect();
+        for (candidate, turn) in candidates.into_iter().zip((0..shifts.len()).cycle()) {
+            shifts[turn].candidates.push_back(candidate);
+        }
+        Ok(shifts)
+    }
 
-        let mut kernel = self.measurer.load(&program?, hopeless).await?;
-        let verdict = self.measurer.check(&mut kernel).await?;
-        let mut samples = vec![self.measurer.time(&mut kernel).await?];
-        let is_under = |samples: &[f64], ratio: f64| samples.iter().any(|&sample| sample < leading * ratio);
-        for ratio in RESAMPLE_UNDER {
-            if is_under(&samples, ratio) && self.reason_to_stop().is_none() {
-                samples.push(self.measurer.time(&mut kernel).await?);
+    /// Gives back the candidates that are left over by a stop or a lost station.
+    async fn work(&mut self, phase: Phase, mut idle: Vec<Shift<'a, M>>) -> Result<Vec<Candidate>, Halt> {
+        let (mut running, mut left) = (FuturesUnordered::new(), Vec::new());
+        loop {
+            for mut shift in take(&mut idle) {
+                let Some(next) = shift.candidates.front().filter(|_| self.may_try(phase).is_ok()) else {
+                    left.extend(shift.candidates);
+                    self.crew.open.push(shift.station);
+                    continue;
+                };
+                self.enter(phase);
+                if !M::IS_ISOLATED {
+                    self.log(phase, &next.point, &next.source_hash, Outcome::Started).await?;
+                }
+                let leader = self.leader.filter(|_| phase != Phase::Default);
+                let leading = leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
+                let is_hurried = self.reason_to_stop().is_some();
+                running.push(async move { (shift.try_first(leading, is_hurried).await, shift) });
+            }
+            let Some((tried, mut shift)) = running.next().await else { break };
+            let is_lost = tried.as_ref().is_err_and(|failure| failure.kind == FailureKind::DeviceLost);
+            shift.candidates[0].interruptions += u32::from(is_lost);
+            if !(is_lost && M::IS_ISOLATED && shift.candidates[0].interruptions < MOST_INTERRUPTIONS) {
+                self.finish_first(phase, &mut shift, tried).await?;
+            }
+            if is_lost {
+                left.extend(shift.candidates);
+                self.crew.reopen(shift.station);
+            } else {
+                idle.push(shift);
             }
         }
-        // Were the reference slowed by a passing load, every trial of its batch would seem fast.
-        if let Some(reference) = self.reference.filter(|_| is_under(&samples, 1.0)) {
-            let calmer = match self.sample(reference.trial).await {
-                Ok(sample) => reference.at_most(sample),
-                Err(failure) if failure.kind == FailureKind::DeviceLost => return Err(failure),
-                // The reference's own fault, which its next turn records.
-                Err(_) => reference,
-            };
-            (self.reference, drift) = (Some(calmer), calmer.drift);
+        self.crew.open.sort_by_key(|station| station.number);
+        Ok(left)
+    }
+
+    async fn finish_first(
+        &mut self,
+        phase: Phase,
+        shift: &mut Shift<'a, M>,
+        tried: Tried<M::Kernel>,
+    ) -> Result<(), Halt> {
+        let Candidate { point, source_hash, .. } = shift.candidates.pop_front().expect("it was just tried");
+        let (outcome, kernel) = tried.unwrap_or_else(|failure| (Outcome::Failed { failure }, None));
+        self.log(phase, &point, &source_hash, outcome.clone()).await?;
+        if phase == Phase::Default {
+            self.default = Some(self.trials.len());
+            shift.station.kernels.pin(self.trials.len());
         }
-        if is_under(&samples, FORGET_OVER) {
-            self.kernels.insert(trial, kernel, self.default);
-        }
-        Ok(Outcome::Timed { samples, drift, verdict })
+        kernel.into_iter().for_each(|kernel| shift.station.kernels.insert(self.trials.len(), kernel));
+        self.admit(Finished { point, phase, source_hash, outcome }, false);
+        Ok(())
     }
 }

@@ -1,20 +1,25 @@
 //! Counts what one invocation of a nest will do once it is unrolled, without unrolling it.
 
+mod cache;
+mod cpu;
+mod gpu;
+
+pub use cpu::Core;
+pub use gpu::WARP;
+
 use rustc_hash::FxHashMap;
 
 use super::limits::{arrays_of, workgroup_bytes};
-use super::nest::{Array, Assign, Level, Memory, Nest, Statement, count, digits_of};
+use super::nest::{Array, Assign, Level, Memory, Nest, Statement, count, digits_of, is_lane};
+use crate::hardware::{Cpu, Hardware};
 use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, TensorId, UnaryOp, Var};
 
-/// The invocations that a GPU runs in step, and the bytes that it fetches together.
-pub const WARP: i64 = 32;
-const LINE: i64 = 128;
 /// The share of its trips that a loop with guards is taken to make.
 const GUARDED_SHARE: f64 = 0.6;
 /// The code that loads an element, beside that of an addition. Storing one takes half as much.
 const ACCESS_CODE: f64 = 8.0;
 
-/// Operations are scalar, and counted as often as they run.
+/// Operations are counted as often as they run: on a GPU as scalars, and on a CPU as instructions.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub workgroups: f64,
@@ -45,6 +50,7 @@ pub struct Tally {
     pub unrolled: f64,
     /// Operations in the source, weighted by what they cost a compiler.
     pub code: f64,
+    pub core: Core,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,6 +85,8 @@ struct Group {
     base: Index,
     offsets: Vec<i64>,
     guarded: bool,
+    /// On a CPU, some of its lanes may be out of range.
+    strays: bool,
 }
 
 struct Counter<'a> {
@@ -91,13 +99,20 @@ struct Counter<'a> {
     trips: Vec<f64>,
     /// The depth at which each register tile's values are known.
     depths: FxHashMap<TensorId, usize>,
-    block: &'a [Var],
+    cpu: Option<&'a Cpu>,
+    /// The open loops.
+    loops: Vec<Var>,
+    /// The statement's variables. On a CPU the one along its vectors counts whole vectors.
+    block: Vec<Var>,
+    vector: Option<Var>,
+    /// The cache lines of each array that miss each level, in the statement where most do.
+    misses: FxHashMap<TensorId, [f64; 3]>,
     groups: Vec<Group>,
     hoisted: f64,
 }
 
 impl Tally {
-    pub fn of(nest: &Nest, arrays: &[Array]) -> Tally {
+    pub fn of(nest: &Nest, arrays: &[Array], hardware: &Hardware) -> Tally {
         let invocations = count(&nest.invocations);
         let tally = Tally {
             workgroups: count(&nest.workgroups) as f64,
@@ -106,10 +121,23 @@ impl Tally {
             ..Tally::default()
         };
         let warp = (0..invocations.min(WARP)).map(|number| digits_of(&nest.invocations, number)).collect();
-        let (depths, groups) = (FxHashMap::default(), Vec::new());
-        let mut counter =
-            Counter { tally, nest, arrays, warp, trips: vec![1.0], depths, block: &[], groups, hoisted: 0.0 };
+        let mut counter = Counter {
+            tally,
+            nest,
+            arrays,
+            warp,
+            trips: vec![1.0],
+            depths: FxHashMap::default(),
+            cpu: hardware.cpu(),
+            loops: Vec::new(),
+            block: Vec::new(),
+            vector: None,
+            misses: FxHashMap::default(),
+            groups: Vec::new(),
+            hoisted: 0.0,
+        };
         counter.statements(&nest.body);
+        counter.total_misses();
         counter.tally
     }
 }
@@ -124,7 +152,9 @@ impl<'a> Counter<'a> {
                         trips * var.extent as f64 * if guards.is_empty() { 1.0 } else { GUARDED_SHARE };
                     self.tally.iterations += inside;
                     self.trips.push(inside);
+                    self.loops.push(*var);
                     self.statements(body);
+                    self.loops.pop();
                     self.trips.pop();
                 }
                 Statement::Assign(assign) => self.assign(assign),
@@ -139,6 +169,7 @@ impl<'a> Counter<'a> {
                     self.tally.code += broadcasts * 2.0;
                     self.depths.insert(*to, self.trips.len() - 1);
                 }
+                Statement::Fold { from, to, .. } => self.fold(*from, *to, trips),
                 Statement::Barrier => self.tally.barriers += trips,
             }
         }
@@ -146,31 +177,39 @@ impl<'a> Counter<'a> {
 
     fn assign(&mut self, assign: &'a Assign) {
         let target = &self.arrays[assign.target.0];
-        (self.block, self.hoisted) = (&assign.block.vars, 0.0);
+        let in_vectors = |&var: &Var| Var { extent: assign.block.steps(var), ..var };
+        self.block = self
+            .cpu
+            .map_or(assign.block.vars.clone(), |_| assign.block.vars.iter().map(in_vectors).collect());
+        (self.vector, self.hoisted) = (self.cpu.and(assign.block.vector), 0.0);
+        let before = self.tally.clone();
         let everywhere = Varies { unrolled: u64::MAX, depth: self.trips.len() - 1 };
         let value = self.expr(&assign.value);
         let waits =
             self.groups.iter().any(|group| matches!(self.arrays[group.array.0].memory, Memory::Buffer(_)));
         self.tally.waits += if waits { self.trips[value.depth.min(everywhere.depth)] } else { 0.0 };
-        for group in std::mem::take(&mut self.groups) {
-            self.access(group, false, None);
-        }
+        let loads = std::mem::take(&mut self.groups);
 
         let mut held = 0.0;
         if target.memory != Memory::Registers {
             self.group(assign.target, &assign.indices, !assign.guards.is_empty());
-            if let Some(group) = self.groups.pop() {
-                self.access(group, true, Some(assign.store_width(target)));
-            }
         } else if assign.update.is_some() {
             self.tally.arithmetic += self.operations(everywhere, 1.0);
             held = target.elements() as f64;
         } else {
             self.depths.insert(assign.target, everywhere.depth);
         }
+        let store = self.groups.pop();
+        match self.cpu {
+            Some(cpu) => {
+                held /= target.width as f64;
+                self.core_statement(cpu, assign, &before, loads, store);
+            }
+            None => self.warp_accesses(assign, loads, store),
+        }
         self.tally.accumulators = self.tally.accumulators.max(held);
         self.tally.live = self.tally.live.max(held + self.hoisted);
-        self.tally.unrolled = self.tally.unrolled.max(count(self.block) as f64);
+        self.tally.unrolled = self.tally.unrolled.max(count(&assign.block.vars) as f64);
     }
 
     /// The copies of an operation that unrolling leaves.
@@ -230,7 +269,7 @@ impl<'a> Counter<'a> {
         let mut all = Varies::default();
         for (atom, _) in index.terms() {
             let varies = match atom {
-                Atom::Var(var) => Varies::of(*var),
+                Atom::Var(var) => Varies::of(self.vector.filter(|_| is_lane(*var)).unwrap_or(*var)),
                 Atom::Op(_, operands) => {
                     let varies = self.index(&operands[0]).with(self.index(&operands[1]));
                     self.tally.integer += 3.0 * self.operations(varies, 3.0);
@@ -251,6 +290,9 @@ impl<'a> Counter<'a> {
         };
         let varies =
             read.indices.iter().fold(Varies { unrolled: 0, depth }, |all, index| all.with(self.index(index)));
+        if self.cpu.is_some() {
+            self.register_read(read, varies);
+        }
         if depth + 1 < self.trips.len() {
             self.hoisted += self.copies(varies).min(self.arrays[read.tensor.0].elements() as f64);
         }
@@ -258,7 +300,9 @@ impl<'a> Counter<'a> {
     }
 
     fn group(&mut self, array: TensorId, coordinates: &[Index], guarded: bool) -> Varies {
-        let address = self.arrays[array.0].view.address(coordinates);
+        let (view, coordinates) = (&self.arrays[array.0].view, self.by_lane(coordinates));
+        let (address, strays) =
+            (view.address(&coordinates), self.cpu.is_some() && !view.guards(&coordinates).is_empty());
         let varies = self.index(&address);
         let (unrolled, base) =
             address.partition(|atom, _| matches!(atom, Atom::Var(var) if Level::of(*var) == Level::Unrolled));
@@ -271,91 +315,9 @@ impl<'a> Counter<'a> {
         let base = base.clone() - base.offset();
         match self.groups.iter_mut().find(|group| group.array == array && group.base == base) {
             Some(group) => group.offsets.extend(offsets),
-            None => self.groups.push(Group { array, base, offsets, guarded }),
+            None => self.groups.push(Group { array, base, offsets, guarded, strays }),
         }
         varies
-    }
-
-    fn access(
-        &mut self,
-        Group { array, base, mut offsets, guarded }: Group,
-        store: bool,
-        width: Option<i64>,
-    ) {
-        let array = &self.arrays[array.0];
-        let (width, element_bytes) = (width.unwrap_or(array.width), array.dtype.bytes() as i64);
-        let mut varies = Varies::default();
-        base.for_each_var(&mut |var| varies = varies.with(Varies::of(var)));
-        if store {
-            varies.depth = self.trips.len() - 1;
-        }
-        offsets.sort_unstable();
-        offsets.dedup();
-        let wanted = offsets.len() as f64;
-        let aligned = base.common_factor() % width == 0;
-        let reach = if aligned { 0 } else { width - 1 };
-        let mut vectors: Vec<_> =
-            offsets.iter().flat_map(|at| [at.div_euclid(width), (at + reach).div_euclid(width)]).collect();
-        vectors.sort_unstable();
-        vectors.dedup();
-        let (instructions, elements) = (vectors.len() as f64, (vectors.len() as i64 * width) as f64);
-        let selects = wanted * if aligned { 0.0 } else { 2.5 } + if guarded { wanted } else { 0.0 };
-
-        let code = elements * if store { ACCESS_CODE / 2.0 } else { ACCESS_CODE };
-        let runs = self.operations(varies, code + selects * 2.0);
-        if varies.depth + 1 < self.trips.len() {
-            self.hoisted += wanted * self.copies(varies);
-        }
-        self.tally.selects += runs * selects;
-        let transactions = self.transactions(&base, array.memory, element_bytes, width);
-        if matches!(array.memory, Memory::Buffer(_)) {
-            let distinct = match base.uses(|var| Level::of(var) == Level::Local) {
-                true => self.tally.invocations,
-                false => self
-                    .nest
-                    .invocations
-                    .iter()
-                    .filter(|&&var| base.uses(|used| used == var))
-                    .map(|var| var.extent as f64)
-                    .product(),
-            };
-            self.tally.traffic += runs * wanted * distinct * element_bytes as f64;
-            let step = base.probe(&|var| (Level::depth(var) == varies.depth && varies.depth > 0).into())
-                - base.probe(&|_| 0);
-            self.tally.far_loads +=
-                if step.abs() * element_bytes >= LINE { runs * instructions } else { 0.0 };
-        }
-        let accesses = match (array.memory, store) {
-            (Memory::Buffer(_), false) => &mut self.tally.buffer_loads,
-            (Memory::Buffer(_), true) => &mut self.tally.buffer_stores,
-            (_, false) => &mut self.tally.workgroup_loads,
-            (_, true) => &mut self.tally.workgroup_stores,
-        };
-        accesses.instructions += runs * instructions;
-        accesses.elements += runs * elements;
-        accesses.transactions += runs * instructions * transactions;
-    }
-
-    /// For one instruction of the first warp.
-    fn transactions(&self, base: &Index, memory: Memory, element_bytes: i64, width: i64) -> f64 {
-        let unit = if memory == Memory::Workgroup { width * element_bytes } else { LINE };
-        let place = |(number, digits): (usize, &Vec<i64>)| {
-            let address = base.probe(&|var| match Level::of(var) {
-                Level::Invocation => digits[Level::number(var)],
-                Level::Local => number as i64,
-                _ => 0,
-            });
-            address.saturating_mul(element_bytes).div_euclid(unit)
-        };
-        let mut places: Vec<_> = self.warp.iter().enumerate().map(place).collect();
-        places.sort_unstable();
-        places.dedup();
-        if memory != Memory::Workgroup {
-            return places.len() as f64;
-        }
-        let mut banks = [0u32; LINE as usize / 2];
-        places.iter().for_each(|place| banks[place.rem_euclid(LINE / unit) as usize] += 1);
-        banks.into_iter().max().unwrap_or(1).into()
     }
 }
 

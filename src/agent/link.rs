@@ -1,0 +1,30 @@
+//! A channel of messages, over whatever carries them: a process's pipes or a WebSocket.
+
+use std::rc::Rc;
+
+use futures_channel::mpsc::UnboundedReceiver;
+use futures_util::StreamExt;
+
+/// A message, or why there will be no more.
+pub type Incoming = Result<String, String>;
+
+/// Makes a new link to the same place. A failure to connect arrives as the link's end.
+pub type Dial = Rc<dyn Fn() -> Link>;
+
+/// Dropping it closes the link.
+pub trait Outlet {
+    /// A failure shows as the end of the incoming messages.
+    fn send(&mut self, text: String);
+}
+
+pub struct Link {
+    pub outlet: Box<dyn Outlet>,
+    pub inbox: UnboundedReceiver<Incoming>,
+}
+
+impl Link {
+    /// No message is lost if this is abandoned.
+    pub async fn receive(&mut self) -> Incoming {
+        self.inbox.next().await.unwrap_or_else(|| Err("the connection is closed".into()))
+    }
+}

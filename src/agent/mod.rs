@@ -1,0 +1,21 @@
+//! Measuring in other processes and on other machines: the protocol, its client, workers, and the
+//! server that puts workers behind a WebSocket.
+
+mod address;
+mod link;
+#[cfg(not(target_arch = "wasm32"))]
+mod process;
+pub mod protocol;
+mod remote;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod server;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod socket;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod worker;
+
+pub use address::{Address, dials};
+pub use link::{Dial, Incoming, Link, Outlet};
+#[cfg(not(target_arch = "wasm32"))]
+pub use process::Launcher;
+pub use remote::{ConnectError, Remote, devices};

@@ -1,0 +1,156 @@
+//! A link to a child process, which takes a message on each line of its stdin and stdout.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use futures_channel::mpsc::{UnboundedSender, unbounded};
+
+use super::protocol::MAX_MESSAGE_BYTES;
+use super::{Dial, Incoming, Link, Outlet};
+
+/// How long a process gets to end when its stdin closes, and again when it is told to.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How workers are started.
+#[derive(Clone, Debug)]
+pub enum Launcher {
+    /// This program.
+    Local,
+    /// The user's own command, for the system's shell.
+    Shell(String),
+}
+
+impl Launcher {
+    pub fn start(&self) -> Link {
+        match self {
+            Launcher::Local => link(own_command().map(with_args(["worker"])), "the worker", GRACE),
+            Launcher::Shell(line) => {
+                let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+                link(Ok(with_args([flag, line])(Command::new(shell))), &format!("`{line}`"), GRACE)
+            }
+        }
+    }
+
+    pub fn dial(&self) -> Dial {
+        let launcher = self.clone();
+        Rc::new(move || launcher.start())
+    }
+}
+
+pub fn with_args<const N: usize>(arguments: [&str; N]) -> impl FnOnce(Command) -> Command {
+    move |mut command| {
+        command.args(arguments);
+        command
+    }
+}
+
+/// Starts this program again, under the same emulator if there is one.
+pub fn own_command() -> io::Result<Command> {
+    let program = std::env::current_exe()?;
+    let mut words = crate::device::emulator().unwrap_or_default().into_iter().chain([program.into()]);
+    let mut command = Command::new(words.next().expect("the program is there"));
+    command.args(words);
+    Ok(command)
+}
+
+/// The process has a group of its own, so that Ctrl-C leaves it for the final measurement, and so
+/// that whatever it starts can be ended with it.
+pub fn link(command: io::Result<Command>, name: &str, grace: Duration) -> Link {
+    let (incoming, inbox) = unbounded();
+    let (outgoing, lines) = mpsc::channel::<String>();
+    let spawned = command.and_then(|mut command| {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
+    });
+    let child = spawned
+        .map_err(|error| incoming.unbounded_send(Err(format!("cannot start {name}: {error}"))))
+        .ok()
+        .map(|mut child| {
+            let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");
+            // A job that waits in a queue reads nothing, and must not hold up the caller.
+            thread::spawn(move || {
+                lines.iter().try_for_each(|line| stdin.write_all((line + "\n").as_bytes()))
+            });
+            let child = Arc::new(Mutex::new(child));
+            let (watched, name) = (child.clone(), name.to_string());
+            thread::spawn(move || forward(stdout, &watched, &name, &incoming));
+            child
+        });
+    Link { outlet: Box::new(Process { outgoing: Some(outgoing), child, grace }), inbox }
+}
+
+/// The next line, or why there is none.
+pub fn read_line(reader: &mut impl BufRead) -> Option<Incoming> {
+    let mut line = Vec::new();
+    match reader.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line) {
+        Ok(0) | Err(_) => None,
+        Ok(length) if length > MAX_MESSAGE_BYTES => {
+            Some(Err(format!("a message is longer than {MAX_MESSAGE_BYTES} bytes")))
+        }
+        Ok(_) => Some(Ok(String::from_utf8_lossy(&line).trim_end().into())),
+    }
+}
+
+fn forward(stdout: ChildStdout, child: &Mutex<Child>, name: &str, incoming: &UnboundedSender<Incoming>) {
+    let mut reader = BufReader::new(stdout);
+    while let Some(line) = read_line(&mut reader) {
+        match line {
+            // Such as a login banner.
+            Ok(line) if !line.starts_with('{') => _ = writeln!(io::stderr(), "{line}"),
+            line => _ = incoming.unbounded_send(line),
+        }
+    }
+    let status = wait(child, GRACE).map_or("it closed its stdout".into(), |status| status.to_string());
+    _ = incoming.unbounded_send(Err(format!("{name} ended ({status})")));
+}
+
+fn wait(child: &Mutex<Child>, patience: Duration) -> Option<std::process::ExitStatus> {
+    let start = Instant::now();
+    loop {
+        match child.lock().ok()?.try_wait() {
+            Ok(None) if start.elapsed() < patience => {}
+            status => return status.ok()?,
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
+struct Process {
+    outgoing: Option<mpsc::Sender<String>>,
+    child: Option<Arc<Mutex<Child>>>,
+    grace: Duration,
+}
+
+impl Outlet for Process {
+    fn send(&mut self, text: String) {
+        self.outgoing.iter().for_each(|outgoing| _ = outgoing.send(text.clone()));
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.outgoing = None;
+        let Some(child) = &self.child else { return };
+        let has_ended = wait(child, self.grace).is_some();
+        let Ok(id) = child.lock().map(|child| child.id()) else { return };
+        // srun gives up its place in the queue only if it is asked nicely.
+        #[cfg(unix)]
+        for signal in [libc::SIGTERM, libc::SIGKILL] {
+            // SAFETY: it touches no memory, and the group's number is not reused while it has members.
+            unsafe { libc::killpg(id as i32, signal) };
+            if !has_ended {
+                wait(child, self.grace);
+            }
+        }
+        if let Ok(mut child) = child.lock() {
+            _ = child.kill();
+            _ = child.wait();
+        }
+        crate::device::scratch::remove_left_by(id);
+    }
+}

@@ -1,0 +1,183 @@
+//! The client's side: a worker as a measurer.
+
+use std::time::Duration;
+
+use futures_timer::Delay;
+use futures_util::future::select_ok;
+
+use super::protocol::{self, Device, Kernel, MAX_BATCH, Open, Reply, Request, VERSION};
+use super::{Dial, Link};
+use crate::hardware::Hardware;
+use crate::program::Program;
+use crate::record::{Failure, FailureKind, Verdict, source_hash};
+use crate::tuning::Measurer;
+
+/// The seconds before each further attempt to reach a worker that went away. An attempt that is
+/// waiting in a queue has no limit.
+const PAUSES: [f64; 10] = [0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 15.0, 15.0];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// The request is at fault.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+pub struct Remote {
+    dial: Dial,
+    open: Open,
+    /// Absent once the worker has gone away.
+    link: Option<Link>,
+    hardware: Hardware,
+}
+
+impl Remote {
+    /// Opens a workload on all the workers, and waits for one of them, which comes first.
+    pub async fn connect(dials: Vec<Dial>, open: Open) -> Result<Vec<Remote>, ConnectError> {
+        let mut links: Vec<_> = dials.iter().map(|dial| opening(dial, &open)).collect();
+        let attempts = links
+            .iter_mut()
+            .enumerate()
+            .map(|(at, slot)| Box::pin(async move { Ok((at, opened(slot).await?)) }));
+        let (first, hardware) = select_ok(attempts).await.map(|(first, _)| first)?;
+        let remote = |(dial, link)| Remote { dial, open: open.clone(), link, hardware: hardware.clone() };
+        let mut remotes: Vec<_> = dials.into_iter().zip(links).map(remote).collect();
+        remotes[..=first].rotate_right(1);
+        Ok(remotes)
+    }
+
+    async fn ask(&mut self, request: Request) -> Result<Reply, Failure> {
+        let link = self.link.as_mut().ok_or_else(|| lost("it is not connected"))?;
+        link.outlet.send(protocol::text(&request));
+        match next_reply(link).await {
+            Ok(Reply::Failed { failure }) => Err(failure),
+            Ok(Reply::Refused { reason }) => Err(Failure { kind: FailureKind::Illegal, message: reason }),
+            Ok(Reply::Unavailable { reason: cause }) | Err(cause) => Err(self.disconnect(cause)),
+            Ok(reply) => Ok(reply),
+        }
+    }
+
+    fn disconnect(&mut self, cause: impl std::fmt::Display) -> Failure {
+        self.link = None;
+        lost(cause)
+    }
+}
+
+impl Measurer for Remote {
+    type Kernel = Kernel;
+    const IS_ISOLATED: bool = true;
+
+    fn hardware(&self) -> &Hardware {
+        &self.hardware
+    }
+
+    async fn anticipate(&mut self, programs: &[&Program]) -> Result<(), Failure> {
+        let kernels = programs.iter().take(MAX_BATCH).map(|program| kernel(program)).collect();
+        match self.ask(Request::Compile { kernels }).await {
+            Err(failure) if failure.kind == FailureKind::DeviceLost => Err(failure),
+            // Any other fault shows again when its kernel is loaded.
+            _ => Ok(()),
+        }
+    }
+
+    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<Kernel, Failure> {
+        self.ask(Request::Load { kernel: kernel(program), hopeless }).await?;
+        Ok(kernel(program))
+    }
+
+    async fn check(&mut self, kernel: &mut Kernel) -> Result<Verdict, Failure> {
+        match self.ask(Request::Check { kernel: kernel.clone() }).await? {
+            Reply::Checked { verdict } => Ok(verdict),
+            other => Err(self.disconnect(unexpected(&other))),
+        }
+    }
+
+    async fn time(&mut self, kernel: &mut Kernel) -> Result<f64, Failure> {
+        match self.ask(Request::Time { kernel: kernel.clone() }).await? {
+            Reply::Timed { seconds } if seconds.is_normal() && seconds > 0.0 => Ok(seconds),
+            other => Err(self.disconnect(unexpected(&other))),
+        }
+    }
+
+    async fn reopen(&mut self) -> Result<(), Failure> {
+        let mut pauses = PAUSES.into_iter();
+        let hardware = loop {
+            self.link = self.link.take().or_else(|| opening(&self.dial, &self.open));
+            match (opened(&mut self.link).await, pauses.next()) {
+                (Ok(hardware), _) => break hardware,
+                (Err(ConnectError::Unreachable(_)), Some(pause)) => {
+                    Delay::new(Duration::from_secs_f64(pause)).await
+                }
+                (Err(error), _) => return Err(lost(error)),
+            }
+        };
+        if hardware != self.hardware {
+            let [found, wanted] = [&hardware, &self.hardware].map(Hardware::fingerprint);
+            return Err(
+                self.disconnect(format!("its hardware ({found}) is not that of this tuning ({wanted})"))
+            );
+        }
+        Ok(())
+    }
+}
+
+pub async fn devices(dial: &Dial, threads: Option<u32>) -> Result<Vec<Device>, ConnectError> {
+    let mut link = dial();
+    link.outlet.send(protocol::text(&Request::Devices { protocol: VERSION, threads }));
+    match answer(&mut link).await? {
+        Reply::Devices { devices } => Ok(devices),
+        other => Err(ConnectError::Unavailable(unexpected(&other))),
+    }
+}
+
+pub(super) async fn next_reply(link: &mut Link) -> Result<Reply, String> {
+    match serde_json::from_str(&link.receive().await?) {
+        Ok(Reply::Ended { reason }) => Err(reason),
+        reply => reply.map_err(|error| format!("its reply is not Stormdrop's: {error}")),
+    }
+}
+
+fn opening(dial: &Dial, open: &Open) -> Option<Link> {
+    let mut link = dial();
+    link.outlet.send(protocol::text(&Request::Open(open.clone())));
+    Some(link)
+}
+
+/// Waits for the reply to `open`, and drops the link if it is a failure.
+async fn opened(slot: &mut Option<Link>) -> Result<Hardware, ConnectError> {
+    let error = match answer(slot.as_mut().expect("it was just dialled")).await {
+        Ok(Reply::Opened { hardware }) => return Ok(hardware),
+        Ok(other) => ConnectError::Unavailable(unexpected(&other)),
+        Err(error) => error,
+    };
+    *slot = None;
+    Err(error)
+}
+
+/// The reply to a link's first request.
+async fn answer(link: &mut Link) -> Result<Reply, ConnectError> {
+    loop {
+        match next_reply(link).await.map_err(ConnectError::Unreachable)? {
+            Reply::Hello { .. } => {}
+            Reply::Refused { reason } => return Err(ConnectError::Refused(reason)),
+            Reply::Unavailable { reason } => return Err(ConnectError::Unavailable(reason)),
+            reply => return Ok(reply),
+        }
+    }
+}
+
+fn kernel(program: &Program) -> Kernel {
+    Kernel { schedule: program.schedule.clone(), source_hash: source_hash(program) }
+}
+
+fn unexpected(reply: &Reply) -> String {
+    format!("it gave an unexpected reply: {}", protocol::text(reply))
+}
+
+fn lost(cause: impl std::fmt::Display) -> Failure {
+    Failure { kind: FailureKind::DeviceLost, message: format!("a worker was lost: {cause}") }
+}

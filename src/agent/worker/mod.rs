@@ -1,0 +1,136 @@
+//! `stormdrop worker`: answers requests on stdin. It only supervises: a child, the runner, does the
+//! work, and is replaced when a kernel crashes it or never returns.
+
+mod cores;
+mod runner;
+mod session;
+
+pub use runner::run;
+
+use std::io::{self, Write};
+use std::pin::pin;
+use std::thread;
+use std::time::Duration;
+
+use futures_channel::mpsc::{UnboundedReceiver, unbounded};
+use futures_timer::Delay;
+use futures_util::future::{Either, select};
+use futures_util::{FutureExt, StreamExt};
+
+use super::process::{self, own_command, read_line, with_args};
+use super::protocol::{self, Reply, Request};
+use super::{Incoming, Link};
+use crate::record::{Failure, FailureKind};
+use cores::Cores;
+
+/// The seconds that a request may take when nothing says how fast its kernel should be.
+const LONGEST: f64 = 600.0;
+/// Otherwise it may take this many seconds, and as long as this many hopeless runs.
+const LEAST: f64 = 10.0;
+const HOPELESS_RUNS: f64 = 20.0;
+
+pub async fn supervise() {
+    let (mut requests, mut supervisor) = (stdin_lines(), Supervisor::default());
+    let mut early = None;
+    while let Some(line) = match early.take() {
+        Some(line) => Some(line),
+        None => requests.next().await,
+    } {
+        let request = line.map_err(Reply::refused).and_then(|line| Request::read(&line));
+        let answering = pin!(async { supervisor.answer(request?).await });
+        // Watches for the client's leaving. A client that sends ahead is only missed afterwards.
+        let reply = match select(answering, requests.next()).await {
+            Either::Left((reply, _)) => reply,
+            Either::Right((None, _)) => return,
+            Either::Right((line, answering)) => {
+                early = line;
+                answering.await
+            }
+        };
+        if say(&reply.unwrap_or_else(|reply| protocol::text(&reply))).is_err() {
+            return;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Supervisor {
+    runner: Option<Link>,
+    /// What a new runner is told first.
+    open: Option<Request>,
+    slowest_hopeless: Option<f64>,
+}
+
+impl Supervisor {
+    /// The runner's reply, or one in its place.
+    async fn answer(&mut self, request: Request) -> Result<String, Reply> {
+        let _cores = Cores::wait().await;
+        match &request {
+            Request::Devices { .. } => {
+                return ask(&mut start_runner(), &request, LONGEST).await.map_err(Reply::unavailable);
+            }
+            Request::Open(_) => {
+                *self = Supervisor { open: Some(request), ..Supervisor::default() };
+                return self.open().await.inspect_err(|_| self.open = None);
+            }
+            Request::Load { hopeless: Some(seconds), .. } => {
+                self.slowest_hopeless = Some(seconds.max(self.slowest_hopeless.unwrap_or(0.0)));
+            }
+            _ => {}
+        }
+        if self.runner.is_none() {
+            self.open().await?;
+        }
+        let bounded = self.slowest_hopeless.filter(|_| !matches!(request, Request::Compile { .. }));
+        let limit = bounded.map_or(LONGEST, |seconds| LEAST + HOPELESS_RUNS * seconds.min(1e6));
+        let runner = self.runner.as_mut().expect("it was just opened");
+        ask(runner, &request, limit).await.map_err(|failure| {
+            self.runner = None;
+            Reply::Failed { failure }
+        })
+    }
+
+    async fn open(&mut self) -> Result<String, Reply> {
+        let open = self.open.as_ref().ok_or(Reply::refused("no workload is open"))?;
+        let mut runner = start_runner();
+        let text = ask(&mut runner, open, LONGEST).await.map_err(Reply::unavailable)?;
+        match serde_json::from_str(&text).map_err(Reply::unavailable)? {
+            Reply::Opened { .. } => self.runner = Some(runner),
+            refusal => return Err(refusal),
+        }
+        Ok(text)
+    }
+}
+
+fn start_runner() -> Link {
+    process::link(own_command().map(with_args(["runner"])), "the kernel's process", Duration::ZERO)
+}
+
+async fn ask(runner: &mut Link, request: &Request, seconds: f64) -> Result<String, Failure> {
+    runner.outlet.send(protocol::text(request));
+    match select(pin!(runner.receive()), Delay::new(Duration::from_secs_f64(seconds)).fuse()).await {
+        Either::Left((reply, _)) => reply.map_err(|message| Failure { kind: FailureKind::Crash, message }),
+        Either::Right(_) => Err(Failure {
+            kind: FailureKind::Timeout,
+            message: format!("it was killed after {seconds:.0} s"),
+        }),
+    }
+}
+
+/// It ends after a line that is too long, since what follows is the rest of that.
+fn stdin_lines() -> UnboundedReceiver<Incoming> {
+    let (lines, receiver) = unbounded();
+    thread::spawn(move || {
+        while let Some(line) = read_line(&mut io::stdin().lock()) {
+            let is_last = line.is_err();
+            if lines.unbounded_send(line).is_err() || is_last {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+fn say(line: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}

@@ -1,0 +1,145 @@
+//! The worker's child, which opens a device and runs kernels on it.
+
+use std::io;
+use std::sync::mpsc;
+use std::thread;
+
+use super::say;
+use super::session::Session;
+use crate::agent::process::read_line;
+use crate::agent::protocol::{self, Device, Open, Reply, Request};
+use crate::device::{Accelerator, cpu, cuda, scratch, webgpu};
+use crate::hardware::Hardware;
+use crate::tuning::{CpuMeasurer, GpuMeasurer, Measurer};
+use crate::workload::{self, Role, Tensor, Workload};
+
+/// Checking keeps several copies of the inputs, weights and outputs.
+const DEFAULT_MEMORY_MIB: u64 = 1024;
+const MEMORY_VARIABLE: &str = "STORMDROP_MEMORY_MIB";
+
+pub async fn run() {
+    let mut requests = requests();
+    let reply = match requests.next() {
+        Some(Request::Devices { threads, .. }) => Reply::Devices { devices: list_devices(threads).await },
+        Some(Request::Open(open)) => match serve(open, requests).await {
+            Ok(()) => return,
+            Err(refusal) => refusal,
+        },
+        _ => Reply::refused("no workload is open"),
+    };
+    _ = say(&protocol::text(&reply));
+}
+
+/// What this machine can tune on, and why not the rest.
+async fn list_devices(threads: Option<u32>) -> Vec<Device> {
+    let describe = |id: &str, found: Result<Hardware, String>| Device {
+        id: id.into(),
+        unavailable: found.clone().err(),
+        hardware: found.ok(),
+    };
+    let adapter = webgpu::Device::open(None).await.map_err(|error| error.to_string());
+    vec![
+        describe("cpu", cpu::Device::open(threads).map(|device| device.hardware().clone())),
+        describe("cuda", cuda::Device::open().map(|device| device.hardware().clone())),
+        describe("webgpu", adapter.map(|device| device.hardware().clone())),
+    ]
+}
+
+async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<(), Reply> {
+    let workload = workload::parse(&open.workload, &Vec::from_iter(open.sizes)).map_err(Reply::refused)?;
+    check_memory(&workload).map_err(Reply::refused)?;
+    match open.device.as_str() {
+        "cpu" => {
+            let device = cpu::Device::open(open.threads).map_err(Reply::unavailable)?;
+            answer(
+                &workload,
+                CpuMeasurer::new(device, &workload, open.seed).map_err(Reply::unavailable)?,
+                requests,
+            )
+            .await
+        }
+        "cuda" => {
+            let device = cuda::Device::open().map_err(Reply::unavailable)?;
+            answer(
+                &workload,
+                GpuMeasurer::new(device, &workload, open.seed).map_err(Reply::refused)?,
+                requests,
+            )
+            .await
+        }
+        "webgpu" => {
+            let device = webgpu::Device::open(None).await.map_err(Reply::unavailable)?;
+            answer(
+                &workload,
+                GpuMeasurer::new(device, &workload, open.seed).map_err(Reply::refused)?,
+                requests,
+            )
+            .await
+        }
+        other => {
+            Err(Reply::refused(format!("there is no device `{other}`; choose from cpu, cuda and webgpu")))
+        }
+    }
+}
+
+async fn answer(
+    workload: &Workload,
+    measurer: impl Measurer,
+    requests: impl Iterator<Item = Request>,
+) -> Result<(), Reply> {
+    let hardware = measurer.hardware().clone();
+    let mut session = Session::new(workload, measurer).map_err(Reply::refused)?;
+    _ = say(&protocol::text(&Reply::Opened { hardware }));
+    for request in requests {
+        let Some(reply) = session.answer(request).await else { break };
+        _ = say(&protocol::text(&reply));
+    }
+    Ok(())
+}
+
+fn check_memory(workload: &Workload) -> Result<(), String> {
+    let limit = match std::env::var(MEMORY_VARIABLE) {
+        Ok(text) => text.parse().map_err(|_| format!("{MEMORY_VARIABLE} is not a whole number"))?,
+        Err(_) => DEFAULT_MEMORY_MIB,
+    };
+    let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+    let needed = tensors.map(Tensor::bytes).sum::<u64>().div_ceil(1 << 20);
+    if needed > limit {
+        return Err(format!(
+            "the tensors take {needed} MiB, and the worker's memory limit is {limit} MiB; {MEMORY_VARIABLE} in its environment sets that"
+        ));
+    }
+    Ok(())
+}
+
+/// When stdin ends the supervisor is gone, so this process cleans up and goes too, even from inside a kernel.
+fn requests() -> impl Iterator<Item = Request> {
+    #[cfg(unix)]
+    outlive_signals();
+    let (sender, requests) = mpsc::channel();
+    thread::spawn(move || {
+        while let Some(Ok(line)) = read_line(&mut io::stdin().lock()) {
+            Request::read(&line).into_iter().for_each(|request| _ = sender.send(request));
+        }
+        // SAFETY: these touch no memory. The group is this process and its compilers.
+        #[cfg(unix)]
+        unsafe {
+            libc::killpg(std::process::id() as i32, libc::SIGTERM);
+            scratch::remove_left_by(std::process::id());
+            libc::_exit(0)
+        }
+        #[cfg(not(unix))]
+        std::process::exit(0)
+    });
+    requests.into_iter()
+}
+
+/// Slurm signals every process of a job at once. A crash leaves no core file either.
+#[cfg(unix)]
+fn outlive_signals() {
+    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+        _ = signal_hook::flag::register(signal, std::sync::Arc::default());
+    }
+    // SAFETY: the limit outlives the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+}

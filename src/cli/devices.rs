@@ -1,0 +1,71 @@
+//! `stormdrop devices`.
+
+use serde_json::json;
+
+use super::workers::{self, Place};
+use super::{Error, print};
+use crate::agent::protocol::Device;
+use crate::hardware::{Hardware, Target};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An agent's address, to list its devices instead of this machine's
+    agent: Option<String>,
+    #[command(flatten)]
+    workers: workers::Arguments,
+    /// Print them as JSON, with all their parameters
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn list(Arguments { agent, workers, json }: Arguments) -> Result<(), Error> {
+    let place = agent.map_or(Ok(Place::Here("cpu")), |address| {
+        address.parse().map(Place::Agent).map_err(Error::BadInput)
+    })?;
+    let (_, dials) = workers.dials(&[place]).await?;
+    let devices = crate::agent::devices(&dials[0], workers.threads).await?;
+    if json {
+        return print(json!(devices));
+    }
+    devices.iter().try_for_each(|Device { id, hardware, unavailable }| match hardware {
+        Some(hardware) => print(format_args!(
+            "{id:8}{}\n{:8}{}; {}",
+            label(hardware),
+            "",
+            hardware.driver,
+            parameters(hardware)
+        )),
+        None => print(format_args!("{id:8}unavailable: {}", unavailable.as_deref().unwrap_or_default())),
+    })
+}
+
+/// Its name, with whatever makes its times mean less.
+pub fn label(hardware: &Hardware) -> String {
+    let caveats = [(hardware.software, ", a software adapter"), (hardware.emulated, ", emulated")];
+    caveats
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .fold(hardware.name.clone(), |label, (_, caveat)| label + caveat)
+}
+
+fn parameters(hardware: &Hardware) -> String {
+    match &hardware.target {
+        Target::Cpu(cpu) => {
+            let caches =
+                cpu.cache_bytes.iter().filter(|&&bytes| bytes > 0).map(|bytes| (bytes >> 10).to_string());
+            let (threads, bits, caches) =
+                (cpu.threads, cpu.vector_bits, caches.collect::<Vec<_>>().join(", "));
+            format!("{threads} threads, {bits}-bit vectors, caches of {caches} KiB a thread")
+        }
+        Target::WebGpu(gpu) | Target::Cuda(gpu) => {
+            let (invocations, kib) =
+                (gpu.limits.invocations(), gpu.limits.max_compute_workgroup_storage_size >> 10);
+            let subgroups =
+                gpu.subgroup_size.map(|size| format!(", subgroups of {size}")).unwrap_or_default();
+            format!(
+                "workgroups of {invocations} with {kib} KiB{subgroups}{}",
+                if gpu.f16 { ", f16" } else { "" }
+            )
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Where kernels run: the flags that `tune`, `agent` and `devices` share.
+
+use super::Error;
+use crate::agent::protocol::MAX_WORKERS;
+use crate::agent::{self, Address, ConnectError, Dial, Launcher, socket};
+
+#[derive(clap::Args)]
+#[group(id = "placement")]
+pub struct Arguments {
+    /// The full command that starts a worker, such as "srun -u stormdrop worker"; repeat it for more hosts
+    #[arg(long = "launch", value_name = "COMMAND")]
+    launches: Vec<String>,
+    /// How many workers each --launch starts [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_WORKERS)))]
+    workers: Option<u16>,
+    /// The threads of a CPU kernel [default: one for each core that the worker may use]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub threads: Option<u32>,
+}
+
+/// What `--device` names.
+#[derive(Clone, PartialEq)]
+pub enum Place {
+    Here(&'static str),
+    Agent(Address),
+}
+
+impl Arguments {
+    pub fn are_given(&self) -> bool {
+        !self.launches.is_empty() || self.workers.is_some()
+    }
+
+    pub fn launchers(&self) -> Vec<Launcher> {
+        let mut launchers: Vec<_> = self.launches.iter().cloned().map(Launcher::Shell).collect();
+        launchers.extend(launchers.is_empty().then_some(Launcher::Local));
+        (0..self.workers.unwrap_or(1)).flat_map(|_| launchers.clone()).collect()
+    }
+
+    /// The kind of device, and a way to each worker that has one.
+    pub async fn dials(&self, places: &[Place]) -> Result<(String, Vec<Dial>), Error> {
+        if let [Place::Here(device)] = places {
+            return Ok((device.to_string(), self.launchers().iter().map(Launcher::dial).collect()));
+        }
+        if self.are_given() {
+            return Err(Error::BadInput(
+                "an agent starts its own workers: give it --launch and --workers".into(),
+            ));
+        }
+        let agent =
+            |place: &Place| if let Place::Agent(address) = place { Some(address.clone()) } else { None };
+        let agents: Option<Vec<_>> = places.iter().map(agent).collect();
+        let agents = agents.ok_or(Error::BadInput("--device is repeated only for agents".into()))?;
+        Ok((agents[0].device.clone(), agent::dials(&agents, socket::connect).await?))
+    }
+}
+
+impl Place {
+    /// Not through clap, whose message would repeat an address and its token.
+    pub fn read(text: &str) -> Result<Place, Error> {
+        match ["webgpu", "cpu", "cuda"].into_iter().find(|device| device.eq_ignore_ascii_case(text)) {
+            Some(device) => Ok(Place::Here(device)),
+            None if text.contains([':', '?']) => text.parse().map(Place::Agent).map_err(Error::BadInput),
+            None => Err(Error::BadInput(format!(
+                "there is no device `{text}`; use webgpu, cpu, cuda or an agent's address"
+            ))),
+        }
+    }
+}
+
+impl From<ConnectError> for Error {
+    fn from(error: ConnectError) -> Error {
+        match error {
+            ConnectError::Refused(reason) => Error::BadInput(reason),
+            ConnectError::Unavailable(cause) | ConnectError::Unreachable(cause) => Error::Other(cause),
+        }
+    }
+}

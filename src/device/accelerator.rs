@@ -1,0 +1,87 @@
+//! What WebGPU and CUDA have in common: buffers of their own, and grids that are timed by the device.
+
+use super::{Clock, Probe, Reading, Runner};
+use crate::hardware::{Gpu, Hardware};
+use crate::program::Program;
+use crate::record::Failure;
+use crate::workload::{Array, DType};
+
+#[expect(async_fn_in_trait, reason = "a device stays on one thread")]
+pub trait Accelerator: Sized {
+    /// A clone is the same memory.
+    type Buffer: Clone;
+    type Kernel: Kernel<Buffer = Self::Buffer>;
+
+    fn hardware(&self) -> &Hardware;
+
+    fn clock(&self) -> Clock;
+
+    fn runner(&self) -> Runner;
+
+    /// A replacement for this device, once it is lost.
+    async fn reopen(&self) -> Result<Self, String>;
+
+    /// A buffer of zeros.
+    async fn allocate(&self, bytes: u64) -> Result<Self::Buffer, Failure>;
+
+    async fn upload(&self, contents: &[u8]) -> Result<Self::Buffer, Failure>;
+
+    /// Whole words.
+    async fn read(&self, buffer: &Self::Buffer) -> Result<Vec<u8>, Failure>;
+
+    /// These will be compiled next.
+    fn anticipate(&mut self, _: &[&Program]) {}
+
+    /// Compiles a program, and binds it to the buffers of its inputs, weights and outputs.
+    async fn compile(&self, program: &Program, tensors: &[Self::Buffer]) -> Result<Self::Kernel, Failure>;
+
+    fn gpu(&self) -> &Gpu {
+        self.hardware().gpu().expect("an accelerator is a GPU")
+    }
+
+    /// Says why a tensor of this many bytes cannot be bound, if it cannot.
+    fn check_fit(&self, name: &str, bytes: u64) -> Result<(), String> {
+        let limit = self.gpu().limits.buffer_bytes();
+        if bytes.next_multiple_of(4) <= limit {
+            return Ok(());
+        }
+        let [size, limit] = [bytes, limit].map(|bytes| format!("{bytes} bytes ({} MiB)", bytes >> 20));
+        Err(format!("tensor `{name}` is too big for this device: it takes {size}, and the limit is {limit}"))
+    }
+
+    async fn download(&self, buffer: &Self::Buffer, dtype: DType, elements: usize) -> Result<Array, Failure> {
+        Ok(Array::from_bytes(dtype, &self.read(buffer).await?[..elements * dtype.bytes() as usize]))
+    }
+
+    /// Warms a kernel up, and refuses it if one run would plainly take longer than `hopeless`
+    /// seconds or come near the system's watchdog.
+    async fn probe(&self, kernel: &Self::Kernel, hopeless: Option<f64>) -> Result<(), Failure> {
+        let grids = kernel.grids();
+        let probe = Probe::new(self.clock(), self.runner(), hopeless, grids.len());
+        for (launch, grid) in grids.into_iter().enumerate() {
+            probe.launch(grid, async |part| kernel.run_part(launch, part).await).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A compiled program with its buffers. Dropping it frees its code and its temporaries.
+#[expect(async_fn_in_trait, reason = "a device stays on one thread")]
+pub trait Kernel {
+    type Buffer;
+
+    /// Switches to other buffers for the inputs, weights and outputs. [`Kernel::prepare`] must follow.
+    async fn bind(&mut self, tensors: &[Self::Buffer]) -> Result<(), Failure>;
+
+    /// Poisons the outputs and temporaries, so that an element left unwritten shows, and then lays
+    /// out the weights.
+    async fn prepare(&self) -> Result<(), Failure>;
+
+    /// Runs the kernel `repeats` times between two readings of the clock.
+    async fn run(&self, repeats: u32) -> Result<Reading, Failure>;
+
+    fn grids(&self) -> Vec<[u32; 3]>;
+
+    /// Runs one launch on a smaller grid.
+    async fn run_part(&self, launch: usize, grid: [u32; 3]) -> Result<Reading, Failure>;
+}

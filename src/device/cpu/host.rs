@@ -1,0 +1,162 @@
+//! What this machine's processor is.
+
+use std::{env, fs, thread};
+
+use crate::hardware::{Cpu, Isa};
+
+/// Names an older instruction set than the processor's best, to make kernels for other machines.
+const ISA_VARIABLE: &str = "STORMDROP_ISA";
+const USUAL_CACHES: [u32; 3] = [32 << 10, 512 << 10, 2 << 20];
+
+/// The processor's name and its parameters.
+pub fn describe(threads: Option<u32>) -> Result<(String, Cpu), String> {
+    let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    let threads = threads.unwrap_or(cores);
+    if !(1..=cores).contains(&threads) {
+        return Err(format!("{threads} threads were asked for, and this process may use 1 to {cores} cores"));
+    }
+    let (name, (isa, vector_bits)) = (processor::name(), chosen_isa()?);
+    let cpu = match name.as_str() {
+        A64FX => Cpu { threads, ..Cpu::A64FX },
+        _ => Cpu {
+            isa,
+            vector_bits,
+            fma_latency: 4,
+            threads,
+            cache_bytes: caches(threads),
+            cache_line_bytes: 64,
+        },
+    };
+    Ok((format!("{name}, {}", spelled(isa).to_uppercase()), Cpu { isa, vector_bits, ..cpu }))
+}
+
+pub fn check_can_run(cpu: &Cpu) -> Result<(), String> {
+    if processor::instruction_sets().contains(&(cpu.isa, cpu.vector_bits)) {
+        return Ok(());
+    }
+    Err(format!(
+        "it needs {} with vectors of {} bits, which this processor lacks",
+        spelled(cpu.isa),
+        cpu.vector_bits
+    ))
+}
+
+fn chosen_isa() -> Result<(Isa, u32), String> {
+    let (offered, wanted) = (processor::instruction_sets(), env::var(ISA_VARIABLE).ok());
+    let chosen = offered
+        .iter()
+        .find(|(isa, _)| wanted.as_ref().is_none_or(|wanted| spelled(*isa).eq_ignore_ascii_case(wanted)));
+    chosen.copied().ok_or_else(|| match wanted {
+        Some(wanted) if !offered.is_empty() => {
+            let names: Vec<_> = offered.iter().map(|(isa, _)| spelled(*isa)).collect();
+            format!("{ISA_VARIABLE} is `{wanted}`, and this processor has {}", names.join(", "))
+        }
+        _ => format!("CPU kernels are for x86_64 and aarch64, and this is {}", env::consts::ARCH),
+    })
+}
+
+fn spelled(isa: Isa) -> String {
+    format!("{isa:?}").to_lowercase()
+}
+
+/// The cores of this process's affinity mask, where the system tells.
+pub fn allowed_cores() -> Vec<u32> {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).map(cores_of).unwrap_or_default()
+}
+
+/// Of a list such as `0-3,8`.
+fn cores_of(list: &str) -> Vec<u32> {
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    list.trim().split(',').filter_map(range).flatten().collect()
+}
+
+fn caches(threads: u32) -> [u32; 3] {
+    let mut caches = [0; 3];
+    for index in 0..8 {
+        let read =
+            |name| fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}")).ok();
+        let number = |name| read(name)?.trim().trim_end_matches('K').parse::<u32>().ok();
+        if let (Some(level @ 1..=3), Some(kib)) = (number("level"), number("size"))
+            && read("type").is_some_and(|kind| kind.trim() != "Instruction")
+        {
+            let sharers = read("shared_cpu_list").map_or(1, |list| cores_of(&list).len() as u32);
+            caches[level as usize - 1] = kib.saturating_mul(1024) / sharers.clamp(1, threads);
+        }
+    }
+    if caches[0] == 0 { USUAL_CACHES } else { caches }
+}
+
+const A64FX: &str = "Fujitsu A64FX";
+
+#[cfg(target_arch = "x86_64")]
+mod processor {
+    use std::arch::x86_64::__cpuid;
+
+    use super::Isa;
+
+    /// A virtual machine's brand may be only the maker's, so the model's number follows it.
+    pub fn name() -> String {
+        let leaves = (0x8000_0002..=0x8000_0004).map(__cpuid);
+        let bytes: Vec<_> = leaves
+            .flat_map(|leaf| [leaf.eax, leaf.ebx, leaf.ecx, leaf.edx])
+            .flat_map(u32::to_le_bytes)
+            .collect();
+        format!("{} ({:x})", String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']), __cpuid(1).eax)
+    }
+
+    /// With the bits of their vectors, best first.
+    pub fn instruction_sets() -> Vec<(Isa, u32)> {
+        let avx512 = is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512bw");
+        let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        [avx512.then_some((Isa::Avx512, 512)), avx2.then_some((Isa::Avx2, 256)), Some((Isa::Sse2, 128))]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}
+
+#[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+mod processor {
+    use super::{A64FX, Isa};
+
+    pub fn name() -> String {
+        let identity: u64;
+        // SAFETY: Linux emulates this register for user code.
+        unsafe { std::arch::asm!("mrs {}, midr_el1", out(reg) identity, options(nomem, nostack)) };
+        match (identity >> 24 & 0xff, identity >> 4 & 0xfff) {
+            (0x46, 0x001) => A64FX.into(),
+            (maker, part) => format!("Arm core {maker:#x}/{part:#x}"),
+        }
+    }
+
+    /// With the bits of their vectors, best first. SVE gains nothing at NEON's own width.
+    pub fn instruction_sets() -> Vec<(Isa, u32)> {
+        const PR_SVE_GET_VL: i32 = 51;
+        // SAFETY: it takes no argument, and fails where there is no SVE.
+        let bits = (unsafe { libc::prctl(PR_SVE_GET_VL) }.max(0) as u32 & 0xffff) * 8;
+        let sve = (bits > 128 && bits.is_power_of_two()).then_some((Isa::Sve, bits));
+        sve.into_iter().chain([(Isa::Neon, 128)]).collect()
+    }
+}
+
+#[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_os = "linux"))))]
+mod processor {
+    use super::Isa;
+
+    pub fn name() -> String {
+        let brand = std::process::Command::new("sysctl").args(["-n", "machdep.cpu.brand_string"]).output();
+        brand.map_or(std::env::consts::ARCH.into(), |brand| {
+            String::from_utf8_lossy(&brand.stdout).trim().into()
+        })
+    }
+
+    pub fn instruction_sets() -> Vec<(Isa, u32)> {
+        cfg!(target_arch = "aarch64").then_some((Isa::Neon, 128)).into_iter().collect()
+    }
+}

@@ -1,0 +1,121 @@
+//! A compiled program, and the pool of threads that runs it, which is the one that exports have.
+
+use std::ffi::{c_int, c_long, c_void};
+use std::rc::Rc;
+use std::time::Instant;
+
+use libloading::Library;
+
+use super::compiler::{Compiler, function};
+use super::{Buffer, Edge};
+use crate::emit::POOL;
+use crate::program::{Launch, Program};
+use crate::workload::Role;
+
+/// More than lowering allows a task.
+const SCRATCH_BYTES: usize = 9 << 20;
+
+type Tasks = unsafe extern "C" fn(*const *mut c_void, *mut f32, c_long, c_long);
+
+pub struct Pool {
+    handle: *mut c_void,
+    run: unsafe extern "C" fn(*mut c_void, Tasks, *const *mut c_void, c_long),
+    destroy: unsafe extern "C" fn(*mut c_void),
+    _library: Library,
+}
+
+impl Pool {
+    pub fn new(compiler: &Compiler, flags: &[String], threads: u32) -> Result<Pool, String> {
+        let library = compiler.build(POOL, flags, &["-D_GNU_SOURCE"])?;
+        // SAFETY: the types are those of pool.c.
+        unsafe {
+            let create: unsafe extern "C" fn(c_int, usize) -> *mut c_void = function(&library, "pool_start")?;
+            let (run, destroy) = (function(&library, "pool_share")?, function(&library, "pool_stop")?);
+            let handle = create(threads as c_int, SCRATCH_BYTES);
+            if handle.is_null() {
+                return Err(format!("cannot start {threads} threads"));
+            }
+            Ok(Pool { handle, run, destroy, _library: library })
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // SAFETY: it came from `pool_start`, and nothing runs.
+        unsafe { (self.destroy)(self.handle) }
+    }
+}
+
+pub struct Kernel {
+    pool: Rc<Pool>,
+    /// Each function, and its number of tasks.
+    prepare: Vec<(Tasks, u32)>,
+    launches: Vec<(Tasks, u32)>,
+    temporaries: Vec<Buffer>,
+    _library: Library,
+}
+
+/// A kernel with the buffers that it runs on.
+pub struct Bound<'a> {
+    kernel: &'a Kernel,
+    addresses: Vec<*mut c_void>,
+}
+
+impl Kernel {
+    pub(super) fn new(library: Library, program: &Program, pool: Rc<Pool>) -> Result<Kernel, String> {
+        // SAFETY: the C dialect gives every entry this type.
+        let step =
+            |launch: &Launch| Ok((unsafe { function(&library, &launch.entry) }?, launch.workgroups[0]));
+        let [prepare, launches] = [&program.prepare, &program.launches]
+            .map(|launches| launches.iter().map(step).collect::<Result<_, String>>());
+        let temporaries = program.buffers.iter().filter(|buffer| buffer.role == Role::Temporary);
+        let temporaries = temporaries.map(|buffer| Buffer::zeroed(buffer.bytes as usize, Edge::Start));
+        Ok(Kernel {
+            pool,
+            prepare: prepare?,
+            launches: launches?,
+            temporaries: temporaries.collect::<Result<_, _>>()?,
+            _library: library,
+        })
+    }
+
+    /// The number of tasks in each launch.
+    pub fn grids(&self) -> Vec<u32> {
+        self.launches.iter().map(|(_, count)| *count).collect()
+    }
+
+    pub fn poison(&mut self) {
+        self.temporaries.iter_mut().for_each(Buffer::poison);
+    }
+
+    /// `tensors` are the program's inputs, weights and outputs, in declaration order.
+    pub fn bind<'a>(&'a mut self, tensors: &'a mut [Buffer]) -> Bound<'a> {
+        let addresses = tensors.iter_mut().chain(&mut self.temporaries).map(Buffer::address).collect();
+        Bound { kernel: self, addresses }
+    }
+}
+
+impl Bound<'_> {
+    pub fn prepare(&self) {
+        self.time(&self.kernel.prepare, 1);
+    }
+
+    /// The seconds that this many runs take.
+    pub fn run(&self, repeats: u32) -> f64 {
+        self.time(&self.kernel.launches, repeats)
+    }
+
+    pub fn run_part(&self, launch: usize, tasks: u32) -> f64 {
+        self.time(&[(self.kernel.launches[launch].0, tasks)], 1)
+    }
+
+    fn time(&self, steps: &[(Tasks, u32)], repeats: u32) -> f64 {
+        let (pool, start) = (&self.kernel.pool, Instant::now());
+        for &(tasks, count) in (0..repeats).flat_map(|_| steps) {
+            // SAFETY: the buffers are borrowed for as long as this, and fences catch a kernel that strays.
+            unsafe { (pool.run)(pool.handle, tasks, self.addresses.as_ptr(), count as c_long) };
+        }
+        start.elapsed().as_secs_f64()
+    }
+}

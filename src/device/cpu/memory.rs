@@ -1,0 +1,57 @@
+//! Buffers between pages that fault, so that a stray access is a crash here and not in a user's program.
+
+use std::ffi::c_void;
+
+use memmap2::MmapMut;
+
+use crate::check::POISON;
+
+/// A multiple of every system's page.
+const FENCE: usize = 64 << 10;
+
+/// Which end of a buffer touches a fence. The start is also aligned, as timing wants.
+#[derive(Clone, Copy)]
+pub enum Edge {
+    Start,
+    End,
+}
+
+pub struct Buffer {
+    map: MmapMut,
+    offset: usize,
+    length: usize,
+}
+
+impl Buffer {
+    pub fn zeroed(length: usize, edge: Edge) -> Result<Buffer, String> {
+        let room = length.next_multiple_of(FENCE);
+        let mut map = MmapMut::map_anon(room + 2 * FENCE)
+            .map_err(|error| format!("cannot allocate {length} bytes: {error}"))?;
+        #[cfg(unix)]
+        for fence in [0, FENCE + room] {
+            // SAFETY: the pages are this map's own, and no slice of a buffer covers them.
+            unsafe { libc::mprotect(map.as_mut_ptr().add(fence).cast(), FENCE, libc::PROT_NONE) };
+        }
+        let offset = FENCE + if matches!(edge, Edge::End) { room - length } else { 0 };
+        Ok(Buffer { map, offset, length })
+    }
+
+    pub fn holding(contents: &[u8], edge: Edge) -> Result<Buffer, String> {
+        let mut buffer = Buffer::zeroed(contents.len(), edge)?;
+        buffer.bytes().copy_from_slice(contents);
+        Ok(buffer)
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut self.map[self.offset..][..self.length]
+    }
+
+    pub fn address(&mut self) -> *mut c_void {
+        self.bytes().as_mut_ptr().cast()
+    }
+
+    /// Both halves of the word are the same, so it suits every type.
+    pub fn poison(&mut self) {
+        bytemuck::cast_slice_mut(self.bytes()).fill(POISON as u16);
+    }
+}

@@ -1,0 +1,47 @@
+//! The buffers of a program, and the names that arrays go by in its source.
+
+use crate::lower::{Array, Lowered, Memory};
+use crate::program::Buffer;
+use crate::workload::{Role, TensorId};
+
+/// The caller's tensors, then each temporary as a kernel first binds it.
+pub struct Buffers<'a> {
+    arrays: &'a [Array],
+    ids: Vec<TensorId>,
+}
+
+impl Buffers<'_> {
+    pub fn new(lowered: &Lowered) -> Buffers<'_> {
+        Buffers { arrays: &lowered.arrays, ids: lowered.interface.clone() }
+    }
+
+    pub fn position(&mut self, id: TensorId) -> usize {
+        self.ids.iter().position(|&known| known == id).unwrap_or_else(|| {
+            self.ids.push(id);
+            self.ids.len() - 1
+        })
+    }
+
+    pub fn describe(&self) -> Vec<Buffer> {
+        let describe = |array: &Array| Buffer {
+            name: array.name.to_string(),
+            role: if let Memory::Buffer(role) = array.memory { role } else { Role::Temporary },
+            dtype: array.dtype,
+            shape: array.shape(),
+            bytes: array.bytes(),
+        };
+        self.ids.iter().map(|id| describe(&self.arrays[id.0])).collect()
+    }
+}
+
+/// The start of a name in the source. Every name made from it gets a suffix with an underscore and
+/// a number of its own, so no tensor's name can clash with a language's words or with another's.
+pub fn stem(array: &Array) -> String {
+    let stem: String =
+        identifier(&array.name).chars().skip_while(|letter| !letter.is_ascii_alphabetic()).take(24).collect();
+    if stem.is_empty() { "tensor".to_string() } else { stem }
+}
+
+pub fn identifier(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
+}

@@ -1,0 +1,64 @@
+//! The source of a CPU's export: the kernels, a pool of threads, and the three functions.
+
+use crate::emit::interface::{header, prefixed, tensor_table};
+use crate::hardware::{Cpu, Isa};
+use crate::program::{Launch, Program};
+
+/// Defines `pool_start`, `pool_share` and `pool_stop`. It needs `_GNU_SOURCE`.
+pub const POOL: &str = include_str!("pool.c");
+const INTERFACE: &str = include_str!("interface.c");
+
+/// What gcc or clang needs to compile a kernel as it was timed.
+pub fn cflags(cpu: &Cpu) -> Vec<String> {
+    let is_a64fx = cpu.cache_line_bytes == Cpu::A64FX.cache_line_bytes;
+    let architecture = match cpu.isa {
+        Isa::Sse2 | Isa::Neon => String::new(),
+        // The generic tuning splits unaligned loads, and some others split multiply-adds.
+        Isa::Avx2 => "-mavx2 -mfma -mtune=haswell".into(),
+        Isa::Avx512 => "-march=skylake-avx512 -mprefer-vector-width=512".into(),
+        Isa::Sve if is_a64fx => format!("-mcpu=a64fx -msve-vector-bits={}", cpu.vector_bits),
+        Isa::Sve => format!("-march=armv8.2-a+sve -msve-vector-bits={}", cpu.vector_bits),
+    };
+    let common = "-O2 -ffp-contract=fast -fno-math-errno -fno-tree-vectorize -pthread";
+    common.split(' ').chain(architecture.split_whitespace()).map(String::from).collect()
+}
+
+/// The texts of `kernel.c` and `kernel.h`.
+pub fn files(program: &Program, cpu: &Cpu, prefix: &str) -> (String, String) {
+    let [prepare, run] = [&program.prepare, &program.launches].map(|launches| {
+        let step = |Launch { entry, workgroups, .. }: &Launch| format!("  {{{entry}, {}}},\n", workgroups[0]);
+        launches.iter().map(step).collect::<String>()
+    });
+    let launches = program.prepare.iter().chain(&program.launches);
+    let scratch_bytes = launches.map(|launch| launch.workgroup_bytes).max().unwrap_or(0);
+    let (kernels, threads, flags) = (&program.source, cpu.threads, cflags(cpu).join(" "));
+    let (tensors, interface) = (tensor_table(program), prefixed(INTERFACE, prefix));
+    let source = format!(
+        "/* A kernel tuned by Stormdrop. Compile it with: {flags} */
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#ifndef KERNEL_THREADS
+#define KERNEL_THREADS {threads}
+#endif
+#define SCRATCH_BYTES {scratch_bytes}
+#define LINKAGE static
+{kernels}
+{POOL}
+{tensors}
+struct step {{
+  tasks_function *tasks;
+  long count;
+}};
+static const struct step prepare_steps[] = {{
+{prepare}  {{NULL, 0}},
+}};
+static const struct step run_steps[] = {{
+{run}  {{NULL, 0}},
+}};
+
+{interface}"
+    );
+    (source, header(program, prefix, "at any 4-byte alignment"))
+}

@@ -1,0 +1,55 @@
+//! The types and vector functions that C kernels call. Headers such as `immintrin.h` would take
+//! longer to compile than a kernel does.
+
+use std::collections::BTreeSet;
+
+use super::list;
+use crate::workload::ReduceOp;
+
+/// Paragraphs, each of which defines one thing from those before it.
+const LIBRARY: &str = include_str!("library.c");
+
+/// The paragraphs that the kernels use, and those that these use.
+pub fn needed_by(kernels: &str, lanes: i64) -> String {
+    let across = [ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min].map(|op| across(op, lanes));
+    let paragraphs: Vec<_> = LIBRARY.split("\n\n").chain(across.iter().map(String::as_str)).collect();
+    let mut used: BTreeSet<_> = words(kernels).chain(["floats"]).collect();
+    let mut kept = Vec::new();
+    for paragraph in paragraphs.into_iter().rev() {
+        if defined_by(paragraph).is_some_and(|name| used.contains(name)) {
+            used.extend(words(paragraph));
+            kept.push(paragraph.trim_end());
+        }
+    }
+    kept.reverse();
+    kept.join("\n\n") + "\n"
+}
+
+pub fn across_name(op: ReduceOp) -> String {
+    format!("{op:?}_across").to_lowercase()
+}
+
+fn across(op: ReduceOp, lanes: i64) -> String {
+    let step = |bit: u32| {
+        let other = format!("PICK(x, x, {})", list((0..lanes).map(|lane| lane ^ (1i64 << bit))));
+        match op {
+            ReduceOp::Sum => format!("  x += {other};\n"),
+            ReduceOp::Max => format!("  x = max_v(x, {other});\n"),
+            ReduceOp::Min => format!("  x = min_v(x, {other});\n"),
+        }
+    };
+    let steps: String = (0..lanes.ilog2()).rev().map(step).collect();
+    format!("INLINE float {}(floats x) {{\n{steps}  return x[0];\n}}", across_name(op))
+}
+
+/// The last name before the first bracket of its first definition.
+fn defined_by(paragraph: &str) -> Option<&str> {
+    let defines = |line: &&str| ["INLINE", "typedef", "#define"].iter().any(|start| line.starts_with(start));
+    let (head, _) = paragraph.lines().find(defines)?.split_once('(')?;
+    words(head).filter(|word| *word != "__attribute__").last()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
+}

@@ -1,0 +1,224 @@
+//! The C dialect, in the vector extensions that gcc and clang share. Each kernel is a function that
+//! does a stretch of tasks: `void entry(void *const *buffers, float *scratch, long first, long last)`.
+
+mod files;
+mod library;
+
+pub use files::{POOL, cflags, files};
+
+use std::fmt::Write;
+
+use super::buffers::{Buffers, stem};
+use super::walker::{Dialect, print_body};
+use crate::lower::{IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
+use crate::program::{Launch, Program};
+use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
+
+/// Each array of scratch memory starts on a cache line of its own.
+const SCRATCH_ALIGNMENT: u64 = 256;
+
+pub fn c(lowered: &Lowered) -> Program {
+    let lanes = lowered.hardware.lanes();
+    let mut unit = Unit { lowered, lanes, buffers: Buffers::new(lowered), kernels: String::new(), number: 0 };
+    let prepare = lowered.prepare.iter().map(|kernel| unit.kernel(kernel)).collect();
+    let launches = lowered.run.iter().map(|kernel| unit.kernel(kernel)).collect();
+    let (library, kernels) = (library::needed_by(&unit.kernels, lanes), unit.kernels);
+    Program {
+        source: format!(
+            "#define LANES {lanes}\n#ifndef LINKAGE\n#define LINKAGE\n#endif\n\n{library}{kernels}"
+        ),
+        buffers: unit.buffers.describe(),
+        prepare,
+        launches,
+        ..Program::default()
+    }
+}
+
+struct Unit<'a> {
+    lowered: &'a Lowered,
+    lanes: i64,
+    buffers: Buffers<'a>,
+    kernels: String,
+    number: usize,
+}
+
+impl Unit<'_> {
+    fn kernel(&mut self, kernel: &Kernel) -> Launch {
+        let arrays = &self.lowered.arrays;
+        let entry = format!("{}_kernel{}", stem(&arrays[kernel.output.0]), self.number);
+        let mut text = format!(
+            "\nLINKAGE void {entry}(void *const *buffers, float *scratch, long first, long last) {{\n"
+        );
+        let (mut bindings, mut scratch_bytes) = (Vec::new(), 0);
+        for id in kernel.bindings.iter().map(|binding| binding.array) {
+            let (array, name) = (&arrays[id.0], self.name(id));
+            if array.memory == Memory::Workgroup {
+                _ = writeln!(text, "  float *{name} = scratch + {};", scratch_bytes / 4);
+                scratch_bytes += array.bytes().next_multiple_of(SCRATCH_ALIGNMENT);
+                continue;
+            }
+            let element = match array.dtype {
+                DType::F32 => "float",
+                DType::F16 => "unsigned short",
+                DType::I32 => "int",
+            };
+            let (qualifier, position) =
+                (if id == kernel.output { "" } else { "const " }, self.buffers.position(id));
+            _ = writeln!(text, "  {qualifier}{element} *{name} = buffers[{position}];");
+            bindings.push(position);
+        }
+        text += if scratch_bytes == 0 { "  (void)scratch;\n" } else { "" };
+        text += "  for (long group = first; group < last; group++) {\n";
+        for line in print_body(kernel, self, &|id| stem(&arrays[id.0])).lines() {
+            _ = writeln!(text, "  {line}");
+        }
+        self.kernels += &(text + "  }\n}\n");
+        self.number += 1;
+        let workgroups = [kernel.workgroups as u32, 1, 1];
+        Launch { entry, workgroups, invocations: 1, workgroup_bytes: scratch_bytes as u32, bindings }
+    }
+
+    fn name(&self, id: TensorId) -> String {
+        let array = &self.lowered.arrays[id.0];
+        format!(
+            "{}_{}{}",
+            stem(array),
+            if array.memory == Memory::Workgroup { "staged" } else { "buffer" },
+            id.0
+        )
+    }
+
+    fn load(&self, id: TensorId, index: &str, mask: Option<&String>, ty: Type) -> String {
+        let (dtype, element) = (self.lowered.arrays[id.0].dtype, format!("{}[{index}]", self.name(id)));
+        let stored = match (dtype, ty.lanes, mask) {
+            (_, 1, _) => element,
+            (DType::F32, _, None) => format!("*(const loose_floats *)&{element}"),
+            (DType::I32, _, None) => format!("*(const loose_ints *)&{element}"),
+            (DType::F16, _, None) => {
+                format!("__builtin_convertvector(*(const loose_halves *)&{element}, ints)")
+            }
+            (DType::F32, _, Some(mask)) => format!("load_masked(&{element}, {mask})"),
+            (DType::I32, _, Some(mask)) => format!("(ints)load_masked((const float *)&{element}, {mask})"),
+            (DType::F16, _, Some(mask)) => format!("load_masked_halves(&{element}, {mask})"),
+        };
+        match (dtype, ty.scalar, ty.lanes) {
+            (DType::F16, _, 1) => format!("from_halves(splat_int({stored}))[0]"),
+            (DType::F16, ..) => format!("from_halves({stored})"),
+            (DType::I32, Scalar::Float, 2..) => format!("to_floats({stored})"),
+            _ => stored,
+        }
+    }
+}
+
+impl Dialect for Unit<'_> {
+    const KEEPS_ORDER: bool = true;
+
+    fn has_operator(&self, value: &Value) -> bool {
+        value.op != Op::Not || value.ty.lanes == 1
+    }
+
+    fn operation(&mut self, value: &Value, operands: &[String], types: &[Type]) -> String {
+        let (ty, is_vector) = (value.ty, value.ty.lanes > 1);
+        let call = |function: &str| format!("{function}({})", operands.join(", "));
+        let either = |scalar: &str, vector: &str| call(if is_vector { vector } else { scalar });
+        // Scalars go through the vector's code too, so that no kernel needs libm.
+        let function = |name: &str| match is_vector {
+            true => call(&format!("{name}_v")),
+            false => {
+                format!("{name}_v({})[0]", list(operands.iter().map(|operand| format!("splat({operand})"))))
+            }
+        };
+        match value.op {
+            Op::Float(bits) => format!("{:?}f", f32::from_bits(bits)),
+            Op::Int(number) => number.to_string(),
+            Op::Bool(holds) => u8::from(holds).to_string(),
+            Op::WorkgroupNumber => "group".to_string(),
+            Op::Runtime => operands[0].clone(),
+            Op::Not => format!("~({})", operands[0]),
+            Op::ToFloat => either("(float)", "to_floats"),
+            Op::Pack => pack(ty, operands),
+            Op::Lane(lane) => format!("{}[{lane}]", operands[0]),
+            Op::LaneNumbers => format!("(ints){{{}}}", list(0..ty.lanes)),
+            Op::Pick { first, step } => {
+                let places =
+                    (0..ty.lanes).map(|lane| first + lane * step).map(|at| at + i64::from(at >= ty.lanes));
+                format!("PICK({}, {})", operands.join(", "), list(places))
+            }
+            Op::Across(op) => call(&library::across_name(op)),
+            Op::Select if types[0].lanes == 1 => {
+                format!("({} ? {} : {})", operands[0], operands[1], operands[2])
+            }
+            Op::Select => call(if ty.scalar == Scalar::Float { "select_v" } else { "select_ints" }),
+            Op::Load { array, clamped: false, .. } => self.load(array, &operands[0], None, ty),
+            Op::Load { array, .. } => {
+                let last = self.lowered.arrays[array.0].view.elements() - 1;
+                self.load(array, &format!("clamp_index({}, {last})", operands[0]), None, ty)
+            }
+            Op::MaskedLoad(array) => self.load(array, &operands[0], operands.get(1), ty),
+            Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}", operands[0], operands[1]),
+            Op::Integer(IntegerOp::Min) => either("min_int", "min_ints"),
+            Op::Integer(IntegerOp::Max) => either("max_int", "max_ints"),
+            Op::Binary(BinaryOp::Min) => either("min_s", "min_v"),
+            Op::Binary(BinaryOp::Max) => either("max_s", "max_v"),
+            Op::Binary(BinaryOp::Pow) => function("pow"),
+            Op::MultiplyAdd if is_vector => call("fma_v"),
+            Op::MultiplyAdd => format!("(({}) * ({}) + ({}))", operands[0], operands[1], operands[2]),
+            Op::Unary(UnaryOp::Abs) => either("__builtin_fabsf", "abs_v"),
+            Op::Unary(op) => function(&format!("{op:?}").to_lowercase()),
+            op => unreachable!("a CPU has no {op:?}, or the walker spells it"),
+        }
+    }
+
+    fn constant(&self, name: &str, ty: Type, value: &str) -> String {
+        self.variable(name, ty, value)
+    }
+
+    fn variable(&self, name: &str, ty: Type, value: &str) -> String {
+        let ty = match (ty.scalar, ty.lanes) {
+            (Scalar::Float, 1) => "float",
+            (Scalar::Float, _) => "floats",
+            (_, 1) => "long",
+            _ => "ints",
+        };
+        format!("{ty} {name} = {value};")
+    }
+
+    fn store(&mut self, id: TensorId, index: &str, value: &str, ty: Type) -> String {
+        let element = format!("{}[{index}]", self.name(id));
+        match (self.lowered.arrays[id.0].dtype, ty.lanes == self.lanes) {
+            (DType::F16, false) => format!("{element} = to_halves(splat({value}))[0];"),
+            (_, false) => format!("{element} = {value};"),
+            (DType::F32, true) => format!("*(loose_floats *)&{element} = {value};"),
+            (DType::I32, true) => format!("*(loose_ints *)&{element} = to_ints({value});"),
+            (DType::F16, true) => {
+                format!(
+                    "*(loose_halves *)&{element} = __builtin_convertvector(to_halves({value}), loose_halves);"
+                )
+            }
+        }
+    }
+
+    fn loop_header(&self, counter: &str, trips: &str) -> String {
+        format!("for (long {counter} = 0; {counter} < {trips}; {counter}++)")
+    }
+
+    fn barrier(&self) -> &'static str {
+        unreachable!("a task has one invocation")
+    }
+}
+
+/// A vector's truth is all ones.
+fn pack(ty: Type, lanes: &[String]) -> String {
+    let lane = |lane: &String| if ty.scalar == Scalar::Bool { format!("-({lane})") } else { lane.clone() };
+    let spelled = list(lanes.iter().map(lane));
+    match (ty.scalar, lanes.len()) {
+        (Scalar::Float, 1) => format!("splat({spelled})"),
+        (Scalar::Float, _) => format!("((floats){{{spelled}}})"),
+        (_, 1) => format!("splat_int({spelled})"),
+        _ => format!("((ints){{{spelled}}})"),
+    }
+}
+
+fn list(items: impl Iterator<Item = impl ToString>) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

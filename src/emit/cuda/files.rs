@@ -1,0 +1,44 @@
+//! The source of a CUDA export: the kernels, and the three functions that launch them.
+
+use crate::emit::interface::{header, prefixed, tensor_table};
+use crate::program::{Launch, Program};
+
+const INTERFACE: &str = include_str!("interface.cu");
+
+/// The texts of `kernel.cu` and `kernel.h`.
+pub fn files(program: &Program, prefix: &str) -> (String, String) {
+    // Two exports must be able to link into one program, and a kernel's name is global.
+    let launches = || program.prepare.iter().chain(&program.launches);
+    let renames: String =
+        launches().map(|Launch { entry, .. }| format!("#define {entry} {prefix}_{entry}\n")).collect();
+    let [prepare, run] =
+        [("prepare", &program.prepare), ("run", &program.launches)].map(|(name, launches)| {
+            let steps: String = launches.iter().map(step).collect();
+            format!("static bool {name}_steps(void **buffers) {{\n{steps}  return buffers != nullptr;\n}}\n")
+        });
+    let (kernels, tensors, interface) = (&program.source, tensor_table(program), prefixed(INTERFACE, prefix));
+    let source = format!(
+        "/* A kernel tuned by Stormdrop. Compile it with: nvcc -O3 -arch=native -c kernel.cu */
+
+#ifndef __CUDACC_RTC__
+{renames}#endif
+
+{kernels}
+#ifndef __CUDACC_RTC__
+{tensors}
+{prepare}
+{run}
+{interface}#endif
+"
+    );
+    (source, header(program, prefix, "in device memory, aligned to 16 bytes"))
+}
+
+fn step(Launch { entry, workgroups: [blocks, ..], invocations, bindings, .. }: &Launch) -> String {
+    let arguments: Vec<_> = bindings.iter().map(|binding| format!("&buffers[{binding}]")).collect();
+    format!(
+        "  {{\n    void *arguments[] = {{{}}};\n    \
+         if (cudaLaunchKernel({entry}, dim3({blocks}), dim3({invocations}), arguments) != cudaSuccess) return false;\n  }}\n",
+        arguments.join(", ")
+    )
+}

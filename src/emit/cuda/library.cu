@@ -1,0 +1,53 @@
+#define INLINE static __device__ __forceinline__
+
+struct bool4 {
+  bool x, y, z, w;
+};
+
+struct __align__(8) half4 {
+  unsigned short x, y, z, w;
+};
+
+#define EACH1(Result, name, Operand, f) \
+  INLINE Result name(Operand a) { return {f(a.x), f(a.y), f(a.z), f(a.w)}; }
+#define EACH2(name, f) \
+  INLINE float4 name(float4 a, float4 b) { return {f(a.x, b.x), f(a.y, b.y), f(a.z, b.z), f(a.w, b.w)}; }
+#define INFIX(Result, op, Operand) \
+  INLINE Result operator op(Operand a, Operand b) { \
+    return {(decltype(Result::x))(a.x op b.x), (decltype(Result::x))(a.y op b.y), \
+            (decltype(Result::x))(a.z op b.z), (decltype(Result::x))(a.w op b.w)}; \
+  }
+
+#ifdef __CUDACC__
+INLINE float from_half(unsigned short bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+INLINE unsigned short to_half(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#endif
+INLINE float roundtof16f(float x) { return from_half(to_half(x)); }
+INLINE float sigmoidf(float x) { return __fdividef(1.0f, 1.0f + __expf(fminf(-x, 87.0f))); }
+INLINE float4 splat(float x) { return {x, x, x, x}; }
+INLINE bool4 splat(bool x) { return {x, x, x, x}; }
+INLINE float4 select4(bool4 c, float4 a, float4 b) {
+  return {c.x ? a.x : b.x, c.y ? a.y : b.y, c.z ? a.z : b.z, c.w ? a.w : b.w};
+}
+INLINE float4 fmaf4(float4 a, float4 b, float4 c) {
+  return {fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y), fmaf(a.z, b.z, c.z), fmaf(a.w, b.w, c.w)};
+}
+INLINE float shuffle_xor(float x, int mask) { return __shfl_xor_sync(0xffffffff, x, mask); }
+INLINE float4 shuffle_xor(float4 a, int mask) {
+  return {shuffle_xor(a.x, mask), shuffle_xor(a.y, mask), shuffle_xor(a.z, mask), shuffle_xor(a.w, mask)};
+}
+EACH1(float4, from_half, half4, from_half)
+EACH1(half4, to_half, float4, to_half)
+EACH1(float4, operator-, float4, -)
+EACH1(bool4, operator!, bool4, !)
+INFIX(float4, +, float4) INFIX(float4, -, float4) INFIX(float4, *, float4)
+INFIX(bool4, <, float4) INFIX(bool4, <=, float4) INFIX(bool4, ==, float4) INFIX(bool4, !=, float4)
+INFIX(bool4, &, bool4) INFIX(bool4, |, bool4)

@@ -1,0 +1,195 @@
+//! The CUDA dialect: a `__global__` function for each kernel, which takes its buffers in the order
+//! of its bindings. It includes no header, so NVRTC needs none.
+
+mod files;
+
+pub use files::files;
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use super::buffers::{Buffers, stem};
+use super::walker::{Dialect, print_body};
+use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
+use crate::program::{Launch, Program};
+use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
+
+const LIBRARY: &str = include_str!("library.cu");
+
+pub fn cuda(lowered: &Lowered) -> Program {
+    let (buffers, lifted, kernels) = (Buffers::new(lowered), BTreeSet::new(), String::new());
+    let mut unit = Unit { lowered, buffers, lifted, kernels, number: 0, bindings: &[] };
+    let prepare = lowered.prepare.iter().map(|kernel| unit.kernel(kernel)).collect();
+    let launches = lowered.run.iter().map(|kernel| unit.kernel(kernel)).collect();
+    let source = format!("{LIBRARY}{}{}", String::from_iter(unit.lifted), unit.kernels);
+    Program { source, buffers: unit.buffers.describe(), prepare, launches, ..Program::default() }
+}
+
+struct Unit<'a> {
+    lowered: &'a Lowered,
+    buffers: Buffers<'a>,
+    /// Definitions that apply a function to each lane.
+    lifted: BTreeSet<String>,
+    kernels: String,
+    /// The number of the kernel being printed, and what it binds.
+    number: usize,
+    bindings: &'a [Binding],
+}
+
+impl<'a> Unit<'a> {
+    fn kernel(&mut self, kernel: &'a Kernel) -> Launch {
+        let arrays = &self.lowered.arrays;
+        self.bindings = &kernel.bindings;
+        let (mut parameters, mut shared, mut bindings) = (Vec::new(), String::new(), Vec::new());
+        for &Binding { array: id, width } in &kernel.bindings {
+            let (array, name) = (&arrays[id.0], self.name(id));
+            let element = match (array.dtype, width) {
+                (DType::F32, 1) => "float",
+                (DType::F32, _) => "float4",
+                (DType::F16, 1) => "unsigned short",
+                (DType::F16, _) => "half4",
+                (DType::I32, 1) => "int",
+                (DType::I32, _) => "int4",
+            };
+            if array.memory == Memory::Workgroup {
+                _ = writeln!(shared, "  __shared__ {element} {name}[{}];", array.elements() / width);
+            } else {
+                parameters.push(format!(
+                    "{}{element} *__restrict__ {name}",
+                    if id == kernel.output { "" } else { "const " }
+                ));
+                bindings.push(self.buffers.position(id));
+            }
+        }
+        let (entry, invocations) =
+            (format!("{}_kernel{}", stem(&arrays[kernel.output.0]), self.number), kernel.invocations as u32);
+        let body = print_body(kernel, self, &|id| stem(&arrays[id.0]));
+        _ = write!(
+            self.kernels,
+            "\nextern \"C\" __global__ __launch_bounds__({invocations}) void {entry}({}) {{\n{shared}{body}}}\n",
+            parameters.join(", ")
+        );
+        self.number += 1;
+        let (workgroups, workgroup_bytes) = ([kernel.workgroups as u32, 1, 1], kernel.workgroup_bytes as u32);
+        Launch { entry, workgroups, invocations, workgroup_bytes, bindings }
+    }
+
+    fn name(&self, id: TensorId) -> String {
+        let array = &self.lowered.arrays[id.0];
+        format!(
+            "{}_{}{}",
+            stem(array),
+            if array.memory == Memory::Workgroup { "staged" } else { "buffer" },
+            id.0
+        )
+    }
+
+    fn load(&self, id: TensorId, index: &str, clamped: bool) -> String {
+        let width =
+            self.bindings.iter().find(|binding| binding.array == id).map_or(1, |binding| binding.width);
+        let (array, name) = (&self.lowered.arrays[id.0], self.name(id));
+        let last = (array.view.elements() - 1) / width;
+        let element = if clamped {
+            format!("{name}[min((unsigned)({index}), {last}u)]")
+        } else {
+            format!("{name}[{index}]")
+        };
+        if array.dtype == DType::F16 { format!("from_half({element})") } else { element }
+    }
+
+    fn function(&mut self, name: &str, ty: Type, operands: &[String]) -> String {
+        if ty.lanes == 1 {
+            return format!("{name}({})", operands.join(", "));
+        }
+        let lifted = format!("{}_each", name.trim_start_matches('_'));
+        self.lifted.insert(match operands.len() {
+            1 => format!("EACH1(float4, {lifted}, float4, {name})\n"),
+            _ => format!("EACH2({lifted}, {name})\n"),
+        });
+        format!("{lifted}({})", operands.join(", "))
+    }
+}
+
+impl Dialect for Unit<'_> {
+    /// The quick division, like the quick `exp` and `log`, is as accurate as WGSL's.
+    fn has_operator(&self, value: &Value) -> bool {
+        value.op != Op::Binary(BinaryOp::Div)
+    }
+
+    fn operation(&mut self, value: &Value, operands: &[String], types: &[Type]) -> String {
+        let (ty, call) = (value.ty, |function: &str| format!("{function}({})", operands.join(", ")));
+        match value.op {
+            Op::Float(bits) => format!("{:?}f", f32::from_bits(bits)),
+            Op::Int(i32::MIN) => "(-2147483647 - 1)".to_string(),
+            Op::Int(number) => number.to_string(),
+            Op::Bool(holds) => holds.to_string(),
+            Op::WorkgroupNumber => "int(blockIdx.x)".to_string(),
+            Op::InvocationNumber => "int(threadIdx.x)".to_string(),
+            Op::Runtime => operands[0].clone(),
+            Op::ToFloat => call("float"),
+            Op::Pack if operands.len() == 1 => format!("splat({})", call(type_name(Type { lanes: 1, ..ty }))),
+            Op::Pack if ty.scalar == Scalar::Bool => format!("bool4{{bool({})}}", operands.join("), bool(")),
+            Op::Pack => call("make_float4"),
+            Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),
+            Op::Select if types[0].lanes == 1 => {
+                format!("({} ? {} : {})", operands[0], operands[1], operands[2])
+            }
+            Op::Select => call("select4"),
+            Op::Load { array, clamped, .. } => self.load(array, &operands[0], clamped),
+            Op::ShuffleXor(mask) => format!("shuffle_xor({}, {mask})", operands[0]),
+            Op::QuadBroadcast(from) => format!("__shfl_sync(0xffffffff, {}, {from}, 4)", operands[0]),
+            Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}", operands[0], operands[1]),
+            Op::Integer(IntegerOp::Min) => call("min"),
+            Op::Integer(IntegerOp::Max) => call("max"),
+            Op::MultiplyAdd => call(if ty.lanes == 1 { "fmaf" } else { "fmaf4" }),
+            Op::Binary(BinaryOp::Min) => self.function("fminf", ty, operands),
+            Op::Binary(BinaryOp::Max) => self.function("fmaxf", ty, operands),
+            Op::Binary(BinaryOp::Div) => self.function("__fdividef", ty, operands),
+            Op::Binary(BinaryOp::Pow) => self.function("powf", ty, operands),
+            Op::Unary(UnaryOp::Exp) => self.function("__expf", ty, operands),
+            Op::Unary(UnaryOp::Log) => self.function("__logf", ty, operands),
+            Op::Unary(UnaryOp::Abs) => self.function("fabsf", ty, operands),
+            Op::Unary(UnaryOp::Truncate) => self.function("truncf", ty, operands),
+            Op::Unary(op) => self.function(&format!("{op:?}f").to_lowercase(), ty, operands),
+            op => unreachable!("a GPU has no {op:?}, or the walker spells it"),
+        }
+    }
+
+    fn constant(&self, name: &str, ty: Type, value: &str) -> String {
+        self.variable(name, ty, value)
+    }
+
+    fn variable(&self, name: &str, ty: Type, value: &str) -> String {
+        format!("{} {name} = {value};", type_name(ty))
+    }
+
+    fn store(&mut self, id: TensorId, index: &str, value: &str, ty: Type) -> String {
+        let element = format!("{}[{index}]", self.name(id));
+        match (self.lowered.arrays[id.0].dtype, ty.lanes) {
+            (DType::F16, _) => format!("{element} = to_half({value});"),
+            (DType::I32, 2..) => {
+                format!("{{ float4 all = {value}; {element} = make_int4(all.x, all.y, all.z, all.w); }}")
+            }
+            _ => format!("{element} = {value};"),
+        }
+    }
+
+    /// Lowering has chosen the unrolling, which the compiler would otherwise multiply.
+    fn loop_header(&self, counter: &str, trips: &str) -> String {
+        format!("_Pragma(\"unroll 1\") for (int {counter} = 0; {counter} < {trips}; {counter}++)")
+    }
+
+    fn barrier(&self) -> &'static str {
+        "__syncthreads();"
+    }
+}
+
+fn type_name(Type { scalar, lanes }: Type) -> &'static str {
+    match (scalar, lanes) {
+        (Scalar::Float, 1) => "float",
+        (Scalar::Float, _) => "float4",
+        (Scalar::Bool, 1) => "bool",
+        (Scalar::Bool, _) => "bool4",
+        (Scalar::Int, _) => "int",
+    }
+}

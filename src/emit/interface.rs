@@ -1,0 +1,74 @@
+//! What the CPU's and CUDA's exports share: `kernel.h`, and the table of tensors behind it.
+
+use super::buffers::identifier;
+use crate::program::{Buffer, Program};
+use crate::workload::Role;
+
+/// `place` says where the caller's tensors must be.
+pub fn header(program: &Program, prefix: &str, place: &str) -> String {
+    let [weights, inputs, outputs] = [Role::Weight, Role::Input, Role::Output].map(|role| {
+        let tensors = program.buffers.iter().filter(|buffer| buffer.role == role).enumerate();
+        let lines = tensors.map(|(at, tensor)| {
+            let (role, dtype) =
+                (format!("{role:?}").to_lowercase(), format!("{:?}", tensor.dtype).to_lowercase());
+            format!("\n   {role}s[{at}]: {}, {dtype} {:?}", identifier(&tensor.name), tensor.shape)
+        });
+        lines.collect::<String>()
+    });
+    format!(
+        r#"/* A kernel tuned by Stormdrop. Tensors are row-major, and {place}. */
+
+#ifndef STORMDROP_{prefix}_H
+#define STORMDROP_{prefix}_H
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* Takes its own copy of the weights. Gives NULL if resources run out.{weights} */
+void *{prefix}_create(const void *const *weights);
+
+/* One call at a time for each state. An output may not overlap another tensor.{inputs}{outputs} */
+void {prefix}_run(void *state, const void *const *inputs, void *const *outputs);
+
+void {prefix}_destroy(void *state);
+
+#ifdef __cplusplus
+}}
+#endif
+#endif
+"#
+    )
+}
+
+/// A weight that runs read is copied, and one that only `prepare` reads is not.
+pub fn tensor_table(program: &Program) -> String {
+    let is_run_with = |at| program.launches.iter().any(|launch| launch.bindings.contains(&at));
+    let tensor = |(at, buffer): (usize, &Buffer)| {
+        let role = match buffer.role {
+            Role::Input => "INPUT",
+            Role::Output => "OUTPUT",
+            Role::Temporary => "TEMPORARY",
+            Role::Weight if is_run_with(at) => "KEPT_WEIGHT",
+            Role::Weight => "PREPARED_WEIGHT",
+        };
+        format!(
+            "  {{{role}, {}}},\n",
+            if buffer.role == Role::Temporary { buffer.bytes } else { buffer.exact_bytes() }
+        )
+    };
+    let tensors: String = program.buffers.iter().enumerate().map(tensor).collect();
+    format!(
+        "enum role {{ INPUT, OUTPUT, TEMPORARY, KEPT_WEIGHT, PREPARED_WEIGHT }};
+static const struct tensor {{
+  enum role role;
+  size_t bytes;
+}} tensors[] = {{
+{tensors}}};
+"
+    )
+}
+
+/// Renames the three functions in a text that has them under the default prefix.
+pub fn prefixed(text: &str, prefix: &str) -> String {
+    text.replace("kernel_", &format!("{prefix}_"))
+}

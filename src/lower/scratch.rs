@@ -1,0 +1,115 @@
+//! Staging on a CPU: before its own loops, a task fills scratch memory with all that they will read
+//! of a tensor.
+
+use std::cmp::Reverse;
+
+use super::Unfit;
+use super::bind::bound;
+use super::grid::Grid;
+use super::nest::{Block, Level, Memory};
+use super::region::Region;
+use super::tile::Builder;
+use super::view::View;
+use crate::schedule::{Tile, ceil_div};
+use crate::workload::{Atom, Expr, Index, Read, TensorId, Var};
+
+/// A row that is whole vectors, and no more than this many, is copied without a loop.
+const MAX_UNROLLED_VECTORS: i64 = 4;
+/// Rows that are a multiple of this many elements apart would crowd into few sets of the cache.
+const ALIASING_PITCH: i64 = 256;
+
+impl Builder<'_> {
+    pub fn read_from_box(&mut self, reads: &mut [&mut Read], reader: &Block) -> Result<(), Unfit> {
+        let padded = reads[0].fallback.is_some();
+        let cover = |view: &View, reads: &[&[Index]]| bounding_box(view, reads, padded, reader);
+        self.read_from_tile(reads, Memory::Workgroup, cover, Builder::fill_box)
+    }
+
+    pub fn read_from_panels(&mut self, read: &mut Read, reader: &Block) -> Result<(), Unfit> {
+        let cover = |_: &View, reads: &[&[Index]]| Region::by_use(reads[0], is_within_task, reader);
+        self.read_from_tile(&mut [read], Memory::Workgroup, cover, Builder::fill_scratch)
+    }
+
+    fn fill_box(&mut self, elements: &Read, sides: &Block) -> Result<TensorId, Unfit> {
+        let (target, lanes) = (self.fill_scratch(elements, sides)?, self.hardware.lanes());
+        if let [_, .., row] = &mut self.arrays[target.0].view.digits[..]
+            && row.extent > lanes
+        {
+            row.extent = ceil_div(row.extent, lanes) * lanes;
+            row.extent += if row.extent % ALIASING_PITCH == 0 { 2 * lanes } else { 0 };
+        }
+        Ok(target)
+    }
+
+    fn fill_scratch(&mut self, elements: &Read, sides: &Block) -> Result<TensorId, Unfit> {
+        let target = self.allocate(elements.tensor, Memory::Workgroup, sides);
+        let mut tiles: Vec<_> =
+            sides.vars.iter().map(|&side| self.fill_tile(elements, sides, side)).collect();
+        let source = &self.arrays[elements.tensor.0].view;
+        tiles.sort_by_cached_key(|tile| Reverse(source.stride(&elements.indices, tile.axis.0[0])));
+
+        let grid = Grid::on_cpu(&tiles, self.hardware.lanes(), self.scopes.len() - 1);
+        grid.loops.iter().for_each(|var| _ = self.open_loop(Level::Serial, var.extent));
+        self.context.filling = Some(elements.tensor);
+        let value = self.value(&Expr::Read(elements.clone()), &grid.bindings, &grid.block)?;
+        self.push(grid.store(target, bound(&sides.vars, &grid.bindings), value));
+        grid.loops.iter().rev().for_each(|&var| self.close_loop(var, Vec::new()));
+        Ok(target)
+    }
+
+    /// A stage is computed in its own register tiles, and what is in memory is copied by the row.
+    fn fill_tile(&self, elements: &Read, sides: &Block, side: Var) -> Tile {
+        let (lanes, axes) = (self.hardware.lanes(), &self.graph.stage(elements.tensor).axes);
+        let (registers, vector) = match &self.schedule[elements.tensor.0].fill {
+            Some(tiling) => {
+                let dimension = elements.indices.iter().position(|index| index.uses(|var| var == side));
+                let tile =
+                    tiling.tiles.iter().find(|tile| dimension.is_some_and(|at| tile.axis.0 == [axes[at]]));
+                tile.map_or((1, false), |tile| (tile.registers, tile.vector))
+            }
+            None if sides.vars.last() != Some(&side) => (1, false),
+            None if side.extent % lanes == 0 && side.extent <= MAX_UNROLLED_VECTORS * lanes => {
+                (side.extent, true)
+            }
+            None => (lanes, true),
+        };
+        let vector = vector && side.extent >= lanes;
+        let registers = registers.min(if vector { side.extent / lanes * lanes } else { side.extent });
+        Tile { registers, vector, serial: side.extent, ..Tile::single(&[side]) }
+    }
+}
+
+fn is_within_task(var: Var) -> bool {
+    Level::of(var) != Level::Workgroup
+}
+
+/// Its sides are the tensor's dimensions, with the one along the reader's vectors last.
+fn bounding_box(view: &View, reads: &[&[Index]], padded: bool, reader: &Block) -> Region {
+    let along_vector = |&dimension: &usize| reads[0][dimension].uses(|var| Some(var) == reader.vector);
+    let mut dimensions: Vec<_> = (0..view.spans.len()).collect();
+    dimensions.sort_by_key(along_vector);
+    let (mut block, mut coordinates) = (Block::default(), vec![Index::default(); dimensions.len()]);
+    let mut places = vec![Vec::new(); reads.len()];
+    for dimension in dimensions {
+        let moves = |atom: &Atom, _| Index::from(atom.clone()).uses(is_within_task);
+        let (moving, fixed) = reads[0][dimension].partition(moves);
+        let (fixed, offsets) =
+            (fixed.clone() - fixed.offset(), reads.iter().map(|read| read[dimension].offset()));
+        let mut first = moving.range().min + offsets.clone().min().unwrap_or(0);
+        let mut last = moving.range().max + offsets.max().unwrap_or(0);
+        // All the loops that walk a whole dimension then share one box, their tails included.
+        if fixed.terms().is_empty() && !moving.terms().is_empty() {
+            let end = view.spans[dimension].extent - 1;
+            (first, last) = if padded { (first.min(0), last.max(end)) } else { (0, end) };
+        }
+        let origin = fixed + first;
+        if last > first {
+            places
+                .iter_mut()
+                .zip(reads)
+                .for_each(|(place, read)| place.push(read[dimension].clone() - origin.clone()));
+        }
+        coordinates[dimension] = origin + block.push(last - first + 1);
+    }
+    Region { block, coordinates, places }
+}

@@ -1,0 +1,125 @@
+//! Which of a statement's accesses miss a CPU's caches.
+//!
+//! Lines are reused across a loop if one iteration's fit the cache. So at each level, the outermost
+//! such loop brings each of its lines in once, every time that it runs.
+
+use super::{Counter, Group};
+use crate::hardware::Cpu;
+use crate::lower::nest::{Level, Memory};
+use crate::workload::{Var, gcd};
+
+/// The share of a cache that can be counted on.
+const USABLE: f64 = 0.75;
+/// Addresses this many bytes apart share a set of the first cache.
+const WAY: i64 = 4096;
+/// A prefetcher takes this many lines to pick up a run.
+const RUN_UP: f64 = 1.5;
+
+/// What some loops touch of one array.
+#[derive(Clone, Copy)]
+struct Footprint {
+    runs: f64,
+    lines_in_run: f64,
+    /// How many times fuller than the others the sets are that its runs fall in.
+    crowding: f64,
+}
+
+impl Counter<'_> {
+    pub fn count_misses<'g>(&mut self, cpu: &Cpu, groups: impl Iterator<Item = &'g Group>) {
+        let loops: Vec<_> = self.nest.workgroups.iter().chain(&self.loops).copied().collect();
+        let footprints: Vec<_> =
+            groups.map(|group| (group.array, self.footprints(cpu, group, &loops))).collect();
+        let share = self.trips[self.trips.len() - 1]
+            / self.loops.iter().map(|var| var.extent as f64).product::<f64>();
+        for (level, capacity) in cpu.cache_bytes.into_iter().enumerate() {
+            let fits = |&outside: &usize| {
+                let lines = footprints.iter().map(|(_, footprints)| {
+                    let Footprint { runs, lines_in_run, crowding } = footprints[outside];
+                    runs * lines_in_run * if level < 2 { crowding } else { 1.0 }
+                });
+                lines.sum::<f64>() * f64::from(cpu.cache_line_bytes) <= USABLE * f64::from(capacity)
+            };
+            let outside = (0..=loops.len()).find(fits).unwrap_or(loops.len()).saturating_sub(1);
+            let repeats: f64 = loops[..outside].iter().map(|var| var.extent as f64).product();
+            for (array, footprints) in &footprints {
+                let Footprint { runs, lines_in_run, .. } = footprints[outside];
+                let misses = &mut self.misses.entry(*array).or_default()[level];
+                *misses = misses.max(share * repeats * runs * (lines_in_run + RUN_UP));
+            }
+        }
+    }
+
+    /// Leaves out the levels that hold all of a thread's data from one run to the next.
+    pub fn total_misses(&mut self) {
+        let Some(cpu) = self.cpu else { return };
+        let buffers =
+            self.misses.keys().map(|id| &self.arrays[id.0]).filter(|array| array.memory != Memory::Workgroup);
+        let bytes = buffers.map(|array| array.bytes() as f64).sum::<f64>() / f64::from(cpu.threads);
+        let mut misses: Vec<_> = self.misses.iter().collect();
+        misses.sort_by_key(|(id, _)| **id);
+        for (level, capacity) in cpu.cache_bytes.into_iter().enumerate() {
+            if bytes + self.tally.workgroup_bytes > USABLE * f64::from(capacity) {
+                let all: f64 = misses.iter().map(|(_, misses)| misses[level]).sum();
+                self.tally.core.misses[level] = all / self.tally.workgroups;
+            }
+        }
+    }
+
+    /// That of all the loops, then of those inside the first, and so on to that of the block alone.
+    fn footprints(&self, cpu: &Cpu, group: &Group, loops: &[Var]) -> Vec<Footprint> {
+        let stride =
+            |moved: Var| (group.base.probe(&|var| (var == moved).into()) - group.base.probe(&|_| 0)).abs();
+        let mut steps = offset_steps(&group.offsets);
+        let irregular = self.block.iter().copied().chain([Level::Lane.var(0, cpu.lanes())]);
+        steps.extend(irregular.map(|var| (stride(var), var.extent)));
+        let element = self.arrays[group.array.0].dtype.bytes() as i64;
+        let mut footprints = vec![footprint(&mut steps, element, cpu)];
+        for &var in loops.iter().rev() {
+            steps.push((stride(var), var.extent));
+            footprints.push(footprint(&mut steps, element, cpu));
+        }
+        footprints.reverse();
+        footprints
+    }
+}
+
+/// Strides and counts whose lattice has about the shape of the offsets.
+fn offset_steps(offsets: &[i64]) -> Vec<(i64, i64)> {
+    let mut offsets = offsets.to_vec();
+    offsets.sort_unstable();
+    offsets.dedup();
+    let mut steps = Vec::new();
+    while let [first, second, ..] = offsets[..] {
+        let count = offsets
+            .iter()
+            .zip(0..)
+            .take_while(|&(&offset, at)| offset == first + at * (second - first))
+            .count();
+        steps.push((second - first, count as i64));
+        offsets = offsets.into_iter().step_by(count).collect();
+    }
+    steps
+}
+
+fn footprint(steps: &mut [(i64, i64)], element: i64, cpu: &Cpu) -> Footprint {
+    steps.sort_unstable();
+    let line = i64::from(cpu.cache_line_bytes);
+    let (mut run, mut runs, mut period) = (element, 1.0, 0);
+    // The stride of the last step that repeated the run, and how many times it did.
+    let mut rows = (0, 0);
+    for &(stride, count) in steps.iter().filter(|(stride, count)| *stride > 0 && *count > 1) {
+        let stride = stride.saturating_mul(element);
+        if runs == 1.0 && stride <= run.max(line) {
+            run = run.saturating_add(stride.saturating_mul(count - 1));
+        } else if rows.0 > 0 && stride % rows.0 == 0 && stride / rows.0 < rows.1 {
+            // A stencil's rows overlap.
+            let more = rows.1 + stride / rows.0 * (count - 1);
+            (runs, rows.1) = (runs * more as f64 / rows.1 as f64, more);
+        } else {
+            (runs, rows, period) = (runs * count as f64, (stride, count), gcd(period, stride));
+        }
+    }
+    let lines_in_run = (run as f64 / line as f64).ceil();
+    let spacing = if period > 0 { gcd(period, WAY) / line } else { 1 };
+    Footprint { runs, lines_in_run, crowding: (spacing as f64 / lines_in_run).max(1.0) }
+}

@@ -1,0 +1,158 @@
+//! The values that suit a CPU: of its tile levels, of random points, and of starts.
+
+use std::collections::BTreeSet;
+
+use rand::RngExt;
+
+use super::decisions::{Knob, StageKnobs};
+use super::moves::{below, power_of_two_between};
+use super::rules::{MAX_UNROLL, divisors, powers_of_two};
+use super::starts::Fusion;
+use super::{Decisions, Layout, Tile, Tiling, ceil_div};
+use crate::hardware::Cpu;
+use crate::space::{Point, Rng};
+use crate::workload::Var;
+
+/// A reduction's lanes span at most this many vectors.
+const MAX_UNROLLED_VECTORS: i64 = 8;
+/// The elements that make a plain task worth starting.
+const PLAIN_TASK: i64 = 4096;
+
+/// The counts of an axis's registers, and of the register tiles in a task's cache tile.
+pub fn levels(extent: i64, cpu: &Cpu) -> (BTreeSet<i64>, BTreeSet<i64>) {
+    let registers = (1..=8).chain((10..=cpu.vector_registers()).step_by(2)).filter(|&count| count <= extent);
+    let serial = powers_of_two(extent).flat_map(|power| [power, 3 * power]).chain(divisors(extent, 32));
+    (registers.collect(), serial.filter(|&count| count < extent).chain([extent]).collect())
+}
+
+pub fn unrolls(extent: i64, cpu: &Cpu) -> BTreeSet<i64> {
+    powers_of_two(extent.min(MAX_UNROLLED_VECTORS * cpu.lanes()))
+        .chain(divisors(extent, MAX_UNROLL / 2))
+        .collect()
+}
+
+/// Vectors along the last axis, or all of it at once if it is too short for one.
+pub fn plain(axes: &[Var], lanes: i64) -> Tiling {
+    let mut tiles: Vec<_> =
+        axes.iter().filter(|var| var.extent > 1).map(|&var| Tile::single(&[var])).collect();
+    if let Some(row) = tiles.last_mut() {
+        (row.registers, row.vector) = (row.axis.extent().min(lanes), row.axis.extent() >= lanes);
+    }
+    let mut wanted = PLAIN_TASK;
+    for tile in tiles.iter_mut().rev() {
+        tile.serial = ceil_div(wanted, tile.registers);
+        wanted = ceil_div(wanted, tile.axis.extent());
+    }
+    Tiling::of(tiles)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    /// Two vectors along the axis with this position among the choices, by rows of another axis.
+    Tiled { vector: usize, staged: bool },
+    /// A task walks whole rows, and keeps in scratch memory what it reads twice.
+    Rows { staged: bool },
+    /// Vectors run along reductions.
+    Lanes,
+    /// One element at a time, which fits wherever anything does.
+    Scalar,
+}
+
+impl Decisions {
+    /// The registers are shared among the axes, since independent draws would nearly always spill.
+    pub(super) fn draw_cpu_tiles(&self, knobs: &StageKnobs, cpu: &Cpu, point: &mut Point, rng: &mut Rng) {
+        let registers = rng.random_range(2..=cpu.vector_registers() as u32).into();
+        for (tiles, loops) in [&knobs.tiles.separate, &knobs.tiles.merged].into_iter().zip(&knobs.loops) {
+            self.share(point, tiles.iter().map(|tile| tile.registers).collect(), registers, rng);
+            if let Some(axis) = loops.vector.filter(|_| rng.random_bool(0.5)) {
+                point.0[axis] = 0;
+            }
+            for axis in tiles.iter().filter_map(|tile| tile.serial) {
+                point.0[axis] = match below(rng, 3) {
+                    0 => point.0[axis],
+                    1 => self.axes[axis].values.len() as u16 - 1,
+                    _ => 0,
+                };
+            }
+        }
+        if let Some(reduction) = &knobs.reduction {
+            let unroll = power_of_two_between(rng, 1, MAX_UNROLLED_VECTORS * cpu.lanes());
+            for axes in [&reduction.unrolls.separate, &reduction.unrolls.merged] {
+                self.share(point, axes.iter().map(|(_, knob)| *knob).collect(), unroll, rng);
+            }
+            if rng.random_bool(0.9) {
+                self.set_at_most(point, reduction.split, 1);
+            }
+        }
+    }
+
+    pub(super) fn cpu_starts(&self, cpu: &Cpu) -> Vec<Point> {
+        let tiled = (0..3).flat_map(|vector| [false, true].map(|staged| Style::Tiled { vector, staged }));
+        let others =
+            [Style::Rows { staged: false }, Style::Rows { staged: true }, Style::Lanes, Style::Scalar];
+        let start = |style, fusion| {
+            self.start(fusion, |knobs, root, point| self.start_cpu_stage(knobs, cpu, (style, root), point))
+        };
+        let fusions = [Fusion::Cheap, Fusion::All, Fusion::None];
+        tiled.chain(others).flat_map(|style| fusions.map(|fusion| start(style, fusion))).collect()
+    }
+
+    fn start_cpu_stage(
+        &self,
+        knobs: &StageKnobs,
+        cpu: &Cpu,
+        (style, root): (Style, bool),
+        point: &mut Point,
+    ) {
+        let choose = |point: &mut Point, knob: Knob, position: usize| {
+            knob.into_iter()
+                .for_each(|axis| point.0[axis] = position.min(self.axes[axis].values.len() - 1) as u16);
+        };
+        let staged = match style {
+            Style::Tiled { staged, .. } => {
+                staged && (knobs.given && !knobs.weight || !root && !knobs.read_once)
+            }
+            Style::Rows { staged } => staged && !root && !knobs.read_once,
+            Style::Lanes | Style::Scalar => false,
+        };
+        choose(point, knobs.staging, staged.into());
+        if knobs.weight && style != Style::Scalar {
+            choose(
+                point,
+                knobs.layout,
+                knobs.layouts.iter().position(|layout| *layout == Layout::Panels).unwrap_or(0),
+            );
+        }
+        for (tiles, loops) in [&knobs.tiles.separate, &knobs.tiles.merged].into_iter().zip(&knobs.loops) {
+            let position = match style {
+                Style::Tiled { vector, .. } => vector,
+                Style::Rows { .. } => 0,
+                Style::Lanes | Style::Scalar => usize::MAX,
+            };
+            choose(point, loops.vector, position);
+            let vector = loops.vectors.get(position).copied().flatten();
+            let rows = (0..tiles.len()).rfind(|&at| Some(at) != vector);
+            for (at, tile) in tiles.iter().enumerate() {
+                let (registers, serial) = match style {
+                    Style::Tiled { .. } if Some(at) == vector => (2, 2),
+                    Style::Tiled { .. } if Some(at) == rows => (cpu.vector_registers() * 3 / 8, 16),
+                    Style::Rows { .. } if Some(at) == vector => (4, i64::MAX),
+                    Style::Lanes if Some(at) == rows => (4, 1),
+                    _ => (1, 1),
+                };
+                self.set_at_most(point, tile.registers, registers);
+                self.set_at_most(point, tile.serial, serial);
+            }
+        }
+        if let Some(reduction) = &knobs.reduction {
+            let unroll = match style {
+                Style::Tiled { .. } | Style::Scalar => 1,
+                Style::Rows { .. } => 4 * cpu.lanes(),
+                Style::Lanes => 2 * cpu.lanes(),
+            };
+            for (_, knob) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {
+                self.set_at_most(point, *knob, unroll);
+            }
+        }
+    }
+}

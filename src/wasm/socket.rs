@@ -1,0 +1,68 @@
+//! A link over the browser's WebSocket, which `pkg/src/socket.ts` opens.
+
+use futures_channel::mpsc::{UnboundedSender, unbounded};
+use wasm_bindgen::prelude::*;
+
+use crate::agent::{Incoming, Link, Outlet};
+
+#[wasm_bindgen(typescript_custom_section)]
+const SOCKET: &str = "export interface Socket {
+    send(text: string): void;
+    close(): void;
+}
+export interface Network {
+    connect(url: string, inbox: Inbox): Socket;
+}";
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "Network")]
+    #[derive(Clone)]
+    pub type Network;
+
+    #[wasm_bindgen(method, js_name = connect)]
+    fn call_connect(network: &Network, url: &str, inbox: Inbox) -> Socket;
+
+    type Socket;
+
+    #[wasm_bindgen(method, js_name = send)]
+    fn call_send(socket: &Socket, text: &str);
+
+    #[wasm_bindgen(method)]
+    fn close(socket: &Socket);
+}
+
+#[wasm_bindgen]
+pub struct Inbox(UnboundedSender<Incoming>);
+
+#[wasm_bindgen]
+impl Inbox {
+    pub fn deliver(&self, text: String) {
+        _ = self.0.unbounded_send(Ok(text));
+    }
+
+    pub fn end(self, cause: String) {
+        _ = self.0.unbounded_send(Err(cause));
+    }
+}
+
+impl Network {
+    pub fn link(&self, url: &str) -> Link {
+        let (sender, inbox) = unbounded();
+        Link { outlet: Box::new(Open(self.call_connect(url, Inbox(sender)))), inbox }
+    }
+}
+
+struct Open(Socket);
+
+impl Outlet for Open {
+    fn send(&mut self, text: String) {
+        self.0.call_send(&text);
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}

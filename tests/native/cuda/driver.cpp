@@ -1,0 +1,181 @@
+// Stands in for both libcuda and libnvrtc. It compiles with g++ and shim.h, and runs a block's
+// threads as coroutines, one warp at a time from barrier to barrier.
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace {
+
+enum Pause { SHUFFLE, BARRIER, DONE };
+
+struct Thread {
+  ucontext_t context;
+  Pause pause;
+  float offered;
+  char stack[1 << 17];
+};
+
+const unsigned WARP = 32, MAX_THREADS = 1024;
+Thread threads[MAX_THREADS];
+ucontext_t scheduler;
+unsigned block_size;
+void (*thread_body)(void **);
+void **thread_arguments;
+
+void fail(const char *fault) {
+  fprintf(stderr, "CUDA shim: %s\n", fault);
+  abort();
+}
+
+struct Compilation {
+  std::string source, library, log;
+};
+
+std::map<void *, std::pair<char *, size_t>> allocations;
+
+}  // namespace
+
+extern "C" {
+
+unsigned threadIdx, blockIdx;
+
+static void wait_for(Pause pause) {
+  threads[threadIdx].pause = pause;
+  swapcontext(&threads[threadIdx].context, &scheduler);
+}
+
+void __syncthreads() { wait_for(BARRIER); }
+
+float shim_shuffle(float value, unsigned from_lane) {
+  unsigned from = threadIdx / WARP * WARP + from_lane;
+  if (from_lane >= WARP || from >= block_size) fail("a shuffle reads a thread that does not exist");
+  threads[threadIdx].offered = value;
+  wait_for(SHUFFLE);
+  value = threads[from].offered;
+  wait_for(SHUFFLE);
+  return value;
+}
+
+static Pause advance_warp(unsigned first) {
+  do {
+    for (threadIdx = first; threadIdx < first + WARP && threadIdx < block_size; threadIdx++) {
+      swapcontext(&scheduler, &threads[threadIdx].context);
+      if (threads[threadIdx].pause != threads[first].pause) fail("the threads of a warp diverge");
+    }
+  } while (threads[first].pause == SHUFFLE);
+  return threads[first].pause;
+}
+
+void shim_launch(void (*body)(void **), unsigned blocks, unsigned size, void **arguments) {
+  if (size > MAX_THREADS) fail("a block has too many threads");
+  thread_body = body, thread_arguments = arguments, block_size = size;
+  for (blockIdx = 0; blockIdx < blocks; blockIdx++) {
+    for (unsigned at = 0; at < size; at++) {
+      getcontext(&threads[at].context);
+      threads[at].context.uc_stack = {threads[at].stack, 0, sizeof threads[at].stack};
+      makecontext(&threads[at].context, [] { thread_body(thread_arguments), wait_for(DONE); }, 0);
+    }
+    for (Pause pause = BARRIER; pause == BARRIER;) {
+      pause = advance_warp(0);
+      for (unsigned first = WARP; first < size; first += WARP)
+        if (advance_warp(first) != pause) fail("some warps skip a barrier");
+    }
+  }
+}
+
+float from_half(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+unsigned short to_half(float value) { return __builtin_bit_cast(unsigned short, (_Float16)value); }
+
+int nvrtcVersion(int *major, int *minor) { return *major = 0, *minor = 0; }
+int nvrtcCreateProgram(Compilation **program, const char *source) { return *program = new Compilation{source}, 0; }
+int nvrtcDestroyProgram(Compilation **program) { return delete *program, 0; }
+
+int nvrtcCompileProgram(Compilation *program) {
+  std::string source = program->source;
+  for (size_t at = 0; (at = program->source.find(") void ", at + 1)) != std::string::npos;) {
+    std::string name = program->source.substr(at + 7, program->source.find('(', at) - at - 7);
+    source += "\nextern \"C\" void " + name + "_thread(void **arguments) { shim_call(" + name + ", arguments); }";
+  }
+  char library[] = FOLDER "/kernel-XXXXXX";
+  close(mkstemp(library));
+  program->library = library;
+  std::string command = "g++ -w -O1 -fwrapv -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error -shared -fPIC "
+                        "-D__CUDACC_RTC__ -include '" SHIM "' -x c++ - -x none '" FOLDER "/libcuda.so' -o " + program->library;
+  FILE *compiler = popen(command.c_str(), "w");
+  fputs(source.c_str(), compiler);
+  return pclose(compiler) == 0 ? 0 : 6;
+}
+
+int nvrtcGetProgramLogSize(Compilation *, size_t *size) { return *size = 1, 0; }
+int nvrtcGetProgramLog(Compilation *, char *log) { return *log = 0; }
+int nvrtcGetCUBINSize(Compilation *program, size_t *size) { return *size = program->library.size() + 1, 0; }
+int nvrtcGetCUBIN(Compilation *program, char *cubin) { return !strcpy(cubin, program->library.c_str()); }
+
+int cuInit() { return 0; }
+int cuDriverGetVersion(int *version) { return *version = 0; }
+int cuDeviceGet(int *device) { return *device = 0; }
+int cuDeviceGetName(char *name) { return !strcpy(name, "CUDA shim"); }
+int cuDeviceTotalMem_v2(size_t *bytes) { return *bytes = 1 << 30, 0; }
+int cuDevicePrimaryCtxRetain(void **context) { return *context = &scheduler, 0; }
+int cuCtxSetCurrent() { return 0; }
+int cuGetErrorString(int, const char **text) { return *text = "the shim failed", 0; }
+
+int cuDeviceGetAttribute(int *value, int attribute) {
+  std::map<int, int> known = {{1, MAX_THREADS}, {2, MAX_THREADS}, {5, 0x7fffffff}, {8, 48 << 10}, {10, WARP}, {17, 0}, {75, 8}, {76, 0}};
+  return *value = known.at(attribute), 0;
+}
+
+// It ends within 16 bytes of a page that faults.
+int cuMemAlloc_v2(char **memory, size_t bytes) {
+  size_t page = 1 << 16, room = (bytes + page - 1) / page * page;
+  char *start = (char *)mmap(nullptr, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(start + room, page, PROT_NONE);
+  allocations[*memory = start + (room - bytes) / 16 * 16] = {start, room + page};
+  return 0;
+}
+
+int cuMemFree_v2(void *memory) { return munmap(allocations.at(memory).first, allocations.at(memory).second); }
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) { return !memcpy(to, from, bytes); }
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) { return !memcpy(to, from, bytes); }
+
+int cuMemsetD32_v2(unsigned *words, unsigned word, size_t count) {
+  while (count--) *words++ = word;
+  return 0;
+}
+
+int cuModuleLoadData(void **module, const char *library) {
+  *module = dlopen(library, RTLD_NOW);
+  unlink(library);
+  return *module ? 0 : 200;
+}
+
+int cuModuleUnload(void *module) { return dlclose(module); }
+
+int cuModuleGetFunction(void **function, void *module, const char *name) {
+  return (*function = dlsym(module, (name + std::string("_thread")).c_str())) ? 0 : 500;
+}
+
+int cuLaunchKernel(void (*body)(void **), unsigned x, unsigned y, unsigned z, unsigned size, unsigned, unsigned, unsigned, void *, void **arguments) {
+  return shim_launch(body, x * y * z, size, arguments), 0;
+}
+
+using Moment = std::chrono::steady_clock::time_point;
+int cuEventCreate(Moment **event) { return *event = new Moment, 0; }
+int cuEventDestroy_v2(Moment *event) { return delete event, 0; }
+int cuEventRecord(Moment *event) { return *event = std::chrono::steady_clock::now(), 0; }
+int cuEventSynchronize() { return 0; }
+
+int cuEventElapsedTime(float *milliseconds, Moment *start, Moment *end) {
+  return *milliseconds = std::chrono::duration<float, std::milli>(*end - *start).count(), 0;
+}
+}

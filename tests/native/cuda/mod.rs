@@ -1,0 +1,67 @@
+//! The CUDA target on the CPU: `driver.cpp` stands in for NVIDIA's libraries, so everything above
+//! them is the real code.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::exports;
+use crate::properties::{self, Subject};
+use crate::rig::{self, WORKER, output_of};
+use crate::sandbox::Sandbox;
+
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/cuda");
+
+/// The folder that has the libraries.
+static LIBRARIES: LazyLock<String> = LazyLock::new(|| {
+    let folder = format!("{}/cuda-shim", env!("CARGO_TARGET_TMPDIR"));
+    _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    output_of(Command::new("g++").args(["-O1", "-shared", "-fPIC", "-o"]).args([
+        format!("{folder}/libcuda.so"),
+        format!("{SOURCES}/driver.cpp"),
+        format!("-DFOLDER=\"{folder}\""),
+        format!("-DSHIM=\"{SOURCES}/shim.h\""),
+    ]));
+    std::os::unix::fs::symlink("libcuda.so", Path::new(&folder).join("libnvrtc.so")).unwrap();
+    folder
+});
+
+fn assert_right(subject: &Subject) {
+    rig::assert_right("cuda", &format!("LD_LIBRARY_PATH='{}' {WORKER}", *LIBRARIES), subject);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn random_workloads() {
+    properties::random_workloads(&assert_right, 20);
+    properties::every_function(&assert_right);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn examples_at_awkward_sizes() {
+    properties::examples_at_awkward_sizes(&assert_right, 12);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn an_export_runs_from_the_command_line_and_from_a_program() {
+    let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES);
+    exports::tune_two(&sandbox, "cuda");
+    exports::assert_run_is_right(&sandbox);
+    let (shim, driver) = (format!("{SOURCES}/shim.h"), format!("{}/libcuda.so", *LIBRARIES));
+    let sources = [
+        "-include",
+        &shim,
+        "-x",
+        "c++",
+        "first/kernel.cu",
+        "second/kernel.cu",
+        "main.c",
+        "-x",
+        "none",
+        &driver,
+    ];
+    exports::assert_program_is_right(&sandbox, Command::new("g++").arg("-DMISALIGNMENT=0").args(sources));
+}

@@ -1,0 +1,60 @@
+// Just enough of CUDA C++ for g++ to compile generated kernels. driver.cpp runs their threads.
+
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __launch_bounds__(threads)
+#define __shared__ static
+#define __align__(bytes) alignas(bytes)
+
+struct alignas(16) float4 { float x, y, z, w; };
+struct alignas(16) int4 { int x, y, z, w; };
+struct dim3 {
+  unsigned x;
+  dim3(unsigned x = 0) : x(x) {}
+};
+
+extern "C" {
+extern dim3 threadIdx, blockIdx;
+void __syncthreads();
+float shim_shuffle(float value, unsigned from_lane);
+void shim_launch(void (*thread)(void **), unsigned blocks, unsigned threads, void **arguments);
+float expf(float), logf(float), sqrtf(float), tanhf(float), erff(float), sinf(float), cosf(float), fabsf(float);
+float floorf(float), truncf(float), powf(float, float), fminf(float, float), fmaxf(float, float), fmaf(float, float, float);
+float from_half(unsigned short);
+unsigned short to_half(float);
+}
+
+#define __expf expf
+#define __logf logf
+inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
+inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
+inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+inline float __fdividef(float a, float b) { return a / b; }
+template <class T> T min(T a, T b) { return a < b ? a : b; }
+template <class T> T max(T a, T b) { return a > b ? a : b; }
+inline float __shfl_xor_sync(unsigned, float value, int mask) { return shim_shuffle(value, threadIdx.x % 32 ^ mask); }
+inline float __shfl_sync(unsigned, float value, int from, int width) {
+  return shim_shuffle(value, threadIdx.x % 32 / width * width + from);
+}
+
+template <class... Pointers> void shim_call(void (*kernel)(Pointers...), void **arguments) {
+  struct InOrder {
+    InOrder(void (*kernel)(Pointers...), Pointers... pointers) { kernel(pointers...); }
+  };
+  InOrder{kernel, *(Pointers *)*arguments++...};
+}
+
+// The runtime's calls that an export makes.
+enum { cudaSuccess, cudaMemcpyDeviceToDevice };
+inline int cudaMalloc(void **memory, __SIZE_TYPE__ bytes) { return !(*memory = __builtin_malloc(bytes)); }
+inline void cudaFree(void *memory) { __builtin_free(memory); }
+inline int cudaMemcpy(void *to, const void *from, __SIZE_TYPE__ bytes, int) { return !__builtin_memcpy(to, from, bytes); }
+inline int cudaDeviceSynchronize() { return cudaSuccess; }
+template <class Kernel> int cudaLaunchKernel(Kernel *kernel, dim3 blocks, dim3 threads, void **arguments) {
+  static Kernel *launched;
+  launched = kernel;
+  shim_launch([](void **arguments) { shim_call(launched, arguments); }, blocks.x, threads.x, arguments);
+  return cudaSuccess;
+}
+typedef __SIZE_TYPE__ size_t;

@@ -1,0 +1,20 @@
+//! The CPU and CUDA targets, workers and the agent. `npm test` runs the ignored tests too, where
+//! the machine has what they need.
+#![cfg(unix)]
+
+mod arm;
+mod cpu;
+mod cuda;
+mod door;
+mod exports;
+#[cfg(target_os = "linux")]
+mod faults;
+mod gpu;
+mod nvrtc;
+#[path = "../common/properties.rs"]
+mod properties;
+mod rig;
+#[path = "../common/sandbox.rs"]
+mod sandbox;
+#[cfg(target_os = "linux")]
+mod slurm;
