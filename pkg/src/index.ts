@@ -7,7 +7,7 @@ import {
   type Manifest,
   type Tensors,
 } from "../../src/emit/runtime.js";
-import type { Example, Exported, Hardware, Summary } from "../generated/stormdrop.js";
+import type { AgentDevice, Example, Exported, Hardware, Summary } from "../generated/stormdrop.js";
 import { callWorker } from "./client.js";
 import { forgiving } from "./log.js";
 import { checkOptions, type InspectOptions, requestOf, type TuneEvent, type TuneOptions } from "./options.js";
@@ -24,12 +24,12 @@ export type {
 export { WorkloadError } from "./errors.js";
 export { type IndexedDbLog, indexedDbLog } from "./indexed-db.js";
 export type { Log } from "./log.js";
-export type { Example, InspectOptions, Kernel, Tensors, TuneEvent, TuneOptions };
+export type { AgentDevice, Example, InspectOptions, Kernel, Tensors, TuneEvent, TuneOptions };
 
 /** Plain data, which JSON can hold. */
 export type TuneResult = Omit<Exported, "program">;
 
-/** Finds the fastest kernel for a workload on this browser's GPU. The search runs in a Web Worker. */
+/** Finds the fastest kernel for a workload on this browser's GPU or an agent's device. The search runs in a Web Worker. */
 export async function tune(options: TuneOptions): Promise<TuneResult> {
   checkOptions("tune", options);
   const { signal, onTrial, onEvent } = options;
@@ -81,8 +81,16 @@ export function describeDevice(): Promise<Hardware> {
   return callWorker("describeDevice", undefined);
 }
 
+/** What an agent can tune on, and why not the rest. Rejects with the likely cause if it cannot be reached. */
+export async function agentDevices(address: string): Promise<AgentDevice[]> {
+  if (typeof address !== "string") throw new TypeError("agentDevices takes an agent's address");
+  return callWorker("agentDevices", address);
+}
+
 function manifestOf(result: Pick<TuneResult, "files">): Manifest {
-  return JSON.parse(fileOf(result, "manifest.json"));
+  const manifest = JSON.parse(fileOf(result, "manifest.json"));
+  if (manifest.target !== "webgpu") throw new TypeError(`this kernel is for ${manifest.target}, and not for WebGPU`);
+  return manifest;
 }
 
 function fileOf(result: Pick<TuneResult, "files">, name: string): string {

@@ -11,7 +11,10 @@ export interface InspectOptions {
 }
 
 export interface TuneOptions extends InspectOptions, Partial<Omit<Options, "priors">> {
-  device?: "webgpu";
+  /** `"webgpu"`, an agent's address, or the addresses of several agents of the same hardware. */
+  device?: string | readonly string[];
+  /** The threads of a CPU kernel. */
+  threads?: number;
   /** The limits of the device that will run the kernel, such as `device.limits`. */
   limits?: Partial<Limits>;
   /** The features of the device that will run the kernel, such as `device.features`. */
@@ -26,7 +29,7 @@ export interface TuneOptions extends InspectOptions, Partial<Omit<Options, "prio
   onEvent?: (event: TuneEvent) => void;
 }
 
-export type TuneEvent = TuningEvent | { type: "warning"; message: string };
+export type TuneEvent = TuningEvent;
 
 type Rule = [expected: string, holds: (value: unknown) => boolean];
 
@@ -59,9 +62,10 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
   time: ['a number of seconds or text such as "5m"', (value) => isString(value) || typeof value === "number"],
   seed: wholeNumber(Number.MAX_SAFE_INTEGER),
   device: [
-    '"webgpu" (give a GPUDevice\'s `limits` and `features` instead of it)',
-    (value) => value === "webgpu",
+    '"webgpu" or an agent\'s address (a page reaches cpu and cuda through an agent, and takes a GPUDevice\'s `limits` and `features` instead of it)',
+    (value) => value === "webgpu" || [value].flat().every((each) => isString(each) && each.includes("://")),
   ],
+  threads: count,
   limits: ["an object of WebGPU limits", isObject],
   features: ["a list or set of WebGPU features", (value) => hasMethods(value, Symbol.iterator)],
   prior: ["an array of log records or the text of a log", (value) => isString(value) || Array.isArray(value)],
@@ -112,6 +116,8 @@ export function requestOf(options: TuneOptions, log: LogRecord[]): TuneRequest {
   return {
     source: { workload, sizes },
     options: Object.fromEntries(search.filter(([, value]) => value !== undefined)),
+    agents: [options.device ?? []].flat().filter((device) => device !== "webgpu"),
+    threads: options.threads,
     limits: limits && withInherited(limits),
     features: features && [...features],
     priorText,

@@ -3,6 +3,7 @@
 import * as wasm from "../generated/stormdrop.js";
 import { messageOf } from "./errors.js";
 import type { Call, FromWorker, ToWorker } from "./protocol.js";
+import { network } from "./socket.js";
 
 let stopping = false;
 let onAppended = () => {};
@@ -34,13 +35,15 @@ async function serve(call: Call) {
   await wasm.default({ module_or_path: call.module });
   switch (call.type) {
     case "tune":
-      return wasm.tune(call.argument, host);
+      return wasm.tune(call.argument, host, network);
     case "inspect":
       return wasm.inspect(call.argument);
     case "examples":
       return wasm.examples();
     case "describeDevice":
       return wasm.describeDevice();
+    case "agentDevices":
+      return wasm.agentDevices(call.argument, network);
   }
 }
 

@@ -1,4 +1,7 @@
+import { DevicePicker } from "./device/DevicePicker.js";
 import { DeviceBadge, DeviceNotice } from "./device/DeviceStatus.js";
+import type { Device } from "./device/find-device.js";
+import { useAgent } from "./device/use-agent.js";
 import { useDevice } from "./device/use-device.js";
 import logo from "./drop.svg";
 import { RunPanel } from "./run/RunPanel.js";
@@ -6,8 +9,10 @@ import { useRuns } from "./run/use-runs.js";
 import { SetupPanel } from "./setup/SetupPanel.js";
 
 export function App() {
-  const { device, checkAgain } = useDevice();
-  const runs = useRuns({ onDeviceTrouble: checkAgain });
+  const { device: own, checkAgain } = useDevice();
+  const agent = useAgent();
+  const device: Device = agent.chosen ? { state: "ready", hardware: agent.chosen.hardware } : own;
+  const runs = useRuns({ address: agent.chosen?.address, onDeviceTrouble: checkAgain });
   const canTune = device.state === "ready" && !runs.busy;
   return (
     <div class="page">
@@ -22,8 +27,10 @@ export function App() {
       <main>
         <DeviceNotice device={device} />
         <div class="columns">
-          <SetupPanel device={device} canTune={canTune} onTune={runs.start} />
-          <RunPanel runs={runs} canTune={canTune} />
+          <SetupPanel device={device} canTune={canTune} onTune={runs.start}>
+            <DevicePicker own={own} agent={agent} />
+          </SetupPanel>
+          <RunPanel runs={runs} device={canTune ? device.hardware : undefined} />
         </div>
       </main>
     </div>

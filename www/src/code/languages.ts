@@ -1,4 +1,4 @@
-// Highlighting for .drop and WGSL. It only colours words: the engine's parser judges the text.
+// Highlighting for .drop and for kernels. It only colours words: the engine's parser judges the text.
 
 import { StreamLanguage } from "@codemirror/language";
 
@@ -30,9 +30,11 @@ export const drop = language("#", [
   ["number", /^\d+\.?\d*(e[+-]?\d+)?/i],
 ]);
 
-export const wgsl = language("//", [
-  ["keyword", /^(fn|let|var|const|override|struct|enable|for|while|loop|if|else|break|continue|return)\b/],
-  ["typeName", /^(array|bool|[fiu]32|f16|vec[234][fhiu]?)\b/],
+/** WGSL, C and CUDA. */
+export const kernel = language("//", [
+  ["comment", /^\/\*.*?(\*\/|$)/],
+  ["keyword", /^(#\w+|static|extern|typedef|fn|let|var|const|override|struct|enable|for|while|loop|if|else|break|continue|return)\b/],
+  ["typeName", /^(void|long|unsigned|(float|int)[s4]?|array|bool|[fiu]32|f16|vec[234][fhiu]?)\b/],
   ["macroName", /^(@\w+|[A-Za-z_]\w*(?=\())/],
   [null, name],
   ["number", /^(0x[\da-f]+|\d+\.?\d*(e[+-]?\d+)?)[fhiu]?/i],

@@ -1,4 +1,5 @@
 import { Notice } from "../ui/Notice.js";
+import { factsOf, isSlow } from "./facts.js";
 import type { Device, Obstacle } from "./find-device.js";
 
 const explanations: Record<Obstacle, [cause: string, remedy: string]> = {
@@ -37,9 +38,8 @@ export function DeviceBadge({ device }: { device: Device }) {
 function summarise(device: Device): [tone: string, name: string, detail: string] {
   if (device.state === "looking") return ["idle", "Looking for a device…", "WebGPU"];
   if (device.state === "missing") return ["error", "No device", "WebGPU is unavailable"];
-  const { name, driver, software, f16, subgroupSize } = device.hardware;
-  const facts = [driver, f16 && "f16", subgroupSize && "subgroups"];
-  return [software ? "caution" : "good", name, facts.filter(Boolean).join(" · ")];
+  const { hardware } = device;
+  return [isSlow(hardware) ? "caution" : "good", hardware.name, factsOf(hardware)];
 }
 
 export function DeviceNotice({ device }: { device: Device }) {
@@ -47,12 +47,19 @@ export function DeviceNotice({ device }: { device: Device }) {
     const [cause, remedy] = explanations[device.obstacle];
     return (
       <Notice tone="error" title={cause}>
-        {remedy} You can still write and check workloads here.
+        {remedy} You can still write and check workloads here, and tune them through an agent.
         {device.detail && <samp>{device.detail}</samp>}
       </Notice>
     );
   }
-  if (device.state === "looking" || !device.hardware.software) return null;
+  if (device.state === "looking" || !isSlow(device.hardware)) return null;
+  if (device.hardware.emulated) {
+    return (
+      <Notice tone="caution" title="This device is emulated.">
+        Its kernels are checked, but their times and winners say nothing about the real one.
+      </Notice>
+    );
+  }
   return (
     <Notice tone="caution" title="This is a software adapter.">
       WebGPU runs on the CPU here, so these times and winners say nothing about a GPU. Examples start small

@@ -28,8 +28,8 @@ export async function findDevice(): Promise<Device> {
   }
 }
 
-/** Storage may be full or denied, and then the explanation is only less precise. */
-function tryStorage<T>(use: () => T): T | undefined {
+/** Storage may be full or denied, and nothing here depends on it. */
+export function tryStorage<T>(use: () => T): T | undefined {
   try {
     return use();
   } catch {

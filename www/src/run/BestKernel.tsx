@@ -1,9 +1,11 @@
 import { SourceView } from "../code/SourceView.js";
+import { languages } from "../device/facts.js";
 import { count } from "../format.js";
 import type { Run } from "./run.js";
 
-export function BestKernel({ run: { result, leader } }: { run: Run }) {
-  const kernel = result ? { ...result.best, source: result.files["kernel.wgsl"] ?? "" } : leader;
+export function BestKernel({ run: { result, leader, hardware } }: { run: Run }) {
+  const language = languages[hardware?.target ?? "webgpu"];
+  const kernel = result ? { ...result.best, source: result.files[language.file] ?? "" } : leader;
   if (!kernel) return null;
   const { sketch, parameters, source } = kernel;
   return (
@@ -14,7 +16,7 @@ export function BestKernel({ run: { result, leader } }: { run: Run }) {
           {result?.best.verdict === "passed" && <span class="tag good">output checked</span>}
           {result?.best.verdict === "unchecked" && <span class="tag caution">unchecked</span>}
         </h2>
-        <span class="hint">{count(source.trimEnd().split("\n").length, "line")} of WGSL</span>
+        <span class="hint">{count(source.trimEnd().split("\n").length, "line")} of {language.name}</span>
       </div>
       <div class="kernel">
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}

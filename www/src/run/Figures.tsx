@@ -45,6 +45,7 @@ function Measured({ result, operations }: { result: TuneResult; operations: numb
         <span>median of {count(best.samples, "sample")}</span>
         <span>
           {work(operations / best.seconds)}/s{hardware.software && ", in software"}
+          {hardware.emulated && ", emulated"}
         </span>
       </Figure>
     </>

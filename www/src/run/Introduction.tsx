@@ -28,7 +28,7 @@ export function Introduction() {
       </ol>
       <p>
         Each kernel's output is checked before its time counts. The winner downloads as WGSL and plain
-        JavaScript.
+        JavaScript, or as C or CUDA.
       </p>
     </section>
   );

@@ -1,4 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
+import type { Hardware } from "stormdrop";
 import { count, sentence } from "../format.js";
 import { strategyNames } from "../setup/draft.js";
 import { Notice } from "../ui/Notice.js";
@@ -12,7 +13,8 @@ import { Status } from "./Status.js";
 import { TrialChart } from "./TrialChart.js";
 import type { Runs } from "./use-runs.js";
 
-export function RunPanel({ runs, canTune }: { runs: Runs; canTune: boolean }) {
+/** `device` is the one that is free to tune on, if any is. */
+export function RunPanel({ runs, device }: { runs: Runs; device: Hardware | undefined }) {
   const { shown: run, warning } = runs;
   const title = useRef<HTMLHeadingElement>(null);
   // The pressed button is now disabled or gone. On a phone this also scrolls to the run.
@@ -23,7 +25,7 @@ export function RunPanel({ runs, canTune }: { runs: Runs; canTune: boolean }) {
   return (
     <div class="results">
       {warning && (
-        <Notice tone="caution" title="Storage is failing.">
+        <Notice tone="caution" title="Something went wrong.">
           {sentence(warning)}
         </Notice>
       )}
@@ -37,7 +39,7 @@ export function RunPanel({ runs, canTune }: { runs: Runs; canTune: boolean }) {
                 </h2>
                 <p class="hint">{settingsOf(run)}</p>
               </div>
-              <Actions run={run} runs={runs} canTune={canTune} />
+              <Actions run={run} runs={runs} device={device} />
             </div>
             <Status run={run} />
             <Figures run={run} />
@@ -54,9 +56,10 @@ export function RunPanel({ runs, canTune }: { runs: Runs; canTune: boolean }) {
   );
 }
 
-function Actions({ run, runs, canTune }: { run: Run; runs: Runs; canTune: boolean }) {
+function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware | undefined }) {
   const { live, result } = run;
   const resumable = canResume(run);
+  const needed = run.hardware && run.hardware.name !== device?.name ? run.hardware.name : undefined;
   return (
     <div class="actions">
       {live && (
@@ -64,8 +67,9 @@ function Actions({ run, runs, canTune }: { run: Run; runs: Runs; canTune: boolea
           Stop
         </button>
       )}
+      {resumable && device && needed && <span class="hint">Choose {needed} to resume.</span>}
       {resumable && (
-        <button type="button" class="primary" disabled={!canTune} onClick={() => runs.resume(run)}>
+        <button type="button" class="primary" disabled={!device || needed !== undefined} onClick={() => runs.resume(run)}>
           Resume
         </button>
       )}
@@ -118,9 +122,10 @@ function SavedRuns({ run, runs }: { run: Run; runs: Runs }) {
   );
 }
 
-function settingsOf({ summary, options }: SavedRun): string {
+function settingsOf({ summary, options, hardware }: SavedRun): string {
   const sizes = Object.entries(summary.sizes)
     .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
     .join(", ");
-  return [sizes, strategyNames[options.strategy], `seed\u00a0${options.seed}`].filter(Boolean).join(" · ");
+  const device = hardware && hardware.name + (hardware.emulated ? ", emulated" : "");
+  return [sizes, device, strategyNames[options.strategy], `seed\u00a0${options.seed}`].filter(Boolean).join(" · ");
 }

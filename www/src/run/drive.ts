@@ -14,7 +14,7 @@ interface Watcher {
   warn(message: string): void;
 }
 
-export async function drive(from: Run, { signal, show, warn }: Watcher): Promise<Run> {
+export async function drive(from: Run, device: string | undefined, { signal, show, warn }: Watcher): Promise<Run> {
   let run: Run = { ...from, result: undefined, error: undefined, live: { stage: "starting" } };
   let shown = run;
   const save = () => saveRun(run).catch((error) => warn(`this run could not be saved (${messageOf(error)})`));
@@ -39,7 +39,7 @@ export async function drive(from: Run, { signal, show, warn }: Watcher): Promise
   const timer = setInterval(showProgress, SHOW_EVERY_MS);
   const ending = await alone(async () => {
     await save();
-    return tune({ ...run.options, sizes: run.summary.sizes, log: logOf(run), signal, onEvent });
+    return tune({ ...run.options, device, sizes: run.summary.sizes, log: logOf(run), signal, onEvent });
   }).then(
     (result) => ({ result }),
     (error) => ({ result: from.result, error: messageOf(error) }),

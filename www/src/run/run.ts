@@ -1,6 +1,6 @@
 // A run as the page knows it, and how the engine's events advance it.
 
-import type { Strategy, Summary, Trial, TuneEvent, TuneResult } from "stormdrop";
+import type { Hardware, Strategy, Summary, Trial, TuneEvent, TuneResult } from "stormdrop";
 
 export type EventOf<Type extends TuneEvent["type"]> = Extract<TuneEvent, { type: Type }>;
 
@@ -16,6 +16,8 @@ export interface SavedRun extends Job {
   /** Also the name of its log. */
   id: string;
   startedAt: number;
+  /** Known once the device has opened. An agent's address is never stored, since it holds a token. */
+  hardware?: Hardware;
   leader?: EventOf<"best">;
   result?: TuneResult;
   error?: string;
@@ -40,7 +42,7 @@ export function advance(run: Run, event: TuneEvent): Run {
   switch (event.type) {
     case "started":
       // The engine reports again those of the logged trials that hold on this device.
-      return { ...run, trials: [] };
+      return { ...run, hardware: event.hardware, trials: [] };
     case "phase":
       return { ...run, live: { ...live, stage: event.phase, lastTest: undefined } };
     case "trial":

@@ -6,7 +6,13 @@ import { drive } from "./drive.js";
 import type { Job, Run, SavedRun } from "./run.js";
 import { deleteRun, listRuns, withTrials } from "./store.js";
 
-export function useRuns({ onDeviceTrouble }: { onDeviceTrouble(): void }) {
+interface Options {
+  /** Of the agent's device to tune on, if it is not this browser's own. */
+  address: string | undefined;
+  onDeviceTrouble(): void;
+}
+
+export function useRuns({ address, onDeviceTrouble }: Options) {
   const [saved, setSaved] = useState<SavedRun[]>([]);
   const [shown, setShown] = useState<Run>();
   const [warning, setWarning] = useState<string>();
@@ -29,7 +35,7 @@ export function useRuns({ onDeviceTrouble }: { onDeviceTrouble(): void }) {
     stopper.current = new AbortController();
     setWarning(undefined);
     setSaved((runs) => (runs.some(({ id }) => id === run.id) ? runs : [run, ...runs]));
-    const ended = await drive(run, { signal: stopper.current.signal, show: setShown, warn: setWarning });
+    const ended = await drive(run, address, { signal: stopper.current.signal, show: setShown, warn: setWarning });
     stopper.current = null;
     setShown(ended);
     if (ended.error || ended.result?.stop === "device-lost") onDeviceTrouble();

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { type Strategy, WorkloadError } from "stormdrop";
 import { Editor } from "../code/Editor.js";
 import type { Device } from "../device/find-device.js";
@@ -10,18 +11,20 @@ import { Sizes } from "./Sizes.js";
 import { SOFTWARE_TRIALS } from "./shrink.js";
 import { type Setup, useSetup } from "./use-setup.js";
 
-const GPU_TRIALS = 300;
+const USUAL_TRIALS = 300;
 
 interface Props {
   device: Device;
   canTune: boolean;
   onTune(job: Job): void;
+  /** The choice of device. */
+  children: ComponentChildren;
 }
 
-export function SetupPanel({ device, canTune, onTune }: Props) {
+export function SetupPanel({ device, canTune, onTune, children }: Props) {
   const setup = useSetup(device);
   const { draft, analysis, change } = setup;
-  const { text, strategy, seed, trials = setup.software ? SOFTWARE_TRIALS : GPU_TRIALS } = draft;
+  const { text, strategy, seed, trials = setup.software ? SOFTWARE_TRIALS : USUAL_TRIALS } = draft;
   const example = setup.examples.find((example) => example.text === text);
 
   async function submit(event: Event) {
@@ -60,6 +63,7 @@ export function SetupPanel({ device, canTune, onTune }: Props) {
         )}
       </section>
       <Sizes setup={setup} />
+      {children}
       <section>
         <h2>Search</h2>
         <div class="search-options">

@@ -2,6 +2,7 @@
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { type Example, examples as fetchExamples } from "stormdrop";
+import { isSlow } from "../device/facts.js";
 import type { Device } from "../device/find-device.js";
 import { type Analysis, analyse } from "./analyse.js";
 import { blankDraft, type Draft, loadDraft, saveDraft } from "./draft.js";
@@ -11,7 +12,7 @@ const FIRST_EXAMPLE = "matmul";
 const TYPING_PAUSE_MS = 200;
 
 export function useSetup(device: Device) {
-  const software = device.state === "ready" && device.hardware.software;
+  const software = device.state === "ready" && isSlow(device.hardware);
   const [draft, setDraft] = useState(loadDraft);
   const [saved, setSaved] = useState(true);
   const [examples, setExamples] = useState<Example[]>();

@@ -1,0 +1,43 @@
+// WebSockets to an agent. A browser never says why one failed, so the cause is found by other means.
+
+import type { Network } from "../generated/stormdrop.js";
+
+const DIAGNOSIS_MS = 3000;
+
+export const network: Network = {
+  connect(url, inbox) {
+    let socket: WebSocket;
+    try {
+      socket = new WebSocket(url);
+    } catch {
+      inbox.end(URL.canParse(url) ? blocked(url) : "the agent's address is not valid");
+      return { send() {}, close() {} };
+    }
+    let isOpen = false;
+    const opened = new Promise((resolve) => socket.addEventListener("open", resolve));
+    void opened.then(() => (isOpen = true));
+    socket.onmessage = ({ data }) => inbox.deliver(String(data));
+    socket.onclose = async () => inbox.end(isOpen ? "the connection to the agent was closed" : await diagnose(url));
+    return { send: (text) => void opened.then(() => socket.send(text)), close: () => socket.close() };
+  },
+};
+
+/** An agent answers a plain request to the same address with its reason for refusing. */
+async function diagnose(url: string): Promise<string> {
+  const { host } = new URL(url);
+  const ask = (mode: RequestMode) =>
+    fetch(url.replace(/^ws/, "http"), { mode, signal: AbortSignal.timeout(DIAGNOSIS_MS) }).catch(() => undefined);
+  const answer = await ask("cors");
+  if (answer?.status === 403) return `the agent at ${host} refused this page: ${(await answer.text()).slice(0, 300)}`;
+  if (answer?.status === 426) return `the agent at ${host} is there, but something in between blocks WebSockets`;
+  if (answer || (await ask("no-cors"))) return `something answers at ${host}, but it is not a Stormdrop agent: check the port`;
+  const advice = `no agent answers at ${host}: start \`stormdrop agent\`, or forward its port with ssh -L`;
+  return location.origin.startsWith("https:") ? `${advice}. If it is running, ${blocked(url)}` : advice;
+}
+
+function blocked(url: string): string {
+  return (
+    `the browser may be keeping this https page from ${new URL(url).host}. Safari allows no ws:// address, ` +
+    "and others only loopback, Chrome once it has permission for the local network; a page from `npm start` needs none"
+  );
+}

@@ -1,0 +1,95 @@
+// The page and the JS API with a real agent, which the Rust tests' build provides.
+
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Page } from "@playwright/test";
+import { strFromU8, unzipSync } from "fflate";
+import { nativeBinary } from "../../scripts/run.js";
+import { expect, sitePath, test } from "./fixtures.js";
+import { button, download, downloadLog, figure, openPage, smallMatmul, startTuning, status, trialsShown } from "./page-helpers.js";
+
+test.skip(process.platform === "win32", "CPU kernels need POSIX threads");
+
+const agents: ChildProcess[] = [];
+test.afterEach(() => {
+  for (const agent of agents.splice(0)) agent.kill();
+});
+
+async function startAgent(port = "0") {
+  const agent = spawn(nativeBinary(), ["agent", "--port", port, "--token", "a-secret"], { stdio: ["ignore", "pipe", "ignore"] });
+  agents.push(agent);
+  const [line] = await once(agent.stdout, "data");
+  return { agent, address: String(line).trim() };
+}
+
+async function connect(page: Page, address: string) {
+  await page.getByRole("textbox", { name: "Agent's address" }).fill(address);
+  await button(page, "Connect").click();
+}
+
+const choice = (page: Page, name: string) => page.getByRole("radio", { name });
+
+test("the page lists an agent's devices, tunes a CPU kernel and downloads it", async ({ page }) => {
+  await openPage(page);
+  await connect(page, ` ${(await startAgent()).address} `);
+  await expect(choice(page, "Agent's cpu")).toBeChecked();
+  await expect(choice(page, "Agent's cuda")).toHaveAccessibleName(/NVIDIA/);
+  await expect(page.getByText("This is a software adapter.")).toBeHidden();
+
+  await startTuning(page, smallMatmul, 20);
+  await expect(status(page)).toContainText("Done");
+  await expect(page.getByRole("region", { name: "Best kernel" })).toContainText(/output checked.*lines of C/);
+  const files = unzipSync((await download(page, "Download kernel")).bytes);
+  expect(Object.keys(files).sort()).toEqual(["kernel.c", "kernel.h", "manifest.json"]);
+  expect(JSON.parse(strFromU8(files["manifest.json"] ?? new Uint8Array())).cflags).toContain("-O2");
+  const log = await downloadLog(page);
+  expect(log.map(({ hardware, outcome }) => [hardware.target, outcome.status])).toEqual(Array(20).fill(["cpu", "timed"]));
+  expect(JSON.stringify([log, await page.evaluate(() => ({ ...localStorage }))])).not.toContain("a-secret");
+});
+
+test("a run outlives its agent's restart and a reload, and resumes only on its own device", async ({ page }) => {
+  const { agent, address } = await startAgent();
+  await openPage(page);
+  await connect(page, address);
+  await expect(choice(page, "Agent's cpu")).toBeChecked();
+  await startTuning(page, smallMatmul, 5000);
+  await expect.poll(() => trialsShown(page)).toBeGreaterThan(2);
+  agent.kill("SIGKILL");
+  await once(agent, "exit");
+  const before = await trialsShown(page);
+  await startAgent(new URL(address).port);
+  await expect.poll(() => trialsShown(page)).toBeGreaterThan(before + 16);
+
+  await page.reload();
+  await expect(choice(page, "Agent's cpu")).toBeChecked();
+  await choice(page, "This browser").check();
+  await expect(button(page, "Resume")).toBeDisabled();
+  await choice(page, "Agent's cpu").check();
+  await button(page, "Resume").click();
+  await expect(status(page)).toContainText("Storm");
+  await button(page, "Stop").click();
+  await expect(figure(page, "Best time")).toContainText("median of");
+  expect((await downloadLog(page)).every(({ outcome }) => outcome.status === "timed")).toBe(true);
+});
+
+test("a failed connection names its cause", async ({ page, origin }) => {
+  const { agent, address } = await startAgent();
+  await openPage(page);
+  const problem = page.getByRole("alert");
+  await connect(page, `${address}x`);
+  await expect(problem).toContainText("the token is wrong");
+  await connect(page, "localhost:8741");
+  await expect(problem).toContainText("ws://HOST:PORT/DEVICE");
+  await connect(page, `${origin.replace("http", "ws")}/cpu?token=x`);
+  await expect(problem).toContainText("not a Stormdrop agent");
+
+  // Another name for loopback makes this page a foreign one.
+  await page.goto(origin.replace(/\/\/.*:/, "//foreign.localhost:") + sitePath);
+  await connect(page, address);
+  await expect(problem).toContainText("--allow-origin http://foreign.localhost:");
+
+  agent.kill();
+  await once(agent, "exit");
+  await connect(page, address);
+  await expect(problem).toContainText("No agent answers");
+});
