@@ -1,10 +1,10 @@
 // The steps from source to pkg/dist and www/dist.
 
 import { cpSync, rmSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { installPackages, runPackage } from "./packages.js";
-import { root, run } from "./run.js";
-import { wasmEnvironment, wasmTarget } from "./toolchain.js";
+import { root, run, targetFolder } from "./run.js";
+import { environmentFor, wasmTarget } from "./toolchain.js";
 
 const generated = join(root, "pkg/generated");
 const dist = join(root, "pkg/dist");
@@ -24,10 +24,9 @@ export async function buildAll({ quick = false } = {}) {
 
 /** @param {string} profile */
 function buildWasm(profile) {
-  const env = wasmEnvironment();
+  const env = environmentFor(wasmTarget);
   run("cargo", ["build", "--locked", "--lib", "--target", wasmTarget, "--profile", profile], env);
-  const targets = resolve(root, process.env.CARGO_TARGET_DIR ?? "target");
-  const module = join(targets, wasmTarget, profile, "stormdrop.wasm");
+  const module = join(targetFolder, wasmTarget, profile, "stormdrop.wasm");
   run("cargo", ["run", "--locked", "--package", "bindgen", "--", module, generated]);
 }
 

@@ -2,10 +2,15 @@
 
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("..", import.meta.url));
+
+export const targetFolder = resolve(root, process.env.CARGO_TARGET_DIR ?? "target");
+
+/** The command line, as the Rust tests build it. */
+export const nativeBinary = () => join(targetFolder, "debug/stormdrop");
 
 /**
  * The path of the first of these programs that is on PATH.

@@ -1,31 +1,69 @@
-// Which of the Rust tests there are, and whether this machine can run those that need a GPU.
+// Runs the Rust tests that this machine can, and names the rest.
 
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { outputOf, run } from "./run.js";
+import { findProgram, nativeBinary, outputOf, root, run } from "./run.js";
+import { environmentFor } from "./toolchain.js";
 
-/** Any other failure of the command counts as an adapter, so that the tests run and show it. */
-export function hasNativeAdapter() {
+/** The files in tests/ that open a WebGPU adapter. */
+const adapterTests = ["cli", "device", "lowering", "recipes"];
+const armTarget = "aarch64-unknown-linux-gnu";
+const isLinux = process.platform === "linux";
+
+/** @param {(suite: string, reason: string, options?: { needsGpu: boolean }) => void} skip */
+export function testRust(skip) {
   // This builds the binary too. `cargo build` would compile wgpu a second time, with other features.
   run("cargo", ["test", "--locked", "--no-run"]);
-  const out = mkdtempSync(join(tmpdir(), "stormdrop-"));
-  const tune = ["tune", "gemv", "--size=N=4", "--size=K=4", "--trials=0", "--out", out];
-  const { stderr } = spawnSync(join(metadata().target_directory, "debug/stormdrop"), tune, {
-    encoding: "utf8",
+  /** @type {{ id: string, unavailable?: string }[]} */
+  const devices = JSON.parse(outputOf(nativeBinary(), ["devices", "--json"]) ?? "");
+  /** @param {string} device */
+  const lack = (device) => devices.find(({ id }) => id === device)?.unavailable;
+
+  // The ignored tests of tests/native, by the start of their names, and what each lacks here.
+  const lacks = {
+    "cpu::with_clang": missing("clang"),
+    "arm::": missing("qemu-aarch64", "aarch64-linux-gnu-gcc"),
+    "cuda::": isLinux ? missing("g++") : "the shim needs Linux",
+    "nvrtc::": hasNvrtc() ? undefined : "libnvrtc is not in a folder of LD_LIBRARY_PATH",
+    "slurm::": missing("srun") ?? (existsSync("/usr/sbin/slurmctld") ? undefined : "slurmctld is missing"),
+    "gpu::": lack("cuda"),
+  };
+  const filters = Object.entries(lacks).flatMap(([name, reason]) => {
+    if (reason) skip(`${name} tests`, reason, { needsGpu: name === "gpu::" });
+    return reason ? [`--skip=${name}`] : [];
   });
-  rmSync(out, { recursive: true });
-  return !stderr.includes("no WebGPU adapter");
+  if (!lacks["arm::"]) buildForArm();
+
+  const noAdapter = lack("webgpu");
+  if (noAdapter) skip(`native WebGPU tests (${adapterTests.join(", ")})`, noAdapter);
+  const names = readdirSync(join(root, "tests")).filter((name) => name.endsWith(".rs") || name === "native");
+  const runnable = names
+    .map((name) => name.replace(".rs", ""))
+    .filter((name) => !(noAdapter && adapterTests.includes(name)));
+  const targets = ["--lib", ...runnable.map((name) => `--test=${name}`)];
+  run("cargo", ["test", "--locked", "--no-fail-fast", ...targets, "--", "--include-ignored", ...filters]);
 }
 
-/** The names of the test targets in tests/. */
-export function integrationTests() {
-  const targets = metadata().packages.flatMap(({ targets }) => targets);
-  return targets.filter(({ kind }) => kind.includes("test")).map(({ name }) => name);
+/** @param {...string} programs */
+function missing(...programs) {
+  const absent = programs.find((program) => !findProgram(program));
+  return absent && `${absent} is not on PATH`;
 }
 
-/** @returns {{ target_directory: string, packages: { targets: { name: string, kind: string[] }[] }[] }} */
-function metadata() {
-  return JSON.parse(outputOf("cargo", ["metadata", "--no-deps", "--format-version=1"]) ?? "");
+function hasNvrtc() {
+  const folders = (process.env.LD_LIBRARY_PATH ?? "").split(":").filter(existsSync);
+  return folders.some((folder) => readdirSync(folder).some((name) => name.startsWith("libnvrtc.so")));
+}
+
+/** The libraries hardly run under the emulator, so they are not optimised. */
+function buildForArm() {
+  const env = {
+    ...environmentFor(armTarget),
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER: "aarch64-linux-gnu-gcc",
+  };
+  run(
+    "cargo",
+    ["build", "--locked", "--bins", "--target", armTarget, '--config=profile.dev.package."*".opt-level=0'],
+    env,
+  );
 }

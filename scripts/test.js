@@ -1,16 +1,13 @@
 // `npm test` runs every check, quickest first. An optional suite that this machine cannot run is named
-// at the end, and is a failure where STORMDROP_NO_SKIPS is set.
+// at the end, and is a failure where STORMDROP_NO_SKIPS is set, unless it needs a real GPU.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { buildAll } from "./builds.js";
 import { installPackages, runPackage } from "./packages.js";
-import { main, root, run } from "./run.js";
-import { hasNativeAdapter, integrationTests } from "./rust-tests.js";
-import { installLinters, wasmEnvironment, wasmTarget } from "./toolchain.js";
-
-/** The files in tests/ that open no device. */
-const deviceFreeTests = ["check", "indices", "language"];
+import { findProgram, main, root, run, targetFolder } from "./run.js";
+import { testRust } from "./rust-tests.js";
+import { environmentFor, installLinters, wasmTarget } from "./toolchain.js";
 
 /** @type {string[]} */
 const skipped = [];
@@ -24,10 +21,11 @@ await main(async () => {
     run("cargo", ["fmt", "--all", "--check"]);
     runPackage("@biomejs/biome", ["check", "--error-on-warnings"]);
   });
+  await step("Python lints and types", checkPython);
   await step("Rust lints", lintRust);
   await step("Build", buildAll);
   await step("Types", checkTypes);
-  await step("Rust tests", testRust);
+  await step("Rust tests", () => testRust(skip));
   await step("Browser tests", async () => {
     // Imported late: it needs the packages.
     (await import("./browser.js")).installBrowser();
@@ -44,7 +42,7 @@ function lintRust() {
   run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", ...strictly]);
   // The binary and the files in tests/ are native only. The test profile adds the library's own tests.
   const wasm = ["clippy", "--locked", "--lib", "--profile", "test", "--target", wasmTarget];
-  run("cargo", [...wasm, ...strictly], wasmEnvironment());
+  run("cargo", [...wasm, ...strictly], environmentFor(wasmTarget));
 }
 
 function checkTypes() {
@@ -54,15 +52,13 @@ function checkTypes() {
   else skip("type check of benches/suite", "its peers are not installed (npm ci --prefix benches)");
 }
 
-function testRust() {
-  const test = ["test", "--locked", "--no-fail-fast"];
-  if (hasNativeAdapter()) return run("cargo", test);
-  const names = integrationTests();
-  const needy = names.filter((name) => !deviceFreeTests.includes(name));
-  skip(`native GPU tests (${needy.join(", ")})`, "there is no Vulkan, Metal or Direct3D 12 adapter");
-  const runnable = names.filter((name) => !needy.includes(name)).map((name) => `--test=${name}`);
-  run("cargo", [...test, "--lib", "--bins", ...runnable]);
-  run("cargo", [...test, "--doc"]);
+function checkPython() {
+  if (!findProgram("ruff") || !findProgram("mypy"))
+    return skip("checks of benches/native", "ruff or mypy is not on PATH");
+  const cache = `--cache-dir=${join(targetFolder, "python-cache")}`;
+  run("ruff", ["format", "--check", cache, "benches/native"]);
+  run("ruff", ["check", cache, "benches/native"]);
+  run("mypy", ["--config-file=benches/native/mypy.ini", cache, "benches/native"]);
 }
 
 /**
@@ -79,8 +75,10 @@ async function step(title, body) {
 /**
  * @param {string} suite
  * @param {string} reason
+ * @param {{ needsGpu: boolean }} [options]
  */
-function skip(suite, reason) {
-  if (process.env.STORMDROP_NO_SKIPS) throw new Error(`the ${suite} may not be skipped, but ${reason}`);
+function skip(suite, reason, options) {
+  if (process.env.STORMDROP_NO_SKIPS && !options?.needsGpu)
+    throw new Error(`the ${suite} may not be skipped, but ${reason}`);
   skipped.push(`${suite}: ${reason}`);
 }

@@ -1,4 +1,4 @@
-// Finds or installs a Rust that can build for wasm.
+// Finds or installs a Rust that can build for another target.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -7,34 +7,37 @@ import { findProgram, outputOf, run } from "./run.js";
 
 export const wasmTarget = "wasm32-unknown-unknown";
 
-// conda-forge has the wasm library for few versions, and it must match its compiler exactly.
+// conda-forge has these libraries for few versions, and each must match its compiler exactly.
 const condaVersion = "1.94.0";
 const condaPrefix = cacheFolder(`rust-${condaVersion}`);
 const condaPrograms = join(condaPrefix, process.platform === "win32" ? "Library/bin" : "bin");
 
-/** The environment in which `cargo` has the wasm target: rustup's if it can be had, else conda-forge's. */
-export function wasmEnvironment() {
-  if (hasWasmTarget(process.env)) return process.env;
+/**
+ * The environment in which `cargo` has a target: rustup's if it can be had, else conda-forge's.
+ * @param {string} target
+ */
+export function environmentFor(target) {
+  if (hasTarget(target, process.env)) return process.env;
   const conda = withProgramsFirst(condaPrograms);
-  if (hasWasmTarget(conda)) return conda;
+  if (hasTarget(target, conda)) return conda;
 
-  console.log(`Adding Rust's ${wasmTarget} target`);
-  outputOf("rustup", ["target", "add", wasmTarget]);
-  if (hasWasmTarget(process.env)) return process.env;
+  console.log(`Adding Rust's ${target} target`);
+  outputOf("rustup", ["target", "add", target]);
+  if (hasTarget(target, process.env)) return process.env;
 
   const installer = findProgram("micromamba", "mamba", "conda");
   if (!installer) {
     throw new Error(
-      `\`rustup target add ${wasmTarget}\` failed. Run it to see why, or install micromamba, ` +
+      `\`rustup target add ${target}\` failed. Run it to see why, or install micromamba, ` +
         "with which this script takes Rust from conda-forge.",
     );
   }
   console.log(
     `rustup could not add it, so Rust ${condaVersion} is installed from conda-forge in ${condaPrefix}`,
   );
-  const packages = [`rust=${condaVersion}`, `rust-std-${wasmTarget}=${condaVersion}`];
+  const packages = [`rust=${condaVersion}`, `rust-std-${target}=${condaVersion}`];
   run(installer, [
-    "create",
+    existsSync(condaPrefix) ? "install" : "create",
     "-qy",
     "-p",
     condaPrefix,
@@ -52,9 +55,12 @@ export function installLinters() {
   if (missing) run("rustup", ["component", "add", "rustfmt", "clippy"]);
 }
 
-/** @param {NodeJS.ProcessEnv} env */
-function hasWasmTarget(env) {
-  const libraries = outputOf("rustc", ["--print", "target-libdir", "--target", wasmTarget], env);
+/**
+ * @param {string} target
+ * @param {NodeJS.ProcessEnv} env
+ */
+function hasTarget(target, env) {
+  const libraries = outputOf("rustc", ["--print", "target-libdir", "--target", target], env);
   return libraries !== undefined && existsSync(libraries);
 }
 

@@ -89,7 +89,8 @@ export async function agentDevices(address: string): Promise<AgentDevice[]> {
 
 function manifestOf(result: Pick<TuneResult, "files">): Manifest {
   const manifest = JSON.parse(fileOf(result, "manifest.json"));
-  if (manifest.target !== "webgpu") throw new TypeError(`this kernel is for ${manifest.target}, and not for WebGPU`);
+  if (manifest.target !== "webgpu")
+    throw new TypeError(`this kernel is for ${manifest.target}, and not for WebGPU`);
   return manifest;
 }
 

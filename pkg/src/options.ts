@@ -62,7 +62,7 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
   time: ['a number of seconds or text such as "5m"', (value) => isString(value) || typeof value === "number"],
   seed: wholeNumber(Number.MAX_SAFE_INTEGER),
   device: [
-    '"webgpu" or an agent\'s address (a page reaches cpu and cuda through an agent, and takes a GPUDevice\'s `limits` and `features` instead of it)',
+    "\"webgpu\" or an agent's address (a page reaches cpu and cuda through an agent, and takes a GPUDevice's `limits` and `features` instead of it)",
     (value) => value === "webgpu" || [value].flat().every((each) => isString(each) && each.includes("://")),
   ],
   threads: count,

@@ -17,7 +17,8 @@ export const network: Network = {
     const opened = new Promise((resolve) => socket.addEventListener("open", resolve));
     void opened.then(() => (isOpen = true));
     socket.onmessage = ({ data }) => inbox.deliver(String(data));
-    socket.onclose = async () => inbox.end(isOpen ? "the connection to the agent was closed" : await diagnose(url));
+    socket.onclose = async () =>
+      inbox.end(isOpen ? "the connection to the agent was closed" : await diagnose(url));
     return { send: (text) => void opened.then(() => socket.send(text)), close: () => socket.close() };
   },
 };
@@ -26,11 +27,16 @@ export const network: Network = {
 async function diagnose(url: string): Promise<string> {
   const { host } = new URL(url);
   const ask = (mode: RequestMode) =>
-    fetch(url.replace(/^ws/, "http"), { mode, signal: AbortSignal.timeout(DIAGNOSIS_MS) }).catch(() => undefined);
+    fetch(url.replace(/^ws/, "http"), { mode, signal: AbortSignal.timeout(DIAGNOSIS_MS) }).catch(
+      () => undefined,
+    );
   const answer = await ask("cors");
-  if (answer?.status === 403) return `the agent at ${host} refused this page: ${(await answer.text()).slice(0, 300)}`;
-  if (answer?.status === 426) return `the agent at ${host} is there, but something in between blocks WebSockets`;
-  if (answer || (await ask("no-cors"))) return `something answers at ${host}, but it is not a Stormdrop agent: check the port`;
+  if (answer?.status === 403)
+    return `the agent at ${host} refused this page: ${(await answer.text()).slice(0, 300)}`;
+  if (answer?.status === 426)
+    return `the agent at ${host} is there, but something in between blocks WebSockets`;
+  if (answer || (await ask("no-cors")))
+    return `something answers at ${host}, but it is not a Stormdrop agent: check the port`;
   const advice = `no agent answers at ${host}: start \`stormdrop agent\`, or forward its port with ssh -L`;
   return location.origin.startsWith("https:") ? `${advice}. If it is running, ${blocked(url)}` : advice;
 }

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -28,10 +29,7 @@ impl Launcher {
     pub fn start(&self) -> Link {
         match self {
             Launcher::Local => link(own_command().map(with_args(["worker"])), "the worker", GRACE),
-            Launcher::Shell(line) => {
-                let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-                link(Ok(with_args([flag, line])(Command::new(shell))), &format!("`{line}`"), GRACE)
-            }
+            Launcher::Shell(line) => link(Ok(shell(line)), &format!("`{line}`"), GRACE),
         }
     }
 
@@ -39,6 +37,19 @@ impl Launcher {
         let launcher = self.clone();
         Rc::new(move || launcher.start())
     }
+}
+
+#[cfg(not(windows))]
+fn shell(line: &str) -> Command {
+    with_args(["-c", line])(Command::new("sh"))
+}
+
+/// cmd has its own rules for quotes.
+#[cfg(windows)]
+fn shell(line: &str) -> Command {
+    let mut command = Command::new("cmd");
+    std::os::windows::process::CommandExt::raw_arg(&mut command, format!("/S /C \"{line}\""));
+    command
 }
 
 pub fn with_args<const N: usize>(arguments: [&str; N]) -> impl FnOnce(Command) -> Command {
@@ -62,9 +73,19 @@ pub fn own_command() -> io::Result<Command> {
 pub fn link(command: io::Result<Command>, name: &str, grace: Duration) -> Link {
     let (incoming, inbox) = unbounded();
     let (outgoing, lines) = mpsc::channel::<String>();
+    let has_spoken = Arc::new(AtomicBool::new(false));
     let spawned = command.and_then(|mut command| {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        // A job that is still queued would not notice that its stdin had closed.
+        // SAFETY: prctl is safe between fork and exec.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                Ok(())
+            })
+        };
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
     });
     let child = spawned
@@ -77,11 +98,11 @@ pub fn link(command: io::Result<Command>, name: &str, grace: Duration) -> Link {
                 lines.iter().try_for_each(|line| stdin.write_all((line + "\n").as_bytes()))
             });
             let child = Arc::new(Mutex::new(child));
-            let (watched, name) = (child.clone(), name.to_string());
-            thread::spawn(move || forward(stdout, &watched, &name, &incoming));
+            let (watched, name, has_spoken) = (child.clone(), name.to_string(), has_spoken.clone());
+            thread::spawn(move || forward(stdout, &watched, &name, &has_spoken, &incoming));
             child
         });
-    Link { outlet: Box::new(Process { outgoing: Some(outgoing), child, grace }), inbox }
+    Link { outlet: Box::new(Process { outgoing: Some(outgoing), child, has_spoken, grace }), inbox }
 }
 
 /// The next line, or why there is none.
@@ -96,13 +117,22 @@ pub fn read_line(reader: &mut impl BufRead) -> Option<Incoming> {
     }
 }
 
-fn forward(stdout: ChildStdout, child: &Mutex<Child>, name: &str, incoming: &UnboundedSender<Incoming>) {
+fn forward(
+    stdout: ChildStdout,
+    child: &Mutex<Child>,
+    name: &str,
+    has_spoken: &AtomicBool,
+    incoming: &UnboundedSender<Incoming>,
+) {
     let mut reader = BufReader::new(stdout);
     while let Some(line) = read_line(&mut reader) {
         match line {
             // Such as a login banner.
             Ok(line) if !line.starts_with('{') => _ = writeln!(io::stderr(), "{line}"),
-            line => _ = incoming.unbounded_send(line),
+            line => {
+                has_spoken.store(true, Ordering::Relaxed);
+                _ = incoming.unbounded_send(line);
+            }
         }
     }
     let status = wait(child, GRACE).map_or("it closed its stdout".into(), |status| status.to_string());
@@ -123,6 +153,8 @@ fn wait(child: &Mutex<Child>, patience: Duration) -> Option<std::process::ExitSt
 struct Process {
     outgoing: Option<mpsc::Sender<String>>,
     child: Option<Arc<Mutex<Child>>>,
+    /// Until then it may be in a queue, where waiting for it to notice its stdin is no use.
+    has_spoken: Arc<AtomicBool>,
     grace: Duration,
 }
 
@@ -136,16 +168,16 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.outgoing = None;
         let Some(child) = &self.child else { return };
-        let has_ended = wait(child, self.grace).is_some();
+        if self.has_spoken.load(Ordering::Relaxed) {
+            wait(child, self.grace);
+        }
         let Ok(id) = child.lock().map(|child| child.id()) else { return };
         // srun gives up its place in the queue only if it is asked nicely.
         #[cfg(unix)]
         for signal in [libc::SIGTERM, libc::SIGKILL] {
             // SAFETY: it touches no memory, and the group's number is not reused while it has members.
             unsafe { libc::killpg(id as i32, signal) };
-            if !has_ended {
-                wait(child, self.grace);
-            }
+            wait(child, self.grace);
         }
         if let Ok(mut child) = child.lock() {
             _ = child.kill();

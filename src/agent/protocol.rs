@@ -2,6 +2,7 @@
 //! one reply.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,7 @@ use crate::workload::Workload;
 
 pub const VERSION: u32 = 1;
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+pub const HEARTBEAT: Duration = Duration::from_secs(2);
 pub const MAX_WORKERS: u32 = 256;
 /// The most kernels in one `compile`.
 pub const MAX_BATCH: usize = 64;
@@ -76,6 +78,8 @@ pub enum Reply {
     Opened {
         hardware: Hardware,
     },
+    /// No reply yet, but the worker is there. It says so every [`HEARTBEAT`].
+    Working,
     Done,
     Checked {
         verdict: Verdict,

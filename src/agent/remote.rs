@@ -1,11 +1,12 @@
 //! The client's side: a worker as a measurer.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_timer::Delay;
-use futures_util::future::select_ok;
+use futures_util::future::{Either, select, select_ok};
 
-use super::protocol::{self, Device, Kernel, MAX_BATCH, Open, Reply, Request, VERSION};
+use super::protocol::{self, Device, HEARTBEAT, Kernel, MAX_BATCH, Open, Reply, Request, VERSION};
 use super::{Dial, Link};
 use crate::hardware::Hardware;
 use crate::program::Program;
@@ -15,6 +16,9 @@ use crate::tuning::Measurer;
 /// The seconds before each further attempt to reach a worker that went away. An attempt that is
 /// waiting in a queue has no limit.
 const PAUSES: [f64; 10] = [0.1, 0.2, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 15.0, 15.0];
+
+/// A worker that misses this many heartbeats is given up.
+const MISSED_BEATS: u32 = 8;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -33,6 +37,8 @@ pub struct Remote {
     /// Absent once the worker has gone away.
     link: Option<Link>,
     hardware: Hardware,
+    /// Why it is of no more use.
+    unavailable: Option<String>,
 }
 
 impl Remote {
@@ -44,7 +50,13 @@ impl Remote {
             .enumerate()
             .map(|(at, slot)| Box::pin(async move { Ok((at, opened(slot).await?)) }));
         let (first, hardware) = select_ok(attempts).await.map(|(first, _)| first)?;
-        let remote = |(dial, link)| Remote { dial, open: open.clone(), link, hardware: hardware.clone() };
+        let remote = |(dial, link)| Remote {
+            dial,
+            open: open.clone(),
+            link,
+            hardware: hardware.clone(),
+            unavailable: None,
+        };
         let mut remotes: Vec<_> = dials.into_iter().zip(links).map(remote).collect();
         remotes[..=first].rotate_right(1);
         Ok(remotes)
@@ -53,10 +65,14 @@ impl Remote {
     async fn ask(&mut self, request: Request) -> Result<Reply, Failure> {
         let link = self.link.as_mut().ok_or_else(|| lost("it is not connected"))?;
         link.outlet.send(protocol::text(&request));
-        match next_reply(link).await {
+        match prompt_reply(link).await {
             Ok(Reply::Failed { failure }) => Err(failure),
             Ok(Reply::Refused { reason }) => Err(Failure { kind: FailureKind::Illegal, message: reason }),
-            Ok(Reply::Unavailable { reason: cause }) | Err(cause) => Err(self.disconnect(cause)),
+            Ok(Reply::Unavailable { reason }) => {
+                self.unavailable = Some(reason.clone());
+                Err(self.disconnect(reason))
+            }
+            Err(cause) => Err(self.disconnect(cause)),
             Ok(reply) => Ok(reply),
         }
     }
@@ -104,6 +120,9 @@ impl Measurer for Remote {
     }
 
     async fn reopen(&mut self) -> Result<(), Failure> {
+        if let Some(reason) = &self.unavailable {
+            return Err(lost(reason));
+        }
         let mut pauses = PAUSES.into_iter();
         let hardware = loop {
             self.link = self.link.take().or_else(|| opening(&self.dial, &self.open));
@@ -141,6 +160,18 @@ pub(super) async fn next_reply(link: &mut Link) -> Result<Reply, String> {
     }
 }
 
+/// The reply of a worker that has started, and so has no excuse for silence.
+async fn prompt_reply(link: &mut Link) -> Result<Reply, String> {
+    let patience = HEARTBEAT * MISSED_BEATS;
+    loop {
+        match select(pin!(next_reply(link)), Delay::new(patience)).await {
+            Either::Left((Ok(Reply::Working), _)) => {}
+            Either::Left((reply, _)) => return reply,
+            Either::Right(_) => return Err(format!("it said nothing for {} s", patience.as_secs())),
+        }
+    }
+}
+
 fn opening(dial: &Dial, open: &Open) -> Option<Link> {
     let mut link = dial();
     link.outlet.send(protocol::text(&Request::Open(open.clone())));
@@ -162,7 +193,7 @@ async fn opened(slot: &mut Option<Link>) -> Result<Hardware, ConnectError> {
 async fn answer(link: &mut Link) -> Result<Reply, ConnectError> {
     loop {
         match next_reply(link).await.map_err(ConnectError::Unreachable)? {
-            Reply::Hello { .. } => {}
+            Reply::Hello { .. } | Reply::Working => {}
             Reply::Refused { reason } => return Err(ConnectError::Refused(reason)),
             Reply::Unavailable { reason } => return Err(ConnectError::Unavailable(reason)),
             reply => return Ok(reply),

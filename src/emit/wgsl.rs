@@ -179,8 +179,8 @@ impl Dialect for Module<'_> {
         let call = |function: &str| format!("{function}({})", operands.join(", "));
         match value.op {
             Op::Float(bits) => float(f32::from_bits(bits)),
-            Op::Int(i32::MIN) => "i32(-2147483648)".to_string(),
-            Op::Int(number) => number.to_string(),
+            Op::Int(number) if number as i32 == i32::MIN => "i32(-2147483648)".to_string(),
+            Op::Int(number) => (number as i32).to_string(),
             Op::Bool(holds) => holds.to_string(),
             Op::WorkgroupNumber => "group".to_string(),
             Op::InvocationNumber => "local".to_string(),

@@ -92,7 +92,8 @@ pub enum Scalar {
 pub enum Op {
     /// The bits of a finite f32.
     Float(u32),
-    Int(i32),
+    /// A part of an address may pass an i32. Where integers are that narrow it wraps, as its sum does.
+    Int(i64),
     Bool(bool),
     WorkgroupNumber,
     InvocationNumber,
@@ -147,7 +148,7 @@ pub enum Op {
     Runtime,
 }
 
-/// On i32. Division truncates.
+/// Division truncates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntegerOp {
     Add,

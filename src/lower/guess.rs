@@ -15,12 +15,12 @@ pub fn guess(tally: &Tally, hardware: &Hardware) -> f64 {
 
 /// A core overlaps most of its waiting for memory with its arithmetic.
 fn on_cpu(tally: &Tally, cpu: &Cpu) -> f64 {
-    const CYCLES_A_MISS: [f64; 3] = [1.5, 3.5, 6.0];
+    const CYCLES_A_MISS: [f64; 3] = [0.7, 5.0, 5.0];
     const CYCLES_A_NANOSECOND: f64 = 3.0;
     let lines: f64 =
         tally.core.misses.iter().zip(CYCLES_A_MISS).map(|(misses, cycles)| misses * cycles).sum();
     let (memory, core) = (lines * f64::from(cpu.cache_line_bytes) / 64.0, tally.core.cycles);
-    let task = 10.0 + (memory * memory + core * core).sqrt() + 0.1 * memory;
+    let task = 10.0 + (memory * memory + core * core).sqrt() + 0.2 * memory;
     // With few tasks, one late thread holds up the rest.
     let turns = (tally.workgroups / f64::from(cpu.threads)).ceil() + 0.05;
     let waking = if tally.workgroups > 1.0 { 600.0 } else { 20.0 };

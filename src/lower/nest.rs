@@ -285,11 +285,13 @@ impl Statement {
     }
 
     pub fn assigns_mut(statements: &mut [Statement]) -> Vec<&mut Assign> {
-        let of_statement = |statement| match statement {
-            &mut Statement::Loop { ref mut body, .. } => Statement::assigns_mut(body),
-            &mut Statement::Assign(ref mut assign) => vec![assign],
-            _ => Vec::new(),
-        };
+        fn of_statement(statement: &mut Statement) -> Vec<&mut Assign> {
+            match statement {
+                Statement::Loop { body, .. } => Statement::assigns_mut(body),
+                Statement::Assign(assign) => vec![assign],
+                _ => Vec::new(),
+            }
+        }
         statements.iter_mut().flat_map(of_statement).collect()
     }
 }

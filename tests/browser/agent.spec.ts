@@ -6,7 +6,17 @@ import type { Page } from "@playwright/test";
 import { strFromU8, unzipSync } from "fflate";
 import { nativeBinary } from "../../scripts/run.js";
 import { expect, sitePath, test } from "./fixtures.js";
-import { button, download, downloadLog, figure, openPage, smallMatmul, startTuning, status, trialsShown } from "./page-helpers.js";
+import {
+  button,
+  download,
+  downloadLog,
+  figure,
+  openPage,
+  smallMatmul,
+  startTuning,
+  status,
+  trialsShown,
+} from "./page-helpers.js";
 
 test.skip(process.platform === "win32", "CPU kernels need POSIX threads");
 
@@ -16,7 +26,9 @@ test.afterEach(() => {
 });
 
 async function startAgent(port = "0") {
-  const agent = spawn(nativeBinary(), ["agent", "--port", port, "--token", "a-secret"], { stdio: ["ignore", "pipe", "ignore"] });
+  const agent = spawn(nativeBinary(), ["agent", "--port", port, "--token", "a-secret"], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   agents.push(agent);
   const [line] = await once(agent.stdout, "data");
   return { agent, address: String(line).trim() };
@@ -43,11 +55,15 @@ test("the page lists an agent's devices, tunes a CPU kernel and downloads it", a
   expect(Object.keys(files).sort()).toEqual(["kernel.c", "kernel.h", "manifest.json"]);
   expect(JSON.parse(strFromU8(files["manifest.json"] ?? new Uint8Array())).cflags).toContain("-O2");
   const log = await downloadLog(page);
-  expect(log.map(({ hardware, outcome }) => [hardware.target, outcome.status])).toEqual(Array(20).fill(["cpu", "timed"]));
+  expect(log.map(({ hardware, outcome }) => [hardware.target, outcome.status])).toEqual(
+    Array(20).fill(["cpu", "timed"]),
+  );
   expect(JSON.stringify([log, await page.evaluate(() => ({ ...localStorage }))])).not.toContain("a-secret");
 });
 
-test("a run outlives its agent's restart and a reload, and resumes only on its own device", async ({ page }) => {
+test("a run outlives its agent's restart and a reload, and resumes only on its own device", async ({
+  page,
+}) => {
   const { agent, address } = await startAgent();
   await openPage(page);
   await connect(page, address);

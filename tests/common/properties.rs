@@ -118,6 +118,9 @@ pub fn awkward_workloads(assert_right: AssertRight) {
             )
         ),
         "input X[7]\noutput Y[j < 7, i < 101] = X[i % (7 - j)]".to_string(),
+        // Parts of these addresses pass an i32.
+        "input X[4, 4096]\noutput Y[i < 2003, j < 16] = X[i * 1000 - 2000000, j] ?? 0".to_string(),
+        "input X[4, 4096], t[8]: i32\noutput Y[i < 8, j < 64] = X[min(max(t[i], 1000000), 1000003) - 1000000, j]".to_string(),
         // More inputs than one kernel may bind.
         format!(
             "input {}\noutput Y[i < 80] = {} ?? 0",

@@ -85,10 +85,11 @@ fn the_default_matmul_hides_the_latency_of_each_processor() {
         let space = KernelSpace::new(&workload::parse(matmul, &[]).unwrap(), &hardware(cpu)).unwrap();
         let lowered = space.lower(&space.default_point()).unwrap();
         let kernel = lowered.run.last().unwrap();
-        let accumulators = kernel.variables.len() as i64;
+        let accumulators = kernel.variables.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap() as i64;
         assert!(
             (2 * i64::from(cpu.fma_latency)..cpu.vector_registers()).contains(&accumulators),
-            "{accumulators}"
+            "{accumulators}: {:?}",
+            space.parameters(&space.default_point())
         );
         assert!(kernel.workgroups >= cpu.threads.into());
     }

@@ -33,7 +33,9 @@ fn connect(agent: &Agent) -> Link {
 
 fn ask(link: &mut Link, message: impl ToString) -> Value {
     link.outlet.send(message.to_string());
-    serde_json::from_str(&block_on(link.receive()).unwrap()).unwrap()
+    let replies =
+        std::iter::repeat_with(|| serde_json::from_str::<Value>(&block_on(link.receive()).unwrap()).unwrap());
+    replies.into_iter().find(|reply| reply["type"] != "working").unwrap()
 }
 
 fn open(workload: &str) -> Value {
@@ -87,7 +89,7 @@ fn bad_messages_are_refused_with_a_reason() {
     }
     assert_eq!(ask(&mut link, open(DENSE))["type"], "opened");
     assert!(
-        ask(&mut link, json!({"type": "time", "kernel": kernel}))["failure"]["message"]
+        ask(&mut link, json!({"type": "time", "kernel": kernel}))["reason"]
             .as_str()
             .unwrap()
             .contains("same version")

@@ -206,3 +206,43 @@ fn a_launch_that_fails_or_never_starts_says_so() {
     assert!(text(&tuning.wait_with_output().unwrap().stderr).contains("nothing was measured"));
     assert_nothing_is_left(&sandbox);
 }
+
+#[test]
+fn a_worker_that_falls_silent_is_replaced() {
+    let sandbox = Sandbox::new();
+    // The first worker hears only three requests.
+    let launch = format!("if mkdir first; then sed -u '4,$d' | {WORKER}; else {WORKER}; fi");
+    let silenced = launching(&sandbox, "tune dense.drop --device cpu --trials 3 --json", &launch);
+    assert_all_timed(&result_of(silenced), 3);
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn a_worker_of_another_version_is_left_out_and_spoils_no_log() {
+    let sandbox = Sandbox::new();
+    let launch = format!("sed -u 's/sourceHash\":\"/&0/g' | {WORKER}");
+    let output = launching(&sandbox, &format!("{TUNE} --device cpu"), &launch).wait_with_output().unwrap();
+    assert!(output.status.code() == Some(1) && text(&output.stderr).contains("same version"));
+    assert!(sandbox.finished().is_empty());
+}
+
+#[test]
+fn a_queued_launch_ends_with_whatever_started_it() {
+    let sandbox = Sandbox::new();
+    let mut tuning = launching(&sandbox, "tune dense.drop --device cpu", "echo queued >&2; exec sleep 1000");
+    await_line(&mut tuning, "queued");
+    tuning.kill().unwrap();
+    tuning.wait().unwrap();
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn temporaries_past_the_memory_limit_fail_their_trial() {
+    let sandbox = Sandbox::new().with("STORMDROP_MEMORY_MIB", 1);
+    sandbox.write(
+        "wide.drop",
+        "input X[999]\nt[i < 999, j < 999]: i32 = X[i] + X[j]\noutput Y[i < 999] = X[t[i, i]] ?? 0",
+    );
+    let output = sandbox.command("tune wide.drop --device cpu --trials 2").output().unwrap();
+    assert!(text(&output.stderr).contains("temporaries take 4 MiB"), "{}", text(&output.stderr));
+}

@@ -2,6 +2,7 @@
 //! work, and is replaced when a kernel crashes it or never returns.
 
 mod cores;
+mod memory;
 mod runner;
 mod session;
 
@@ -18,7 +19,7 @@ use futures_util::future::{Either, select};
 use futures_util::{FutureExt, StreamExt};
 
 use super::process::{self, own_command, read_line, with_args};
-use super::protocol::{self, Reply, Request};
+use super::protocol::{self, HEARTBEAT, Reply, Request};
 use super::{Incoming, Link};
 use crate::record::{Failure, FailureKind};
 use cores::Cores;
@@ -37,7 +38,7 @@ pub async fn supervise() {
         None => requests.next().await,
     } {
         let request = line.map_err(Reply::refused).and_then(|line| Request::read(&line));
-        let answering = pin!(async { supervisor.answer(request?).await });
+        let answering = pin!(beating(async { supervisor.answer(request?).await }));
         // Watches for the client's leaving. A client that sends ahead is only missed afterwards.
         let reply = match select(answering, requests.next()).await {
             Either::Left((reply, _)) => reply,
@@ -53,12 +54,23 @@ pub async fn supervise() {
     }
 }
 
+async fn beating<T>(work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    loop {
+        match select(&mut work, Delay::new(HEARTBEAT)).await {
+            Either::Left((result, _)) => return result,
+            Either::Right(_) => _ = say(&protocol::text(&Reply::Working)),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Supervisor {
     runner: Option<Link>,
     /// What a new runner is told first.
     open: Option<Request>,
-    slowest_hopeless: Option<f64>,
+    /// The last kernel that was loaded with a bound, by its hash, and the seconds that a request for it may take.
+    bounded: Option<(String, f64)>,
 }
 
 impl Supervisor {
@@ -73,21 +85,29 @@ impl Supervisor {
                 *self = Supervisor { open: Some(request), ..Supervisor::default() };
                 return self.open().await.inspect_err(|_| self.open = None);
             }
-            Request::Load { hopeless: Some(seconds), .. } => {
-                self.slowest_hopeless = Some(seconds.max(self.slowest_hopeless.unwrap_or(0.0)));
+            Request::Load { kernel, hopeless: Some(seconds) } => {
+                self.bounded =
+                    Some((kernel.source_hash.clone(), LEAST + HOPELESS_RUNS * seconds.clamp(0.0, 1e6)));
             }
             _ => {}
         }
         if self.runner.is_none() {
             self.open().await?;
         }
-        let bounded = self.slowest_hopeless.filter(|_| !matches!(request, Request::Compile { .. }));
-        let limit = bounded.map_or(LONGEST, |seconds| LEAST + HOPELESS_RUNS * seconds.min(1e6));
+        let limit = match (&request, &self.bounded) {
+            (
+                Request::Load { kernel, .. } | Request::Check { kernel } | Request::Time { kernel },
+                Some((hash, limit)),
+            ) if kernel.source_hash == *hash => *limit,
+            _ => LONGEST,
+        };
         let runner = self.runner.as_mut().expect("it was just opened");
-        ask(runner, &request, limit).await.map_err(|failure| {
+        let reply = ask(runner, &request, limit).await;
+        let has_crashed = |text: &String| matches!(serde_json::from_str(text), Ok(Reply::Failed { failure }) if failure.kind == FailureKind::Crash);
+        if reply.as_ref().ok().is_none_or(has_crashed) {
             self.runner = None;
-            Reply::Failed { failure }
-        })
+        }
+        reply.map_err(|failure| Reply::Failed { failure })
     }
 
     async fn open(&mut self) -> Result<String, Reply> {

@@ -4,18 +4,15 @@ use std::io;
 use std::sync::mpsc;
 use std::thread;
 
+use super::memory::Limit;
 use super::say;
 use super::session::Session;
 use crate::agent::process::read_line;
 use crate::agent::protocol::{self, Device, Open, Reply, Request};
-use crate::device::{Accelerator, cpu, cuda, scratch, webgpu};
+use crate::device::{Accelerator, cpu, cuda, webgpu};
 use crate::hardware::Hardware;
 use crate::tuning::{CpuMeasurer, GpuMeasurer, Measurer};
-use crate::workload::{self, Role, Tensor, Workload};
-
-/// Checking keeps several copies of the inputs, weights and outputs.
-const DEFAULT_MEMORY_MIB: u64 = 1024;
-const MEMORY_VARIABLE: &str = "STORMDROP_MEMORY_MIB";
+use crate::workload::{self, Workload};
 
 pub async fn run() {
     let mut requests = requests();
@@ -47,12 +44,13 @@ async fn list_devices(threads: Option<u32>) -> Vec<Device> {
 
 async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<(), Reply> {
     let workload = workload::parse(&open.workload, &Vec::from_iter(open.sizes)).map_err(Reply::refused)?;
-    check_memory(&workload).map_err(Reply::refused)?;
+    let limit = Limit::admitting(&workload).map_err(Reply::refused)?;
     match open.device.as_str() {
         "cpu" => {
             let device = cpu::Device::open(open.threads).map_err(Reply::unavailable)?;
             answer(
                 &workload,
+                limit,
                 CpuMeasurer::new(device, &workload, open.seed).map_err(Reply::unavailable)?,
                 requests,
             )
@@ -62,6 +60,7 @@ async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<()
             let device = cuda::Device::open().map_err(Reply::unavailable)?;
             answer(
                 &workload,
+                limit,
                 GpuMeasurer::new(device, &workload, open.seed).map_err(Reply::refused)?,
                 requests,
             )
@@ -71,6 +70,7 @@ async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<()
             let device = webgpu::Device::open(None).await.map_err(Reply::unavailable)?;
             answer(
                 &workload,
+                limit,
                 GpuMeasurer::new(device, &workload, open.seed).map_err(Reply::refused)?,
                 requests,
             )
@@ -84,30 +84,16 @@ async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<()
 
 async fn answer(
     workload: &Workload,
+    limit: Limit,
     measurer: impl Measurer,
     requests: impl Iterator<Item = Request>,
 ) -> Result<(), Reply> {
     let hardware = measurer.hardware().clone();
-    let mut session = Session::new(workload, measurer).map_err(Reply::refused)?;
+    let mut session = Session::new(workload, measurer, limit).map_err(Reply::refused)?;
     _ = say(&protocol::text(&Reply::Opened { hardware }));
     for request in requests {
-        let Some(reply) = session.answer(request).await else { break };
+        let (Ok(reply) | Err(reply)) = session.answer(request).await;
         _ = say(&protocol::text(&reply));
-    }
-    Ok(())
-}
-
-fn check_memory(workload: &Workload) -> Result<(), String> {
-    let limit = match std::env::var(MEMORY_VARIABLE) {
-        Ok(text) => text.parse().map_err(|_| format!("{MEMORY_VARIABLE} is not a whole number"))?,
-        Err(_) => DEFAULT_MEMORY_MIB,
-    };
-    let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
-    let needed = tensors.map(Tensor::bytes).sum::<u64>().div_ceil(1 << 20);
-    if needed > limit {
-        return Err(format!(
-            "the tensors take {needed} MiB, and the worker's memory limit is {limit} MiB; {MEMORY_VARIABLE} in its environment sets that"
-        ));
     }
     Ok(())
 }
@@ -125,7 +111,7 @@ fn requests() -> impl Iterator<Item = Request> {
         #[cfg(unix)]
         unsafe {
             libc::killpg(std::process::id() as i32, libc::SIGTERM);
-            scratch::remove_left_by(std::process::id());
+            crate::device::scratch::remove_left_by(std::process::id());
             libc::_exit(0)
         }
         #[cfg(not(unix))]

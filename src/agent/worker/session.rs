@@ -1,5 +1,6 @@
 //! One workload on one device. Requests name kernels by their schedules, so any may be forgotten.
 
+use super::memory::Limit;
 use crate::agent::protocol::{Kernel, MAX_BATCH, Reply, Request};
 use crate::lower::{KernelSpace, Unfit};
 use crate::program::Program;
@@ -14,71 +15,95 @@ const KEPT_KERNELS: usize = 24;
 pub struct Session<M: Measurer> {
     space: KernelSpace,
     measurer: M,
-    /// By source hash, with the least recently used first.
-    loaded: Vec<(String, M::Kernel)>,
+    limit: Limit,
+    /// The least recently used comes first.
+    loaded: Vec<Loaded<M::Kernel>>,
+}
+
+struct Loaded<K> {
+    source_hash: String,
+    temporary_bytes: u64,
+    kernel: K,
 }
 
 impl<M: Measurer> Session<M> {
-    pub fn new(workload: &Workload, measurer: M) -> Result<Session<M>, Unfit> {
+    pub fn new(workload: &Workload, measurer: M, limit: Limit) -> Result<Session<M>, Unfit> {
         Ok(Session {
             space: KernelSpace::unrefined(workload, measurer.hardware())?,
             measurer,
+            limit,
             loaded: Vec::new(),
         })
     }
 
-    /// `None` once the device is lost, which takes a new process to mend.
-    pub async fn answer(&mut self, request: Request) -> Option<Reply> {
-        match self.try_answer(request).await {
-            Err(failure) if failure.kind == FailureKind::DeviceLost => None,
-            reply => Some(reply.unwrap_or_else(|failure| Reply::Failed { failure })),
-        }
-    }
-
-    async fn try_answer(&mut self, request: Request) -> Result<Reply, Failure> {
+    /// The error is a reply too.
+    pub async fn answer(&mut self, request: Request) -> Result<Reply, Reply> {
         Ok(match request {
             Request::Compile { kernels } if kernels.len() <= MAX_BATCH => {
                 let programs: Vec<_> =
                     kernels.iter().filter_map(|kernel| self.program(kernel).ok()).collect();
-                self.measurer.anticipate(&programs.iter().collect::<Vec<_>>()).await?;
+                self.measurer.anticipate(&programs.iter().collect::<Vec<_>>()).await.map_err(failed)?;
                 Reply::Done
             }
             Request::Compile { .. } => Reply::refused(format!("a batch has at most {MAX_BATCH} kernels")),
             Request::Load { kernel, hopeless } => self.load(&kernel, hopeless).await.map(|_| Reply::Done)?,
             Request::Check { kernel } => {
                 let at = self.load(&kernel, None).await?;
-                Reply::Checked { verdict: self.measurer.check(&mut self.loaded[at].1).await? }
+                Reply::Checked {
+                    verdict: self.measurer.check(&mut self.loaded[at].kernel).await.map_err(failed)?,
+                }
             }
             Request::Time { kernel } => {
                 let at = self.load(&kernel, None).await?;
-                Reply::Timed { seconds: self.measurer.time(&mut self.loaded[at].1).await? }
+                Reply::Timed {
+                    seconds: self.measurer.time(&mut self.loaded[at].kernel).await.map_err(failed)?,
+                }
             }
             Request::Devices { .. } | Request::Open(_) => Reply::refused("a workload is open"),
         })
     }
 
     /// Gives its position among those loaded.
-    async fn load(&mut self, kernel: &Kernel, hopeless: Option<f64>) -> Result<usize, Failure> {
-        let entry = match self.loaded.iter().position(|(hash, _)| *hash == kernel.source_hash) {
+    async fn load(&mut self, kernel: &Kernel, hopeless: Option<f64>) -> Result<usize, Reply> {
+        let entry = match self.loaded.iter().position(|loaded| loaded.source_hash == kernel.source_hash) {
             Some(at) => self.loaded.remove(at),
-            None => (kernel.source_hash.clone(), self.measurer.load(&self.program(kernel)?, hopeless).await?),
+            None => {
+                let program = self.program(kernel)?;
+                let temporary_bytes = self.limit.temporaries(&program).map_err(Reply::refused)?;
+                self.make_room(temporary_bytes);
+                let loaded = self.measurer.load(&program, hopeless).await.map_err(failed)?;
+                Loaded { source_hash: kernel.source_hash.clone(), temporary_bytes, kernel: loaded }
+            }
         };
-        if self.loaded.len() == KEPT_KERNELS {
-            self.loaded.remove(0);
-        }
         self.loaded.push(entry);
         Ok(self.loaded.len() - 1)
     }
 
-    fn program(&self, kernel: &Kernel) -> Result<Program, Failure> {
-        let program =
-            self.space.point(&kernel.schedule).map(|point| self.space.program(&point)).transpose()?;
-        program.filter(|program| source_hash(program) == kernel.source_hash).ok_or_else(|| Failure {
-            kind: FailureKind::Illegal,
-            message: format!(
-                "the worker, of Stormdrop {}, makes other source of this schedule: use the same version at both ends",
+    fn make_room(&mut self, bytes: u64) {
+        while self.loaded.len() >= KEPT_KERNELS
+            || self.loaded.iter().map(|loaded| loaded.temporary_bytes).sum::<u64>() + bytes
+                > self.limit.bytes()
+        {
+            self.loaded.remove(0);
+        }
+    }
+
+    /// A mismatch is no fault of the candidate's, so it must not fail its trial.
+    fn program(&self, kernel: &Kernel) -> Result<Program, Reply> {
+        let program = self.space.point(&kernel.schedule).and_then(|point| self.space.program(&point).ok());
+        program.filter(|program| source_hash(program) == kernel.source_hash).ok_or_else(|| {
+            Reply::unavailable(format!(
+                "its Stormdrop, {}, makes other source of a schedule: use the same version at both ends",
                 env!("CARGO_PKG_VERSION")
-            ),
+            ))
         })
     }
+}
+
+/// Only a new process mends a lost device, and a crash is what makes the supervisor start one.
+fn failed(mut failure: Failure) -> Reply {
+    if failure.kind == FailureKind::DeviceLost {
+        failure.kind = FailureKind::Crash;
+    }
+    Reply::Failed { failure }
 }

@@ -25,12 +25,12 @@ pub struct Buffer {
 impl Buffer {
     pub fn zeroed(length: usize, edge: Edge) -> Result<Buffer, String> {
         let room = length.next_multiple_of(FENCE);
-        let mut map = MmapMut::map_anon(room + 2 * FENCE)
+        let map = MmapMut::map_anon(room + 2 * FENCE)
             .map_err(|error| format!("cannot allocate {length} bytes: {error}"))?;
         #[cfg(unix)]
         for fence in [0, FENCE + room] {
             // SAFETY: the pages are this map's own, and no slice of a buffer covers them.
-            unsafe { libc::mprotect(map.as_mut_ptr().add(fence).cast(), FENCE, libc::PROT_NONE) };
+            unsafe { libc::mprotect(map.as_ptr().add(fence).cast_mut().cast(), FENCE, libc::PROT_NONE) };
         }
         let offset = FENCE + if matches!(edge, Edge::End) { room - length } else { 0 };
         Ok(Buffer { map, offset, length })

@@ -14,7 +14,7 @@ pub fn cflags(cpu: &Cpu) -> Vec<String> {
     let architecture = match cpu.isa {
         Isa::Sse2 | Isa::Neon => String::new(),
         // The generic tuning splits unaligned loads, and some others split multiply-adds.
-        Isa::Avx2 => "-mavx2 -mfma -mtune=haswell".into(),
+        Isa::Avx2 => "-mavx2 -mfma -mf16c -mtune=haswell".into(),
         Isa::Avx512 => "-march=skylake-avx512 -mprefer-vector-width=512".into(),
         Isa::Sve if is_a64fx => format!("-mcpu=a64fx -msve-vector-bits={}", cpu.vector_bits),
         Isa::Sve => format!("-march=armv8.2-a+sve -msve-vector-bits={}", cpu.vector_bits),

@@ -22,7 +22,7 @@ typedef svint32_t sve_ints __attribute__((arm_sve_vector_bits(32 * LANES)));
 
 INLINE floats splat(float x) { return x - (floats){0}; }
 
-INLINE ints splat_int(int x) { return x - (ints){0}; }
+INLINE ints splat_int(long x) { return (int)x - (ints){0}; }
 
 INLINE floats to_floats(ints x) { return __builtin_convertvector(x, floats); }
 
@@ -114,6 +114,26 @@ INLINE floats from_halves(ints bits) {
   ints size = (bits & 0x7fff) << 13;
   ints finite = (ints)((floats)size * 0x1p112f);
   return (floats)(finite | ((size >= 0x0f800000) & 0x7f800000) | ((bits > 0x7fff) & ~0x7fffffff));
+}
+
+INLINE floats load_halves(const unsigned short *from) {
+#if defined(__F16C__)
+  floats whole;
+  __asm__("vcvtph2ps %1, %0" : "=v"(whole) : "m"(*(const loose_halves *)from));
+  return whole;
+#else
+  return from_halves(__builtin_convertvector(*(const loose_halves *)from, ints));
+#endif
+}
+
+INLINE float from_half(int bits) {
+#if defined(__F16C__)
+  float whole;
+  __asm__("vmovd %1, %0; vcvtph2ps %0, %0" : "=x"(whole) : "r"(bits));
+  return whole;
+#else
+  return from_halves(splat_int(bits))[0];
+#endif
 }
 
 /* Adding a power of two that is 2^13 times as large rounds away the bits that a half lacks. */

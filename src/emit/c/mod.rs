@@ -94,15 +94,13 @@ impl Unit<'_> {
             (_, 1, _) => element,
             (DType::F32, _, None) => format!("*(const loose_floats *)&{element}"),
             (DType::I32, _, None) => format!("*(const loose_ints *)&{element}"),
-            (DType::F16, _, None) => {
-                format!("__builtin_convertvector(*(const loose_halves *)&{element}, ints)")
-            }
+            (DType::F16, _, None) => return format!("load_halves(&{element})"),
             (DType::F32, _, Some(mask)) => format!("load_masked(&{element}, {mask})"),
             (DType::I32, _, Some(mask)) => format!("(ints)load_masked((const float *)&{element}, {mask})"),
             (DType::F16, _, Some(mask)) => format!("load_masked_halves(&{element}, {mask})"),
         };
         match (dtype, ty.scalar, ty.lanes) {
-            (DType::F16, _, 1) => format!("from_halves(splat_int({stored}))[0]"),
+            (DType::F16, _, 1) => format!("from_half({stored})"),
             (DType::F16, ..) => format!("from_halves({stored})"),
             (DType::I32, Scalar::Float, 2..) => format!("to_floats({stored})"),
             _ => stored,

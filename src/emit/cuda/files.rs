@@ -38,7 +38,7 @@ fn step(Launch { entry, workgroups: [blocks, ..], invocations, bindings, .. }: &
     let arguments: Vec<_> = bindings.iter().map(|binding| format!("&buffers[{binding}]")).collect();
     format!(
         "  {{\n    void *arguments[] = {{{}}};\n    \
-         if (cudaLaunchKernel({entry}, dim3({blocks}), dim3({invocations}), arguments) != cudaSuccess) return false;\n  }}\n",
+         if (cudaLaunchKernel((const void *){entry}, dim3({blocks}), dim3({invocations}), arguments, 0, 0) != cudaSuccess) return false;\n  }}\n",
         arguments.join(", ")
     )
 }

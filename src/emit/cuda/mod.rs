@@ -120,8 +120,8 @@ impl Dialect for Unit<'_> {
         let (ty, call) = (value.ty, |function: &str| format!("{function}({})", operands.join(", ")));
         match value.op {
             Op::Float(bits) => format!("{:?}f", f32::from_bits(bits)),
-            Op::Int(i32::MIN) => "(-2147483647 - 1)".to_string(),
-            Op::Int(number) => number.to_string(),
+            Op::Int(number) if number as i32 == i32::MIN => "(-2147483647 - 1)".to_string(),
+            Op::Int(number) => (number as i32).to_string(),
             Op::Bool(holds) => holds.to_string(),
             Op::WorkgroupNumber => "int(blockIdx.x)".to_string(),
             Op::InvocationNumber => "int(threadIdx.x)".to_string(),

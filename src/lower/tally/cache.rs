@@ -6,14 +6,14 @@
 use super::{Counter, Group};
 use crate::hardware::Cpu;
 use crate::lower::nest::{Level, Memory};
-use crate::workload::{Var, gcd};
+use crate::workload::{Role, Var, gcd};
 
 /// The share of a cache that can be counted on.
 const USABLE: f64 = 0.75;
 /// Addresses this many bytes apart share a set of the first cache.
 const WAY: i64 = 4096;
-/// A prefetcher takes this many lines to pick up a run.
-const RUN_UP: f64 = 1.5;
+/// What starting a run costs at each level, in lines, until a prefetcher picks it up.
+const RUN_UP: [f64; 3] = [0.5, 3.0, 3.0];
 
 /// What some loops touch of one array.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ impl Counter<'_> {
             for (array, footprints) in &footprints {
                 let Footprint { runs, lines_in_run, .. } = footprints[outside];
                 let misses = &mut self.misses.entry(*array).or_default()[level];
-                *misses = misses.max(share * repeats * runs * (lines_in_run + RUN_UP));
+                *misses = misses.max(share * repeats * runs * (lines_in_run + RUN_UP[level]));
             }
         }
     }
@@ -55,12 +55,17 @@ impl Counter<'_> {
         let buffers =
             self.misses.keys().map(|id| &self.arrays[id.0]).filter(|array| array.memory != Memory::Workgroup);
         let bytes = buffers.map(|array| array.bytes() as f64).sum::<f64>() / f64::from(cpu.threads);
+        // A temporary goes from one core's cache to another's, however small it is.
+        let output = &self.arrays[self.nest.output.0];
+        let handed_over = if output.memory == Memory::Buffer(Role::Temporary) { output.bytes() } else { 0 };
+        self.tally.core.misses[1] =
+            2.0 * handed_over as f64 / f64::from(cpu.cache_line_bytes) / self.tally.workgroups;
         let mut misses: Vec<_> = self.misses.iter().collect();
         misses.sort_by_key(|(id, _)| **id);
         for (level, capacity) in cpu.cache_bytes.into_iter().enumerate() {
             if bytes + self.tally.workgroup_bytes > USABLE * f64::from(capacity) {
                 let all: f64 = misses.iter().map(|(_, misses)| misses[level]).sum();
-                self.tally.core.misses[level] = all / self.tally.workgroups;
+                self.tally.core.misses[level] += all / self.tally.workgroups;
             }
         }
     }

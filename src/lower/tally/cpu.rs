@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use super::{Counter, Group, Tally, Varies};
-use crate::hardware::Cpu;
+use crate::hardware::{Cpu, Isa};
 use crate::lower::nest::{Assign, Level, count, lane_stride};
-use crate::workload::{BinaryOp, Expr, Index, Read, ReduceOp, TensorId};
+use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
 
-/// The vector instructions in an exponential.
-const SPECIAL_STEPS: f64 = 12.0;
+/// What an exponential costs, in vector instructions. They mostly wait for each other.
+const SPECIAL_STEPS: f64 = 18.0;
 /// The instructions that a core keeps in flight. Shorter reductions overlap each other.
 const WINDOW: f64 = 120.0;
 
@@ -142,6 +142,14 @@ impl Counter<'_> {
             Some((-2 | -1 | 2, _)) if !is_store => (2.0, 2.0, true),
             _ => (lanes as f64, lanes as f64, false),
         };
+        let is_converted_in_one_step =
+            matches!(cpu.isa, Isa::Avx2 | Isa::Avx512) && !is_store && !group.strays;
+        let permutes = permutes
+            + match self.arrays[group.array.0].dtype {
+                DType::F16 if is_converted_in_one_step => 2.0 * accesses,
+                DType::F16 => 8.0 * accesses,
+                DType::F32 | DType::I32 => 0.0,
+            };
         // A scalar that may stray is clamped, and then selected.
         let checks = if group.strays && !is_vector { 4.0 * accesses } else { 0.0 };
         let values = offsets.len() as f64;

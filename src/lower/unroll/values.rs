@@ -49,7 +49,7 @@ impl Values {
     }
 
     pub fn int(&mut self, value: i64) -> ValueId {
-        self.make(Op::Int(value as i32), &[], INT)
+        self.make(Op::Int(value), &[], INT)
     }
 
     pub fn bool(&mut self, value: bool) -> ValueId {
@@ -248,7 +248,7 @@ impl Values {
             IndexOp::Div => self.floor_div(a, range, b),
             IndexOp::Mod => match self.get(b).op {
                 Op::Int(divisor) if divisor.count_ones() == 1 => {
-                    self.with_constant(IntegerOp::And, a, i64::from(divisor) - 1)
+                    self.with_constant(IntegerOp::And, a, divisor - 1)
                 }
                 _ => {
                     let quotient = self.floor_div(a, range, b);
@@ -262,7 +262,7 @@ impl Values {
     fn floor_div(&mut self, a: ValueId, range: Range, b: ValueId) -> ValueId {
         if let Op::Int(divisor) = self.get(b).op {
             let exact = (divisor.count_ones() == 1).then(|| (1, divisor.ilog2().into()));
-            if let Some((factor, shift)) = exact.or_else(|| reciprocal(divisor.into(), range)) {
+            if let Some((factor, shift)) = exact.or_else(|| reciprocal(divisor, range)) {
                 let scaled = self.with_constant(IntegerOp::Mul, a, factor);
                 return self.with_constant(IntegerOp::ShiftRight, scaled, shift);
             }

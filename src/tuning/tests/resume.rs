@@ -89,6 +89,18 @@ fn other_records_only_suggest_starting_points() {
 }
 
 #[test]
+fn emulated_records_suggest_nothing() {
+    let mut priors = finished_log(120);
+    priors.iter_mut().for_each(|record| record.hardware.emulated = true);
+    let [with, without] = [priors, Vec::new()].map(|priors| {
+        let mut witness = Witness::default();
+        witness.tune(&grid(), &mut Device::new(bowl), &Options { priors, ..trials(3) }).unwrap();
+        witness.log
+    });
+    assert_eq!(with, without);
+}
+
+#[test]
 fn a_logged_winner_is_checked_again_before_it_wins() {
     let (mut witness, mut device) = (Witness::resuming(&finished_log(120)), Device::new(bowl));
     device.fault = |point| (point == [2, 5, 5, 5, 5]).then_some(FailureKind::WrongResult);

@@ -40,16 +40,17 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
     /// Takes in the stations that have opened, and waits for one if there is none.
     pub(super) async fn muster(&mut self) -> Result<(), Halt> {
         loop {
+            if let Some(stop) = self.reason_to_stop().filter(|_| M::IS_ISOLATED && self.crew.open.is_empty())
+            {
+                return Err(Halt::Stop(stop));
+            }
             let opened = match self.crew.opening.next().now_or_never() {
                 Some(Some(opened)) => opened,
                 _ if !self.crew.open.is_empty() => break,
                 Some(None) => return Err(Halt::Stop(Stop::DeviceLost)),
                 None => match select(self.crew.opening.next(), Delay::new(GLANCE)).await {
                     Either::Left((opened, _)) => opened.ok_or(Halt::Stop(Stop::DeviceLost))?,
-                    Either::Right(_) => match self.reason_to_stop().filter(|_| M::IS_ISOLATED) {
-                        Some(stop) => return Err(Halt::Stop(stop)),
-                        None => continue,
-                    },
+                    Either::Right(_) => continue,
                 },
             };
             match opened {

@@ -51,10 +51,14 @@ inline int cudaMalloc(void **memory, __SIZE_TYPE__ bytes) { return !(*memory = _
 inline void cudaFree(void *memory) { __builtin_free(memory); }
 inline int cudaMemcpy(void *to, const void *from, __SIZE_TYPE__ bytes, int) { return !__builtin_memcpy(to, from, bytes); }
 inline int cudaDeviceSynchronize() { return cudaSuccess; }
-template <class Kernel> int cudaLaunchKernel(Kernel *kernel, dim3 blocks, dim3 threads, void **arguments) {
-  static Kernel *launched;
-  launched = kernel;
-  shim_launch([](void **arguments) { shim_call(launched, arguments); }, blocks.x, threads.x, arguments);
+template <int COUNT> int cudaLaunchKernel(const void *kernel, dim3 blocks, dim3 threads, void *(&arguments)[COUNT], int, int) {
+  // The kernel ignores the pointers beyond its own.
+  static_assert(COUNT <= 8);
+  void *call[9] = {(void *)kernel};
+  for (int at = 0; at < COUNT; at++) call[at + 1] = *(void **)arguments[at];
+  using P = void *;
+  auto thread = [](P *a) { ((void (*)(P, P, P, P, P, P, P, P))a[0])(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]); };
+  shim_launch(thread, blocks.x, threads.x, call);
   return cudaSuccess;
 }
 typedef __SIZE_TYPE__ size_t;

@@ -33,7 +33,10 @@ export const drop = language("#", [
 /** WGSL, C and CUDA. */
 export const kernel = language("//", [
   ["comment", /^\/\*.*?(\*\/|$)/],
-  ["keyword", /^(#\w+|static|extern|typedef|fn|let|var|const|override|struct|enable|for|while|loop|if|else|break|continue|return)\b/],
+  [
+    "keyword",
+    /^(#\w+|static|extern|typedef|fn|let|var|const|override|struct|enable|for|while|loop|if|else|break|continue|return)\b/,
+  ],
   ["typeName", /^(void|long|unsigned|(float|int)[s4]?|array|bool|[fiu]32|f16|vec[234][fhiu]?)\b/],
   ["macroName", /^(@\w+|[A-Za-z_]\w*(?=\())/],
   [null, name],

@@ -22,7 +22,14 @@ export function DevicePicker({ own, agent }: { own: Device; agent: Agent }) {
             onChoose={() => choose(undefined)}
           />
           {connection.devices.map(({ id, hardware, unavailable }) => (
-            <Choice key={id} name={`Agent's ${id}`} hardware={hardware} unavailable={unavailable} checked={chosen?.id === id} onChoose={() => choose(id)} />
+            <Choice
+              key={id}
+              name={`Agent's ${id}`}
+              hardware={hardware}
+              unavailable={unavailable}
+              checked={chosen?.id === id}
+              onChoose={() => choose(id)}
+            />
           ))}
         </div>
       )}
@@ -83,7 +90,9 @@ function AddressField({ agent: { connection, connect } }: { agent: Agent }) {
           {sentence(connection.error)}
         </Notice>
       )}
-      {isConnecting && <p class="hint">Asking the agent for its devices. A cluster's queue can take a while.</p>}
+      {isConnecting && (
+        <p class="hint">Asking the agent for its devices. A cluster's queue can take a while.</p>
+      )}
       {!connection && (
         <p class="hint">
           To tune for a CPU or CUDA, run <code>stormdrop agent</code> and paste the address that it prints.

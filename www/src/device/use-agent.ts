@@ -35,7 +35,9 @@ export function useAgent() {
   /** `undefined` chooses this browser's own device. */
   function choose(id: string | undefined, address = connection?.address) {
     setChosenId(id);
-    tryStorage(() => (id && address ? sessionStorage.setItem(KEY, addressOf(address, id)) : sessionStorage.removeItem(KEY)));
+    tryStorage(() =>
+      id && address ? sessionStorage.setItem(KEY, addressOf(address, id)) : sessionStorage.removeItem(KEY),
+    );
   }
 
   useEffect(() => {
@@ -44,7 +46,10 @@ export function useAgent() {
   }, []);
 
   const hardware = connection?.devices?.find(({ id }) => id === chosenId)?.hardware;
-  const chosen = connection && chosenId && hardware ? { id: chosenId, hardware, address: addressOf(connection.address, chosenId) } : undefined;
+  const chosen =
+    connection && chosenId && hardware
+      ? { id: chosenId, hardware, address: addressOf(connection.address, chosenId) }
+      : undefined;
   return { connection, chosen, connect, choose };
 }
 

@@ -16,7 +16,9 @@ export function BestKernel({ run: { result, leader, hardware } }: { run: Run }) 
           {result?.best.verdict === "passed" && <span class="tag good">output checked</span>}
           {result?.best.verdict === "unchecked" && <span class="tag caution">unchecked</span>}
         </h2>
-        <span class="hint">{count(source.trimEnd().split("\n").length, "line")} of {language.name}</span>
+        <span class="hint">
+          {count(source.trimEnd().split("\n").length, "line")} of {language.name}
+        </span>
       </div>
       <div class="kernel">
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}

@@ -69,7 +69,12 @@ function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware
       )}
       {resumable && device && needed && <span class="hint">Choose {needed} to resume.</span>}
       {resumable && (
-        <button type="button" class="primary" disabled={!device || needed !== undefined} onClick={() => runs.resume(run)}>
+        <button
+          type="button"
+          class="primary"
+          disabled={!device || needed !== undefined}
+          onClick={() => runs.resume(run)}
+        >
           Resume
         </button>
       )}
@@ -127,5 +132,7 @@ function settingsOf({ summary, options, hardware }: SavedRun): string {
     .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
     .join(", ");
   const device = hardware && hardware.name + (hardware.emulated ? ", emulated" : "");
-  return [sizes, device, strategyNames[options.strategy], `seed\u00a0${options.seed}`].filter(Boolean).join(" · ");
+  return [sizes, device, strategyNames[options.strategy], `seed\u00a0${options.seed}`]
+    .filter(Boolean)
+    .join(" · ");
 }

@@ -17,7 +17,11 @@ const endings: Record<TuneResult["stop"], Line> = {
   time: ["good", "Done", "The time ran out."],
   exhausted: ["good", "Done", "No untried candidate was left within reach."],
   requested: ["caution", "Stopped", "You stopped the search. Resume carries on from here."],
-  "device-lost": ["error", "Device lost", "It would not reopen. The trials are saved: reload or reconnect, then resume."],
+  "device-lost": [
+    "error",
+    "Device lost",
+    "It would not reopen. The trials are saved: reload or reconnect, then resume.",
+  ],
 };
 
 /** What the search is doing, or why it is not. */

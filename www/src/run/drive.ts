@@ -14,7 +14,11 @@ interface Watcher {
   warn(message: string): void;
 }
 
-export async function drive(from: Run, device: string | undefined, { signal, show, warn }: Watcher): Promise<Run> {
+export async function drive(
+  from: Run,
+  device: string | undefined,
+  { signal, show, warn }: Watcher,
+): Promise<Run> {
   let run: Run = { ...from, result: undefined, error: undefined, live: { stage: "starting" } };
   let shown = run;
   const save = () => saveRun(run).catch((error) => warn(`this run could not be saved (${messageOf(error)})`));

@@ -35,7 +35,11 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
     stopper.current = new AbortController();
     setWarning(undefined);
     setSaved((runs) => (runs.some(({ id }) => id === run.id) ? runs : [run, ...runs]));
-    const ended = await drive(run, address, { signal: stopper.current.signal, show: setShown, warn: setWarning });
+    const ended = await drive(run, address, {
+      signal: stopper.current.signal,
+      show: setShown,
+      warn: setWarning,
+    });
     stopper.current = null;
     setShown(ended);
     if (ended.error || ended.result?.stop === "device-lost") onDeviceTrouble();

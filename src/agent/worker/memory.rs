@@ -1,0 +1,40 @@
+//! How much a worker lets a client allocate: this much for a workload's tensors, of which checking
+//! keeps several copies, and as much again for the temporaries of its kernels.
+
+use crate::program::Program;
+use crate::workload::{Role, Tensor, Workload};
+
+const DEFAULT_MIB: u64 = 1024;
+const VARIABLE: &str = "STORMDROP_MEMORY_MIB";
+
+#[derive(Clone, Copy)]
+pub struct Limit {
+    mib: u64,
+}
+
+impl Limit {
+    /// Refuses a workload that is past it.
+    pub fn admitting(workload: &Workload) -> Result<Limit, String> {
+        let mib = std::env::var(VARIABLE).map_or(Ok(DEFAULT_MIB), |text| text.parse());
+        let limit = Limit { mib: mib.map_err(|_| format!("{VARIABLE} is not a whole number"))? };
+        let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        limit.check("tensors", tensors.map(Tensor::bytes).sum()).map(|_| limit)
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.mib.saturating_mul(1 << 20)
+    }
+
+    /// Their bytes, if they are within it.
+    pub fn temporaries(self, program: &Program) -> Result<u64, String> {
+        let temporaries = program.buffers.iter().filter(|buffer| buffer.role == Role::Temporary);
+        self.check("kernel's temporaries", temporaries.map(|buffer| buffer.bytes).sum())
+    }
+
+    fn check(self, what: &str, bytes: u64) -> Result<u64, String> {
+        let (needed, limit) = (bytes.div_ceil(1 << 20), self.mib);
+        (needed <= limit).then_some(bytes).ok_or_else(|| {
+            format!("the {what} take {needed} MiB, and the worker's memory limit is {limit} MiB; {VARIABLE} in its environment sets that")
+        })
+    }
+}
