@@ -17,6 +17,8 @@ pub struct Hardware {
     /// An emulator runs the kernels, so their times say nothing at all.
     pub emulated: bool,
     #[serde(flatten)]
+    // Spelt out, or the declaration would be an interface that extends a union.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Target"))]
     pub target: Target,
 }
 

@@ -42,6 +42,12 @@ pub fn stem(array: &Array) -> String {
     if stem.is_empty() { "tensor".to_string() } else { stem }
 }
 
+/// What C and CUDA call an array.
+pub fn pointer_name(arrays: &[Array], id: TensorId) -> String {
+    let kind = if arrays[id.0].memory == Memory::Workgroup { "staged" } else { "buffer" };
+    format!("{}_{kind}{}", stem(&arrays[id.0]), id.0)
+}
+
 pub fn identifier(name: &str) -> String {
     name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
 }

@@ -45,36 +45,19 @@ async fn list_devices(threads: Option<u32>) -> Vec<Device> {
 async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<(), Reply> {
     let workload = workload::parse(&open.workload, &Vec::from_iter(open.sizes)).map_err(Reply::refused)?;
     let limit = Limit::admitting(&workload).map_err(Reply::refused)?;
+    let (workload, seed) = (&workload, open.seed);
     match open.device.as_str() {
         "cpu" => {
             let device = cpu::Device::open(open.threads).map_err(Reply::unavailable)?;
-            answer(
-                &workload,
-                limit,
-                CpuMeasurer::new(device, &workload, open.seed).map_err(Reply::unavailable)?,
-                requests,
-            )
-            .await
+            answer(workload, limit, CpuMeasurer::new(device, workload, seed), requests).await
         }
         "cuda" => {
             let device = cuda::Device::open().map_err(Reply::unavailable)?;
-            answer(
-                &workload,
-                limit,
-                GpuMeasurer::new(device, &workload, open.seed).map_err(Reply::refused)?,
-                requests,
-            )
-            .await
+            answer(workload, limit, GpuMeasurer::new(device, workload, seed), requests).await
         }
         "webgpu" => {
             let device = webgpu::Device::open(None).await.map_err(Reply::unavailable)?;
-            answer(
-                &workload,
-                limit,
-                GpuMeasurer::new(device, &workload, open.seed).map_err(Reply::refused)?,
-                requests,
-            )
-            .await
+            answer(workload, limit, GpuMeasurer::new(device, workload, seed), requests).await
         }
         other => {
             Err(Reply::refused(format!("there is no device `{other}`; choose from cpu, cuda and webgpu")))
@@ -85,9 +68,10 @@ async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<()
 async fn answer(
     workload: &Workload,
     limit: Limit,
-    measurer: impl Measurer,
+    measurer: Result<impl Measurer, impl ToString>,
     requests: impl Iterator<Item = Request>,
 ) -> Result<(), Reply> {
+    let measurer = measurer.map_err(Reply::refused)?;
     let hardware = measurer.hardware().clone();
     let mut session = Session::new(workload, measurer, limit).map_err(Reply::refused)?;
     _ = say(&protocol::text(&Reply::Opened { hardware }));

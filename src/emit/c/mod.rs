@@ -8,7 +8,7 @@ pub use files::{POOL, cflags, files};
 
 use std::fmt::Write;
 
-use super::buffers::{Buffers, stem};
+use super::buffers::{Buffers, pointer_name, stem};
 use super::walker::{Dialect, print_body};
 use crate::lower::{IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
 use crate::program::{Launch, Program};
@@ -79,13 +79,7 @@ impl Unit<'_> {
     }
 
     fn name(&self, id: TensorId) -> String {
-        let array = &self.lowered.arrays[id.0];
-        format!(
-            "{}_{}{}",
-            stem(array),
-            if array.memory == Memory::Workgroup { "staged" } else { "buffer" },
-            id.0
-        )
+        pointer_name(&self.lowered.arrays, id)
     }
 
     fn load(&self, id: TensorId, index: &str, mask: Option<&String>, ty: Type) -> String {

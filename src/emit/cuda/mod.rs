@@ -8,7 +8,7 @@ pub use files::files;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::buffers::{Buffers, stem};
+use super::buffers::{Buffers, pointer_name, stem};
 use super::walker::{Dialect, print_body};
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
 use crate::program::{Launch, Program};
@@ -75,13 +75,7 @@ impl<'a> Unit<'a> {
     }
 
     fn name(&self, id: TensorId) -> String {
-        let array = &self.lowered.arrays[id.0];
-        format!(
-            "{}_{}{}",
-            stem(array),
-            if array.memory == Memory::Workgroup { "staged" } else { "buffer" },
-            id.0
-        )
+        pointer_name(&self.lowered.arrays, id)
     }
 
     fn load(&self, id: TensorId, index: &str, clamped: bool) -> String {
