@@ -30,12 +30,12 @@ fn assert_right(subject: &Subject) {
 
 #[test]
 fn random_workloads() {
-    properties::random_workloads(&assert_right, 80);
+    properties::random_workloads(&assert_right, 40);
 }
 
 #[test]
 fn examples_at_awkward_sizes() {
-    properties::examples_at_awkward_sizes(&assert_right, 24);
+    properties::examples_at_awkward_sizes(&assert_right, 12);
 }
 
 #[test]

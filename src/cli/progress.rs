@@ -123,7 +123,7 @@ pub fn summary(tuned: &Tuned, out: &Path) -> String {
     let (seconds, spread) = (duration(best.seconds), duration(best.spread));
     let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}", label(hardware)))];
     if let Some((Speedup { ratio, low, high }, default)) = tuned.speedup.zip(tuned.default_seconds) {
-        let default = duration(default);
+        let default = duration(default) + if hardware.emulated { " (emulated)" } else { "" };
         rows.push((
             "Speed-up",
             format!("{ratio:.2}x ({low:.2} to {high:.2}) over the default schedule's {default}"),

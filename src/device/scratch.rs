@@ -1,11 +1,21 @@
 //! Temporary directories, named so that those of a killed process can be found.
 
+use std::sync::Mutex;
 use std::{env, fs, io};
 
 use tempfile::TempDir;
 
+static MAKING: Mutex<()> = Mutex::new(());
+
 pub fn directory() -> io::Result<TempDir> {
+    let _turn = MAKING.lock();
     tempfile::Builder::new().prefix(&prefix(std::process::id())).tempdir()
+}
+
+/// For a process that is about to exit while other threads compile: they can make no more.
+pub fn remove_own() {
+    std::mem::forget(MAKING.lock());
+    remove_left_by(std::process::id());
 }
 
 pub fn remove_left_by(process: u32) {

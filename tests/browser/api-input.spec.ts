@@ -22,7 +22,7 @@ test("a bad option is named", async ({ api }) => {
     [{ trials: -1 }, /`trials` .* not -1/],
     [{ seed: Number.NaN }, /`seed` .* not NaN/],
     [{ strategy: "anneal" }, /`strategy`.*anneal.*dpansor/],
-    [{ strategy: "droplet", explore: 3 }, /explore and exploit/],
+    [{ strategy: "droplet", explore: 3 }, /droplet .* takes no explore/],
     [{ time: "soon" }, /`time`.*soon/],
     [{ time: -5 }, /time must be a positive/],
     [{ sizes: { M: 1.5 } }, /`sizes.M`.*1\.5/],

@@ -33,7 +33,7 @@ test("tunes to the end and downloads, from under a path prefix and no other host
   await button(page, "Tune").click();
 
   await expect(status(page)).toHaveText("Done All the trials were spent.");
-  await expect(page.getByText("N = 24 · Storm, then raindrop · seed 1")).toBeVisible();
+  await expect(page.getByText(/N\s=\s24 · .+ · Storm, then raindrop · seed\s1/)).toBeVisible();
   await expect(figure(page, "Trials")).toContainText("9 of 9");
   await expect(figure(page, "Speed-up")).toContainText(
     /[\d.]+×.*(over the default's [\d.]+\s.s.*95% interval|nothing beat the default)/,
@@ -216,7 +216,7 @@ test("without storage it warns, and the run still ends with a kernel", async ({ 
   await startTuning(page, smallMatmul, 1);
   await expect(button(page, "Download kernel")).toBeEnabled();
   await expect(page.getByText("This text is not being saved.")).toBeVisible();
-  await expect(page.getByRole("note").filter({ hasText: "Storage is failing." })).toContainText(
+  await expect(page.getByRole("note").filter({ hasText: "Something went wrong." })).toContainText(
     "the disk is full",
   );
 });

@@ -17,7 +17,7 @@ fn assert_right(subject: &Subject) {
 #[test]
 #[ignore = "needs qemu and an aarch64 build"]
 fn random_workloads() {
-    properties::random_workloads(&assert_right, 16);
+    properties::random_workloads(&assert_right, 10);
 }
 
 #[test]

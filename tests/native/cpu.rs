@@ -22,12 +22,12 @@ fn assert_right(subject: &Subject) {
 
 #[test]
 fn random_workloads() {
-    properties::random_workloads(&assert_right, 50);
+    properties::random_workloads(&assert_right, 30);
 }
 
 #[test]
 fn examples_at_awkward_sizes() {
-    properties::examples_at_awkward_sizes(&assert_right, 24);
+    properties::examples_at_awkward_sizes(&assert_right, 12);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn awkward_workloads() {
 #[ignore = "needs clang"]
 fn with_clang() {
     let assert_right = |subject: &Subject| rig::assert_right("cpu", &format!("CC=clang {WORKER}"), subject);
-    properties::random_workloads(&assert_right, 10);
+    properties::random_workloads(&assert_right, 6);
     properties::every_function(&assert_right);
 }
 

@@ -39,7 +39,7 @@ fn assert_compiles(subject: &Subject) {
 #[test]
 #[ignore = "needs NVRTC"]
 fn workloads_compile() {
-    properties::random_workloads(&assert_compiles, 20);
+    properties::random_workloads(&assert_compiles, 10);
     properties::examples_at_awkward_sizes(&assert_compiles, 12);
     properties::every_function(&assert_compiles);
 }

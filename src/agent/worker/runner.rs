@@ -95,7 +95,7 @@ fn requests() -> impl Iterator<Item = Request> {
         #[cfg(unix)]
         unsafe {
             libc::killpg(std::process::id() as i32, libc::SIGTERM);
-            crate::device::scratch::remove_left_by(std::process::id());
+            crate::device::scratch::remove_own();
             libc::_exit(0)
         }
         #[cfg(not(unix))]

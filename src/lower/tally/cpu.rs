@@ -101,7 +101,9 @@ impl Counter<'_> {
             let excess = (accumulators + kept + 1.0 - cpu.vector_registers() as f64).max(0.0);
             self.tally.core.spills += excess * steps * trips;
             let length = points * self.loops.last().map_or(1, |var| var.extent) as f64;
-            stalls = steps * trips * f64::from(cpu.fma_latency) * length / (length + WINDOW);
+            // A spilled accumulator also waits for its store and its load.
+            let latency = f64::from(cpu.fma_latency) * if excess > 0.0 { 3.0 } else { 1.0 };
+            stalls = steps * trips * latency * length / (length + WINDOW);
         }
 
         let (core, earlier) = (&mut self.tally.core, &before.core);

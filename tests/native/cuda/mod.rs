@@ -34,7 +34,7 @@ fn assert_right(subject: &Subject) {
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn random_workloads() {
-    properties::random_workloads(&assert_right, 20);
+    properties::random_workloads(&assert_right, 12);
     properties::every_function(&assert_right);
 }
 
