@@ -49,3 +49,9 @@ fn emulated_times_are_marked_wherever_they_appear() {
     let mut times = progress.lines().filter(|line| line.contains(" µs") || line.contains(" ms")).peekable();
     assert!(times.peek().is_some() && times.all(|line| line.contains("emulated")), "{progress}");
 }
+
+#[test]
+#[ignore = "needs qemu and an aarch64 build"]
+fn awkward_workloads() {
+    properties::awkward_workloads(&assert_right);
+}

@@ -65,3 +65,9 @@ fn an_export_runs_from_the_command_line_and_from_a_program() {
     ];
     exports::assert_program_is_right(&sandbox, Command::new("g++").arg("-DMISALIGNMENT=0").args(sources));
 }
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn awkward_workloads() {
+    properties::awkward_workloads(&assert_right);
+}
