@@ -13,7 +13,8 @@ use futures_channel::mpsc::{UnboundedSender, unbounded};
 use super::protocol::MAX_MESSAGE_BYTES;
 use super::{Dial, Incoming, Link, Outlet};
 
-/// How long a process gets to end when its stdin closes, and again when it is told to.
+/// How long a process gets to end when its stdin closes, and again when it is told to. It must get
+/// the chance to clean up after itself, since whoever ends it may be killed before doing so.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// How workers are started.
@@ -28,8 +29,8 @@ pub enum Launcher {
 impl Launcher {
     pub fn start(&self) -> Link {
         match self {
-            Launcher::Local => link(own_command().map(with_args(["worker"])), "the worker", GRACE),
-            Launcher::Shell(line) => link(Ok(shell(line)), &format!("`{line}`"), GRACE),
+            Launcher::Local => link(own_command().map(with_args(["worker"])), "the worker"),
+            Launcher::Shell(line) => link(Ok(shell(line)), &format!("`{line}`")),
         }
     }
 
@@ -70,7 +71,7 @@ pub fn own_command() -> io::Result<Command> {
 
 /// The process has a group of its own, so that Ctrl-C leaves it for the final measurement, and so
 /// that whatever it starts can be ended with it.
-pub fn link(command: io::Result<Command>, name: &str, grace: Duration) -> Link {
+pub fn link(command: io::Result<Command>, name: &str) -> Link {
     let (incoming, inbox) = unbounded();
     let (outgoing, lines) = mpsc::channel::<String>();
     let has_spoken = Arc::new(AtomicBool::new(false));
@@ -102,7 +103,7 @@ pub fn link(command: io::Result<Command>, name: &str, grace: Duration) -> Link {
             thread::spawn(move || forward(stdout, &watched, &name, &has_spoken, &incoming));
             child
         });
-    Link { outlet: Box::new(Process { outgoing: Some(outgoing), child, has_spoken, grace }), inbox }
+    Link { outlet: Box::new(Process { outgoing: Some(outgoing), child, has_spoken }), inbox }
 }
 
 /// The next line, or why there is none.
@@ -155,7 +156,6 @@ struct Process {
     child: Option<Arc<Mutex<Child>>>,
     /// Until then it may be in a queue, where waiting for it to notice its stdin is no use.
     has_spoken: Arc<AtomicBool>,
-    grace: Duration,
 }
 
 impl Outlet for Process {
@@ -169,7 +169,7 @@ impl Drop for Process {
         self.outgoing = None;
         let Some(child) = &self.child else { return };
         if self.has_spoken.load(Ordering::Relaxed) {
-            wait(child, self.grace);
+            wait(child, GRACE);
         }
         let Ok(id) = child.lock().map(|child| child.id()) else { return };
         // srun gives up its place in the queue only if it is asked nicely.
@@ -177,7 +177,7 @@ impl Drop for Process {
         for signal in [libc::SIGTERM, libc::SIGKILL] {
             // SAFETY: it touches no memory, and the group's number is not reused while it has members.
             unsafe { libc::killpg(id as i32, signal) };
-            wait(child, self.grace);
+            wait(child, GRACE);
         }
         if let Ok(mut child) = child.lock() {
             _ = child.kill();

@@ -123,7 +123,7 @@ impl Supervisor {
 }
 
 fn start_runner() -> Link {
-    process::link(own_command().map(with_args(["runner"])), "the kernel's process", Duration::ZERO)
+    process::link(own_command().map(with_args(["runner"])), "the kernel's process")
 }
 
 async fn ask(runner: &mut Link, request: &Request, seconds: f64) -> Result<String, Failure> {
