@@ -6,7 +6,7 @@ import { findProgram, nativeBinary, outputOf, root, run } from "./run.js";
 import { environmentFor } from "./toolchain.js";
 
 /** The files in tests/ that open a WebGPU adapter. */
-const adapterTests = ["cli", "device", "lowering", "recipes"];
+const adapterTests = ["cli", "device", "lowering", "recipes", "templates"];
 const armTarget = "aarch64-unknown-linux-gnu";
 const isLinux = process.platform === "linux";
 

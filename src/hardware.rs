@@ -30,6 +30,8 @@ pub enum Target {
     WebGpu(Gpu),
     Cuda(Gpu),
     Cpu(Cpu),
+    /// No device at all: its times are replayed.
+    Recording,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -135,6 +137,7 @@ impl Target {
             Target::WebGpu(_) => "webgpu",
             Target::Cuda(_) => "cuda",
             Target::Cpu(_) => "cpu",
+            Target::Recording => "recording",
         }
     }
 }
@@ -147,10 +150,24 @@ impl Hardware {
         format!("{} | {}{threads}{emulated}", self.name, self.driver)
     }
 
+    /// Its name, with whatever makes its times mean less.
+    pub fn label(&self) -> String {
+        let is_replayed = self.target == Target::Recording;
+        let caveats = [
+            (self.software, ", a software adapter"),
+            (self.emulated, ", emulated"),
+            (is_replayed, ", replayed"),
+        ];
+        caveats
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .fold(self.name.clone(), |label, (_, caveat)| label + caveat)
+    }
+
     pub fn gpu(&self) -> Option<&Gpu> {
         match &self.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => Some(gpu),
-            Target::Cpu(_) => None,
+            Target::Cpu(_) | Target::Recording => None,
         }
     }
 

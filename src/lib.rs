@@ -12,11 +12,14 @@ pub mod emit;
 pub mod hardware;
 pub mod learn;
 pub mod lower;
+pub mod npy;
 pub mod program;
 pub mod record;
+pub mod recording;
 pub mod schedule;
 pub mod search;
 pub mod space;
+pub mod template;
 pub mod tuning;
 #[cfg(target_arch = "wasm32")]
 mod wasm;

@@ -36,9 +36,12 @@ pub struct Buffer {
     pub shape: Vec<i64>,
     /// The elements' size, rounded up to a multiple of four.
     pub bytes: u64,
+    /// Of a template's arguments, which the program brings with it. They come before the temporaries.
+    #[serde(skip)]
+    pub contents: Option<Vec<u8>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
@@ -50,6 +53,36 @@ pub struct Launch {
     /// The buffer at each binding of group 0. The entry point uses them all, so the automatic
     /// pipeline layout has them all.
     pub bindings: Vec<usize>,
+    #[serde(skip)]
+    pub interface: Interface,
+}
+
+/// How a template's entry point takes its `bindings`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Interface {
+    /// As a generated one does.
+    #[default]
+    Usual,
+    Slots(Vec<Slot>),
+    /// In CUDA, where the shape of a block belongs to the launch.
+    Arguments {
+        block: [u32; 3],
+        by_value: Vec<bool>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slot {
+    pub group: u32,
+    pub binding: u32,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Uniform,
+    Read,
+    ReadWrite,
 }
 
 impl Buffer {

@@ -189,14 +189,17 @@ fn bad_usage_is_refused_before_any_trial() {
         ("tune matmull", &["`matmull`", "matmul, gemv"][..]),
         ("tune absent.drop", &["cannot read absent.drop"]),
         ("tune model.onnx", &["this version", "ONNX"]),
-        ("tune saxpy.wgsl", &["this version", "templates"]),
-        ("tune cache.json.gz", &["this version", "recordings"]),
+        ("tune saxpy.wgsl", &["cannot read saxpy.wgsl"]),
+        ("tune cache.json.gz", &["cannot read cache.json.gz"]),
         ("tune dense.drop --device http://127.0.0.1:1/cpu", &["ws://HOST:PORT/DEVICE"]),
         ("tune dense.drop --device abacus", &["`abacus`", "webgpu"]),
         ("tune dense.drop --size M", &["NAME=N"]),
         ("tune dense.drop --size M=1.5", &["`1.5`"]),
         ("tune dense.drop --strategy luck", &["`luck`", "dpansor"]),
         ("tune dense.drop --strategy ansor --exploit 5", &["exploit", "takes no exploit"]),
+        ("tune dense.drop --strategy stormdrop --explore 5", &["dpansor's", "stormdrop takes neither"]),
+        ("tune dense.drop --strategy grid", &["too many for grid"]),
+        ("tune dense.drop --record trials.txt", &[".csv"]),
         ("tune dense.drop --time soon", &["`soon`"]),
         ("tune dense.drop --prior absent.jsonl", &["prior absent.jsonl"]),
         ("tune dense.drop --log dense.drop", &["log dense.drop", "line 1"]),
@@ -274,4 +277,20 @@ fn run_executes_the_exports_own_shader() {
     let sandbox = gather();
     sandbox.write("export/kernel.wgsl", text(&sandbox.read("export/kernel.wgsl")) + "\nconst edited = typo;");
     sandbox.refuse(RUN, &["kernel.wgsl", "typo"]);
+}
+
+#[test]
+fn a_comparison_on_a_device_times_the_winners_afresh_and_resumes() {
+    let sandbox = Sandbox::new();
+    let compare = || sandbox.json("compare dense.drop --strategy random:2,genetic:3 --seeds 2 --out out");
+    let result = compare();
+    let run = &result["strategies"][1]["runs"][1];
+    assert!(
+        result["relativeTo"] == "default"
+            && run["speed"].as_f64() > Some(0.0)
+            && run["tuningSeconds"].is_f64()
+    );
+    let log = sandbox.read("out/genetic-3-seed2.jsonl");
+    assert!(compare()["strategies"][1]["runs"][1]["tuningSeconds"].is_null());
+    assert_eq!(sandbox.read("out/genetic-3-seed2.jsonl"), log);
 }

@@ -22,7 +22,14 @@ fn parse(text: &str) -> Workload {
 
 fn launch(entry: &str, invocations: i64, bindings: Vec<usize>) -> Launch {
     let workgroups = [(invocations as u32).div_ceil(64), 1, 1];
-    Launch { entry: entry.into(), workgroups, invocations: 64, workgroup_bytes: 0, bindings }
+    Launch {
+        entry: entry.into(),
+        workgroups,
+        invocations: 64,
+        workgroup_bytes: 0,
+        bindings,
+        ..Launch::default()
+    }
 }
 
 /// Runs `body` for each `i` below `count`, with every tensor bound as a flat array.
@@ -32,7 +39,14 @@ fn program(workload: &Workload, count: i64, body: &str) -> Program {
         let workload::Tensor { name, role, dtype, shape, .. } = tensor.clone();
         source += &format!("@group(0) @binding({binding}) var<storage, read_write> {name}: array<f32>;\n");
         uses += &format!("_ = {name}[0];");
-        buffers.push(Buffer { name, role, dtype, shape, bytes: 4 * tensor.elements() as u64 });
+        buffers.push(Buffer {
+            name,
+            role,
+            dtype,
+            shape,
+            bytes: 4 * tensor.elements() as u64,
+            contents: None,
+        });
     }
     source += &format!(
         "@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
@@ -124,7 +138,14 @@ fn weights_are_laid_out_again_for_every_case() {
             if id.x < 1000 { packed[id.x % 100 * 10 + id.x / 100] = W[id.x]; }
         }";
     let (role, dtype) = (Role::Temporary, DType::F32);
-    program.buffers.push(Buffer { name: "packed".into(), role, dtype, shape: vec![1000], bytes: 4000 });
+    program.buffers.push(Buffer {
+        name: "packed".into(),
+        role,
+        dtype,
+        shape: vec![1000],
+        bytes: 4000,
+        contents: None,
+    });
     program.launches[0].bindings.push(2);
     program.prepare.push(launch("pack", 1000, vec![0, 1, 2]));
     let mut measurer = measurer(&workload);

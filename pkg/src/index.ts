@@ -7,15 +7,25 @@ import {
   type Manifest,
   type Tensors,
 } from "../../src/emit/runtime.js";
-import type { AgentDevice, Example, Exported, Hardware, Summary } from "../generated/stormdrop.js";
+import type {
+  AgentDevice,
+  Example,
+  Exported,
+  Hardware,
+  LogRecord,
+  RecordingFormat,
+  Summary,
+} from "../generated/stormdrop.js";
 import { callWorker } from "./client.js";
 import { forgiving } from "./log.js";
-import { checkOptions, type InspectOptions, requestOf, type TuneEvent, type TuneOptions } from "./options.js";
+import { checkOptions, requestOf, type TuneEvent, type TuneOptions } from "./options.js";
+import { type InspectOptions, sourceOf } from "./source.js";
 
 export type {
   Hardware,
   LogRecord,
   Parameters as Schedule,
+  RecordingFormat,
   Span,
   Strategy,
   Summary,
@@ -37,7 +47,7 @@ export async function tune(options: TuneOptions): Promise<TuneResult> {
     if (onEvent) onEvent({ type: "warning", message });
     else console.warn(`Stormdrop: ${message}`);
   });
-  const { program: _, ...result } = await callWorker("tune", requestOf(options, await log.read()), {
+  const { program: _, ...result } = await callWorker("tune", await requestOf(options, await log.read()), {
     signal,
     append: log.append,
     report(event) {
@@ -65,13 +75,18 @@ export function deviceDescriptor(result: Pick<TuneResult, "files">): GPUDeviceDe
   return deviceDescriptorFor(manifestOf(result));
 }
 
-/** A workload's sizes, tensors and operation count. Rejects with a `WorkloadError`. Needs no GPU. */
+/** What `workload` is, with its sizes and its tensors or parameters. Rejects with a `WorkloadError`. Needs no GPU. */
 export async function inspect(options: InspectOptions): Promise<Summary> {
   checkOptions("inspect", options);
-  return callWorker("inspect", { workload: options.workload, sizes: options.sizes ?? {} });
+  return callWorker("inspect", await sourceOf(options));
 }
 
-/** The built-in workloads. */
+/** The trials of a log's last workload and device, as the text of a recording. */
+export function recording(records: readonly LogRecord[], format: RecordingFormat = "csv"): Promise<string> {
+  return callWorker("record", { records, format });
+}
+
+/** The built-in workloads and templates. */
 export function examples(): Promise<Example[]> {
   return callWorker("examples", undefined);
 }
@@ -89,6 +104,8 @@ export async function agentDevices(address: string): Promise<AgentDevice[]> {
 
 function manifestOf(result: Pick<TuneResult, "files">): Manifest {
   const manifest = JSON.parse(fileOf(result, "manifest.json"));
+  if (manifest.kind)
+    throw new TypeError(`this is the result for a ${manifest.kind}, and not a generated kernel`);
   if (manifest.target !== "webgpu")
     throw new TypeError(`this kernel is for ${manifest.target}, and not for WebGPU`);
   return manifest;

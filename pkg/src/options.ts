@@ -2,13 +2,7 @@
 
 import type { Limits, LogRecord, Options, Trial, TuneRequest, TuningEvent } from "../generated/stormdrop.js";
 import type { Log } from "./log.js";
-
-export interface InspectOptions {
-  /** Text in the `.drop` language, or the name of a built-in workload. */
-  workload: string;
-  /** Overrides the workload's named sizes. */
-  sizes?: Record<string, number>;
-}
+import { type InspectOptions, sourceOf } from "./source.js";
 
 export interface TuneOptions extends InspectOptions, Partial<Omit<Options, "priors">> {
   /** `"webgpu"`, an agent's address, or the addresses of several agents of the same hardware. */
@@ -34,6 +28,7 @@ export type TuneEvent = TuningEvent;
 type Rule = [expected: string, holds: (value: unknown) => boolean];
 
 const isString = (value: unknown) => typeof value === "string";
+const isFile = (value: unknown) => isString(value) || value instanceof Uint8Array;
 const isObject = (value: unknown) => typeof value === "object" && value !== null;
 const hasMethods = (value: unknown, ...names: PropertyKey[]) =>
   isObject(value) && names.every((name) => typeof Reflect.get(value, name) === "function");
@@ -46,7 +41,11 @@ const wholeNumber = (most: number): Rule => [
 const count = wholeNumber(2 ** 32 - 1);
 
 const inspectRules: Record<keyof InspectOptions, Rule> = {
-  workload: ["the text of a workload or the name of a built-in one", isString],
+  workload: ["the text of a workload, a template or a recording, its bytes, or a built-in name", isFile],
+  files: [
+    "an object of texts or Uint8Arrays by name",
+    (value) => isObject(value) && Object.values(value).every(isFile),
+  ],
   sizes: [
     "an object of whole numbers by name",
     (value) => isObject(value) && !hasMethods(value, Symbol.iterator),
@@ -97,24 +96,12 @@ function describe(value: unknown): string {
   return isObject(value) ? Object.prototype.toString.call(value) : String(value);
 }
 
-export function requestOf(options: TuneOptions, log: LogRecord[]): TuneRequest {
-  const {
-    workload,
-    sizes = {},
-    strategy,
-    trials,
-    explore,
-    exploit,
-    time,
-    seed,
-    prior,
-    limits,
-    features,
-  } = options;
+export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise<TuneRequest> {
+  const { strategy, trials, explore, exploit, time, seed, prior, limits, features } = options;
   const [priors, priorText] = isString(prior) ? [[], prior] : [prior, ""];
   const search = Object.entries({ strategy, trials, explore, exploit, time, seed, priors });
   return {
-    source: { workload, sizes },
+    source: await sourceOf(options),
     options: Object.fromEntries(search.filter(([, value]) => value !== undefined)),
     agents: [options.device ?? []].flat().filter((device) => device !== "webgpu"),
     threads: options.threads,

@@ -38,6 +38,8 @@ async function serve(call: Call) {
       return wasm.tune(call.argument, host, network);
     case "inspect":
       return wasm.inspect(call.argument);
+    case "record":
+      return wasm.record(call.argument);
     case "examples":
       return wasm.examples();
     case "describeDevice":

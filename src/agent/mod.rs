@@ -2,6 +2,7 @@
 //! server that puts workers behind a WebSocket.
 
 mod address;
+mod anywhere;
 mod link;
 #[cfg(not(target_arch = "wasm32"))]
 mod process;
@@ -15,6 +16,7 @@ pub mod socket;
 pub mod worker;
 
 pub use address::{Address, dials};
+pub use anywhere::Anywhere;
 pub use link::{Dial, Incoming, Link, Outlet};
 #[cfg(not(target_arch = "wasm32"))]
 pub use process::Launcher;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use futures_channel::mpsc::{UnboundedSender, unbounded};
 
-use super::protocol::MAX_MESSAGE_BYTES;
+use super::protocol::MAX_LINE_BYTES;
 use super::{Dial, Incoming, Link, Outlet};
 
 /// How long a process gets to end when its stdin closes, and again when it is told to. It must get
@@ -109,10 +109,10 @@ pub fn link(command: io::Result<Command>, name: &str) -> Link {
 /// The next line, or why there is none.
 pub fn read_line(reader: &mut impl BufRead) -> Option<Incoming> {
     let mut line = Vec::new();
-    match reader.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line) {
+    match reader.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line) {
         Ok(0) | Err(_) => None,
-        Ok(length) if length > MAX_MESSAGE_BYTES => {
-            Some(Err(format!("a message is longer than {MAX_MESSAGE_BYTES} bytes")))
+        Ok(length) if length > MAX_LINE_BYTES => {
+            Some(Err(format!("a message is longer than {MAX_LINE_BYTES} bytes")))
         }
         Ok(_) => Some(Ok(String::from_utf8_lossy(&line).trim_end().into())),
     }

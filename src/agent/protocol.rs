@@ -4,15 +4,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::hardware::Hardware;
 use crate::record::{Failure, Verdict};
 use crate::space::Parameters;
-use crate::workload::Workload;
+use crate::template::{self, Files, Language};
+use crate::tuning::{Kind, Subject};
 
 pub const VERSION: u32 = 1;
+/// Over a WebSocket. A pipe has only its owner at the other end, and may carry a template's large files.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+pub const MAX_LINE_BYTES: usize = 1 << 30;
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 pub const MAX_WORKERS: u32 = 256;
 /// The most kernels in one `compile`.
@@ -47,8 +51,11 @@ pub struct Open {
     pub protocol: u32,
     pub device: String,
     pub threads: Option<u32>,
-    /// Its text.
+    /// Its text, or a template's.
     pub workload: String,
+    /// Those that a template names, in base64.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
     #[serde(default)]
     pub sizes: BTreeMap<String, i64>,
     #[serde(default)]
@@ -117,10 +124,41 @@ pub struct Device {
 }
 
 impl Open {
-    /// `workload` was parsed from `text`, perhaps with other sizes.
-    pub fn new(device: &str, threads: Option<u32>, text: &str, workload: &Workload, seed: u64) -> Open {
-        let sizes = workload.sizes.iter().cloned().collect();
-        Open { protocol: VERSION, device: device.into(), threads, workload: text.into(), sizes, seed }
+    /// `subject` was read from `text`, perhaps with other sizes.
+    pub fn new(
+        device: &str,
+        threads: Option<u32>,
+        text: &str,
+        subject: impl Into<Subject>,
+        seed: u64,
+    ) -> Open {
+        let (sizes, files) = (subject.into().sizes().iter().cloned().collect(), BTreeMap::new());
+        Open { protocol: VERSION, device: device.into(), threads, workload: text.into(), files, sizes, seed }
+    }
+
+    pub fn with_files(self, files: &Files) -> Open {
+        Open {
+            files: files.iter().map(|(name, file)| (name.clone(), BASE64_STANDARD.encode(file))).collect(),
+            ..self
+        }
+    }
+
+    /// Whether it would run the client's own code outside any sandbox. WGSL has one.
+    pub fn has_native_source(&self) -> bool {
+        template::is_one(&self.workload) && Language::of(&self.workload) != Language::Wgsl
+    }
+
+    pub fn subject(&self) -> Result<Subject, String> {
+        let decoded = |(name, file): (&String, &String)| {
+            Ok((
+                name.clone(),
+                BASE64_STANDARD.decode(file).map_err(|error| format!("the file `{name}`: {error}"))?,
+            ))
+        };
+        let files = self.files.iter().map(decoded).collect::<Result<_, String>>()?;
+        let kind = if template::is_one(&self.workload) { Kind::Template } else { Kind::Workload };
+        let sizes = Vec::from_iter(self.sizes.clone());
+        Subject::read(kind, &self.workload, &sizes, &files).map_err(|error| error.to_string())
     }
 }
 

@@ -8,7 +8,7 @@ use futures_util::future::{Either, select, select_ok};
 
 use super::protocol::{self, Device, HEARTBEAT, Kernel, MAX_BATCH, Open, Reply, Request, VERSION};
 use super::{Dial, Link};
-use crate::hardware::Hardware;
+use crate::hardware::{Hardware, Target};
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, Verdict, source_hash};
 use crate::tuning::Measurer;
@@ -85,7 +85,10 @@ impl Remote {
 
 impl Measurer for Remote {
     type Kernel = Kernel;
-    const IS_ISOLATED: bool = true;
+
+    fn is_isolated(&self) -> bool {
+        true
+    }
 
     fn hardware(&self) -> &Hardware {
         &self.hardware
@@ -181,7 +184,7 @@ fn opening(dial: &Dial, open: &Open) -> Option<Link> {
 /// Waits for the reply to `open`, and drops the link if it is a failure.
 async fn opened(slot: &mut Option<Link>) -> Result<Hardware, ConnectError> {
     let error = match answer(slot.as_mut().expect("it was just dialled")).await {
-        Ok(Reply::Opened { hardware }) => return Ok(hardware),
+        Ok(Reply::Opened { hardware }) if hardware.target != Target::Recording => return Ok(hardware),
         Ok(other) => ConnectError::Unavailable(unexpected(&other)),
         Err(error) => error,
     };

@@ -16,11 +16,14 @@ pub struct Arguments {
     /// A site whose pages may connect, beside those on loopback
     #[arg(long = "allow-origin", value_name = "URL", value_parser = parse_origin)]
     origins: Vec<String>,
+    /// Run templates in C or CUDA, with which a client can do all that you can
+    #[arg(long)]
+    allow_source: bool,
     #[command(flatten)]
     workers: workers::Arguments,
 }
 
-pub fn serve(Arguments { port, token, origins, workers }: Arguments) -> Result<(), Error> {
+pub fn serve(Arguments { port, token, origins, allow_source, workers }: Arguments) -> Result<(), Error> {
     let token = token.map_or_else(random_token, Ok)?;
     let (address, listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .and_then(|listener| Ok((listener.local_addr()?, listener)))
@@ -31,8 +34,13 @@ pub fn serve(Arguments { port, token, origins, workers }: Arguments) -> Result<(
     say(
         "Paste this address into the page, or give it to `stormdrop tune --device`. Whoever has it can run kernels here.",
     );
-    Agent { door: Door { token, origins }, launchers: workers.launchers(), threads: workers.threads }
-        .serve(&listener);
+    Agent {
+        door: Door { token, origins },
+        launchers: workers.launchers(),
+        threads: workers.threads,
+        allows_source: allow_source,
+    }
+    .serve(&listener);
     Ok(())
 }
 

@@ -30,7 +30,7 @@ pub async fn list(Arguments { agent, workers, json }: Arguments) -> Result<(), E
     devices.iter().try_for_each(|Device { id, hardware, unavailable }| match hardware {
         Some(hardware) => print(format_args!(
             "{id:8}{}\n{:8}{}; {}",
-            label(hardware),
+            hardware.label(),
             "",
             hardware.driver,
             parameters(hardware)
@@ -39,17 +39,9 @@ pub async fn list(Arguments { agent, workers, json }: Arguments) -> Result<(), E
     })
 }
 
-/// Its name, with whatever makes its times mean less.
-pub fn label(hardware: &Hardware) -> String {
-    let caveats = [(hardware.software, ", a software adapter"), (hardware.emulated, ", emulated")];
-    caveats
-        .into_iter()
-        .filter(|(holds, _)| *holds)
-        .fold(hardware.name.clone(), |label, (_, caveat)| label + caveat)
-}
-
 fn parameters(hardware: &Hardware) -> String {
     match &hardware.target {
+        Target::Recording => String::new(),
         Target::Cpu(cpu) => {
             let caches =
                 cpu.cache_bytes.iter().filter(|&&bytes| bytes > 0).map(|bytes| (bytes >> 10).to_string());

@@ -1,13 +1,14 @@
 //! The command line.
 
 mod agent;
+mod compare;
 mod devices;
 mod files;
 mod interrupt;
-mod npy;
 mod progress;
 mod run;
 mod target;
+mod terminal;
 mod tune;
 mod workers;
 
@@ -26,6 +27,8 @@ use crate::device::webgpu::Device;
 enum Command {
     /// Search for the fastest kernel, and export it
     Tune(tune::Arguments),
+    /// Race strategies on one target over several seeds
+    Compare(compare::Arguments),
     /// Run an export on .npy files
     Run(run::Arguments),
     /// Measure kernels for a page or another machine, over WebSocket
@@ -59,6 +62,7 @@ pub fn main() -> ExitCode {
 async fn obey(command: Command) -> Result<(), Error> {
     match command {
         Command::Tune(arguments) => tune::tune(arguments).await?,
+        Command::Compare(arguments) => compare::compare(arguments).await?,
         Command::Run(arguments) => run::run(arguments).await?,
         Command::Agent(arguments) => agent::serve(arguments)?,
         Command::Devices(arguments) => devices::list(arguments).await?,

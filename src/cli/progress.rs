@@ -6,11 +6,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
-use super::devices::label;
 use super::say;
 use crate::record::{FailureKind, Verdict};
 use crate::space::Parameters;
-use crate::tuning::{Event, Speedup, Trial, Tuned};
+use crate::tuning::{Event, Kind, Speedup, Trial, Tuned};
 
 pub struct Progress {
     bar: ProgressBar,
@@ -37,7 +36,7 @@ impl Progress {
         move || bar.suspend(|| say("Stopping to export the best so far. Interrupt again to quit at once."))
     }
 
-    pub fn show(&mut self, event: Event) {
+    pub fn show(&mut self, event: Event, kind: Kind) {
         match event {
             Event::Started { hardware, budget } => {
                 self.bar.set_length(budget.trials.into());
@@ -54,7 +53,7 @@ impl Progress {
             }
             Event::Warning { message } => self.line(format!("warning: {message}")),
             Event::Phase { phase } => self.bar.set_prefix(word(phase)),
-            Event::Trial(trial) => self.trial(trial),
+            Event::Trial(trial) => self.trial(trial, kind),
             // The summary tells of a leader that the final measurement chose.
             Event::Best { .. } if self.search_is_over => {}
             Event::Best { trial, seconds, .. } => {
@@ -66,7 +65,7 @@ impl Progress {
             }
             Event::Test { .. } => self.bar.tick(),
             Event::Move { speedup, changes, .. } => {
-                self.line(format!("The raindrop gained {speedup:.2}x with {}", decisions(&changes)));
+                self.line(format!("Gained {speedup:.2}x with {}", decisions(&changes)));
             }
             Event::Stopped { message, .. } => {
                 self.search_is_over = true;
@@ -77,7 +76,11 @@ impl Progress {
         }
     }
 
-    fn trial(&mut self, Trial { number, phase, parameters, seconds, failure, replayed, .. }: Trial) {
+    fn trial(
+        &mut self,
+        Trial { number, phase, parameters, seconds, failure, replayed, .. }: Trial,
+        kind: Kind,
+    ) {
         self.bar.set_position(number.into());
         if replayed {
             self.replayed += 1;
@@ -86,12 +89,14 @@ impl Progress {
         self.mention_replayed();
         let heading = format!("trial {number}/{} ({})", self.bar.length().unwrap_or(0), word(phase));
         match (failure, seconds) {
-            (Some(failure), _) if failure.kind == FailureKind::WrongResult => self.line(format!(
-                "{heading}: WRONG RESULT, a bug of Stormdrop or the driver: {failure}\n  with {}",
-                decisions(&parameters)
-            )),
+            (Some(_), _) if kind == Kind::Recording && !self.bar.is_hidden() => {}
+            (Some(failure), _) if failure.kind == FailureKind::WrongResult && kind == Kind::Workload => self
+                .line(format!(
+                    "{heading}: WRONG RESULT, a bug of Stormdrop or the driver: {failure}\n  with {}",
+                    decisions(&parameters)
+                )),
             (Some(failure), _) if self.bar.is_hidden() || failure.kind != FailureKind::Timeout => {
-                self.line(format!("{heading}: {}: {failure}", word(failure.kind)));
+                self.line(format!("{heading}: {}: {failure}", failure.kind));
             }
             (_, Some(seconds)) if self.bar.is_hidden() => {
                 say(format!("{heading}: {}{}", duration(seconds), self.unit))
@@ -118,10 +123,10 @@ impl Drop for Progress {
     }
 }
 
-pub fn summary(tuned: &Tuned, out: &Path) -> String {
+pub fn summary(tuned: &Tuned, kind: Kind, out: &Path) -> String {
     let Tuned { best, hardware, trials, .. } = tuned;
     let (seconds, spread) = (duration(best.seconds), duration(best.spread));
-    let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}", label(hardware)))];
+    let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}", hardware.label()))];
     if let Some((Speedup { ratio, low, high }, default)) = tuned.speedup.zip(tuned.default_seconds) {
         let default = duration(default) + if hardware.emulated { " (emulated)" } else { "" };
         rows.push((
@@ -129,10 +134,13 @@ pub fn summary(tuned: &Tuned, out: &Path) -> String {
             format!("{ratio:.2}x ({low:.2} to {high:.2}) over the default schedule's {default}"),
         ));
     }
-    if best.verdict == Verdict::Unchecked {
-        rows.push(("Warning", "unchecked, as the reference was too costly to compute, or not finite".into()));
-    }
-    let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {}", word(kind)));
+    let doubt = match kind {
+        Kind::Workload => Some("unchecked, as the reference was too costly to compute, or not finite"),
+        Kind::Template => Some("unchecked, as the reference changes no output to a finite value"),
+        Kind::Recording => None,
+    };
+    rows.extend(doubt.filter(|_| best.verdict == Verdict::Unchecked).map(|doubt| ("Warning", doubt.into())));
+    let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {kind}"));
     rows.push(("Trials", format!("{trials} in all{}", failures.collect::<String>())));
     rows.push(("Schedule", decisions(&best.parameters)));
     rows.push(("Export", out.display().to_string()));
@@ -140,11 +148,15 @@ pub fn summary(tuned: &Tuned, out: &Path) -> String {
 }
 
 fn decisions(parameters: &Parameters) -> String {
-    parameters.iter().map(|(name, value)| format!("{name}={}", word(value))).collect::<Vec<_>>().join(" ")
+    parameters
+        .iter()
+        .map(|(name, value)| format!("{name}={value}").replace(char::is_control, " "))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A value as the log spells it.
-pub fn word(value: impl Serialize) -> String {
+fn word(value: impl Serialize) -> String {
     json!(value).to_string().trim_matches('"').into()
 }
 

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::files::{OutputDirectory, read_text, unusable};
-use super::{Error, npy, open_device, say};
+use super::{Error, open_device, say};
 use crate::device::{Accelerator, Kernel, cpu, cuda};
 use crate::emit::{MANIFEST_FILE, Manifest, source_file};
 use crate::hardware::Target;
+use crate::npy;
 use crate::program::{Buffer, Program};
 use crate::record::{Failure, FailureKind};
 use crate::workload::{Array, Role};
@@ -37,6 +38,7 @@ pub async fn run(Arguments { export, inputs, out }: Arguments) -> Result<(), Err
     let outputs = match &manifest.device.target {
         Target::WebGpu(_) => on_gpu(open_device().await?, &program, inputs, &source).await?,
         Target::Cpu(cpu) => cpu::run_export(&manifest, cpu, &program, &inputs).map_err(failed)?,
+        Target::Recording => return Err(unusable("cannot run", &export, "it has no kernel")),
         Target::Cuda(_) => on_gpu(cuda::Device::open().map_err(failed)?, &program, inputs, &source).await?,
     };
     for (tensor, array) in program.buffers.iter().filter(|tensor| tensor.role == Role::Output).zip(outputs) {
@@ -58,7 +60,9 @@ fn read_inputs(program: &Program, given: &[(String, PathBuf)]) -> Result<Vec<Arr
     let read = |tensor: &Buffer| {
         let Buffer { name, shape, .. } = tensor;
         match given.iter().filter(|(other, _)| other == name).collect::<Vec<_>>()[..] {
-            [(_, path)] => npy::read(path, tensor.dtype, shape)
+            [(_, path)] => std::fs::read(path)
+                .map_err(Into::into)
+                .and_then(|bytes| npy::tensor(&bytes, tensor.dtype, shape))
                 .map_err(|cause| unusable(&format!("cannot read `{name}` from"), path, cause)),
             [] => Err(Error::BadInput(format!(
                 "`{name}` of shape {shape:?} is missing: add --input {name}=FILE.npy"

@@ -1,41 +1,128 @@
-//! What to tune: a built-in workload or a file.
+//! What to tune and where: the arguments that `tune` and `compare` share.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use super::{Error, files};
-use crate::workload::{self, EXAMPLES, Workload};
+use super::workers::{self, Place};
+use super::{Error, files, open_device};
+use crate::agent::protocol::Open;
+use crate::agent::{Anywhere, Remote};
+use crate::template::{self, Files};
+use crate::tuning::{self, GpuMeasurer, Host, Kind, Replay, Subject, built_in, built_in_names};
 
-/// The workload, and its text.
-pub fn load(target: &Path, sizes: &[(String, i64)]) -> Result<(Workload, String), Error> {
-    let text = text(target)?;
-    let workload = workload::parse(&text, sizes).map_err(|error| {
-        let rendered = error.render(&target.to_string_lossy(), &text);
-        Error::BadInput(rendered.trim_start_matches("error: ").into())
-    })?;
-    Ok((workload, text))
+#[derive(clap::Args)]
+#[group(id = "subject")]
+#[command(after_help = format!("Built-in targets: {}", built_in_names()))]
+pub struct Arguments {
+    /// A built-in workload, a .drop file, a template (.wgsl, .c, .cu) or a recording (.csv, .json, .gz)
+    pub target: PathBuf,
+    /// webgpu, cpu, cuda or an agent's address; repeat it for several agents of the same hardware
+    /// [default: webgpu, or what a template's language needs]
+    #[arg(long = "device", value_name = "DEVICE")]
+    devices: Vec<String>,
+    #[command(flatten)]
+    workers: workers::Arguments,
+    /// Override one of the target's sizes
+    #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
+    sizes: Vec<(String, i64)>,
 }
 
-pub fn built_in_names() -> String {
-    EXAMPLES.map(|(name, _)| name).join(", ")
+pub struct Target<'a> {
+    pub subject: Subject,
+    arguments: &'a Arguments,
+    text: String,
+    files: Files,
+    places: Vec<Place>,
 }
 
-fn text(target: &Path) -> Result<String, Error> {
-    if let Some((_, text)) = EXAMPLES.iter().find(|(name, _)| target.as_os_str() == *name) {
-        return Ok((*text).into());
+impl Arguments {
+    pub fn load(&self) -> Result<Target<'_>, Error> {
+        let mut places =
+            self.devices.iter().map(|device| Place::read(device)).collect::<Result<Vec<_>, _>>()?;
+        let (kind, text) = read(&self.target)?;
+        let read_beside = |name: &str| {
+            let path = self.target.with_file_name(name);
+            Ok((name.into(), fs::read(&path).map_err(|error| files::unusable("cannot read", &path, error))?))
+        };
+        let named = if kind == Kind::Template { template::files(&text) } else { Vec::new() };
+        let files = named.into_iter().map(read_beside).collect::<Result<_, Error>>()?;
+        let subject = Subject::read(kind, &text, &self.sizes, &files).map_err(|error| {
+            let rendered = error.render(&self.target.to_string_lossy(), &text);
+            Error::BadInput(rendered.trim_start_matches("error: ").into())
+        })?;
+        places.extend(places.is_empty().then(|| Place::Here(subject.device().unwrap_or("webgpu"))));
+        Ok(Target { subject, arguments: self, text, files, places })
     }
-    let extension = target.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    let kind = match extension.as_deref() {
-        Some("onnx") => "ONNX models",
-        Some("wgsl" | "c" | "cu") => "kernel templates",
-        Some("csv" | "json" | "gz") => "recordings",
-        None if !target.exists() => {
+
+    /// Where results go unless the user says.
+    pub fn usual_out(&self, suffix: &str) -> PathBuf {
+        let name = self.target.file_prefix().unwrap_or_default().to_string_lossy();
+        Path::new("stormdrop-out").join(format!("{name}{suffix}"))
+    }
+}
+
+impl Target<'_> {
+    /// Waits for the first of the measurers, unless the host tires of it.
+    pub async fn open(&self, seed: u64, host: &impl Host) -> Result<Vec<Anywhere>, Error> {
+        let Target { subject, arguments: Arguments { workers, .. }, .. } = self;
+        if let Subject::Recording(recording) = subject {
+            return Ok(vec![Anywhere::Replay(Replay::new(recording.clone(), seed))]);
+        }
+        if self.places == [Place::Here("webgpu")] && !workers.are_given() {
+            let measurer =
+                GpuMeasurer::new(open_device().await?, subject, seed).map_err(tuning::Error::from)?;
+            return Ok(vec![Anywhere::Here(measurer.into())]);
+        }
+        let connecting = async {
+            let (device, dials) = workers.dials(&self.places).await?;
+            subject.check_device(&device).map_err(tuning::Error::from)?;
+            let open = Open::new(&device, workers.threads, &self.text, subject, seed).with_files(&self.files);
+            Ok(Anywhere::remotes(Remote::connect(dials, open).await?))
+        };
+        tuning::unless_stopped(connecting, host).await?
+    }
+
+    /// With the user's name for a template in place of the compiler's.
+    pub fn explain(&self, error: tuning::Error) -> Error {
+        let name = self.arguments.target.display();
+        match (matches!(error, tuning::Error::DefaultFails(_)), Error::from(error)) {
+            (true, Error::BadInput(message)) => {
+                let message = message
+                    .replace("kernel.c:", &format!("{name}:"))
+                    .replace("kernel.cu(", &format!("{name}("));
+                Error::BadInput(format!("{name}: {message}"))
+            }
+            (_, error) => error,
+        }
+    }
+}
+
+fn read(target: &Path) -> Result<(Kind, String), Error> {
+    if let Some(text) = target.to_str().and_then(built_in) {
+        return Ok((Kind::of(text), text.into()));
+    }
+    let kind = match files::extension(target).as_str() {
+        "onnx" => {
+            return Err(files::unusable("cannot tune", target, "this version does not tune ONNX models"));
+        }
+        "drop" => Some(Kind::Workload),
+        "wgsl" | "c" | "cu" => Some(Kind::Template),
+        "csv" | "tsv" | "json" => Some(Kind::Recording),
+        "" if !target.exists() => {
             let (target, names) = (target.display(), built_in_names());
             return Err(Error::BadInput(format!(
                 "`{target}` is neither a file nor a built-in workload ({names})"
             )));
         }
-        _ => return files::read_text(target),
+        _ => None,
     };
-    let cause = format!("this version does not tune {kind}, only .drop files and built-in workloads");
-    Err(files::unusable("cannot tune", target, cause))
+    let text = files::read_text(target)?;
+    Ok((kind.unwrap_or_else(|| Kind::of(&text)), text))
+}
+
+fn parse_size(text: &str) -> Result<(String, i64), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=N, such as M=256")?;
+    let value =
+        value.trim().parse().map_err(|_| format!("`{value}` is not a whole number of a usable size"))?;
+    Ok((name.trim().into(), value))
 }

@@ -4,41 +4,32 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::files::{OutputDirectory, unusable};
+use super::files::{self, OutputDirectory, unusable};
 use super::interrupt::Interrupt;
 use super::progress::{Progress, summary};
-use super::workers::{self, Place};
-use super::{Error, open_device, print, say, target};
-use crate::agent::Remote;
-use crate::agent::protocol::Open;
-use crate::emit::{DEFAULT_PREFIX, Export};
+use super::terminal::Terminal;
+use super::{Error, print, say, target};
+use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE};
+use crate::hardware::Hardware;
 use crate::record::{LogFile, Record};
-use crate::tuning::{self, Event, GpuMeasurer, Host, Measurer, Options, Strategy, Tuned, parse_time};
-use crate::workload::Workload;
+use crate::recording::{self, Format};
+use crate::tuning::{self, Measurer, Options, Strategy, Tuned, parse_time};
 
 #[derive(clap::Args)]
-#[command(after_help = format!("Built-in workloads: {}", target::built_in_names()))]
 pub struct Arguments {
-    /// A built-in workload or a .drop file
-    target: PathBuf,
-    /// webgpu, cpu, cuda or an agent's address; repeat it for several agents of the same hardware
-    #[arg(long = "device", value_name = "DEVICE", default_value = "webgpu")]
-    devices: Vec<String>,
     #[command(flatten)]
-    workers: workers::Arguments,
-    /// Override one of the workload's sizes
-    #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
-    sizes: Vec<(String, i64)>,
-    /// dpansor (the storm, then the raindrop), ansor (the storm) or droplet (the raindrop)
-    #[arg(long, value_name = "NAME", default_value_t)]
-    strategy: Strategy,
-    /// The most candidates to measure in all; 0 exports the default schedule [default: 300]
+    target: target::Arguments,
+    /// stormdrop; the paper's dpansor, ansor or droplet; or annealing, genetic, random or grid
+    /// [default: stormdrop, or dpansor with --explore or --exploit]
+    #[arg(long, value_name = "NAME")]
+    strategy: Option<Strategy>,
+    /// The most candidates to measure in all; 0 exports the default schedule [default: 300, or all for grid]
     #[arg(long, value_name = "N")]
     trials: Option<u32>,
-    /// The trials of the storm [default: those that the raindrop leaves]
+    /// The trials of dpansor's storm [default: those that the raindrop leaves]
     #[arg(long, value_name = "K")]
     explore: Option<u32>,
-    /// The most trials of the raindrop [default: a third of all, up to 100]
+    /// The most trials of dpansor's raindrop [default: a third of all, up to 100]
     #[arg(long, value_name = "N")]
     exploit: Option<u32>,
     /// Stop searching after this long, such as 90s, 5m or 1h
@@ -53,6 +44,9 @@ pub struct Arguments {
     /// A log from another size or device, to suggest starting points
     #[arg(long = "prior", value_name = "FILE")]
     priors: Vec<PathBuf>,
+    /// Write the trials as a recording: FILE.csv, or FILE.json for T4, either perhaps with .gz
+    #[arg(long = "record", value_name = "FILE", value_parser = parse_recording)]
+    recordings: Vec<(PathBuf, Format)>,
     /// Where to write the export [default: stormdrop-out/TARGET]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -64,73 +58,28 @@ pub struct Arguments {
     json: bool,
 }
 
-struct Terminal {
-    log: Option<LogFile>,
-    progress: Progress,
-    interrupt: Interrupt,
-}
-
-impl Host for Terminal {
-    async fn append(&mut self, record: &Record) -> Result<(), String> {
-        self.log.as_mut().map_or(Ok(()), |log| log.append(record)).map_err(|error| error.to_string())
-    }
-
-    fn report(&mut self, event: Event) {
-        self.progress.show(event);
-    }
-
-    fn should_stop(&self) -> bool {
-        self.interrupt.requested()
-    }
-}
-
 pub async fn tune(arguments: Arguments) -> Result<(), Error> {
-    let progress = Progress::new();
-    let interrupt = Interrupt::listen(progress.stopping_notice())
-        .map_err(|error| Error::Other(format!("cannot listen for Ctrl-C: {error}")))?;
+    let mut progress = Progress::new();
+    let interrupt = Interrupt::listen(progress.stopping_notice())?;
+    let target = arguments.target.load()?;
+    let (options, kind) = (arguments.options()?, target.subject.kind());
+    let mut terminal = Terminal::new(&interrupt, move |event| progress.show(event, kind));
+    let mut measurers = target.open(options.seed, &terminal).await?;
 
-    let places = arguments.devices.iter().map(|device| Place::read(device)).collect::<Result<Vec<_>, _>>()?;
-    let (workload, text) = target::load(&arguments.target, &arguments.sizes)?;
-    let options = arguments.options()?;
-    let terminal = Terminal { log: None, progress, interrupt };
-    if places == [Place::Here("webgpu")] && !arguments.workers.are_given() {
-        let measurer =
-            GpuMeasurer::new(open_device().await?, &workload, options.seed).map_err(tuning::Error::from)?;
-        return tune_on(&mut [measurer], &workload, &options, &arguments, terminal).await;
-    }
-    let connecting = async {
-        let (device, dials) = arguments.workers.dials(&places).await?;
-        let open = Open::new(&device, arguments.workers.threads, &text, &workload, options.seed);
-        Ok::<_, Error>(Remote::connect(dials, open).await?)
-    };
-    let mut remotes = tuning::unless_stopped(connecting, &terminal).await??;
-    tune_on(&mut remotes, &workload, &options, &arguments, terminal).await
-}
-
-async fn tune_on(
-    measurers: &mut [impl Measurer],
-    workload: &Workload,
-    options: &Options,
-    arguments: &Arguments,
-    mut terminal: Terminal,
-) -> Result<(), Error> {
     // Before the log is opened, which may be inside it.
-    let out = OutputDirectory::create(arguments.out())?;
-    let open_log = |path| LogFile::open(path).map_err(|error| unusable("cannot use the log", path, error));
-    let (log, history) = arguments.log.as_deref().map(open_log).transpose()?.unzip();
+    let out =
+        OutputDirectory::create(arguments.out.clone().unwrap_or_else(|| arguments.target.usual_out("")))?;
+    arguments.check_outputs(out.path(), measurers[0].hardware())?;
+    let history = terminal.open_log(arguments.log.as_deref())?;
+    let tuned = tuning::tune(&target.subject, &mut measurers, &options, &history, &mut terminal).await;
+    let records = { terminal }.records;
+    let tuned = tuned.map_err(|error| target.explain(error))?;
 
-    terminal.log = log;
-    let tuned = tuning::tune(workload, measurers, options, &history.unwrap_or_default(), &mut terminal).await;
-    drop(terminal);
-    let tuned = tuned?;
-
-    let (Tuned { program, hardware, best, .. }, prefix) = (&tuned, &arguments.prefix);
-    for (name, text) in
-        (Export { program, hardware, sizes: &workload.sizes, seconds: Some(best.seconds), prefix }).files()
-    {
+    for (name, text) in target.subject.export(&tuned, &arguments.prefix) {
         out.write(&name, text)?;
     }
-    let summary = summary(&tuned, out.path());
+    arguments.record(records, &tuned)?;
+    let summary = summary(&tuned, kind, out.path());
     if arguments.json {
         say(summary);
         print(to_json(&tuned, out.path()))
@@ -152,9 +101,32 @@ impl Arguments {
         Ok(options)
     }
 
-    fn out(&self) -> PathBuf {
-        let by_target = || Path::new("stormdrop-out").join(self.target.file_stem().unwrap_or_default());
-        self.out.clone().unwrap_or_else(by_target)
+    /// Refuses now what would otherwise fail, or destroy something, once the work is done.
+    fn check_outputs(&self, out: &Path, hardware: &Hardware) -> Result<(), Error> {
+        let exported = [emit::source_file(&hardware.target), MANIFEST_FILE].map(|name| out.join(name));
+        let written = exported.iter().chain(self.recordings.iter().map(|(path, _)| path));
+        let read = || [&self.target.target].into_iter().chain(&self.log).chain(&self.priors);
+        if let Some(path) = written
+            .into_iter()
+            .find(|written| read().any(|read| read == *written || files::are_same(read, written)))
+        {
+            return Err(unusable("cannot write", path, "it is one of this run's own inputs"));
+        }
+        for (path, _) in &self.recordings {
+            if hardware.emulated {
+                return Err(unusable("cannot write", path, "an emulator's times make no recording"));
+            }
+            OutputDirectory::create(path.with_file_name("."))?;
+        }
+        Ok(())
+    }
+
+    fn record(&self, mut records: Vec<Record>, tuned: &Tuned) -> Result<(), Error> {
+        records.retain(|record| record.is_of(&tuned.workload, &tuned.hardware));
+        let write = |(path, format): &(PathBuf, _)| {
+            files::write_text(path, &recording::write(&records, *format).map_err(Error::Other)?)
+        };
+        self.recordings.iter().try_for_each(write)
     }
 }
 
@@ -174,11 +146,12 @@ fn parse_prefix(text: &str) -> Result<String, &'static str> {
     is_identifier.then(|| text.into()).ok_or("expected a C identifier, such as conv1")
 }
 
-fn parse_size(text: &str) -> Result<(String, i64), String> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=N, such as M=256")?;
-    let value =
-        value.trim().parse().map_err(|_| format!("`{value}` is not a whole number of a usable size"))?;
-    Ok((name.trim().into(), value))
+fn parse_recording(text: &str) -> Result<(PathBuf, Format), &'static str> {
+    match files::extension(text.as_ref()).as_str() {
+        "csv" => Ok((text.into(), Format::Csv)),
+        "json" => Ok((text.into(), Format::T4)),
+        _ => Err("expected a name that ends in .csv, or in .json for T4, and perhaps then .gz"),
+    }
 }
 
 /// The program is left out, as the export has it.

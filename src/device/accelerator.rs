@@ -24,7 +24,8 @@ pub trait Accelerator: Sized {
     /// A buffer of zeros.
     async fn allocate(&self, bytes: u64) -> Result<Self::Buffer, Failure>;
 
-    async fn upload(&self, contents: &[u8]) -> Result<Self::Buffer, Failure>;
+    /// From the buffer's start.
+    async fn write(&self, buffer: &Self::Buffer, contents: &[u8]) -> Result<(), Failure>;
 
     /// Whole words.
     async fn read(&self, buffer: &Self::Buffer) -> Result<Vec<u8>, Failure>;
@@ -47,6 +48,11 @@ pub trait Accelerator: Sized {
         }
         let [size, limit] = [bytes, limit].map(|bytes| format!("{bytes} bytes ({} MiB)", bytes >> 20));
         Err(format!("tensor `{name}` is too big for this device: it takes {size}, and the limit is {limit}"))
+    }
+
+    async fn upload(&self, contents: &[u8]) -> Result<Self::Buffer, Failure> {
+        let buffer = self.allocate(contents.len() as u64).await?;
+        self.write(&buffer, contents).await.map(|()| buffer)
     }
 
     async fn download(&self, buffer: &Self::Buffer, dtype: DType, elements: usize) -> Result<Array, Failure> {

@@ -29,6 +29,7 @@ impl Buffers<'_> {
             dtype: array.dtype,
             shape: array.shape(),
             bytes: array.bytes(),
+            contents: None,
         };
         self.ids.iter().map(|id| describe(&self.arrays[id.0])).collect()
     }

@@ -16,7 +16,7 @@ const SCRIPT_FILE: &str = "kernel.js";
 const HEADER_FILE: &str = "kernel.h";
 
 /// Raised when an older reader would misread a manifest. `runtime.js` has the same number.
-const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 1;
 const RUNTIME: &str = include_str!("runtime.js");
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +58,8 @@ pub enum ImportError {
     Corrupt(#[from] serde_json::Error),
     #[error("{MANIFEST_FILE} has format {0}, but this Stormdrop reads format {FORMAT}: use a newer one")]
     Newer(u64),
+    #[error("it is the result for a {0}, which has only the best values and no interface of Stormdrop's")]
+    NotGenerated(String),
     #[error("{MANIFEST_FILE} is inconsistent: {0}")]
     Inconsistent(String),
 }
@@ -65,7 +67,7 @@ pub enum ImportError {
 /// The file that has the kernels.
 pub fn source_file(target: &Target) -> &'static str {
     match target {
-        Target::WebGpu(_) => "kernel.wgsl",
+        Target::WebGpu(_) | Target::Recording => "kernel.wgsl",
         Target::Cuda(_) => "kernel.cu",
         Target::Cpu(_) => "kernel.c",
     }
@@ -97,6 +99,7 @@ impl Export<'_> {
             }
             Target::Cuda(_) => (HEADER_FILE, cuda::files(program, prefix)),
             Target::Cpu(cpu) => (HEADER_FILE, c::files(program, cpu, prefix)),
+            Target::Recording => unreachable!("nothing is generated for a recording"),
         };
         let json = serde_json::to_string_pretty(&manifest).expect("a manifest's keys are strings");
         BTreeMap::from([
@@ -142,13 +145,14 @@ impl Manifest {
         #[serde(expecting = "an object")]
         struct Versioned {
             format: u64,
+            kind: Option<String>,
         }
         let text = text.trim_start_matches('\u{feff}');
-        let Versioned { format } = serde_json::from_str(text)?;
+        let Versioned { format, kind } = serde_json::from_str(text)?;
         if format > FORMAT {
             return Err(ImportError::Newer(format));
         }
-        Ok(serde_json::from_str(text)?)
+        kind.map_or_else(|| Ok(serde_json::from_str(text)?), |kind| Err(ImportError::NotGenerated(kind)))
     }
 
     /// What it describes, given the text of its [`source_file`].
@@ -171,7 +175,7 @@ impl Manifest {
 
 fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
     let mut names = BTreeSet::new();
-    for Buffer { name, role, dtype, shape, bytes } in tensors {
+    for Buffer { name, role, dtype, shape, bytes, .. } in tensors {
         if *role != Role::Temporary {
             // An output's name becomes a file's.
             if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
@@ -228,6 +232,7 @@ mod tests {
 
     fn program() -> Program {
         let tensor = |name: &str, role| Buffer {
+            contents: None,
             name: name.into(),
             role,
             dtype: DType::F16,
@@ -235,6 +240,7 @@ mod tests {
             bytes: 8,
         };
         let launch = |entry: &str, bindings| Launch {
+            interface: Default::default(),
             entry: entry.into(),
             workgroups: [2, 1, 1],
             invocations: 64,

@@ -8,8 +8,8 @@ mod interface;
 mod walker;
 mod wgsl;
 
-pub use c::{POOL, cflags};
-pub use export::{DEFAULT_PREFIX, Export, ImportError, MANIFEST_FILE, Manifest, source_file};
+pub use c::{POOL, cflags, template_cflags};
+pub use export::{DEFAULT_PREFIX, Export, FORMAT, ImportError, MANIFEST_FILE, Manifest, source_file};
 
 use crate::hardware::Target;
 use crate::lower::Lowered;
@@ -21,5 +21,6 @@ pub fn program(lowered: &Lowered) -> Program {
         Target::WebGpu(gpu) => wgsl::wgsl(lowered, gpu),
         Target::Cuda(_) => cuda::cuda(lowered),
         Target::Cpu(_) => c::c(lowered),
+        Target::Recording => unreachable!("nothing is generated for a recording"),
     }
 }

@@ -92,7 +92,14 @@ impl<'a> Module<'a> {
         self.kernels += &(text + "}\n");
         self.number += 1;
         let (invocations, workgroup_bytes) = (kernel.invocations as u32, kernel.workgroup_bytes as u32);
-        Launch { entry, workgroups: [columns, rows, 1], invocations, workgroup_bytes, bindings }
+        Launch {
+            entry,
+            workgroups: [columns, rows, 1],
+            invocations,
+            workgroup_bytes,
+            bindings,
+            ..Launch::default()
+        }
     }
 
     /// Each kernel declares its own view of a buffer.

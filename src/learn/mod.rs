@@ -1,6 +1,10 @@
 //! The cost model: a formula's guess, rescaled, and boosted trees for what it gets wrong.
 
+mod linear;
+mod process;
 mod trees;
+
+pub use process::{Belief, Process, Relevance, Sample};
 
 use crate::space::Description;
 use trees::{Example, Trees};

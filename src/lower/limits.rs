@@ -35,6 +35,7 @@ pub fn check_resources(nests: &Nests, hardware: &Hardware) -> Result<(), Unfit> 
         let needs = match &hardware.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => needs_of_gpu(nest, &arrays, &gpu.limits),
             Target::Cpu(cpu) => needs_of_cpu(nest, &arrays, cpu),
+            Target::Recording => unreachable!("nothing is generated for a recording"),
         };
         if let Some((what, needed, limit)) = needs.into_iter().find(|(_, needed, limit)| needed > limit) {
             return Err(Unfit(format!("`{}` needs {needed} {what}, and the limit is {limit}", output.name)));

@@ -122,6 +122,10 @@ impl Space for KernelSpace {
         self.decisions.sample(rng)
     }
 
+    fn canonical(&self, point: Point) -> Point {
+        self.decisions.canonical(&point)
+    }
+
     fn mutate(&self, point: &Point, rng: &mut Rng) -> Point {
         self.decisions.mutate(point, rng)
     }

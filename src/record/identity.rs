@@ -50,19 +50,32 @@ pub fn unlowered_hash(parameters: &Parameters) -> String {
 }
 
 /// 64-bit FNV-1a. The standard library's hashers may change between releases.
-fn hash(text: fmt::Arguments) -> String {
-    struct Fnv(u64);
+struct Fnv(u64);
 
-    impl Write for Fnv {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0 = text
-                .bytes()
-                .fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-            Ok(())
-        }
+impl Fnv {
+    const EMPTY: Fnv = Fnv(0xcbf2_9ce4_8422_2325);
+
+    fn add(&mut self, bytes: &[u8]) {
+        self.0 =
+            bytes.iter().fold(self.0, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     }
+}
 
-    let mut fnv = Fnv(0xcbf2_9ce4_8422_2325);
+impl Write for Fnv {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.add(text.as_bytes());
+        Ok(())
+    }
+}
+
+pub fn hash(text: fmt::Arguments) -> String {
+    let mut fnv = Fnv::EMPTY;
     fnv.write_fmt(text).expect("hashing cannot fail");
     format!("{:016x}", fnv.0)
+}
+
+pub fn hash_of_bytes(bytes: &[u8]) -> u64 {
+    let mut fnv = Fnv::EMPTY;
+    fnv.add(bytes);
+    fnv.0
 }

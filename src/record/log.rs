@@ -65,9 +65,13 @@ impl Record {
     pub fn validate(&self) -> Result<(), String> {
         check_version(self.version)?;
         match &self.outcome {
-            Outcome::Timed { samples, drift, .. }
+            Outcome::Timed { samples, drift, retimed, .. }
                 if samples.is_empty()
-                    || !samples.iter().chain([drift]).all(|value| value.is_normal() && *value > 0.0) =>
+                    || !samples
+                        .iter()
+                        .chain([drift])
+                        .chain(retimed)
+                        .all(|value| value.is_normal() && *value > 0.0) =>
             {
                 Err("a timed record needs samples and a drift, all positive".into())
             }

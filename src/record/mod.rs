@@ -7,8 +7,10 @@ mod log;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use file::{FileError, LogFile};
-pub use identity::{WorkloadId, source_hash, unlowered_hash};
+pub use identity::{WorkloadId, hash, hash_of_bytes, source_hash, unlowered_hash};
 pub use log::{Log, LogError, VERSION};
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +40,8 @@ pub enum Phase {
     Default,
     Storm,
     Raindrop,
+    /// Any of the strategies that are there to be compared with.
+    Baseline,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +56,9 @@ pub enum Outcome {
         /// How many times slower than usual the reference kernel ran at that moment.
         drift: f64,
         verdict: Verdict,
+        /// A better estimate of its time without drift, from later samples beside its rivals.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        retimed: Option<f64>,
     },
     Failed {
         failure: Failure,
@@ -90,14 +97,33 @@ pub enum Verdict {
     Unchecked,
 }
 
+impl Record {
+    /// Whether its time holds for this workload on this device.
+    pub fn is_of(&self, workload: &WorkloadId, hardware: &Hardware) -> bool {
+        self.workload.hash == workload.hash && self.hardware.fingerprint() == hardware.fingerprint()
+    }
+}
+
+impl fmt::Display for FailureKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
 impl Outcome {
     /// The typical time, corrected for drift. Disturbances only add time, so of an even number of
     /// samples the lower middle one is taken.
     pub fn seconds(&self) -> Option<f64> {
-        let Outcome::Timed { samples, drift, .. } = self else { return None };
-        let mut sorted = samples.clone();
+        let Outcome::Timed { retimed, .. } = self else { return None };
+        let mut sorted = self.steady_samples();
         sorted.sort_by(f64::total_cmp);
-        Some(sorted[sorted.len().checked_sub(1)? / 2] / drift)
+        retimed.or(sorted.get(sorted.len().checked_sub(1)? / 2).copied())
+    }
+
+    /// The trial's own samples, corrected for drift.
+    pub fn steady_samples(&self) -> Vec<f64> {
+        let Outcome::Timed { samples, drift, .. } = self else { return Vec::new() };
+        samples.iter().map(|sample| sample / drift).collect()
     }
 
     pub fn failure(&self) -> Option<&Failure> {

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use rand::RngExt;
 
 use super::decisions::{Knob, StageKnobs};
-use super::moves::{below, power_of_two_between};
+use super::moves::power_of_two_between;
 use super::rules::{MAX_UNROLL, divisors, powers_of_two};
 use super::starts::Fusion;
 use super::{Decisions, Layout, Tile, Tiling, ceil_div};
 use crate::hardware::Cpu;
+use crate::space::below;
 use crate::space::{Point, Rng};
 use crate::workload::Var;
 

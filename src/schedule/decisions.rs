@@ -138,7 +138,7 @@ impl Decisions {
     pub(super) fn number(&self, axis: usize, position: u16) -> i64 {
         match self.axes[axis].values[usize::from(position)] {
             Value::Number(number) => number,
-            Value::Flag(_) | Value::Choice(_) => 1,
+            Value::Flag(_) | Value::Real(_) | Value::Choice(_) => 1,
         }
     }
 

@@ -44,7 +44,7 @@ impl Decisions {
     pub(super) fn max_invocations(&self) -> i64 {
         match self.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => gpu.limits.invocations().into(),
-            Target::Cpu(_) => 1,
+            Target::Cpu(_) | Target::Recording => 1,
         }
     }
 

@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::Decisions;
 use super::decisions::{Kind, Knob};
 use crate::hardware::Target;
-use crate::space::{Point, Rng, Value};
+use crate::space::{Point, Rng, Value, below};
 
 /// The tile levels of one kernel are no further apart than this among the axes.
 const FELLOWS: usize = 12;
@@ -141,7 +141,7 @@ impl Decisions {
             }
             match &self.target {
                 Target::Cpu(cpu) => self.draw_cpu_tiles(knobs, cpu, &mut point, rng),
-                Target::WebGpu(_) | Target::Cuda(_) => self.draw_gpu_tiles(knobs, &mut point, rng),
+                _ => self.draw_gpu_tiles(knobs, &mut point, rng),
             }
         }
         point
@@ -156,11 +156,6 @@ impl Decisions {
             total /= self.number(axis, point.0[axis]);
         }
     }
-}
-
-/// Drawn as a `u32`, so that wasm and native agree.
-pub(super) fn below(rng: &mut Rng, count: usize) -> usize {
-    rng.random_range(0..count as u32) as usize
 }
 
 pub(super) fn power_of_two_between(rng: &mut Rng, least: i64, most: i64) -> i64 {

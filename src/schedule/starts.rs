@@ -21,7 +21,7 @@ impl Decisions {
     pub fn starts(&self) -> Vec<Point> {
         match &self.target {
             Target::Cpu(cpu) => self.cpu_starts(cpu),
-            Target::WebGpu(_) | Target::Cuda(_) => self.gpu_starts(),
+            _ => self.gpu_starts(),
         }
     }
 

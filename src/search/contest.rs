@@ -9,6 +9,9 @@ use crate::space::Rng;
 
 /// A trial that was measured this many times slower than another may still be the faster.
 pub const WITHIN_NOISE: f64 = 1.15;
+pub const SCREENING_ROUNDS: u32 = 3;
+/// The most new trials that meet an incumbent at once.
+pub const CHALLENGERS: usize = 4;
 /// The numbers of pairs at which a test looks at its evidence. The first settles only plain gains.
 const LOOKS: [u32; 4] = [4, 8, 12, 20];
 /// A test gives up at a late look whose p-value is above this.
@@ -42,7 +45,7 @@ pub async fn race<L: Lab>(
         let typical = median(&times).min(f64::MAX);
         order.into_iter().zip(times).for_each(|((_, ratios), time)| ratios.push(time / typical));
         field.retain(|(trial, _)| lab.trials()[*trial].seconds.is_finite());
-        if round > 0 {
+        if round >= (rounds / 3).max(1) {
             let lead = field.iter().map(|(_, ratios)| median(ratios)).fold(f64::MAX, f64::min);
             field.retain(|(_, ratios)| median(ratios) <= lead * WITHIN_NOISE);
         }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rand::RngExt;
 
-use crate::learn::CostModel;
-use crate::space::{Description, Point, Rng, Space};
+use crate::space::{Description, Point, Rng, Space, below};
 
+/// The fastest trials, which breed too.
+pub const ELITE: usize = 12;
 // Describing a point is the cost of a round, which describes at most 96 + 4 × 80 of them.
 const IMMIGRANTS: usize = 96;
 const GENERATIONS: usize = 4;
@@ -23,18 +24,20 @@ pub struct Candidate {
     pub cost: f32,
 }
 
+type Cost<'a> = dyn Fn(&Point, &Description) -> f32 + 'a;
+
 /// One round's untried, valid points.
-pub struct Population<'a, S> {
-    space: &'a S,
-    model: &'a CostModel,
+pub struct Population<'a> {
+    space: &'a dyn Space,
+    cost: &'a Cost<'a>,
     tried: &'a BTreeSet<Point>,
     considered: BTreeSet<Point>,
     members: Vec<Candidate>,
 }
 
-impl<'a, S: Space> Population<'a, S> {
-    pub fn new(space: &'a S, model: &'a CostModel, tried: &'a BTreeSet<Point>) -> Self {
-        Population { space, model, tried, considered: BTreeSet::new(), members: Vec::new() }
+impl<'a> Population<'a> {
+    pub fn new(space: &'a dyn Space, cost: &'a Cost<'a>, tried: &'a BTreeSet<Point>) -> Self {
+        Population { space, cost, tried, considered: BTreeSet::new(), members: Vec::new() }
     }
 
     /// Breeds from the last round's survivors, the elite of the measured points and random ones.
@@ -43,7 +46,8 @@ impl<'a, S: Space> Population<'a, S> {
         let samples = if survivors.is_empty() { FOUNDERS } else { IMMIGRANTS };
         for survivor in survivors {
             self.considered.insert(survivor.point.clone());
-            self.members.push(Candidate { cost: self.model.predict(&survivor.description), ..survivor });
+            self.members
+                .push(Candidate { cost: (self.cost)(&survivor.point, &survivor.description), ..survivor });
         }
         for _ in 0..samples {
             self.admit(self.space.sample(rng));
@@ -69,12 +73,18 @@ impl<'a, S: Space> Population<'a, S> {
         self.members
     }
 
+    /// Of just these points.
+    pub fn of(mut self, points: impl IntoIterator<Item = Point>) -> Vec<Candidate> {
+        points.into_iter().for_each(|point| self.admit(point));
+        self.members
+    }
+
     fn admit(&mut self, point: Point) {
         if !self.tried.contains(&point)
             && self.considered.insert(point.clone())
             && let Some(description) = self.space.describe(&point)
         {
-            let (sketch, cost) = (self.space.sketch(&point), self.model.predict(&description));
+            let (sketch, cost) = (self.space.sketch(&point), (self.cost)(&point, &description));
             self.members.push(Candidate { point, sketch, description, cost });
         }
     }
@@ -96,7 +106,7 @@ pub fn survivors(population: Vec<Candidate>) -> Vec<Candidate> {
 }
 
 /// The positions of the first members, with no sketch allowed to crowd out the others.
-fn fittest(sorted: &[Candidate]) -> impl Iterator<Item = usize> {
+pub fn fittest(sorted: &[Candidate]) -> impl Iterator<Item = usize> {
     let mut counts = BTreeMap::new();
     let has_room = move |&at: &usize| {
         let count = counts.entry(&sorted[at].sketch).or_insert(0);
@@ -108,6 +118,6 @@ fn fittest(sorted: &[Candidate]) -> impl Iterator<Item = usize> {
 
 /// The winner of a tournament of two.
 fn favouring_first<'a>(ranked: &[&'a Point], rng: &mut Rng) -> Option<&'a Point> {
-    let mut draw = || rng.random_range(0..ranked.len().max(1) as u32) as usize;
+    let mut draw = || below(rng, ranked.len().max(1));
     ranked.get(draw().min(draw())).copied()
 }

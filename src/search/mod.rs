@@ -1,18 +1,31 @@
 //! The search. It has no I/O, no clock and no entropy but its seed: it asks a [`Lab`] for
 //! measurements, so the same seed and the same answers give the same run.
 
+mod baselines;
 mod contest;
+mod descents;
 mod evolution;
+mod forecast;
+mod lessons;
+mod opening;
 mod raindrop;
 pub mod statistics;
 mod storm;
+mod stormdrop;
+mod strategy;
+mod title;
 
 pub use contest::{Test, race};
+pub use strategy::Strategy;
 
 use rand::SeedableRng;
 
 use crate::record::Phase;
 use crate::space::{Point, Rng, Space};
+use baselines::{Annealing, Baseline, Genetic, InOrder, Random};
+
+/// A search gives up after this many rounds in a row whose programs had all been measured.
+const BARREN_ROUNDS: u32 = 16;
 
 /// A position in [`Lab::trials`].
 pub type TrialId = usize;
@@ -21,6 +34,8 @@ pub struct Measured {
     pub point: Point,
     /// Corrected for the machine's drift, and infinite for a failure.
     pub seconds: f64,
+    /// The same of its trial's fastest sample.
+    pub least: f64,
 }
 
 /// Where a search gets its measurements. The trials so far are all the state that a search starts
@@ -39,6 +54,9 @@ pub trait Lab {
     /// infinite time, here and in [`Lab::trials`].
     async fn compare(&mut self, trials: &[TrialId]) -> Result<Vec<f64>, Self::Halt>;
 
+    /// Times these a few more times, side by side, and replaces their times with better estimates.
+    async fn refine(&mut self, trials: &[TrialId]) -> Result<(), Self::Halt>;
+
     /// The share of the time limit that has gone, or zero if there is none.
     fn time_spent(&self) -> f64;
 
@@ -47,7 +65,7 @@ pub trait Lab {
 
 /// What a search decided.
 pub enum Step {
-    /// The raindrop starts from this trial.
+    /// This trial is the first incumbent.
     Start(TrialId),
     Test {
         challenger: TrialId,
@@ -62,10 +80,13 @@ pub enum Step {
 }
 
 pub struct Plan {
-    /// The storm runs until the lab has this many trials.
-    pub explore: usize,
-    /// The raindrop then runs until it has this many.
+    pub strategy: Strategy,
+    /// The search runs until the lab has this many trials.
     pub trials: usize,
+    /// In the paper's strategies, the storm gives way to the raindrop at this many.
+    pub explore: usize,
+    /// The trials that the lab can hold at once.
+    pub workers: usize,
     /// Points that did well elsewhere, which the storm tries first.
     pub suggestions: Vec<Point>,
     pub seed: u64,
@@ -73,9 +94,23 @@ pub struct Plan {
 
 /// Searches on from the lab's trials, which should include the default point's. It ends short of
 /// the plan only where it finds nothing new to try.
-pub async fn search<L: Lab>(space: &impl Space, lab: &mut L, plan: &Plan) -> Result<(), L::Halt> {
+pub async fn search<L: Lab>(space: &dyn Space, lab: &mut L, plan: &Plan) -> Result<(), L::Halt> {
     // A resumed search would otherwise draw again what it has already tried.
     let rng = &mut Rng::seed_from_u64(plan.seed ^ ((lab.trials().len() as u64) << 32));
+    let baseline: &mut dyn Baseline = match plan.strategy {
+        Strategy::Stormdrop => return stormdrop::run(space, lab, rng, plan).await,
+        Strategy::Dpansor | Strategy::Ansor | Strategy::Droplet => {
+            return dpansor(space, lab, rng, plan).await;
+        }
+        Strategy::Annealing => &mut Annealing::default(),
+        Strategy::Genetic => &mut Genetic::new(plan.trials),
+        Strategy::Random => &mut Random,
+        Strategy::Grid => &mut InOrder,
+    };
+    baselines::run(space, lab, rng, plan.trials, baseline).await
+}
+
+async fn dpansor<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, plan: &Plan) -> Result<(), L::Halt> {
     // Under a time limit the storm has the same share of the time as of the trials.
     let share = plan.explore as f64 / plan.trials.max(1) as f64;
     storm::run(space, lab, rng, (plan.explore, share), &plan.suggestions).await?;

@@ -5,17 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rand::seq::SliceRandom;
 
-use super::contest::{self, WITHIN_NOISE, race};
-use super::{Lab, Measured, Step, TrialId, front_runners, ranking};
+use super::contest::{CHALLENGERS, SCREENING_ROUNDS, WITHIN_NOISE, race};
+use super::title::Title;
+use super::{Lab, Measured, TrialId, ranking};
 use crate::record::Phase;
 use crate::space::{Point, Rng, Space};
 
 /// A point can have 80 neighbours, so waiting for them all would leave a budget one or two moves.
 const BATCH: usize = 8;
-const CHALLENGERS: usize = 4;
-const SCREENING_ROUNDS: u32 = 3;
-/// The significance level of each look of an incumbent's first test. Its nth test gets an nth.
-const LEVEL: f64 = 0.003;
 /// Where a direction that was never tried ranks, as a ratio of times: behind only real gains.
 const UNTRIED: f64 = 0.97;
 
@@ -23,23 +20,13 @@ const UNTRIED: f64 = 0.97;
 type Direction = Vec<(usize, Ordering)>;
 
 /// Descends from the fastest trial, within its sketch, until the lab has `until` trials.
-pub async fn run<L: Lab>(
-    space: &impl Space,
-    lab: &mut L,
-    rng: &mut Rng,
-    until: usize,
-) -> Result<(), L::Halt> {
+pub async fn run<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, until: usize) -> Result<(), L::Halt> {
     let mut terrain = Terrain::new(lab.trials());
-    let mut incumbent: Option<TrialId> = None;
-    let mut tests = 0;
+    let mut title = Title::default();
     while lab.trials().len() < until {
-        if incumbent.is_none_or(|trial| lab.trials()[trial].seconds.is_infinite()) {
-            let entrants = front_runners(lab.trials());
-            incumbent = race(lab, rng, &entrants, SCREENING_ROUNDS).await?;
-            incumbent.inspect(|&trial| lab.report(Step::Start(trial)));
-        }
+        title.fill(lab, rng).await?;
         let known = lab.trials().len();
-        let Some((centre, mut batch)) = terrain.next_steps(space, lab.trials(), incumbent, rng) else {
+        let Some((centre, mut batch)) = terrain.next_steps(space, lab.trials(), title.holder(), rng) else {
             break;
         };
         batch.truncate(BATCH.min(until - known));
@@ -47,14 +34,9 @@ pub async fn run<L: Lab>(
         terrain.seen.extend(batch);
         terrain.learn(&lab.trials()[centre], &lab.trials()[known..]);
 
-        let Some(from) = incumbent else { continue };
-        let Some(to) = screen(lab, rng, from, known).await? else { continue };
-        tests += 1;
-        let Some(test) = contest::test(lab, rng, to, from, LEVEL / f64::from(tests)).await? else { continue };
-        lab.report(Step::Test { challenger: to, incumbent: from, test });
-        if test.passed {
-            lab.report(Step::Move { from, to, speedup: test.speedup });
-            (incumbent, tests) = (Some(to), 0);
+        let Some(incumbent) = title.holder() else { continue };
+        if let Some(challenger) = screen(lab, rng, incumbent, known).await? {
+            title.contest(lab, rng, challenger).await?;
         }
     }
     Ok(())
@@ -94,7 +76,7 @@ impl Terrain {
     /// trial of its sketch that has, which takes the search further out.
     fn next_steps(
         &mut self,
-        space: &impl Space,
+        space: &dyn Space,
         trials: &[Measured],
         incumbent: Option<TrialId>,
         rng: &mut Rng,
@@ -117,7 +99,7 @@ impl Terrain {
 
     /// Directions that gained come first, then new ones by their guess, then those that lost. So
     /// every axis gets its turn, however often the incumbent moves.
-    fn untried_neighbours(&mut self, space: &impl Space, centre: &Point, rng: &mut Rng) -> Vec<Point> {
+    fn untried_neighbours(&mut self, space: &dyn Space, centre: &Point, rng: &mut Rng) -> Vec<Point> {
         let mut steps = Vec::new();
         for point in BTreeSet::from_iter(space.neighbours(centre)) {
             if self.seen.contains(&point) {

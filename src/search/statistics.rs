@@ -51,6 +51,22 @@ impl TrimmedMean {
     }
 }
 
+/// A plain mean, with half the width of its 95% confidence interval.
+pub struct Interval {
+    pub mean: f64,
+    /// Absent for a single value.
+    pub margin: Option<f64>,
+}
+
+impl Interval {
+    pub fn of(values: &[f64]) -> Interval {
+        let (mean, count) = (mean(values), values.len() as f64);
+        let squares: f64 = values.iter().map(|value| (value - mean) * (value - mean)).sum();
+        let margin = |t: StudentsT| t.inverse_cdf(0.975) * (squares / (count * (count - 1.0))).sqrt();
+        Interval { mean, margin: StudentsT::new(0.0, 1.0, count - 1.0).ok().map(margin) }
+    }
+}
+
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
@@ -71,6 +87,8 @@ mod tests {
         let estimate = TrimmedMean::of(&[1.0, 2.0, 3.0, 4.0]);
         assert!((estimate.p_value() - 0.01523).abs() < 1e-4);
         assert!((estimate.margin() - 2.0543).abs() < 1e-3);
+        assert!((Interval::of(&[1.0, 2.0, 3.0, 4.0]).margin.unwrap() - 2.0543).abs() < 1e-3);
+        assert_eq!(Interval::of(&[1.0]).margin, None);
     }
 
     #[test]

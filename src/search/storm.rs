@@ -2,20 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rand::RngExt;
-
-use super::evolution::{self, Candidate, Population};
-use super::{Lab, Measured, TrialId, ranking};
-use crate::learn::CostModel;
+use super::evolution::{self, Candidate, ELITE, Population};
+use super::lessons::Lessons;
+use super::{BARREN_ROUNDS, Lab, Measured, ranking};
 use crate::record::Phase;
-use crate::space::{Description, Point, Rng, Space};
+use crate::space::{Description, Point, Rng, Space, below};
 
 const ROUND: usize = 8;
-const ELITE: usize = 12;
-/// The model learns from this many of the fastest trials, and as many of the latest.
-const REMEMBERED: usize = 200;
-/// The storm gives up after this many rounds in a row whose programs had all been measured.
-const BARREN_ROUNDS: u32 = 16;
 
 // These are in the model's unit, the logarithm of time.
 /// The handicap of a point that is one decision away from another in its batch.
@@ -27,7 +20,7 @@ const PLAUSIBLE: f32 = 0.7;
 
 /// Runs until the lab has `until` trials, or has spent `time_share` of its time.
 pub async fn run<L: Lab>(
-    space: &impl Space,
+    space: &dyn Space,
     lab: &mut L,
     rng: &mut Rng,
     (until, time_share): (usize, f64),
@@ -61,12 +54,12 @@ pub async fn run<L: Lab>(
 struct Storm {
     tried: BTreeSet<Point>,
     trials_by_sketch: BTreeMap<String, u32>,
-    training_set: BTreeMap<TrialId, Description>,
+    lessons: Lessons,
     survivors: Vec<Candidate>,
 }
 
 impl Storm {
-    fn observe(&mut self, space: &impl Space, trials: &[Measured]) {
+    fn observe(&mut self, space: &dyn Space, trials: &[Measured]) {
         for Measured { point, .. } in trials {
             self.tried.insert(point.clone());
             *self.trials_by_sketch.entry(space.sketch(point)).or_default() += 1;
@@ -75,34 +68,24 @@ impl Storm {
 
     fn propose(
         &mut self,
-        space: &impl Space,
+        space: &dyn Space,
         trials: &[Measured],
         curiosity: f32,
         rng: &mut Rng,
     ) -> Vec<Point> {
         let ranking = ranking(trials);
-        let model = self.train(space, trials, &ranking);
+        let model = self.lessons.cost_model(space, trials);
         let elite: Vec<_> = ranking.iter().take(ELITE).map(|&trial| &trials[trial].point).collect();
         let survivors = std::mem::take(&mut self.survivors);
-        let mut population = Population::new(space, &model, &self.tried).evolve(survivors, &elite, rng);
+        let cost = |_: &Point, description: &Description| model.predict(description);
+        let mut population = Population::new(space, &cost, &self.tried).evolve(survivors, &elite, rng);
 
         let mut batch = self.take_promising(&mut population, curiosity);
-        let best_guess = ranking.first().and_then(|best| self.training_set.get(best)).map(|best| best.guess);
+        let best_guess =
+            ranking.first().and_then(|best| self.lessons.description(*best)).map(|best| best.guess);
         batch.extend(take_plausible(&mut population, best_guess.unwrap_or(f32::MAX), rng));
         self.survivors = evolution::survivors(population);
         batch
-    }
-
-    fn train(&mut self, space: &impl Space, trials: &[Measured], ranking: &[TrialId]) -> CostModel {
-        let latest = (0..trials.len()).rev().take(REMEMBERED);
-        let wanted: BTreeSet<_> = ranking.iter().copied().take(REMEMBERED).chain(latest).collect();
-        let mut described = std::mem::take(&mut self.training_set);
-        let describe =
-            |trial| Some((trial, described.remove(&trial).or_else(|| space.describe(&trials[trial].point))?));
-        self.training_set = wanted.into_iter().filter_map(describe).collect();
-        let examples =
-            self.training_set.iter().map(|(&trial, description)| (description, trials[trial].seconds));
-        CostModel::train(&examples.collect::<Vec<_>>())
     }
 
     /// All of a round but its random pick: the cheapest points, handicapped for teaching little.
@@ -128,7 +111,7 @@ fn likeness(a: &Candidate, b: &Candidate) -> f32 {
     if a.description == b.description {
         return 1.0;
     }
-    1.0 / a.point.0.iter().zip(&b.point.0).filter(|(a, b)| a != b).count() as f32
+    1.0 / a.point.distance(&b.point) as f32
 }
 
 /// A pick that ignores the model, so that its blind spots get measured. It heeds the guess,
@@ -138,6 +121,6 @@ fn take_plausible(population: &mut Vec<Candidate>, best_guess: f32, rng: &mut Rn
     let lowest = (0..population.len()).map(guess).reduce(f32::min)?;
     let limit = best_guess.max(lowest) + PLAUSIBLE;
     let plausible: Vec<_> = (0..population.len()).filter(|&at| guess(at) <= limit).collect();
-    let at = plausible[rng.random_range(0..plausible.len() as u32) as usize];
+    let at = plausible[below(rng, plausible.len())];
     Some(population.remove(at).point)
 }

@@ -1,14 +1,13 @@
 //! Measures programs on this machine's CPU, in this process.
 
-use super::Measurer;
-use crate::check::{Case, Checker};
+use super::fixture::{Fixture, Outputs, Shared};
+use super::{Measurer, Subject};
 use crate::device::cpu::{Buffer, Device, Edge, Kernel};
 use crate::device::{Clock, Probe, Reading, Runner};
 use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
 use crate::search::statistics::median;
-use crate::workload::{Array, Role, Tensor, Workload};
 
 /// A sample is the median of this many slices, or of as many as fit in this many seconds.
 const SLICES: usize = 5;
@@ -20,10 +19,9 @@ const NEEDS_NO_WARM_UP: f64 = 0.05;
 
 pub struct CpuMeasurer {
     device: Device,
-    /// The inputs, weights and outputs, in declaration order.
-    tensors: Vec<Tensor>,
-    checker: Checker,
-    /// Their buffers in each of the checker's cases. Checking finds reads past the end, and timing
+    tensors: Vec<Shared>,
+    fixture: Fixture,
+    /// Their buffers in each of the fixture's cases. Checking finds reads past the end, and timing
     /// those before the start.
     cases: Vec<Vec<Buffer>>,
     timed: Vec<Buffer>,
@@ -36,17 +34,44 @@ pub struct CpuKernel {
 }
 
 impl CpuMeasurer {
-    pub fn new(device: Device, workload: &Workload, seed: u64) -> Result<CpuMeasurer, String> {
-        let tensors: Vec<_> =
-            workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary).cloned().collect();
-        let checker = Checker::new(workload, seed);
-        let cases = checker
-            .cases()
-            .iter()
-            .map(|case| buffers(&tensors, case, Edge::End))
-            .collect::<Result<_, _>>()?;
-        let timed = buffers(&tensors, &checker.cases()[0], Edge::Start)?;
-        Ok(CpuMeasurer { device, tensors, checker, cases, timed })
+    pub fn new(mut device: Device, subject: impl Into<Subject>, seed: u64) -> Result<CpuMeasurer, String> {
+        let subject = subject.into();
+        subject.check_device(device.hardware().target.name()).map_err(|unfit| unfit.0)?;
+        let (tensors, fixture) = (subject.shared(), Fixture::new(&subject, seed));
+        if fixture.is_users() {
+            device.compile_as_templates();
+        }
+        let buffers = |case, edge| {
+            let buffer = |(at, tensor): (usize, &Shared)| match fixture.contents(case, at) {
+                Some(contents) => Buffer::holding(&contents, edge),
+                None => Buffer::zeroed(tensor.bytes as usize, edge),
+            };
+            tensors.iter().enumerate().map(buffer).collect::<Result<Vec<_>, _>>()
+        };
+        let cases = (0..fixture.cases()).map(|case| buffers(case, Edge::End)).collect::<Result<_, _>>()?;
+        let timed = buffers(0, Edge::Start)?;
+        Ok(CpuMeasurer { device, tensors, fixture, cases, timed })
+    }
+
+    fn run(&mut self, kernel: &mut Kernel, case: usize) -> Outputs {
+        let buffers = &mut self.cases[case];
+        kernel.poison();
+        for (at, buffer) in outputs(&self.tensors, buffers) {
+            match self.fixture.contents(case, at) {
+                Some(contents) => buffer.bytes().copy_from_slice(&contents),
+                None => buffer.poison(),
+            }
+        }
+        let bound = kernel.bind(buffers);
+        bound.prepare();
+        bound.run(1);
+        outputs(&self.tensors, buffers).map(|(at, buffer)| (at, buffer.bytes().to_vec())).collect()
+    }
+
+    fn restore_timed(&mut self) {
+        for (at, buffer) in outputs(&self.tensors, &mut self.timed) {
+            self.fixture.contents(0, at).inspect(|contents| buffer.bytes().copy_from_slice(contents));
+        }
     }
 }
 
@@ -64,6 +89,7 @@ impl Measurer for CpuMeasurer {
 
     async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<CpuKernel, Failure> {
         let mut kernel = self.device.load(program)?;
+        self.restore_timed();
         let grids = kernel.grids();
         let (probe, bound) =
             (Probe::new(Clock::default(), Runner::Cpu, hopeless, grids.len()), kernel.bind(&mut self.timed));
@@ -78,16 +104,14 @@ impl Measurer for CpuMeasurer {
 
     async fn check(&mut self, CpuKernel { kernel, is_prepared }: &mut CpuKernel) -> Result<Verdict, Failure> {
         *is_prepared = false;
+        if let Some(example) = self.fixture.wanted_example() {
+            let outputs = self.run(&mut self.device.load(&example)?, 0);
+            self.fixture.learn(outputs);
+        }
         let mut verdict = Verdict::Unchecked;
-        for (case, buffers) in self.cases.iter_mut().enumerate() {
-            kernel.poison();
-            outputs(&self.tensors, buffers).for_each(|(_, buffer)| buffer.poison());
-            let bound = kernel.bind(buffers);
-            bound.prepare();
-            bound.run(1);
-            let outputs = outputs(&self.tensors, buffers)
-                .map(|(tensor, buffer)| Array::from_bytes(tensor.dtype, buffer.bytes()));
-            if self.checker.judge(case, &outputs.collect::<Vec<_>>())? == Verdict::Passed {
+        for case in 0..self.cases.len() {
+            let outputs = self.run(kernel, case);
+            if self.fixture.judge(case, &outputs)? == Verdict::Passed {
                 verdict = Verdict::Passed;
             }
         }
@@ -95,6 +119,7 @@ impl Measurer for CpuMeasurer {
     }
 
     async fn time(&mut self, CpuKernel { kernel, is_prepared }: &mut CpuKernel) -> Result<f64, Failure> {
+        self.restore_timed();
         let bound = kernel.bind(&mut self.timed);
         if !std::mem::replace(is_prepared, true) {
             bound.prepare();
@@ -118,18 +143,9 @@ impl Measurer for CpuMeasurer {
     }
 }
 
-fn buffers(tensors: &[Tensor], case: &Case, edge: Edge) -> Result<Vec<Buffer>, String> {
-    let mut inputs = case.inputs.iter();
-    let buffer = |tensor: &Tensor| match (tensor.role != Role::Output).then(|| inputs.next()).flatten() {
-        Some(input) => Buffer::holding(&input.to_bytes(), edge),
-        None => Buffer::zeroed(tensor.bytes() as usize, edge),
-    };
-    tensors.iter().map(buffer).collect()
-}
-
 fn outputs<'a>(
-    tensors: &'a [Tensor],
+    tensors: &[Shared],
     buffers: &'a mut [Buffer],
-) -> impl Iterator<Item = (&'a Tensor, &'a mut Buffer)> {
-    tensors.iter().zip(buffers).filter(|(tensor, _)| tensor.role == Role::Output)
+) -> impl Iterator<Item = (usize, &'a mut Buffer)> {
+    buffers.iter_mut().enumerate().filter(|&(at, _)| tensors[at].is_output)
 }

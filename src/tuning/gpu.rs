@@ -1,25 +1,23 @@
 //! Measures programs on a GPU, through WebGPU or CUDA.
 
-use super::Measurer;
-use crate::check::Checker;
-use crate::device::{Accelerator, Kernel, Pace, webgpu};
+use super::fixture::{Fixture, Outputs, Shared};
+use super::{Measurer, Subject};
+use crate::device::{Accelerator, Kernel, Pace, Reading, webgpu};
 use crate::hardware::Hardware;
 use crate::lower::Unfit;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, Verdict};
-use crate::workload::{Array, Role, Tensor, Workload};
 
-/// The checker's case on which kernels are timed.
+/// The fixture's case on which kernels are timed.
 const TIMED_CASE: usize = 0;
 /// Checking keeps several copies of each tensor, and wasm has 4 GiB in all.
 const MOST_BYTES_IN_WASM: u64 = 512 << 20;
 
 pub struct GpuMeasurer<D: Accelerator = webgpu::Device> {
     device: D,
-    /// The inputs, weights and outputs, in declaration order.
-    tensors: Vec<Tensor>,
-    checker: Checker,
-    /// Their buffers in each of the checker's cases, which all kernels share. Empty until needed.
+    tensors: Vec<Shared>,
+    fixture: Fixture,
+    /// Their buffers in each of the fixture's cases, which all kernels share. Empty until needed.
     cases: Vec<Vec<D::Buffer>>,
 }
 
@@ -34,20 +32,21 @@ pub struct GpuKernel<D: Accelerator = webgpu::Device> {
 
 impl<D: Accelerator> GpuMeasurer<D> {
     /// Refuses a tensor that is too big for the device, before any inputs are generated.
-    pub fn new(device: D, workload: &Workload, seed: u64) -> Result<Self, Unfit> {
-        let tensors: Vec<Tensor> =
-            workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary).cloned().collect();
+    pub fn new(device: D, subject: impl Into<Subject>, seed: u64) -> Result<Self, Unfit> {
+        let subject = subject.into();
+        subject.check_device(device.hardware().target.name())?;
+        let tensors = subject.shared();
         for tensor in &tensors {
-            device.check_fit(&tensor.name, tensor.bytes()).map_err(Unfit)?;
+            device.check_fit(&tensor.name, tensor.bytes).map_err(Unfit)?;
         }
-        let total: u64 = tensors.iter().map(Tensor::bytes).sum();
+        let total: u64 = tensors.iter().map(|tensor| tensor.bytes).sum();
         if cfg!(target_arch = "wasm32") && total > MOST_BYTES_IN_WASM {
             return Err(Unfit(format!(
                 "the tensors are too big to check in a browser: they take {total} bytes together, and the limit is \
                  {MOST_BYTES_IN_WASM}. Use smaller sizes, or the command line"
             )));
         }
-        Ok(GpuMeasurer { device, tensors, checker: Checker::new(workload, seed), cases: Vec::new() })
+        Ok(GpuMeasurer { device, tensors, fixture: Fixture::new(&subject, seed), cases: Vec::new() })
     }
 
     pub fn device(&self) -> &D {
@@ -56,14 +55,14 @@ impl<D: Accelerator> GpuMeasurer<D> {
 
     async fn upload_cases(&self) -> Result<Vec<Vec<D::Buffer>>, Failure> {
         let mut cases: Vec<Vec<D::Buffer>> = Vec::new();
-        for case in self.checker.cases() {
-            let (mut inputs, mut buffers) = (case.inputs.iter(), Vec::new());
-            for (position, tensor) in self.tensors.iter().enumerate() {
-                let input = (tensor.role != Role::Output).then(|| inputs.next()).flatten();
+        for case in 0..self.fixture.cases() {
+            let mut buffers = Vec::new();
+            for (at, tensor) in self.tensors.iter().enumerate() {
+                let input = (!tensor.is_output).then(|| self.fixture.contents(case, at)).flatten();
                 buffers.push(match (input, cases.first()) {
-                    (Some(input), _) => self.device.upload(&input.to_bytes()).await?,
-                    (None, Some(first)) => first[position].clone(),
-                    (None, None) => self.device.allocate(tensor.bytes()).await?,
+                    (Some(input), _) => self.device.upload(&input).await?,
+                    (None, Some(first)) => first[at].clone(),
+                    (None, None) => self.device.allocate(tensor.bytes).await?,
                 });
             }
             cases.push(buffers);
@@ -74,19 +73,27 @@ impl<D: Accelerator> GpuMeasurer<D> {
     async fn prepare(&self, kernel: &mut GpuKernel<D>, case: usize) -> Result<(), Failure> {
         kernel.case = None;
         kernel.kernel.bind(self.cases.get(case).ok_or_else(|| lost("its kernels are gone"))?).await?;
+        for (at, buffer) in self.output_buffers(case) {
+            if let Some(contents) = self.fixture.contents(case, at) {
+                self.device.write(buffer, &contents).await?;
+            }
+        }
         kernel.kernel.prepare().await?;
         kernel.case = Some(case);
         Ok(())
     }
 
-    async fn outputs(&self, case: usize) -> Result<Vec<Array>, Failure> {
-        let mut outputs = Vec::new();
-        for (tensor, buffer) in self.tensors.iter().zip(&self.cases[case]) {
-            if tensor.role == Role::Output {
-                outputs.push(self.device.download(buffer, tensor.dtype, tensor.elements() as usize).await?);
-            }
+    fn output_buffers(&self, case: usize) -> impl Iterator<Item = (usize, &D::Buffer)> {
+        self.cases[case].iter().enumerate().filter(|&(at, _)| self.tensors[at].is_output)
+    }
+
+    async fn run(&self, kernel: &mut GpuKernel<D>, case: usize) -> Result<(Reading, Outputs), Failure> {
+        self.prepare(kernel, case).await?;
+        let (reading, mut outputs) = (kernel.kernel.run(1).await?, Vec::new());
+        for (at, buffer) in self.output_buffers(case) {
+            outputs.push((at, self.device.read(buffer).await?));
         }
-        Ok(outputs)
+        Ok((reading, outputs))
     }
 }
 
@@ -107,18 +114,29 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
             self.cases = self.upload_cases().await?;
         }
         let kernel = self.device.compile(program, &self.cases[TIMED_CASE]).await?;
-        self.device.probe(&kernel, hopeless).await?;
-        Ok(GpuKernel { kernel, case: None, pace: Pace::default(), spare_sample: None })
+        let mut kernel = GpuKernel { kernel, case: None, pace: Pace::default(), spare_sample: None };
+        if self.fixture.is_users() {
+            self.prepare(&mut kernel, TIMED_CASE).await?;
+        }
+        if self.fixture.allows_probing() {
+            self.device.probe(&kernel.kernel, hopeless).await?;
+        } else {
+            kernel.kernel.run(1).await?;
+        }
+        Ok(kernel)
     }
 
     async fn check(&mut self, kernel: &mut GpuKernel<D>) -> Result<Verdict, Failure> {
+        if let Some(example) = self.fixture.wanted_example() {
+            let mut example = self.load(&example, None).await?;
+            let (_, outputs) = self.run(&mut example, TIMED_CASE).await?;
+            self.fixture.learn(outputs);
+        }
         let mut verdict = Verdict::Unchecked;
         // The timed case is last, so that its run is warm and recent, and its weights stay laid out.
-        for case in (TIMED_CASE..self.checker.cases().len()).rev() {
-            self.prepare(kernel, case).await?;
-            let reading = kernel.kernel.run(1).await?;
-            let outputs = self.outputs(case).await?;
-            if self.checker.judge(case, &outputs)? == Verdict::Passed {
+        for case in (TIMED_CASE..self.fixture.cases()).rev() {
+            let (reading, outputs) = self.run(kernel, case).await?;
+            if self.fixture.judge(case, &outputs)? == Verdict::Passed {
                 verdict = Verdict::Passed;
             }
             if case == TIMED_CASE {
@@ -133,7 +151,7 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
         if let Some(seconds) = kernel.spare_sample.take() {
             return Ok(seconds);
         }
-        if kernel.case != Some(TIMED_CASE) {
+        if kernel.case != Some(TIMED_CASE) || self.fixture.is_users() {
             self.prepare(kernel, TIMED_CASE).await?;
         }
         let GpuKernel { kernel, pace, .. } = kernel;

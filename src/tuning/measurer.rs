@@ -10,9 +10,11 @@ pub trait Measurer {
     /// A compiled program with its buffers. Dropping it frees them.
     type Kernel;
 
-    /// Kernels run in another process, so none can end the tuning. A lost device is then a worker
+    /// No kernel runs in this process, so none can end the tuning. A lost device is then a worker
     /// that went away, and its trial is held again.
-    const IS_ISOLATED: bool = false;
+    fn is_isolated(&self) -> bool {
+        false
+    }
 
     fn hardware(&self) -> &Hardware;
 

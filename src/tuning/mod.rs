@@ -2,28 +2,33 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 mod cpu;
+mod fixture;
 mod gpu;
 mod host;
 mod measurer;
 mod options;
 mod past;
 mod problem;
+mod replay;
 mod report;
+mod subject;
 mod tuner;
 
+pub use crate::search::Strategy;
 #[cfg(not(target_arch = "wasm32"))]
 pub use cpu::CpuMeasurer;
 pub use gpu::{GpuKernel, GpuMeasurer};
 pub use host::{Host, unless_stopped};
 pub use measurer::Measurer;
-pub use options::{Budget, Options, Strategy, parse_time};
+pub use options::{Budget, Options, parse_time};
 pub use problem::Problem;
+pub use replay::{Deck, Replay};
 pub use report::{Best, Event, Speedup, Stop, Trial, Tuned};
+pub use subject::{Kind, Subject, built_in, built_in_names, examples};
 
 use crate::lower::{KernelSpace, Unfit};
-use crate::record::{Failure, Record, WorkloadId};
+use crate::record::{Failure, FailureKind, Record, WorkloadId};
 use crate::search::Plan;
-use crate::workload::Workload;
 use past::Past;
 use tuner::Tuner;
 
@@ -39,6 +44,8 @@ pub enum Error {
     Log(String),
     #[error("no kernel worked ({trials} tried, then {stop}). The first failed with: {first}")]
     NothingWorks { trials: u32, stop: Stop, first: Failure },
+    #[error("the template fails with the values in its source: {0}")]
+    DefaultFails(Failure),
     #[error("nothing was measured: {0}")]
     NothingMeasured(Stop),
 }
@@ -46,27 +53,31 @@ pub enum Error {
 impl Error {
     /// Whether the fault is in what the user gave.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Error::Options(_) | Error::Unfit(_) | Error::History(_))
+        match self {
+            Error::DefaultFails(failure) => failure.kind != FailureKind::DeviceLost,
+            _ => matches!(self, Error::Options(_) | Error::Unfit(_) | Error::History(_)),
+        }
     }
 }
 
-/// Finds the fastest kernel for a workload. The measurers are of one hardware: the first is open, and
+/// Finds the fastest kernel for a subject. The measurers are of one hardware: the first is open, and
 /// the others join as they open. `history` is the log so far, in order, and may hold other workloads
 /// and devices.
 pub async fn tune(
-    workload: &Workload,
+    subject: impl Into<Subject>,
     measurers: &mut [impl Measurer],
     options: &Options,
     history: &[Record],
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
-    let space = KernelSpace::new(workload, measurers[0].hardware())?;
-    tune_problem(&space, WorkloadId::of(workload), measurers, options, history, host).await
+    let subject = subject.into();
+    let problem = subject.problem(measurers[0].hardware(), KernelSpace::new)?;
+    tune_problem(&*problem, subject.id(), measurers, options, history, host).await
 }
 
 /// [`tune`], for any space of programs.
 pub async fn tune_problem(
-    problem: &impl Problem,
+    problem: &dyn Problem,
     workload: WorkloadId,
     measurers: &mut [impl Measurer],
     options: &Options,
@@ -75,15 +86,17 @@ pub async fn tune_problem(
 ) -> Result<Tuned, Error> {
     options.validate()?;
     history.iter().chain(&options.priors).try_for_each(Record::validate).map_err(Error::History)?;
-    let budget = options.budget()?;
+    let budget = options.budget_for(problem)?;
     let past = Past::recall(problem, &workload, measurers[0].hardware(), history, &options.priors);
     let plan = Plan {
+        strategy: options.strategy(),
+        workers: measurers.len(),
         explore: budget.explore as usize,
         trials: budget.trials as usize,
         suggestions: past.suggestions,
         seed: options.seed,
     };
-    let mut tuner = Tuner::new(problem, workload, measurers, host, budget, options.time);
+    let mut tuner = Tuner::new(problem, workload, measurers, host, budget, options);
     tuner.replay(past.trials);
     let stop = tuner.search(&plan).await?;
     tuner.conclude(stop, options.seed).await

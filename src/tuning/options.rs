@@ -1,20 +1,20 @@
 //! What a user can ask of a tuning.
 
-use std::fmt;
-use std::str::FromStr;
-
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Error;
 use crate::record::Record;
+use crate::search::Strategy;
+use crate::space::Space;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
-    pub strategy: Strategy,
+    /// When absent it is `stormdrop`, or `dpansor` if `explore` or `exploit` is given.
+    pub strategy: Option<Strategy>,
     /// The most distinct candidates in all, failed and resumed ones included. When absent it is
-    /// 300, or more if `explore` and `exploit` need more.
+    /// 300, or more if `explore` and `exploit` need more, or the whole space for `grid`.
     pub trials: Option<u32>,
     /// DPAnsor's K: the trials of the storm, the default schedule included.
     pub explore: Option<u32>,
@@ -30,20 +30,7 @@ pub struct Options {
     pub priors: Vec<Record>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(rename_all = "lowercase")]
-pub enum Strategy {
-    /// The storm, then the raindrop from its best.
-    #[default]
-    Dpansor,
-    /// The storm alone.
-    Ansor,
-    /// The raindrop alone, from the default schedule.
-    Droplet,
-}
-
-/// How the trials are shared out.
+/// How the trials are shared out. Only the paper's strategies set any aside to exploit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Budget {
@@ -54,6 +41,14 @@ pub struct Budget {
 
 impl Options {
     pub const DEFAULT_TRIALS: u32 = 300;
+    /// The largest space that `grid` takes on without being told how many trials to spend.
+    const LARGEST_GRID: u32 = 100_000;
+
+    pub fn strategy(&self) -> Strategy {
+        let usual =
+            if self.explore.or(self.exploit).is_some() { Strategy::Dpansor } else { Strategy::Stormdrop };
+        self.strategy.unwrap_or(usual)
+    }
 
     pub fn validate(&self) -> Result<(), Error> {
         if let Some(time) = self.time.filter(|time| !(time.is_finite() && *time > 0.0)) {
@@ -62,8 +57,21 @@ impl Options {
         self.budget().map(drop)
     }
 
+    pub fn budget_for(&self, space: &dyn Space) -> Result<Budget, Error> {
+        if self.strategy() != Strategy::Grid || self.trials.is_some() {
+            return self.budget();
+        }
+        match space.points().take(Options::LARGEST_GRID as usize + 1).count() as u32 {
+            trials @ ..=Options::LARGEST_GRID => Ok(Budget { trials, explore: trials, exploit: 0 }),
+            _ => Err(Error::Options(format!(
+                "the space has over {} points, which is too many for grid; give the number of trials",
+                Options::LARGEST_GRID
+            ))),
+        }
+    }
+
     pub fn budget(&self) -> Result<Budget, Error> {
-        let Options { strategy, explore, exploit, .. } = *self;
+        let (strategy, explore, exploit) = (self.strategy(), self.explore, self.exploit);
         match (strategy, explore, exploit) {
             (Strategy::Ansor, _, Some(1..)) => {
                 Err(Error::Options("ansor has no raindrop, so it takes no exploit".into()))
@@ -71,7 +79,10 @@ impl Options {
             (Strategy::Droplet, Some(2..), _) => {
                 Err(Error::Options("droplet has no storm, so it takes no explore".into()))
             }
-            _ => Ok(()),
+            (Strategy::Dpansor | Strategy::Ansor | Strategy::Droplet, ..) | (_, None, None) => Ok(()),
+            _ => Err(Error::Options(format!(
+                "explore and exploit are dpansor's, and {strategy} takes neither"
+            ))),
         }?;
         // The default schedule is always the first trial, and is not the raindrop's.
         let explore = explore.map(|explore| explore.max(1));
@@ -81,37 +92,16 @@ impl Options {
             (None, exploit) => exploit.unwrap_or(0).saturating_add(1).max(Options::DEFAULT_TRIALS),
         });
         let (explore, exploit) = match strategy {
-            Strategy::Ansor => (explore.unwrap_or(trials), 0),
             Strategy::Droplet => (1, exploit.unwrap_or(trials)),
             Strategy::Dpansor => {
                 let exploit = exploit.unwrap_or((trials / 3).min(100));
                 (explore.unwrap_or(trials.saturating_sub(exploit).max(1)), exploit)
             }
+            _ => (explore.unwrap_or(trials), 0),
         };
         let explore = explore.min(trials);
         let exploit = exploit.min(trials - explore);
         Ok(Budget { trials: explore + exploit, explore, exploit })
-    }
-}
-
-impl Strategy {
-    pub const ALL: [Strategy; 3] = [Strategy::Dpansor, Strategy::Ansor, Strategy::Droplet];
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-impl FromStr for Strategy {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Strategy, String> {
-        Strategy::ALL.into_iter().find(|strategy| strategy.to_string() == name).ok_or_else(|| {
-            let names = Strategy::ALL.map(|strategy| strategy.to_string()).join(", ");
-            format!("there is no strategy `{name}`; choose from {names}")
-        })
     }
 }
 

@@ -25,16 +25,14 @@ pub struct Finished {
 
 impl Past {
     pub fn recall(
-        problem: &impl Problem,
+        problem: &dyn Problem,
         workload: &WorkloadId,
         hardware: &Hardware,
         history: &[Record],
         priors: &[Record],
     ) -> Past {
-        let fingerprint = hardware.fingerprint();
-        let (here, mut elsewhere): (Vec<_>, Vec<_>) = history.iter().partition(|record| {
-            record.workload.hash == workload.hash && record.hardware.fingerprint() == fingerprint
-        });
+        let (here, mut elsewhere): (Vec<_>, Vec<_>) =
+            history.iter().partition(|record| record.is_of(workload, hardware));
         let mut trials = Vec::new();
         let sources = by_source(here);
         let has_one_trial = sources.len() == 1;
@@ -90,7 +88,7 @@ fn interrupted() -> Outcome {
 
 /// Times compare only within one workload on one device, so each of those offers its fastest
 /// point, then each its second, and so on. This workload's go before any other's.
-fn suggest(problem: &impl Problem, workload: &WorkloadId, records: &[&Record]) -> Vec<Point> {
+fn suggest(problem: &dyn Problem, workload: &WorkloadId, records: &[&Record]) -> Vec<Point> {
     let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for record in records.iter().filter(|record| record.outcome.seconds().is_some()) {
         runs.entry((&record.workload.hash, record.hardware.fingerprint())).or_default().push(record);

@@ -4,11 +4,38 @@ use crate::emit;
 use crate::lower::KernelSpace;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, source_hash, unlowered_hash};
-use crate::space::{Point, Space};
+use crate::recording::Recording;
+use crate::space::{Grid, Point, Space};
+use crate::template::Template;
 
 /// A space whose points are programs.
 pub trait Problem: Space {
     fn program(&self, point: &Point) -> Result<Program, Failure>;
+
+    /// The default point is the user's own work, so if it fails they must hear of it at once.
+    fn rests_on_default(&self) -> bool {
+        false
+    }
+}
+
+impl Problem for Grid<Template> {
+    fn program(&self, point: &Point) -> Result<Program, Failure> {
+        let program =
+            self.rule.program(point).map_err(|message| Failure { kind: FailureKind::Illegal, message })?;
+        Ok(Program { schedule: self.parameters(point), ..program })
+    }
+
+    fn rests_on_default(&self) -> bool {
+        true
+    }
+}
+
+impl Problem for Grid<Recording> {
+    /// Its source is just its parameters.
+    fn program(&self, point: &Point) -> Result<Program, Failure> {
+        let schedule = self.parameters(point);
+        Ok(Program { source: format!("{:#}\n", serde_json::json!(schedule)), schedule, ..Program::default() })
+    }
 }
 
 impl Problem for KernelSpace {
@@ -21,7 +48,7 @@ impl Problem for KernelSpace {
 }
 
 /// A point's program, and the hash under which the log knows it.
-pub fn hashed_program(problem: &impl Problem, point: &Point) -> (String, Result<Program, Failure>) {
+pub fn hashed_program(problem: &dyn Problem, point: &Point) -> (String, Result<Program, Failure>) {
     let program = problem.program(point);
     (program.as_ref().map_or_else(|_| unlowered_hash(&problem.parameters(point)), source_hash), program)
 }

@@ -32,7 +32,7 @@ pub enum Event {
         parameters: Parameters,
         source: String,
     },
-    /// The raindrop tested the trial `challenger` against the trial `incumbent` on fresh pairs.
+    /// The search tested the trial `challenger` against the trial `incumbent` on fresh pairs.
     Test {
         challenger: u32,
         incumbent: u32,
@@ -41,7 +41,7 @@ pub enum Event {
         p: f64,
         passed: bool,
     },
-    /// The raindrop went from one trial to another. `changes` has the decisions' new values.
+    /// The lead passed from one trial to another. `changes` has the decisions' new values.
     Move {
         from: u32,
         to: u32,

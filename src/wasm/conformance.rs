@@ -16,7 +16,7 @@ use crate::lower::KernelSpace;
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
 use crate::space::{Parameters, Rng, Space};
-use crate::tuning::{GpuMeasurer, Measurer};
+use crate::tuning::{GpuMeasurer, Measurer, Subject};
 
 /// Bounds the drawing in a space with few valid points.
 const DRAWS: usize = 100_000;
@@ -34,10 +34,12 @@ pub async fn check_random_schedules(
     count: usize,
     seed: u32,
 ) -> Result<JsValue, JsValue> {
-    let workload = from_js::<Source>(source)?.parse()?;
+    let Subject::Workload(workload) = from_js::<Source>(source)?.parse()? else {
+        return Err(Fault::other("only a workload has schedules").into());
+    };
     let device = Device::open(None).await.map_err(Fault::other)?;
     let space = KernelSpace::new(&workload, device.hardware()).map_err(Fault::other)?;
-    let mut measurer = GpuMeasurer::new(device, &workload, seed.into()).map_err(Fault::other)?;
+    let mut measurer = GpuMeasurer::new(device, &*workload, seed.into()).map_err(Fault::other)?;
 
     let (mut rng, mut seen) = (Rng::seed_from_u64(seed.into()), BTreeSet::new());
     let points = (0..DRAWS)

@@ -15,15 +15,16 @@ use tsify::Tsify;
 use wasm_bindgen::prelude::*;
 
 use crate::agent::protocol::Open;
-use crate::agent::{self, Remote};
+use crate::agent::{self, Anywhere, Remote};
 use crate::device::Accelerator;
 use crate::device::webgpu::Device;
-use crate::emit::{DEFAULT_PREFIX, Export};
-use crate::tuning::{self, GpuMeasurer, Tuned};
-use crate::workload::EXAMPLES;
+use crate::emit::DEFAULT_PREFIX;
+use crate::record::Record;
+use crate::recording;
+use crate::tuning::{self, GpuMeasurer, Replay, Subject, Tuned};
 use fault::Fault;
 use host::JsHost;
-use request::{Source, TuneRequest};
+use request::{RecordRequest, Source, TuneRequest};
 use socket::Network;
 use summary::Summary;
 
@@ -55,41 +56,45 @@ pub async fn tune(
     network: Network,
 ) -> Result<JsValue, JsValue> {
     let mut request: TuneRequest = from_js(request)?;
-    let workload = request.source.parse()?;
+    let subject = request.source.parse()?;
     let options = request.take_options()?;
-    let tuned = match request.agents()?[..] {
-        [] => {
-            let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
-            let measurer = GpuMeasurer::new(device, &workload, options.seed).map_err(Fault::other)?;
-            tuning::tune(&workload, &mut [measurer], &options, &request.log, &mut host).await
+    let mut measurers = match (&subject, &request.agents()?[..]) {
+        (Subject::Recording(recording), _) => {
+            vec![Anywhere::Replay(Replay::new(recording.clone(), options.seed))]
         }
-        ref agents => {
-            let open = Open::new(
-                &agents[0].device,
-                request.threads,
-                request.source.text()?,
-                &workload,
-                options.seed,
-            );
+        (_, []) => {
+            subject
+                .check_device("webgpu")
+                .map_err(|unfit| Fault::other(format!("{unfit}: tune it through an agent")))?;
+            let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
+            vec![Anywhere::Here(
+                GpuMeasurer::new(device, &subject, options.seed).map_err(Fault::other)?.into(),
+            )]
+        }
+        (_, agents) => {
+            let open =
+                Open::new(&agents[0].device, request.threads, request.source.text()?, &subject, options.seed);
+            let open = open.with_files(&request.source.files());
             let connecting = async {
                 Remote::connect(agent::dials(agents, move |url| network.link(url)).await?, open).await
             };
             let remotes = tuning::unless_stopped(connecting, &host).await.map_err(Fault::other)?;
-            tuning::tune(&workload, &mut remotes.map_err(Fault::other)?, &options, &request.log, &mut host)
-                .await
+            Anywhere::remotes(remotes.map_err(Fault::other)?)
         }
     };
-    let tuned = tuned.map_err(Fault::other)?;
-    let Tuned { program, hardware, best, .. } = &tuned;
-    let files = Export {
-        program,
-        hardware,
-        sizes: &workload.sizes,
-        seconds: Some(best.seconds),
-        prefix: DEFAULT_PREFIX,
-    }
-    .files();
-    Ok(to_js(&Exported { tuned, files }))
+    let tuned = tuning::tune(&subject, &mut measurers, &options, &request.log, &mut host)
+        .await
+        .map_err(Fault::other)?;
+    Ok(to_js(&Exported { files: subject.export(&tuned, DEFAULT_PREFIX), tuned }))
+}
+
+#[wasm_bindgen]
+pub fn record(
+    #[wasm_bindgen(unchecked_param_type = "RecordRequest")] request: JsValue,
+) -> Result<String, JsValue> {
+    let RecordRequest { records, format } = from_js(request)?;
+    records.iter().try_for_each(Record::validate).map_err(Fault::option)?;
+    Ok(recording::write(&records, format).map_err(Fault::other)?)
 }
 
 #[wasm_bindgen(unchecked_return_type = "Summary")]
@@ -99,7 +104,7 @@ pub fn inspect(#[wasm_bindgen(unchecked_param_type = "Source")] source: JsValue)
 
 #[wasm_bindgen(unchecked_return_type = "Example[]")]
 pub fn examples() -> JsValue {
-    to_js(&EXAMPLES.map(|(name, text)| Example { name, text }).as_slice())
+    to_js(&Vec::from_iter(tuning::examples().map(|(name, text)| Example { name, text })))
 }
 
 #[wasm_bindgen(js_name = describeDevice, unchecked_return_type = "Hardware")]

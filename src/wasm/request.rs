@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_bytes::ByteBuf;
 use tsify::Tsify;
 
 use super::Fault;
@@ -10,8 +11,9 @@ use crate::agent::Address;
 use crate::device::webgpu::Ceiling;
 use crate::hardware::Limits;
 use crate::record::{Log, Record};
-use crate::tuning::Options;
-use crate::workload::{self, EXAMPLES, Workload};
+use crate::recording::Format;
+use crate::template::{self, Files};
+use crate::tuning::{Kind, Options, Subject, built_in, built_in_names};
 
 #[derive(Deserialize, Tsify)]
 pub struct Source {
@@ -19,6 +21,17 @@ pub struct Source {
     workload: String,
     #[tsify(type = "Record<string, number>")]
     sizes: BTreeMap<String, i64>,
+    #[serde(default)]
+    #[tsify(type = "Record<string, Uint8Array>")]
+    files: BTreeMap<String, ByteBuf>,
+}
+
+#[derive(Deserialize, Tsify)]
+pub struct RecordRequest {
+    #[tsify(type = "readonly LogRecord[]")]
+    pub records: Vec<Record>,
+    #[tsify(type = "RecordingFormat")]
+    pub format: Format,
 }
 
 #[derive(Deserialize, Tsify)]
@@ -39,9 +52,15 @@ pub struct TuneRequest {
 }
 
 impl Source {
-    pub fn parse(&self) -> Result<Workload, Fault> {
-        let sizes: Vec<_> = self.sizes.clone().into_iter().collect();
-        Ok(workload::parse(self.text()?, &sizes)?)
+    pub fn parse(&self) -> Result<Subject, Fault> {
+        let (text, sizes) = (self.text()?, Vec::from_iter(self.sizes.clone()));
+        Ok(Subject::read(Kind::of(text), text, &sizes, &self.files())?)
+    }
+
+    /// Those that the text names.
+    pub fn files(&self) -> Files {
+        let given = |name: &str| Some((name.into(), self.files.get(name)?.to_vec()));
+        template::files(&self.workload).into_iter().filter_map(given).collect()
     }
 
     /// One word is never a workload's text, so it is a name.
@@ -50,8 +69,8 @@ impl Source {
         if word.is_empty() || !word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
             return Ok(word);
         }
-        EXAMPLES.iter().find(|(name, _)| *name == word).map(|(_, text)| *text).ok_or_else(|| {
-            let names = EXAMPLES.map(|(name, _)| name).join(", ");
+        built_in(word).ok_or_else(|| {
+            let names = built_in_names();
             let message = format!("`{word}` is neither a workload's text nor one of the built-in {names}");
             Fault::Workload { message, span: None }
         })

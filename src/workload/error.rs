@@ -34,21 +34,21 @@ pub struct Span {
 }
 
 /// A stretch of the text, in bytes from after the byte-order mark.
-pub(super) type Place = Range<usize>;
+pub(crate) type Place = Range<usize>;
 
 /// An error whose line and column are not yet worked out.
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     pub message: String,
     pub place: Option<Place>,
 }
 
-pub(super) type Result<T> = std::result::Result<T, Mistake>;
+pub(crate) type Result<T> = std::result::Result<T, Mistake>;
 
-pub(super) fn fail<T>(place: &Place, message: impl Into<String>) -> Result<T> {
+pub(crate) fn fail<T>(place: &Place, message: impl Into<String>) -> Result<T> {
     Err(Mistake { message: message.into(), place: Some(place.clone()) })
 }
 
-pub(super) fn without_byte_order_mark(text: &str) -> &str {
+pub(crate) fn without_byte_order_mark(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
@@ -89,7 +89,7 @@ impl Error {
 }
 
 /// A question to append to the message about an unknown name, if one of `known` is close to it.
-pub(super) fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
     known
         .map(|other| (edit_distance(name, other), other))
         .filter(|&(distance, _)| distance <= (name.len() + 1) / 3)

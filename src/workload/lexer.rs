@@ -40,16 +40,16 @@ impl fmt::Display for Token<'_> {
 
 const LINE_BREAKS: [char; 2] = ['\n', '\r'];
 
-/// The tokens of a text whose brackets match. The last is an [`Kind::End`].
-pub fn tokenize(text: &str) -> Result<Vec<Token<'_>>> {
+/// The tokens of a text whose brackets match, from an offset on. The last is an [`Kind::End`].
+pub fn tokenize(text: &str, start: usize) -> Result<Vec<Token<'_>>> {
     let mut tokens: Vec<Token> = Vec::new();
     let mut open_brackets = Vec::new();
     // Just after the last token, so that an error there is shown beside what it follows.
     let end = |tokens: &[Token]| {
-        let at = tokens.last().map_or(0, |last| last.place.end);
+        let at = tokens.last().map_or(start, |last| last.place.end);
         Token { kind: Kind::End, text: "", place: at..at }
     };
-    let mut at = 0;
+    let mut at = start;
     while let Some(first) = text[at..].chars().next() {
         if first == '#' {
             at += text[at..].find(LINE_BREAKS).unwrap_or(text.len() - at);

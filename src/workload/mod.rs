@@ -1,10 +1,11 @@
 //! The `.drop` language: tensor expressions, their parser, and the reference interpreter.
 
 mod array;
-mod error;
+pub(crate) mod error;
 mod estimate;
 mod examples;
 mod expr;
+mod formula;
 mod index;
 mod interpreter;
 mod lexer;
@@ -21,6 +22,7 @@ pub use error::{Error, Span};
 pub use estimate::Estimate;
 pub use examples::EXAMPLES;
 pub use expr::{BinaryOp, Comparison, Condition, Expr, Read, ReduceOp, UnaryOp};
+pub use formula::{Division, Formula};
 pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
 pub use interpreter::Interpreter;
 
@@ -119,7 +121,7 @@ pub fn parse(text: &str, sizes: &[(String, i64)]) -> Result<Workload, Error> {
         return Err(Error { message, span: None });
     }
     let source = error::without_byte_order_mark(text);
-    lexer::tokenize(source)
+    lexer::tokenize(source, 0)
         .and_then(|tokens| parser::statements(&tokens))
         .and_then(|statements| resolve::workload(source, &statements, sizes))
         .map_err(|mistake| mistake.locate(text))

@@ -20,6 +20,13 @@ pub fn statements<'a>(tokens: &[Token<'a>]) -> Result<Vec<Statement<'a>>> {
     Ok(statements)
 }
 
+/// A line of them, separated by commas.
+pub fn expressions<'a>(tokens: &[Token<'a>]) -> Result<Vec<Node<'a>>> {
+    let mut parser = Parser { tokens, next: 0, nesting: 0 };
+    let expressions = parser.separated(Parser::expression)?;
+    if parser.peek(0).kind == Kind::End { Ok(expressions) } else { parser.expected("the end of the line") }
+}
+
 struct Parser<'t, 'a> {
     tokens: &'t [Token<'a>],
     next: usize,

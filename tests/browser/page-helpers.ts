@@ -44,4 +44,6 @@ export async function downloadLog(page: Page): Promise<LogRecord[]> {
     .map((line) => JSON.parse(line));
 }
 
-export const endedTrials = (log: LogRecord[]) => log.filter(({ outcome }) => outcome.status !== "started");
+/** The record that each trial wrote as it ended, and none of those from when it was timed again. */
+export const endedTrials = (log: LogRecord[]) =>
+  log.filter(({ outcome }) => outcome.status !== "started" && !("retimed" in outcome));

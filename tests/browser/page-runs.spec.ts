@@ -30,6 +30,7 @@ test("tunes to the end and downloads, from under a path prefix and no other host
   await expect(field(page, "M")).toBeHidden();
   await field(page, "N").fill("24");
   await field(page, "Trials").fill("9");
+  await page.getByLabel("Strategy").selectOption("Storm, then raindrop");
   await button(page, "Tune").click();
 
   await expect(status(page)).toHaveText("Done All the trials were spent.");

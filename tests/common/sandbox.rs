@@ -63,10 +63,12 @@ impl Sandbox {
         (file.shape().to_vec(), file.into_vec().unwrap())
     }
 
-    /// The records of the log's trials that came to an end.
+    /// The record that each of the log's trials wrote as it ended.
     pub fn finished(&self) -> Vec<Record> {
         let mut records = LogFile::read(&self.path("log.jsonl")).unwrap();
-        records.retain(|record| record.outcome != Outcome::Started);
+        records.retain(|record| {
+            !matches!(record.outcome, Outcome::Started | Outcome::Timed { retimed: Some(_), .. })
+        });
         records
     }
 

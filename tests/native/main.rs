@@ -18,3 +18,4 @@ mod rig;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod slurm;
+mod templates;

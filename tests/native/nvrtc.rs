@@ -46,6 +46,16 @@ fn workloads_compile() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn the_example_template_compiles_under_its_own_name() {
+    nvrtc::version().unwrap();
+    let text = include_str!("../../examples/templates/transpose.cu");
+    let template = stormdrop::template::read(text, &[], &Default::default()).unwrap();
+    let cubin = nvrtc::compile(&template.program(&template.default_point()).unwrap().source, 86).unwrap();
+    assert!(cubin.windows(11).any(|name| name == b"\0transpose\0"));
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn a_compile_error_names_its_line() {
     nvrtc::version().unwrap();
     assert!(nvrtc::compile("\nnot CUDA", 80).unwrap_err().contains("kernel.cu(2)"));

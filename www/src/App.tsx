@@ -13,7 +13,6 @@ export function App() {
   const agent = useAgent();
   const device: Device = agent.chosen ? { state: "ready", hardware: agent.chosen.hardware } : own;
   const runs = useRuns({ address: agent.chosen?.address, onDeviceTrouble: checkAgain });
-  const canTune = device.state === "ready" && !runs.busy;
   return (
     <div class="page">
       <header class="masthead">
@@ -27,10 +26,13 @@ export function App() {
       <main>
         <DeviceNotice device={device} />
         <div class="columns">
-          <SetupPanel device={device} canTune={canTune} onTune={runs.start}>
+          <SetupPanel device={device} busy={runs.busy} onTune={runs.start}>
             <DevicePicker own={own} agent={agent} />
           </SetupPanel>
-          <RunPanel runs={runs} device={canTune ? device.hardware : undefined} />
+          <RunPanel
+            runs={runs}
+            device={device.state === "ready" && !runs.busy ? device.hardware : undefined}
+          />
         </div>
       </main>
     </div>

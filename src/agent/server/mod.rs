@@ -23,6 +23,8 @@ pub struct Agent {
     pub launchers: Vec<Launcher>,
     /// For clients that name no number.
     pub threads: Option<u32>,
+    /// Clients may bring C or CUDA of their own.
+    pub allows_source: bool,
 }
 
 impl Agent {
@@ -60,6 +62,10 @@ impl Agent {
             };
             match arrived {
                 Either::Left(Ok(text)) => match Request::read(&text) {
+                    Ok(Request::Open(open)) if open.has_native_source() && !self.allows_source => {
+                        let reason = "this agent runs a template in C or CUDA only if it is started with --allow-source";
+                        client.outlet.send(protocol::text(&Reply::refused(reason)));
+                    }
                     Ok(mut request) => {
                         if let Request::Devices { threads, .. } | Request::Open(Open { threads, .. }) =
                             &mut request

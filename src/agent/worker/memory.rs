@@ -2,7 +2,8 @@
 //! keeps several copies, and as much again for the temporaries of its kernels.
 
 use crate::program::Program;
-use crate::workload::{Role, Tensor, Workload};
+use crate::tuning::Subject;
+use crate::workload::Role;
 
 const DEFAULT_MIB: u64 = 1024;
 const VARIABLE: &str = "STORMDROP_MEMORY_MIB";
@@ -14,11 +15,10 @@ pub struct Limit {
 
 impl Limit {
     /// Refuses a workload that is past it.
-    pub fn admitting(workload: &Workload) -> Result<Limit, String> {
+    pub fn admitting(subject: &Subject) -> Result<Limit, String> {
         let mib = std::env::var(VARIABLE).map_or(Ok(DEFAULT_MIB), |text| text.parse());
         let limit = Limit { mib: mib.map_err(|_| format!("{VARIABLE} is not a whole number"))? };
-        let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
-        limit.check("tensors", tensors.map(Tensor::bytes).sum()).map(|_| limit)
+        limit.check("tensors", subject.shared().iter().map(|tensor| tensor.bytes).sum()).map(|_| limit)
     }
 
     pub fn bytes(self) -> u64 {

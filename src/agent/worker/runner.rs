@@ -11,8 +11,7 @@ use crate::agent::process::read_line;
 use crate::agent::protocol::{self, Device, Open, Reply, Request};
 use crate::device::{Accelerator, cpu, cuda, webgpu};
 use crate::hardware::Hardware;
-use crate::tuning::{CpuMeasurer, GpuMeasurer, Measurer};
-use crate::workload::{self, Workload};
+use crate::tuning::{CpuMeasurer, GpuMeasurer, Measurer, Subject};
 
 pub async fn run() {
     let mut requests = requests();
@@ -43,21 +42,22 @@ async fn list_devices(threads: Option<u32>) -> Vec<Device> {
 }
 
 async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<(), Reply> {
-    let workload = workload::parse(&open.workload, &Vec::from_iter(open.sizes)).map_err(Reply::refused)?;
-    let limit = Limit::admitting(&workload).map_err(Reply::refused)?;
-    let (workload, seed) = (&workload, open.seed);
+    let subject = open.subject().map_err(Reply::refused)?;
+    subject.check_device(&open.device).map_err(Reply::refused)?;
+    let limit = Limit::admitting(&subject).map_err(Reply::refused)?;
+    let (subject, seed) = (&subject, open.seed);
     match open.device.as_str() {
         "cpu" => {
             let device = cpu::Device::open(open.threads).map_err(Reply::unavailable)?;
-            answer(workload, limit, CpuMeasurer::new(device, workload, seed), requests).await
+            answer(subject, limit, CpuMeasurer::new(device, subject, seed), requests).await
         }
         "cuda" => {
             let device = cuda::Device::open().map_err(Reply::unavailable)?;
-            answer(workload, limit, GpuMeasurer::new(device, workload, seed), requests).await
+            answer(subject, limit, GpuMeasurer::new(device, subject, seed), requests).await
         }
         "webgpu" => {
             let device = webgpu::Device::open(None).await.map_err(Reply::unavailable)?;
-            answer(workload, limit, GpuMeasurer::new(device, workload, seed), requests).await
+            answer(subject, limit, GpuMeasurer::new(device, subject, seed), requests).await
         }
         other => {
             Err(Reply::refused(format!("there is no device `{other}`; choose from cpu, cuda and webgpu")))
@@ -66,14 +66,14 @@ async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<()
 }
 
 async fn answer(
-    workload: &Workload,
+    subject: &Subject,
     limit: Limit,
     measurer: Result<impl Measurer, impl ToString>,
     requests: impl Iterator<Item = Request>,
 ) -> Result<(), Reply> {
     let measurer = measurer.map_err(Reply::refused)?;
     let hardware = measurer.hardware().clone();
-    let mut session = Session::new(workload, measurer, limit).map_err(Reply::refused)?;
+    let mut session = Session::new(subject, measurer, limit).map_err(Reply::refused)?;
     _ = say(&protocol::text(&Reply::Opened { hardware }));
     for request in requests {
         let (Ok(reply) | Err(reply)) = session.answer(request).await;

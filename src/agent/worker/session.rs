@@ -1,19 +1,19 @@
 //! One workload on one device. Requests name kernels by their schedules, so any may be forgotten.
 
+use std::rc::Rc;
+
 use super::memory::Limit;
 use crate::agent::protocol::{Kernel, MAX_BATCH, Reply, Request};
 use crate::lower::{KernelSpace, Unfit};
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, source_hash};
-use crate::space::Space;
-use crate::tuning::{Measurer, Problem};
-use crate::workload::Workload;
+use crate::tuning::{Measurer, Problem, Subject};
 
 /// A client keeps using a dozen while a batch passes through.
 const KEPT_KERNELS: usize = 24;
 
 pub struct Session<M: Measurer> {
-    space: KernelSpace,
+    space: Rc<dyn Problem>,
     measurer: M,
     limit: Limit,
     /// The least recently used comes first.
@@ -27,9 +27,9 @@ struct Loaded<K> {
 }
 
 impl<M: Measurer> Session<M> {
-    pub fn new(workload: &Workload, measurer: M, limit: Limit) -> Result<Session<M>, Unfit> {
+    pub fn new(subject: &Subject, measurer: M, limit: Limit) -> Result<Session<M>, Unfit> {
         Ok(Session {
-            space: KernelSpace::unrefined(workload, measurer.hardware())?,
+            space: subject.problem(measurer.hardware(), KernelSpace::unrefined)?,
             measurer,
             limit,
             loaded: Vec::new(),

@@ -7,8 +7,6 @@ use libloading::Library;
 
 use crate::device::scratch;
 
-/// A kernel calls no library, and linking without them is quicker.
-const FREESTANDING: &[&str] = if cfg!(target_os = "linux") { &["-nostdlib"] } else { &[] };
 const MESSAGE_LINES: usize = 12;
 
 pub struct Compiler {
@@ -67,8 +65,8 @@ impl Compiler {
         command
             .args(flags)
             .args(["-pipe", "-shared", "-fPIC"])
-            .args(more_flags)
             .arg(&input)
+            .args(more_flags)
             .arg("-o")
             .arg(&library);
         let output = command
@@ -86,10 +84,6 @@ impl Compiler {
             let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             format!("cannot load what was compiled ({cause}); TMPDIR must allow programs to run")
         })
-    }
-
-    pub fn build_kernel(&self, source: &str, flags: &[String]) -> Result<Library, String> {
-        self.build(source, flags, FREESTANDING)
     }
 }
 

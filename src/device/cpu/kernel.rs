@@ -52,6 +52,7 @@ pub struct Kernel {
     /// Each function, and its number of tasks.
     prepare: Vec<(Tasks, u32)>,
     launches: Vec<(Tasks, u32)>,
+    arguments: Vec<Buffer>,
     temporaries: Vec<Buffer>,
     _library: Library,
 }
@@ -71,7 +72,11 @@ impl Kernel {
             .map(|launches| launches.iter().map(step).collect::<Result<_, String>>());
         let temporaries = program.buffers.iter().filter(|buffer| buffer.role == Role::Temporary);
         let temporaries = temporaries.map(|buffer| Buffer::zeroed(buffer.bytes as usize, Edge::Start));
+        let arguments = program.buffers.iter().filter_map(|buffer| buffer.contents.as_ref());
         Ok(Kernel {
+            arguments: arguments
+                .map(|contents| Buffer::holding(contents, Edge::Start))
+                .collect::<Result<_, _>>()?,
             pool,
             prepare: prepare?,
             launches: launches?,
@@ -91,7 +96,12 @@ impl Kernel {
 
     /// `tensors` are the program's inputs, weights and outputs, in declaration order.
     pub fn bind<'a>(&'a mut self, tensors: &'a mut [Buffer]) -> Bound<'a> {
-        let addresses = tensors.iter_mut().chain(&mut self.temporaries).map(Buffer::address).collect();
+        let addresses = tensors
+            .iter_mut()
+            .chain(&mut self.arguments)
+            .chain(&mut self.temporaries)
+            .map(Buffer::address)
+            .collect();
         Bound { kernel: self, addresses }
     }
 }

@@ -9,7 +9,7 @@ use cudarc::driver::{DriverError, result, sys};
 use super::{Memory, failure};
 use crate::check::POISON;
 use crate::device::{self, Reading};
-use crate::program::{Launch, Program};
+use crate::program::{Interface, Launch, Program};
 use crate::record::Failure;
 use crate::workload::Role;
 
@@ -19,6 +19,8 @@ pub struct Kernel {
     /// The caller's tensors, then the temporaries.
     buffers: Vec<Rc<Memory>>,
     roles: Vec<Role>,
+    /// Of each buffer that a template may take by value.
+    contents: Vec<Option<Vec<u8>>>,
     prepare: Vec<Step>,
     launches: Vec<Step>,
 }
@@ -39,6 +41,7 @@ impl Kernel {
             events: Vec::new(),
             buffers: tensors.to_vec(),
             roles,
+            contents: program.buffers.iter().map(|buffer| buffer.contents.clone()).collect(),
             prepare: Vec::new(),
             launches: Vec::new(),
         };
@@ -46,7 +49,9 @@ impl Kernel {
             kernel.events.push(result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT)?);
         }
         for temporary in program.buffers.iter().skip(tensors.len()) {
-            kernel.buffers.push(Memory::zeroed(temporary.bytes as usize)?);
+            let memory = Memory::zeroed(temporary.bytes as usize)?;
+            temporary.contents.iter().try_for_each(|contents| memory.write(contents))?;
+            kernel.buffers.push(memory);
         }
         for (steps, launches) in
             [(&mut kernel.prepare, &program.prepare), (&mut kernel.launches, &program.launches)]
@@ -64,20 +69,20 @@ impl Kernel {
         let (stream, start) = (result::stream::null(), Instant::now());
         let mut addresses: Vec<_> = self.buffers.iter().map(|memory| memory.address).collect();
         let addresses = addresses.as_mut_ptr();
-        // SAFETY: the handles are this kernel's, and each function takes one address for each binding.
+        // SAFETY: the handles are this kernel's, and each function takes one argument for each binding.
         let milliseconds = unsafe {
             result::event::record(self.events[0], stream)?;
             for ((function, launch), grid) in steps {
-                let mut arguments: Vec<_> =
-                    launch.bindings.iter().map(|&binding| addresses.add(binding).cast()).collect();
-                result::launch_kernel(
-                    *function,
-                    grid.into(),
-                    (launch.invocations, 1, 1),
-                    0,
-                    stream,
-                    &mut arguments,
-                )?;
+                let (block, by_value) = match &launch.interface {
+                    Interface::Arguments { block, by_value } => (*block, &by_value[..]),
+                    _ => ([launch.invocations, 1, 1], &[][..]),
+                };
+                let argument = |(at, &binding): (usize, &usize)| match &self.contents[binding] {
+                    Some(value) if by_value[at] => value.as_ptr().cast_mut().cast(),
+                    _ => addresses.add(binding).cast(),
+                };
+                let mut arguments: Vec<_> = launch.bindings.iter().enumerate().map(argument).collect();
+                result::launch_kernel(*function, grid.into(), block.into(), 0, stream, &mut arguments)?;
             }
             result::event::record(self.events[1], stream)?;
             result::event::synchronize(self.events[1])?;

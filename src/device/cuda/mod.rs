@@ -109,11 +109,8 @@ impl Accelerator for Device {
         Memory::zeroed(bytes as usize).map_err(failure)
     }
 
-    async fn upload(&self, contents: &[u8]) -> Result<Rc<Memory>, Failure> {
-        let memory = Memory::zeroed(contents.len()).map_err(failure)?;
-        // SAFETY: it is at least as long.
-        unsafe { result::memcpy_htod_sync(memory.address, contents) }.map_err(failure)?;
-        Ok(memory)
+    async fn write(&self, memory: &Rc<Memory>, contents: &[u8]) -> Result<(), Failure> {
+        memory.write(contents).map_err(failure)
     }
 
     async fn read(&self, memory: &Rc<Memory>) -> Result<Vec<u8>, Failure> {
@@ -142,6 +139,12 @@ impl Memory {
         // SAFETY: it is freed once, when it is dropped.
         let memory = Memory { address: unsafe { result::malloc_sync(bytes) }?, bytes };
         memory.fill(0).map(|()| Rc::new(memory))
+    }
+
+    fn write(&self, contents: &[u8]) -> Result<(), DriverError> {
+        assert!(contents.len() <= self.bytes);
+        // SAFETY: it is at least as long.
+        unsafe { result::memcpy_htod_sync(self.address, contents) }
     }
 
     fn fill(&self, word: u32) -> Result<(), DriverError> {

@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use wgpu::BufferUsages;
 
+const LARGEST_UNIFORM: u64 = 64 << 10;
+
 /// Clones share the memory, and the last one destroys it.
 #[derive(Clone)]
 pub struct Buffer(Rc<Destroying>);
@@ -24,7 +26,10 @@ impl Buffer {
     }
 
     pub(super) fn storage(device: &wgpu::Device, bytes: u64) -> Buffer {
-        Buffer::new(device, bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST)
+        let mut usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        // A template may bind it so.
+        usage.set(BufferUsages::UNIFORM, bytes <= LARGEST_UNIFORM);
+        Buffer::new(device, bytes, usage)
     }
 
     pub(super) fn readable(device: &wgpu::Device, bytes: u64) -> Buffer {

@@ -1,10 +1,11 @@
 //! A compiled program with its buffers.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Buffer, Queue, host};
 use crate::device::{self, Reading};
-use crate::program::{Launch, Program};
+use crate::program::{Access, Interface, Launch, Program, Slot};
 use crate::record::{Failure, FailureKind};
 use crate::workload::Role;
 
@@ -20,7 +21,8 @@ pub struct Kernel {
 struct Step {
     launch: Launch,
     pipeline: wgpu::ComputePipeline,
-    bind_group: wgpu::BindGroup,
+    /// Each with its number.
+    bind_groups: Vec<(u32, wgpu::BindGroup)>,
 }
 
 impl Kernel {
@@ -45,6 +47,11 @@ impl Kernel {
                 .collect()
         };
         let buffers: Vec<Buffer> = queue.catch(FailureKind::Illegal, allocate).await?;
+        for (buffer, declared) in buffers.iter().zip(&program.buffers) {
+            if let Some(contents) = &declared.contents {
+                queue.write(buffer, contents).await?;
+            }
+        }
         let module = parse(&queue, &program.source).await?;
         let compile = || {
             [&program.prepare, &program.launches].map(|launches| {
@@ -69,7 +76,8 @@ impl device::Kernel for Kernel {
         self.buffers[..tensors.len()].clone_from_slice(tensors);
         let rebind = || {
             for step in self.prepare.iter_mut().chain(&mut self.launches) {
-                step.bind_group = bind_group(&self.queue.device, &step.pipeline, &step.launch, &self.buffers);
+                step.bind_groups =
+                    bind_groups(&self.queue.device, &step.pipeline, &step.launch, &self.buffers);
             }
         };
         self.queue.catch(FailureKind::Illegal, rebind).await
@@ -100,18 +108,22 @@ impl Step {
     fn new(device: &wgpu::Device, module: &wgpu::ShaderModule, launch: &Launch, buffers: &[Buffer]) -> Step {
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
-            layout: None,
+            layout: layout(device, launch).as_ref(),
             module,
             entry_point: Some(&launch.entry),
             compilation_options: Default::default(),
             cache: None,
         });
-        Step { launch: launch.clone(), bind_group: bind_group(device, &pipeline, launch, buffers), pipeline }
+        Step {
+            launch: launch.clone(),
+            bind_groups: bind_groups(device, &pipeline, launch, buffers),
+            pipeline,
+        }
     }
 
     fn dispatch(&self, pass: &mut wgpu::ComputePass, [x, y, z]: [u32; 3]) {
         pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &self.bind_group, &[]);
+        self.bind_groups.iter().for_each(|(number, group)| pass.set_bind_group(*number, group, &[]));
         pass.dispatch_workgroups(x, y, z);
     }
 }
@@ -131,19 +143,66 @@ async fn parse(queue: &Queue, source: &str) -> Result<wgpu::ShaderModule, Failur
     Err(queue.unless_lost(failure).await)
 }
 
-fn bind_group(
+fn slots(launch: &Launch) -> Vec<Slot> {
+    match &launch.interface {
+        Interface::Slots(slots) => slots.clone(),
+        _ => (0..launch.bindings.len() as u32)
+            .map(|binding| Slot { group: 0, binding, access: Access::ReadWrite })
+            .collect(),
+    }
+}
+
+/// Every group up to the last that is used. One past any device's limit is enough for it to refuse.
+fn groups(slots: &[Slot]) -> Range<u32> {
+    0..slots.iter().map(|slot| slot.group.min(64) + 1).max().unwrap_or(0)
+}
+
+/// A template may be given a buffer that it does not use, which the automatic layout would refuse.
+fn layout(device: &wgpu::Device, launch: &Launch) -> Option<wgpu::PipelineLayout> {
+    let Interface::Slots(slots) = &launch.interface else { return None };
+    let entry = |&Slot { binding, access, .. }: &Slot| {
+        let ty = match access {
+            Access::Uniform => wgpu::BufferBindingType::Uniform,
+            Access::Read | Access::ReadWrite => {
+                wgpu::BufferBindingType::Storage { read_only: access == Access::Read }
+            }
+        };
+        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+        wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+    };
+    let group = |group| {
+        let entries: Vec<_> = slots.iter().filter(|slot| slot.group == group).map(entry).collect();
+        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
+    };
+    let groups: Vec<_> = groups(slots).map(group).collect();
+    let bind_group_layouts = &Vec::from_iter(groups.iter().map(Some));
+    Some(
+        device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            bind_group_layouts,
+            ..Default::default()
+        }),
+    )
+}
+
+fn bind_groups(
     device: &wgpu::Device,
     pipeline: &wgpu::ComputePipeline,
     launch: &Launch,
     buffers: &[Buffer],
-) -> wgpu::BindGroup {
-    let entries: Vec<_> = (0..)
-        .zip(&launch.bindings)
-        .map(|(binding, &buffer)| wgpu::BindGroupEntry {
-            binding,
-            resource: buffers[buffer].raw().as_entire_binding(),
-        })
-        .collect();
-    let layout = &pipeline.get_bind_group_layout(0);
-    device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+) -> Vec<(u32, wgpu::BindGroup)> {
+    let slots = slots(launch);
+    let entry = |(slot, &buffer): (&Slot, &usize)| wgpu::BindGroupEntry {
+        binding: slot.binding,
+        resource: buffers[buffer].raw().as_entire_binding(),
+    };
+    let group = |group| {
+        let entries: Vec<_> =
+            slots.iter().zip(&launch.bindings).filter(|(slot, _)| slot.group == group).map(entry).collect();
+        let layout = &pipeline.get_bind_group_layout(group);
+        (
+            group,
+            device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries }),
+        )
+    };
+    groups(&slots).map(group).collect()
 }

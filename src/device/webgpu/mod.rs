@@ -65,13 +65,13 @@ impl Device {
         let (name, role, dtype) = ("sink".into(), Role::Temporary, DType::F32);
         let spin = Program {
             source: include_str!("spin.wgsl").into(),
-            buffers: vec![program::Buffer { name, role, dtype, shape: vec![1], bytes: 4 }],
+            buffers: vec![program::Buffer { name, role, dtype, shape: vec![1], bytes: 4, contents: None }],
             launches: vec![Launch {
                 entry: "spin".into(),
                 workgroups: GRID,
                 invocations: 64,
-                workgroup_bytes: 0,
                 bindings: vec![0],
+                ..Launch::default()
             }],
             ..Program::default()
         };
@@ -105,10 +105,8 @@ impl Accelerator for Device {
         self.queue.catch(FailureKind::Illegal, || Buffer::storage(&self.queue.device, bytes)).await
     }
 
-    async fn upload(&self, contents: &[u8]) -> Result<Buffer, Failure> {
-        let buffer = self.allocate(contents.len() as u64).await?;
-        self.queue.write(&buffer, contents).await?;
-        Ok(buffer)
+    async fn write(&self, buffer: &Buffer, contents: &[u8]) -> Result<(), Failure> {
+        self.queue.write(buffer, contents).await
     }
 
     async fn read(&self, buffer: &Buffer) -> Result<Vec<u8>, Failure> {

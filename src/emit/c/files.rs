@@ -23,6 +23,13 @@ pub fn cflags(cpu: &Cpu) -> Vec<String> {
     common.split(' ').chain(architecture.split_whitespace()).map(String::from).collect()
 }
 
+/// The same for a user's kernel, which relies on the compiler to vectorise it.
+pub fn template_cflags(cpu: &Cpu) -> Vec<String> {
+    let kept =
+        cflags(cpu).into_iter().filter(|flag| !["-O2", "-fno-tree-vectorize"].contains(&flag.as_str()));
+    ["-O3".into()].into_iter().chain(kept).collect()
+}
+
 /// The texts of `kernel.c` and `kernel.h`.
 pub fn files(program: &Program, cpu: &Cpu, prefix: &str) -> (String, String) {
     let [prepare, run] = [&program.prepare, &program.launches].map(|launches| {

@@ -4,7 +4,7 @@
 mod files;
 mod library;
 
-pub use files::{POOL, cflags, files};
+pub use files::{POOL, cflags, files, template_cflags};
 
 use std::fmt::Write;
 
@@ -75,7 +75,14 @@ impl Unit<'_> {
         self.kernels += &(text + "  }\n}\n");
         self.number += 1;
         let workgroups = [kernel.workgroups as u32, 1, 1];
-        Launch { entry, workgroups, invocations: 1, workgroup_bytes: scratch_bytes as u32, bindings }
+        Launch {
+            entry,
+            workgroups,
+            invocations: 1,
+            workgroup_bytes: scratch_bytes as u32,
+            bindings,
+            ..Launch::default()
+        }
     }
 
     fn name(&self, id: TensorId) -> String {

@@ -71,7 +71,7 @@ impl<'a> Unit<'a> {
         );
         self.number += 1;
         let (workgroups, workgroup_bytes) = ([kernel.workgroups as u32, 1, 1], kernel.workgroup_bytes as u32);
-        Launch { entry, workgroups, invocations, workgroup_bytes, bindings }
+        Launch { entry, workgroups, invocations, workgroup_bytes, bindings, ..Launch::default() }
     }
 
     fn name(&self, id: TensorId) -> String {

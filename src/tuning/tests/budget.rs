@@ -9,9 +9,10 @@ fn options(json: &str) -> Result<Options, String> {
 #[test]
 fn trials_are_shared_out() {
     for (json, explore, exploit) in [
-        ("{}", 200, 100),
-        (r#"{"trials": 30}"#, 20, 10),
-        (r#"{"trials": 1000}"#, 900, 100),
+        ("{}", 300, 0),
+        (r#"{"strategy": "dpansor"}"#, 200, 100),
+        (r#"{"strategy": "dpansor", "trials": 30}"#, 20, 10),
+        (r#"{"strategy": "dpansor", "trials": 1000}"#, 900, 100),
         (r#"{"trials": 1}"#, 1, 0),
         (r#"{"trials": 0}"#, 0, 0),
         (r#"{"explore": 1000}"#, 1000, 100),
@@ -71,7 +72,7 @@ fn no_trials_gives_the_default_even_beside_a_log() {
 fn a_stop_ends_promptly_with_the_best_so_far() {
     let mut witness = Witness { stop_at_record: Some(25), ..Witness::default() };
     let mut device = Device::new(|point| 30.0 * bowl(point));
-    let tuned = witness.tune(&grid(), &mut device, &trials(300)).unwrap();
+    let tuned = witness.tune(&grid(), &mut device, &dpansor(300)).unwrap();
     assert_eq!((tuned.trials, tuned.stop), (13, Stop::Requested));
     assert!(tuned.speedup.unwrap().ratio > 1.0);
     let last_trial = witness.events.iter().rposition(|event| matches!(event, Event::Trial(_))).unwrap();

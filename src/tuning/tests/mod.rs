@@ -8,6 +8,7 @@ mod log;
 mod noise;
 mod resume;
 mod searching;
+mod strategies;
 
 use super::{Error, Event, Options, Stop, Strategy};
 use crate::record::{FailureKind, Outcome, Phase};
@@ -18,7 +19,11 @@ fn trials(trials: u32) -> Options {
 }
 
 fn using(strategy: Strategy, count: u32) -> Options {
-    Options { strategy, ..trials(count) }
+    Options { strategy: Some(strategy), ..trials(count) }
+}
+
+fn dpansor(count: u32) -> Options {
+    using(Strategy::Dpansor, count)
 }
 
 /// Three sketches of 4,096 points, for [`bowl`].

@@ -5,7 +5,7 @@ use crate::record::Record;
 
 fn finished_log(count: u32) -> Vec<Record> {
     let mut witness = Witness::default();
-    witness.tune(&grid(), &mut Device::new(bowl), &trials(count)).unwrap();
+    witness.tune(&grid(), &mut Device::new(bowl), &dpansor(count)).unwrap();
     witness.log
 }
 
@@ -18,7 +18,7 @@ fn a_kill_at_any_record_loses_at_most_that_trial() {
     let log = finished_log(30);
     for kept in 2..=log.len() {
         let mut witness = Witness::resuming(&log[..kept]);
-        let tuned = witness.tune(&grid(), &mut Device::new(bowl), &trials(30)).unwrap();
+        let tuned = witness.tune(&grid(), &mut Device::new(bowl), &dpansor(30)).unwrap();
         assert_eq!((tuned.trials, tuned.resumed as usize), (30, kept.div_ceil(2)));
         assert_eq!(tuned.failures.get(&FailureKind::Crash), (kept % 2 == 1).then_some(&1));
         assert_eq!(count(&witness, Phase::Raindrop, true) + count(&witness, Phase::Raindrop, false), 10);
@@ -51,7 +51,7 @@ fn a_default_that_lost_the_device_is_tried_again_on_resuming() {
 #[test]
 fn a_finished_run_goes_on_with_a_larger_budget() {
     let mut witness = Witness::resuming(&finished_log(30));
-    let tuned = witness.tune(&grid(), &mut Device::new(bowl), &trials(90)).unwrap();
+    let tuned = witness.tune(&grid(), &mut Device::new(bowl), &dpansor(90)).unwrap();
     assert_eq!((tuned.resumed, tuned.trials), (30, 90));
     assert_eq!((count(&witness, Phase::Storm, false), count(&witness, Phase::Raindrop, false)), (30, 30));
 }

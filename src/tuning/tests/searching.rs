@@ -48,7 +48,7 @@ fn the_storm_beats_random_sampling_and_avoids_terrible_kernels() {
 #[test]
 fn dpansor_runs_its_phases_in_order_and_ends_near_the_optimum() {
     let (mut witness, mut device) = (Witness::default(), Device::new(rugged).noisy(0.03, 1));
-    let tuned = witness.tune(&rugged_grid(), &mut device, &Options::default()).unwrap();
+    let tuned = witness.tune(&rugged_grid(), &mut device, &dpansor(300)).unwrap();
     let phases: Vec<_> = witness.trials().iter().map(|trial| trial.phase).collect();
     assert_eq!(phases, [vec![Phase::Default], vec![Phase::Storm; 199], vec![Phase::Raindrop; 100]].concat());
     assert_eq!((tuned.trials, tuned.stop), (300, Stop::Trials));
@@ -68,7 +68,7 @@ fn dpansor_runs_its_phases_in_order_and_ends_near_the_optimum() {
 fn the_same_seed_and_timings_give_the_same_run() {
     let run = |seed| {
         let (mut witness, mut device) = (Witness::default(), Device::new(rugged).noisy(0.05, 0));
-        witness.tune(&rugged_grid(), &mut device, &Options { seed, ..trials(90) }).unwrap();
+        witness.tune(&rugged_grid(), &mut device, &Options { seed, ..dpansor(90) }).unwrap();
         (witness.log, witness.events)
     };
     assert!(run(1) == run(1));
@@ -121,7 +121,7 @@ fn a_source_is_measured_once_however_many_points_give_it() {
     let mut grid = grid();
     grid.source = |point| spelled(&[point[0], point[1]]);
     let mut witness = Witness::default();
-    let tuned = witness.tune(&grid, &mut Device::new(bowl), &trials(300)).unwrap();
+    let tuned = witness.tune(&grid, &mut Device::new(bowl), &dpansor(300)).unwrap();
     let sources = BTreeSet::from_iter(witness.log.iter().map(|record| &record.source_hash));
     assert_eq!((sources.len(), tuned.stop), (tuned.trials as usize, Stop::Exhausted));
     assert_eq!(point_of(&tuned.program), [2, 5]);

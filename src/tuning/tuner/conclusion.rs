@@ -9,7 +9,7 @@ use crate::record::Outcome;
 use crate::search::statistics::{TrimmedMean, median, spread};
 use crate::search::{Lab, TrialId, front_runners, race};
 use crate::space::Rng;
-use crate::tuning::{Best, Error, Event, Host, Measurer, Problem, Speedup, Stop, Tuned};
+use crate::tuning::{Best, Error, Event, Host, Measurer, Speedup, Stop, Tuned};
 
 /// How much measuring the conclusion may do.
 struct Effort {
@@ -19,7 +19,7 @@ struct Effort {
     seconds: f64,
 }
 
-const THOROUGH: Effort = Effort { rounds: 5, least_pairs: 3, seconds: 4.0 };
+const THOROUGH: Effort = Effort { rounds: 9, least_pairs: 3, seconds: 4.0 };
 const HURRIED: Effort = Effort { rounds: 2, least_pairs: 2, seconds: 0.5 };
 const MOST_PAIRS: usize = 15;
 
@@ -30,7 +30,7 @@ struct Showing {
     default_samples: Vec<f64>,
 }
 
-impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
+impl<M: Measurer, H: Host> Tuner<'_, M, H> {
     pub async fn conclude(mut self, mut stop: Stop, seed: u64) -> Result<Tuned, Error> {
         self.host.report(Event::Stopped { reason: stop, message: stop.to_string() });
         self.is_concluding = true;
@@ -108,12 +108,12 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
 
     /// What the search saw, for when the device is gone.
     fn logged_showing(&self) -> Option<Showing> {
-        let samples = |trial: TrialId| match &self.entries[trial].outcome {
-            Outcome::Timed { samples, drift, .. } => samples.iter().map(|sample| sample / drift).collect(),
-            _ => Vec::new(),
-        };
+        let samples = |trial: TrialId| self.entries[trial].outcome.steady_samples();
         let default_samples = self.default.map(samples).unwrap_or_default();
-        self.leader.map(|winner| Showing { winner, samples: samples(winner), default_samples })
+        // A plainly faster trial may not have had its test.
+        let front = front_runners(self.trials());
+        let winner = self.leader.filter(|leader| front.contains(leader)).or(front.first().copied());
+        winner.map(|winner| Showing { winner, samples: samples(winner), default_samples })
     }
 
     /// The result is never slower than the default schedule.

@@ -10,7 +10,7 @@ use super::station::Station;
 use super::{Halt, Tuner};
 use crate::record::Failure;
 use crate::tuning::host::GLANCE;
-use crate::tuning::{Event, Host, Measurer, Problem, Stop};
+use crate::tuning::{Event, Host, Measurer, Stop};
 
 pub struct Crew<'a, M: Measurer> {
     pub open: Vec<Station<'a, M>>,
@@ -36,11 +36,12 @@ impl<'a, M: Measurer> Crew<'a, M> {
     }
 }
 
-impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
+impl<M: Measurer, H: Host> Tuner<'_, M, H> {
     /// Takes in the stations that have opened, and waits for one if there is none.
     pub(super) async fn muster(&mut self) -> Result<(), Halt> {
         loop {
-            if let Some(stop) = self.reason_to_stop().filter(|_| M::IS_ISOLATED && self.crew.open.is_empty())
+            if let Some(stop) =
+                self.reason_to_stop().filter(|_| self.is_isolated && self.crew.open.is_empty())
             {
                 return Err(Halt::Stop(stop));
             }
@@ -55,7 +56,7 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
             };
             match opened {
                 Ok(station) => self.crew.open.push(station),
-                Err(failure) if M::IS_ISOLATED => {
+                Err(failure) if self.is_isolated => {
                     self.host.report(Event::Warning { message: failure.message })
                 }
                 Err(_) => {}

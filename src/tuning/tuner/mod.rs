@@ -15,11 +15,11 @@ use web_time::Instant;
 
 use super::past::Finished;
 use super::problem::{Problem, hashed_program};
-use super::{Budget, Error, Event, Host, Measurer, Stop, Trial};
+use super::{Budget, Error, Event, Host, Measurer, Options, Stop, Trial};
 use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::record::{Failure, Outcome, Phase, Record, VERSION, WorkloadId};
-use crate::search::{self, Lab, Measured, Plan, Step, TrialId};
+use crate::search::{self, Lab, Measured, Plan, Step, Strategy, TrialId};
 use crate::space::Point;
 use crew::Crew;
 use drift::Reference;
@@ -38,14 +38,18 @@ struct Entry {
     is_checked: bool,
     /// How often in a row the device was lost while this kernel was being timed again.
     losses: u32,
+    /// Its time without drift, each time that it was refined.
+    estimates: Vec<f64>,
 }
 
-pub struct Tuner<'a, P, M: Measurer, H> {
-    problem: &'a P,
+pub struct Tuner<'a, M: Measurer, H> {
+    problem: &'a dyn Problem,
     workload: WorkloadId,
     hardware: Hardware,
     crew: Crew<'a, M>,
     host: &'a mut H,
+    is_isolated: bool,
+    strategy: Strategy,
     budget: Budget,
     time_limit: Option<f64>,
     began: Instant,
@@ -67,14 +71,14 @@ pub struct Tuner<'a, P, M: Measurer, H> {
     lowering: Duration,
 }
 
-impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
+impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
     pub fn new(
-        problem: &'a P,
+        problem: &'a dyn Problem,
         workload: WorkloadId,
         measurers: &'a mut [M],
         host: &'a mut H,
         budget: Budget,
-        time_limit: Option<f64>,
+        options: &Options,
     ) -> Self {
         let hardware = measurers[0].hardware().clone();
         host.report(Event::Started { hardware: hardware.clone(), budget });
@@ -82,10 +86,12 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
             problem,
             workload,
             hardware,
+            is_isolated: measurers[0].is_isolated(),
+            strategy: options.strategy(),
             crew: Crew::new(measurers),
             host,
             budget,
-            time_limit,
+            time_limit: options.time,
             began: Instant::now(),
             trials: Vec::new(),
             entries: Vec::new(),
@@ -130,6 +136,10 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         if self.default.is_none() {
             self.try_batch(Phase::Default, &[self.problem.default_point()]).await?;
         }
+        let failure = self.default.and_then(|trial| self.entries[trial].outcome.failure());
+        if let Some(failure) = failure.filter(|_| self.problem.rests_on_default()) {
+            return Err(Halt::Error(Error::DefaultFails(failure.clone())));
+        }
         self.answered = Instant::now();
         search::search(self.problem, self, plan).await
     }
@@ -165,13 +175,21 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
             }));
         }
         let seconds = outcome.seconds().unwrap_or(f64::INFINITY);
-        self.trials.push(Measured { point, seconds });
+        let least = outcome.steady_samples().into_iter().fold(seconds, f64::min);
+        self.trials.push(Measured { point, seconds, least });
         self.sources.insert(source_hash.clone());
-        self.entries.push(Entry { phase, source_hash, outcome, is_checked: !replayed, losses: 0 });
+        self.entries.push(Entry {
+            phase,
+            source_hash,
+            outcome,
+            is_checked: !replayed,
+            losses: 0,
+            estimates: Vec::new(),
+        });
 
         let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
-        // In the raindrop the lead changes hands by a test.
-        if seconds < leading && (replayed || phase != Phase::Raindrop || self.leader.is_none()) {
+        let takes_a_test = phase == Phase::Raindrop || self.strategy == Strategy::Stormdrop;
+        if seconds < leading && (replayed || !takes_a_test || self.leader.is_none()) {
             self.lead(trial);
         }
     }
@@ -183,7 +201,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     }
 
     fn lead(&mut self, trial: TrialId) {
-        let Measured { point, seconds } = &self.trials[trial];
+        let Measured { point, seconds, .. } = &self.trials[trial];
         if self.leader.replace(trial) != Some(trial)
             && let Ok(program) = self.problem.program(point)
         {
@@ -218,7 +236,7 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
     }
 }
 
-impl<P: Problem, M: Measurer, H: Host> Lab for Tuner<'_, P, M, H> {
+impl<M: Measurer, H: Host> Lab for Tuner<'_, M, H> {
     type Halt = Halt;
 
     fn trials(&self) -> &[Measured] {
@@ -241,6 +259,13 @@ impl<P: Problem, M: Measurer, H: Host> Lab for Tuner<'_, P, M, H> {
         Ok(times)
     }
 
+    async fn refine(&mut self, trials: &[TrialId]) -> Result<(), Halt> {
+        self.searching += self.answered.elapsed();
+        self.estimate_afresh(trials).await?;
+        self.answered = Instant::now();
+        Ok(())
+    }
+
     fn time_spent(&self) -> f64 {
         self.time_limit.map_or(0.0, |limit| self.began.elapsed().as_secs_f64() / limit)
     }
@@ -248,7 +273,9 @@ impl<P: Problem, M: Measurer, H: Host> Lab for Tuner<'_, P, M, H> {
     fn report(&mut self, step: Step) {
         match step {
             Step::Start(trial) => {
-                self.enter(Phase::Raindrop);
+                if self.strategy != Strategy::Stormdrop {
+                    self.enter(Phase::Raindrop);
+                }
                 self.lead(trial);
             }
             Step::Test { challenger, incumbent, test: search::Test { pairs, speedup, p, passed } } => {

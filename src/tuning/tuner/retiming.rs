@@ -1,13 +1,18 @@
 //! Timing a kernel again after its trial, which can still show it to be broken.
 
+use std::collections::BTreeMap;
+
 use super::station::Station;
 use super::trial::MOST_INTERRUPTIONS;
-use super::{Halt, Tuner};
+use super::{Entry, Halt, Tuner};
 use crate::record::{Failure, FailureKind, Outcome};
+use crate::search::statistics::median;
 use crate::search::{self, TrialId};
-use crate::tuning::{Host, Measurer, Problem};
+use crate::tuning::{Host, Measurer};
 
-impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
+const REFINING_ROUNDS: usize = 3;
+
+impl<M: Measurer, H: Host> Tuner<'_, M, H> {
     /// A fresh sample of a kernel that has had its trial, or infinity if it no longer works.
     pub(super) async fn retime(&mut self, trial: TrialId) -> Result<f64, Halt> {
         while self.trials[trial].seconds.is_finite() {
@@ -27,11 +32,38 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
                 self.entries[trial].losses += 1;
             }
             // It has run well before, so a loss of the device is more likely another's doing.
-            if !is_lost || self.entries[trial].losses >= if M::IS_ISOLATED { MOST_INTERRUPTIONS } else { 2 } {
+            if !is_lost || self.entries[trial].losses >= if self.is_isolated { MOST_INTERRUPTIONS } else { 2 }
+            {
                 self.disqualify(trial, failure).await?;
             }
         }
         Ok(f64::INFINITY)
+    }
+
+    /// Disturbances only add time, so each estimate is the least of a few samples, over the reference's.
+    pub(super) async fn estimate_afresh(&mut self, trials: &[TrialId]) -> Result<(), Halt> {
+        let reference =
+            self.reference.map(|reference| reference.trial).filter(|trial| !trials.contains(trial));
+        let mut least: Vec<_> =
+            trials.iter().copied().chain(reference).map(|trial| (trial, f64::INFINITY)).collect();
+        for _ in 0..REFINING_ROUNDS {
+            least.rotate_left(1);
+            for (trial, least) in &mut least {
+                *least = least.min(self.retime(*trial).await?);
+            }
+        }
+        let least = BTreeMap::from_iter(least);
+        let drift = self.reference.map_or(1.0, |reference| reference.at(least[&reference.trial]).drift);
+        for &trial in trials.iter().filter(|_| drift.is_finite()) {
+            let Entry { outcome: Outcome::Timed { retimed, .. }, estimates, .. } = &mut self.entries[trial]
+            else {
+                continue;
+            };
+            estimates.push(least[&trial] / drift);
+            self.trials[trial].seconds = *retimed.insert(median(estimates));
+            self.log_again(trial).await?;
+        }
+        Ok(())
     }
 
     async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
@@ -52,14 +84,17 @@ impl<P: Problem, M: Measurer, H: Host> Tuner<'_, P, M, H> {
     }
 
     async fn disqualify(&mut self, trial: TrialId, failure: Failure) -> Result<(), Halt> {
-        let outcome = Outcome::Failed { failure };
         self.trials[trial].seconds = f64::INFINITY;
-        self.entries[trial].outcome = outcome.clone();
+        self.entries[trial].outcome = Outcome::Failed { failure };
         if self.leader == Some(trial) {
             self.leader = None;
             search::front_runners(&self.trials).first().inspect(|&&next| self.lead(next));
         }
+        self.log_again(trial).await
+    }
+
+    async fn log_again(&mut self, trial: TrialId) -> Result<(), Halt> {
         let (point, entry) = (self.trials[trial].point.clone(), &self.entries[trial]);
-        self.log(entry.phase, &point, &entry.source_hash.clone(), outcome).await
+        self.log(entry.phase, &point, &entry.source_hash.clone(), entry.outcome.clone()).await
     }
 }

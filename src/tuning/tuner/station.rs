@@ -44,6 +44,14 @@ pub struct Shift<'a, M: Measurer> {
     pub has_begun: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sampling {
+    Hurried,
+    Usual,
+    /// A slow kernel's noise is wanted too.
+    Full,
+}
+
 /// An outcome, and the kernel if it is worth keeping.
 pub type Tried<K> = Result<(Outcome, Option<K>), Failure>;
 
@@ -61,7 +69,7 @@ impl<M: Measurer> Station<'_, M> {
 
 impl<M: Measurer> Shift<'_, M> {
     /// Loads, checks and times the first candidate. `leading` is the leader's time without drift.
-    pub async fn try_first(&mut self, leading: f64, is_hurried: bool) -> Tried<M::Kernel> {
+    pub async fn try_first(&mut self, leading: f64, sampling: Sampling) -> Tried<M::Kernel> {
         if !std::mem::replace(&mut self.has_begun, true) {
             self.begin().await?;
         }
@@ -74,7 +82,7 @@ impl<M: Measurer> Shift<'_, M> {
         let mut samples = vec![measurer.time(&mut kernel).await?];
         let is_under = |samples: &[f64], ratio: f64| samples.iter().any(|&sample| sample < leading * ratio);
         for ratio in RESAMPLE_UNDER {
-            if is_under(&samples, ratio) && !is_hurried {
+            if sampling == Sampling::Full || (sampling == Sampling::Usual && is_under(&samples, ratio)) {
                 samples.push(measurer.time(&mut kernel).await?);
             }
         }
@@ -83,7 +91,7 @@ impl<M: Measurer> Shift<'_, M> {
             self.resample_reference(Reference::at_most).await?;
         }
         let kept = is_under(&samples, FORGET_OVER).then_some(kernel);
-        Ok((Outcome::Timed { samples, drift: self.drift(), verdict }, kept))
+        Ok((Outcome::Timed { samples, drift: self.drift(), verdict, retimed: None }, kept))
     }
 
     async fn begin(&mut self) -> Result<(), Failure> {

@@ -7,17 +7,19 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::drift::Reference;
-use super::station::{Candidate, Shift, Tried};
+use super::station::{Candidate, Sampling, Shift, Tried};
 use super::{Halt, Tuner};
+use crate::hardware::Target;
 use crate::record::{FailureKind, Outcome, Phase};
+use crate::search::Strategy;
 use crate::space::Point;
 use crate::tuning::past::Finished;
-use crate::tuning::{Host, Measurer, Problem};
+use crate::tuning::{Host, Measurer};
 
 /// A worker's going away is seldom the candidate's doing, unless it happens this often.
 pub const MOST_INTERRUPTIONS: u32 = 3;
 
-impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
+impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
     pub(super) async fn try_batch(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Halt> {
         let (mut waiting, mut sources) = (Vec::new(), BTreeSet::new());
         for point in batch {
@@ -28,7 +30,8 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
         }
         while !waiting.is_empty() {
             self.may_try(phase)?;
-            if let Some(leader) = self.leader.filter(|_| phase != Phase::Default) {
+            let may_drift = phase != Phase::Default && self.hardware.target != Target::Recording;
+            if let Some(leader) = self.leader.filter(|_| may_drift) {
                 self.reference = Reference::retime(self, self.reference, leader).await?;
             }
             let shifts = self.share_out(waiting).await?;
@@ -76,18 +79,22 @@ impl<'a, P: Problem, M: Measurer, H: Host> Tuner<'a, P, M, H> {
                     continue;
                 };
                 self.enter(phase);
-                if !M::IS_ISOLATED {
+                if !self.is_isolated {
                     self.log(phase, &next.point, &next.source_hash, Outcome::Started).await?;
                 }
                 let leader = self.leader.filter(|_| phase != Phase::Default);
                 let leading = leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
-                let is_hurried = self.reason_to_stop().is_some();
-                running.push(async move { (shift.try_first(leading, is_hurried).await, shift) });
+                let sampling = match (self.reason_to_stop(), self.strategy) {
+                    (Some(_), _) => Sampling::Hurried,
+                    (None, Strategy::Grid) => Sampling::Full,
+                    (None, _) => Sampling::Usual,
+                };
+                running.push(async move { (shift.try_first(leading, sampling).await, shift) });
             }
             let Some((tried, mut shift)) = running.next().await else { break };
             let is_lost = tried.as_ref().is_err_and(|failure| failure.kind == FailureKind::DeviceLost);
             shift.candidates[0].interruptions += u32::from(is_lost);
-            if !(is_lost && M::IS_ISOLATED && shift.candidates[0].interruptions < MOST_INTERRUPTIONS) {
+            if !(is_lost && self.is_isolated && shift.candidates[0].interruptions < MOST_INTERRUPTIONS) {
                 self.finish_first(phase, &mut shift, tried).await?;
             }
             if is_lost {

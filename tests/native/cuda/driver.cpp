@@ -28,7 +28,9 @@ struct Thread {
 const unsigned WARP = 32, MAX_THREADS = 1024;
 Thread threads[MAX_THREADS];
 ucontext_t scheduler;
-unsigned block_size;
+unsigned block_size, current;
+// The threads in a row of a block, and the blocks in a row of the grid.
+unsigned block_width = -1, grid_width = -1;
 void (*thread_body)(void **);
 void **thread_arguments;
 
@@ -47,19 +49,19 @@ std::map<void *, std::pair<char *, size_t>> allocations;
 
 extern "C" {
 
-unsigned threadIdx, blockIdx;
+struct { unsigned x, y; } threadIdx, blockIdx;
 
 static void wait_for(Pause pause) {
-  threads[threadIdx].pause = pause;
-  swapcontext(&threads[threadIdx].context, &scheduler);
+  threads[current].pause = pause;
+  swapcontext(&threads[current].context, &scheduler);
 }
 
 void __syncthreads() { wait_for(BARRIER); }
 
 float shim_shuffle(float value, unsigned from_lane) {
-  unsigned from = threadIdx / WARP * WARP + from_lane;
+  unsigned from = current / WARP * WARP + from_lane;
   if (from_lane >= WARP || from >= block_size) fail("a shuffle reads a thread that does not exist");
-  threads[threadIdx].offered = value;
+  threads[current].offered = value;
   wait_for(SHUFFLE);
   value = threads[from].offered;
   wait_for(SHUFFLE);
@@ -68,9 +70,10 @@ float shim_shuffle(float value, unsigned from_lane) {
 
 static Pause advance_warp(unsigned first) {
   do {
-    for (threadIdx = first; threadIdx < first + WARP && threadIdx < block_size; threadIdx++) {
-      swapcontext(&scheduler, &threads[threadIdx].context);
-      if (threads[threadIdx].pause != threads[first].pause) fail("the threads of a warp diverge");
+    for (current = first; current < first + WARP && current < block_size; current++) {
+      threadIdx = {current % block_width, current / block_width};
+      swapcontext(&scheduler, &threads[current].context);
+      if (threads[current].pause != threads[first].pause) fail("the threads of a warp diverge");
     }
   } while (threads[first].pause == SHUFFLE);
   return threads[first].pause;
@@ -79,7 +82,8 @@ static Pause advance_warp(unsigned first) {
 void shim_launch(void (*body)(void **), unsigned blocks, unsigned size, void **arguments) {
   if (size > MAX_THREADS) fail("a block has too many threads");
   thread_body = body, thread_arguments = arguments, block_size = size;
-  for (blockIdx = 0; blockIdx < blocks; blockIdx++) {
+  for (unsigned block = 0; block < blocks; block++) {
+    blockIdx = {block % grid_width, block / grid_width};
     for (unsigned at = 0; at < size; at++) {
       getcontext(&threads[at].context);
       threads[at].context.uc_stack = {threads[at].stack, 0, sizeof threads[at].stack};
@@ -102,7 +106,8 @@ int nvrtcDestroyProgram(Compilation **program) { return delete *program, 0; }
 
 int nvrtcCompileProgram(Compilation *program) {
   std::string source = program->source;
-  for (size_t at = 0; (at = program->source.find(") void ", at + 1)) != std::string::npos;) {
+  for (size_t at = 0; (at = program->source.find("__global__", at + 1)) != std::string::npos;) {
+    at = program->source.find(" void ", at) - 1;
     std::string name = program->source.substr(at + 7, program->source.find('(', at) - at - 7);
     source += "\nextern \"C\" void " + name + "_thread(void **arguments) { shim_call(" + name + ", arguments); }";
   }
@@ -165,8 +170,9 @@ int cuModuleGetFunction(void **function, void *module, const char *name) {
   return (*function = dlsym(module, (name + std::string("_thread")).c_str())) ? 0 : 500;
 }
 
-int cuLaunchKernel(void (*body)(void **), unsigned x, unsigned y, unsigned z, unsigned size, unsigned, unsigned, unsigned, void *, void **arguments) {
-  return shim_launch(body, x * y * z, size, arguments), 0;
+int cuLaunchKernel(void (*body)(void **), unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned, unsigned, void *, void **arguments) {
+  block_width = width, grid_width = x;
+  return shim_launch(body, x * y * z, width * height, arguments), 0;
 }
 
 using Moment = std::chrono::steady_clock::time_point;

@@ -68,6 +68,21 @@ fn an_export_runs_from_the_command_line_and_from_a_program() {
 
 #[test]
 #[ignore = "needs g++ on Linux"]
+fn a_template_takes_values_and_blocks_of_two_dimensions() {
+    let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES);
+    let source = include_str!("../../../examples/templates/transpose.cu");
+    sandbox.write("flip.drop", "size H = 1, W = 1\ninput in[H, W]\noutput out[x < W, y < H] = in[y, x]");
+    sandbox.write("flip.cu", format!("//! reference \"flip.drop\"\n{source}"));
+    let result = sandbox.json("tune flip.cu --size H=37 --size W=70 --trials 5 --out export");
+    rig::assert_all_timed(&result, 5);
+    assert_eq!(
+        (&result["hardware"]["target"], &result["best"]["verdict"]),
+        (&"cuda".into(), &"passed".into())
+    );
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
 fn awkward_workloads() {
     properties::awkward_workloads(&assert_right);
 }

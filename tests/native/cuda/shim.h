@@ -10,8 +10,8 @@
 struct alignas(16) float4 { float x, y, z, w; };
 struct alignas(16) int4 { int x, y, z, w; };
 struct dim3 {
-  unsigned x;
-  dim3(unsigned x = 0) : x(x) {}
+  unsigned x, y;
+  dim3(unsigned x = 0, unsigned y = 0) : x(x), y(y) {}
 };
 
 extern "C" {

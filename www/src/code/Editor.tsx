@@ -1,12 +1,15 @@
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching } from "@codemirror/language";
 import { type Diagnostic, setDiagnostics } from "@codemirror/lint";
-import { Transaction } from "@codemirror/state";
+import { Compartment, Transaction } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
 import { useEffect, useRef } from "preact/hooks";
 import type { WorkloadError } from "stormdrop";
-import { drop } from "./languages.js";
+import { drop, kernel } from "./languages.js";
 import { useCodeView } from "./use-code-view.js";
+
+const highlighting = new Compartment();
+const languageOf = (text: string) => (/^\s*\/\/!/m.test(text) ? kernel : drop);
 
 interface Props {
   text: string;
@@ -20,7 +23,7 @@ export function Editor({ text, error, onEdit }: Props) {
   latestOnEdit.current = onEdit;
 
   const { parent, view } = useCodeView(text, () => [
-    drop,
+    highlighting.of(languageOf(text)),
     history(),
     bracketMatching(),
     keymap.of([...defaultKeymap, ...historyKeymap]),
@@ -33,6 +36,9 @@ export function Editor({ text, error, onEdit }: Props) {
       if (typed) latestOnEdit.current(state.doc.toString());
     }),
   ]);
+
+  const language = languageOf(text);
+  useEffect(() => view.current?.dispatch({ effects: highlighting.reconfigure(language) }), [language]);
 
   useEffect(() => {
     const state = view.current?.state;

@@ -5,9 +5,11 @@ export const languages: Record<Hardware["target"], { name: string; file: string 
   webgpu: { name: "WGSL", file: "kernel.wgsl" },
   cpu: { name: "C", file: "kernel.c" },
   cuda: { name: "CUDA", file: "kernel.cu" },
+  recording: { name: "JSON", file: "manifest.json" },
 };
 
 export function factsOf(hardware: Hardware): string {
+  if (hardware.target === "recording") return hardware.driver;
   const own =
     hardware.target === "cpu"
       ? [count(hardware.threads, "thread"), `${hardware.vectorBits}-bit vectors`]

@@ -8,15 +8,16 @@ export function BestKernel({ run: { result, leader, hardware } }: { run: Run }) 
   const kernel = result ? { ...result.best, source: result.files[language.file] ?? "" } : leader;
   if (!kernel) return null;
   const { sketch, parameters, source } = kernel;
+  const hasSource = hardware?.target !== "recording";
   return (
     <section class="card" aria-label="Best kernel">
       <div class="heading">
         <h2>
           {result ? "Best kernel" : "Best kernel so far"}{" "}
           {result?.best.verdict === "passed" && <span class="tag good">output checked</span>}
-          {result?.best.verdict === "unchecked" && <span class="tag caution">unchecked</span>}
+          {result?.best.verdict === "unchecked" && hasSource && <span class="tag caution">unchecked</span>}
         </h2>
-        <span class="hint">
+        <span class="hint" hidden={!hasSource}>
           {count(source.trimEnd().split("\n").length, "line")} of {language.name}
         </span>
       </div>
@@ -38,7 +39,7 @@ export function BestKernel({ run: { result, leader, hardware } }: { run: Run }) 
             </tbody>
           </table>
         </div>
-        <SourceView source={source} label="Kernel source" />
+        {hasSource && <SourceView source={source} label="Kernel source" />}
       </div>
     </section>
   );

@@ -6,7 +6,13 @@ import { failureNames } from "./series.js";
 /** Of each kind. The log has them all. */
 const MOST_LISTED = 20;
 
-export function Failures({ run: { trials, result } }: { run: Run }) {
+const blame = {
+  workload: ", but it shows a bug in Stormdrop or in the driver. Please report it with the log.",
+  template: ". A require line keeps such values from being tried.",
+  recording: ".",
+};
+
+export function Failures({ run: { trials, result, summary } }: { run: Run }) {
   const groups = Object.entries(failureNames)
     .map(([kind, name]) => ({ kind, name, members: trials.filter(({ failure }) => failure?.kind === kind) }))
     .filter(({ members }) => members.length > 0);
@@ -17,8 +23,7 @@ export function Failures({ run: { trials, result } }: { run: Run }) {
     <>
       {wrong && (
         <Notice tone="error" title={`${count(wrong, "kernel")} gave a wrong result.`}>
-          Such a kernel can never win, but it shows a bug in Stormdrop or in the driver. Please report it with
-          the log.
+          Such a kernel can never win{blame[summary.kind]}
         </Notice>
       )}
       {groups.map(({ kind, name, members }) => (

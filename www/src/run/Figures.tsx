@@ -20,7 +20,7 @@ export function Figures({ run }: { run: Run }) {
           <progress aria-label="Trials spent" value={spent} max={options.trials} />
         </Figure>
       </div>
-      {result?.best.verdict === "unchecked" && (
+      {result?.best.verdict === "unchecked" && run.summary.kind !== "recording" && (
         <Notice tone="caution" title="This kernel is unchecked.">
           The workload gave no finite result on any test input, so there was nothing to compare its output
           with. Check it on your own data before you rely on it.
@@ -32,6 +32,12 @@ export function Figures({ run }: { run: Run }) {
 
 function Measured({ result, operations }: { result: TuneResult; operations: number }) {
   const { best, speedup, hardware } = result;
+  const notes = [
+    operations > 0 && `${work(operations / best.seconds)}/s`,
+    hardware.software && "in software",
+    hardware.emulated && "emulated",
+    hardware.target === "recording" && "replayed",
+  ];
   return (
     <>
       <Figure label="Speed-up" value={speedup && ratio(speedup.ratio)}>
@@ -43,10 +49,7 @@ function Measured({ result, operations }: { result: TuneResult; operations: numb
         suffix={`± ${percent(best.spread / best.seconds)}`}
       >
         <span>median of {count(best.samples, "sample")}</span>
-        <span>
-          {work(operations / best.seconds)}/s{hardware.software && ", in software"}
-          {hardware.emulated && ", emulated"}
-        </span>
+        <span>{notes.filter(Boolean).join(", ")}</span>
       </Figure>
     </>
   );

@@ -4,7 +4,7 @@ import { count, sentence } from "../format.js";
 import { strategyNames } from "../setup/draft.js";
 import { Notice } from "../ui/Notice.js";
 import { BestKernel } from "./BestKernel.js";
-import { downloadKernel, downloadLog } from "./download.js";
+import { downloadKernel, downloadLog, downloadRecording } from "./download.js";
 import { Failures } from "./Failures.js";
 import { Figures } from "./Figures.js";
 import { Introduction } from "./Introduction.js";
@@ -59,7 +59,9 @@ export function RunPanel({ runs, device }: { runs: Runs; device: Hardware | unde
 function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware | undefined }) {
   const { live, result } = run;
   const resumable = canResume(run);
-  const needed = run.hardware && run.hardware.name !== device?.name ? run.hardware.name : undefined;
+  const isReplay = run.summary.kind === "recording";
+  const needed =
+    !isReplay && run.hardware && run.hardware.name !== device?.name ? run.hardware.name : undefined;
   return (
     <div class="actions">
       {live && (
@@ -72,7 +74,7 @@ function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware
         <button
           type="button"
           class="primary"
-          disabled={!device || needed !== undefined}
+          disabled={!(device || isReplay) || needed !== undefined}
           onClick={() => runs.resume(run)}
         >
           Resume
@@ -86,7 +88,7 @@ function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware
           Download log
         </button>
       )}
-      {result && (
+      {result && !isReplay && (
         <button
           type="button"
           class={resumable ? "" : "primary"}
@@ -120,6 +122,16 @@ function SavedRuns({ run, runs }: { run: Run; runs: Runs }) {
           </option>
         ))}
       </select>
+      {(["csv", "t4"] as const).map((format) => (
+        <button
+          key={format}
+          type="button"
+          disabled={runs.busy || run.trials.length === 0}
+          onClick={() => downloadRecording(run, format).catch(runs.warnOf("no recording could be made"))}
+        >
+          Trials as {format.toUpperCase()}
+        </button>
+      ))}
       <button type="button" disabled={runs.busy} onClick={remove}>
         Delete run
       </button>

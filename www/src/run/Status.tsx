@@ -9,6 +9,7 @@ const stages: Record<Live["stage"], Line> = {
   default: ["idle", "Default schedule", "Measuring the time to beat."],
   storm: ["storm", "Storm", "Exploring kernel shapes, led by a model that learns from each trial."],
   raindrop: ["raindrop", "Raindrop", "Trying the best kernel's neighbours, one step at a time."],
+  baseline: ["storm", "Searching", "Trying the candidates that the strategy picks."],
   measuring: ["idle", "Finishing", "Timing the winner afresh, side by side with the default schedule."],
 };
 

@@ -3,7 +3,7 @@ import { count, whole } from "../format.js";
 import { Marker } from "./Marker.js";
 import { plotTrials } from "./plot-trials.js";
 import type { Run } from "./run.js";
-import { allSeries, series, seriesOf } from "./series.js";
+import { series, seriesFor, seriesOf } from "./series.js";
 
 export function TrialChart({ run }: { run: Run }) {
   const { trials } = run;
@@ -31,7 +31,7 @@ export function TrialChart({ run }: { run: Run }) {
           <strong>Trial times</strong> <span class="hint">log scale</span>
         </span>
         <ul class="legend" aria-label="Legend">
-          {allSeries.map((name) => (
+          {seriesFor(run.options.strategy).map((name) => (
             <li key={name}>
               <Marker series={name} />
               {series[name].label}{" "}

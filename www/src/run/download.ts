@@ -1,5 +1,5 @@
 import { strToU8, zipSync } from "fflate";
-import type { TuneResult } from "stormdrop";
+import { type RecordingFormat, recording, type TuneResult } from "stormdrop";
 import type { SavedRun } from "./run.js";
 import { logOf } from "./store.js";
 
@@ -13,6 +13,11 @@ export async function downloadLog(run: SavedRun) {
   const records = await logOf(run).read();
   const lines = records.map((record) => `${JSON.stringify(record)}\n`);
   offer(new File(lines, `${run.name}.jsonl`, { type: "application/jsonl" }));
+}
+
+export async function downloadRecording(run: SavedRun, format: RecordingFormat) {
+  const text = await recording(await logOf(run).read(), format);
+  offer(new File([text], `${run.name}.${format === "csv" ? "csv" : "t4.json"}`));
 }
 
 function offer(file: File) {

@@ -25,7 +25,7 @@ export function trialsOf(records: LogRecord[]): Trial[] {
 function resultOf(outcome: LogRecord["outcome"]): Pick<Trial, "seconds" | "failure"> {
   switch (outcome.status) {
     case "timed":
-      return { seconds: lowMedian(outcome.samples) / outcome.drift };
+      return { seconds: outcome.retimed ?? lowMedian(outcome.samples) / outcome.drift };
     case "failed":
       return { failure: outcome.failure };
     case "started":

@@ -1,6 +1,6 @@
 // A run as the page knows it, and how the engine's events advance it.
 
-import type { Hardware, Strategy, Summary, Trial, TuneEvent, TuneResult } from "stormdrop";
+import type { Hardware, InspectOptions, Strategy, Summary, Trial, TuneEvent, TuneResult } from "stormdrop";
 
 export type EventOf<Type extends TuneEvent["type"]> = Extract<TuneEvent, { type: Type }>;
 
@@ -8,7 +8,7 @@ export interface Job {
   name: string;
   /** Has the sizes to tune at. */
   summary: Summary;
-  options: { workload: string; trials: number; strategy: Strategy; seed: number };
+  options: Pick<InspectOptions, "workload" | "files"> & { trials: number; strategy: Strategy; seed: number };
 }
 
 /** What is stored of a run beside its log, which has the trials. */

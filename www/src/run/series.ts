@@ -1,6 +1,6 @@
 // The kinds of trial on the chart. Each has its own shape, so that colour is never the only cue.
 
-import type { Trial } from "stormdrop";
+import type { Strategy, Trial } from "stormdrop";
 
 export type Series = Trial["phase"] | "failed";
 
@@ -9,10 +9,20 @@ export const series: Record<Series, { label: string; shape(r: number): string }>
   default: { label: "Default", shape: () => "m-3.5-3.5h7v7h-7z" },
   storm: { label: "Storm", shape: (r) => `m${-r} 0a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0` },
   raindrop: { label: "Raindrop", shape: (r) => `m0 ${1.5 * r}l${-1.25 * r} ${-2.25 * r}h${2.5 * r}z` },
+  baseline: {
+    label: "Tried",
+    shape: (r) => `m0 ${-1.3 * r}l${1.3 * r} ${1.3 * r} ${-1.3 * r} ${1.3 * r} ${-1.3 * r} ${-1.3 * r}z`,
+  },
   failed: { label: "Failed", shape: (r) => `m${-r} ${-r}l${2 * r} ${2 * r}m0 ${-2 * r}l${-2 * r} ${2 * r}` },
 };
 
 export const allSeries = Object.keys(series) as Series[];
+
+/** Those that a strategy can draw. */
+export function seriesFor(strategy: Strategy): Series[] {
+  const isBaseline = !["stormdrop", "dpansor", "ansor", "droplet"].includes(strategy);
+  return isBaseline ? ["default", "baseline", "failed"] : ["default", "storm", "raindrop", "failed"];
+}
 
 export const seriesOf = (trial: Trial): Series => (trial.failure ? "failed" : trial.phase);
 

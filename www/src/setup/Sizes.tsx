@@ -8,7 +8,7 @@ import type { Setup } from "./use-setup.js";
 export function Sizes({ setup }: { setup: Setup }) {
   const { draft, analysis, software, change, shrinkSizes } = setup;
   const { written, actual } = analysis;
-  if (!written) return null;
+  if (!written || written.kind === "recording") return null;
 
   const overrides = stillApplying(draft.overrides, written);
   const sizes = Object.entries(written.sizes);
@@ -20,7 +20,7 @@ export function Sizes({ setup }: { setup: Setup }) {
     <section aria-label="Sizes">
       <div class="heading">
         <h2>Sizes</h2>
-        {actual && <span class="hint">{work(actual.operations)} a run</span>}
+        {actual?.kind === "workload" && <span class="hint">{work(actual.operations)} a run</span>}
       </div>
       <div class="sizes">
         {sizes.map(([name, value]) => (
@@ -37,7 +37,7 @@ export function Sizes({ setup }: { setup: Setup }) {
       )}
       {overrides.length > 0 && (
         <p class="hint">
-          These replace the text's sizes ({work(written.operations)}).{" "}
+          These replace the text's sizes{written.kind === "workload" && ` (${work(written.operations)})`}.{" "}
           <button type="button" class="link" onClick={() => change({ overrides: [] })}>
             Restore full sizes
           </button>

@@ -3,6 +3,9 @@
 import { inspect, type Summary } from "stormdrop";
 import type { Draft, Override } from "./draft.js";
 
+/** Those that a template names. */
+export type Files = Record<string, Uint8Array>;
+
 export interface Analysis {
   /** The workload at the sizes in its text. Absent if the text has a mistake. */
   written?: Summary;
@@ -11,12 +14,13 @@ export interface Analysis {
   error?: Error;
 }
 
-export async function analyse({ text: workload, overrides }: Draft): Promise<Analysis> {
+export async function analyse({ text: workload, overrides }: Draft, files: Files): Promise<Analysis> {
   let written: Summary | undefined;
   try {
-    written = await inspect({ workload });
+    written = await inspect({ workload, files });
     const applying = stillApplying(overrides, written);
-    const actual = applying.length > 0 ? await inspect({ workload, sizes: byName(applying) }) : written;
+    const actual =
+      applying.length > 0 ? await inspect({ workload, files, sizes: byName(applying) }) : written;
     return { written, actual };
   } catch (error) {
     return { written, error: error instanceof Error ? error : new Error(String(error)) };

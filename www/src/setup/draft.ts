@@ -21,12 +21,17 @@ export interface Draft {
 }
 
 export const strategyNames: Record<Strategy, string> = {
+  stormdrop: "Storm and raindrop in turns",
   dpansor: "Storm, then raindrop",
   ansor: "Storm only",
   droplet: "Raindrop only",
+  annealing: "Simulated annealing",
+  genetic: "Genetic algorithm",
+  random: "Random",
+  grid: "Every point in order",
 };
 
-export const blankDraft: Draft = { text: "", overrides: [], strategy: "dpansor", seed: 1 };
+export const blankDraft: Draft = { text: "", overrides: [], strategy: "stormdrop", seed: 1 };
 
 /** Each format has a key of its own, so no release misreads or overwrites another's. */
 const KEY = "stormdrop.draft.v1";

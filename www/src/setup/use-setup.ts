@@ -4,7 +4,7 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { type Example, examples as fetchExamples } from "stormdrop";
 import { isSlow } from "../device/facts.js";
 import type { Device } from "../device/find-device.js";
-import { type Analysis, analyse } from "./analyse.js";
+import { type Analysis, analyse, type Files } from "./analyse.js";
 import { blankDraft, type Draft, loadDraft, saveDraft } from "./draft.js";
 import { shrink } from "./shrink.js";
 
@@ -14,6 +14,7 @@ const TYPING_PAUSE_MS = 200;
 export function useSetup(device: Device) {
   const software = device.state === "ready" && isSlow(device.hardware);
   const [draft, setDraft] = useState(loadDraft);
+  const [files, setFiles] = useState<Files>({});
   const [saved, setSaved] = useState(true);
   const [examples, setExamples] = useState<Example[]>();
   const [analysis, setAnalysis] = useState<Analysis>({});
@@ -53,7 +54,7 @@ export function useSetup(device: Device) {
     if (!draft || shrinking === draft.text) return undefined;
     let current = true;
     const timer = setTimeout(async () => {
-      const fresh = await analyse(draft);
+      const fresh = await analyse(draft, files);
       // While the text is broken the size fields stay as they were, so that the form does not jump.
       if (current) setAnalysis((old) => ({ ...fresh, written: fresh.written ?? old.written }));
     }, TYPING_PAUSE_MS);
@@ -61,12 +62,14 @@ export function useSetup(device: Device) {
       current = false;
       clearTimeout(timer);
     };
-  }, [draft?.text, draft?.overrides, shrinking]);
+  }, [draft?.text, draft?.overrides, files, shrinking]);
 
   return {
     draft: draft ?? blankDraft,
     /** The text and sizes are in place, though they may have a mistake. */
     settled: draft !== undefined && shrinking !== draft.text,
+    files,
+    addFiles: (more: Files) => setFiles((old) => ({ ...old, ...more })),
     saved,
     software,
     examples: examples ?? [],

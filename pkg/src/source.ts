@@ -1,0 +1,34 @@
+// What is to be tuned, as the worker takes it.
+
+import type { Source } from "../generated/stormdrop.js";
+
+export interface InspectOptions {
+  /**
+   * A built-in name, or a `.drop` workload, a template or a recording: as text, or as the bytes of
+   * its file, which may be gzipped.
+   */
+  workload: string | Uint8Array;
+  /** Overrides its named sizes. */
+  sizes?: Record<string, number>;
+  /** The contents of the files that a template names. */
+  files?: Record<string, string | Uint8Array>;
+}
+
+export async function sourceOf({ workload, sizes = {}, files = {} }: InspectOptions): Promise<Source> {
+  const bytesOf = (file: string | Uint8Array) =>
+    typeof file === "string" ? new TextEncoder().encode(file) : file;
+  return {
+    workload: typeof workload === "string" ? workload : await textOf(workload),
+    sizes,
+    files: Object.fromEntries(Object.entries(files).map(([name, file]) => [name, bytesOf(file)])),
+  };
+}
+
+async function textOf(bytes: Uint8Array): Promise<string> {
+  const blob = new Blob([bytes.slice()]);
+  const isGzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
+  if (!isGzipped) return blob.text();
+  return new Response(blob.stream().pipeThrough(new DecompressionStream("gzip"))).text().catch((cause) => {
+    throw new TypeError("`workload` is gzipped, but damaged or cut short", { cause });
+  });
+}

@@ -1,0 +1,156 @@
+//! `stormdrop compare`: strategies × seeds on one target.
+
+mod chart;
+mod judge;
+mod report;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::files::OutputDirectory;
+use super::interrupt::Interrupt;
+use super::target::{self, Target};
+use super::terminal::Terminal;
+use super::{Error, print, say};
+use crate::space::Parameters;
+use crate::tuning::{self, Event, Kind, Options, Stop, Strategy, Tuned};
+use report::Comparison;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    target: target::Arguments,
+    /// The strategies, each perhaps with trials of its own, as in stormdrop,ansor:1000
+    #[arg(
+        long = "strategy",
+        visible_alias = "strategies",
+        value_name = "NAME[:N]",
+        value_delimiter = ',',
+        value_parser = parse_entrant,
+        default_value = "stormdrop,dpansor,ansor,droplet,annealing,genetic,random"
+    )]
+    entrants: Vec<(Strategy, Option<u32>)>,
+    /// The trials of each run
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    trials: u32,
+    /// The runs of each strategy
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: u32,
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u32,
+    /// Where to write the table, the curves, and the logs that it resumes from [default: stormdrop-out/TARGET-compare]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// A strategy with its budget, and its runs.
+struct Entrant {
+    strategy: Strategy,
+    trials: u32,
+    runs: Vec<Run>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Run {
+    seed: u64,
+    /// The winner's.
+    parameters: Parameters,
+    /// The winner's, as a share of the optimum's or a multiple of the default's.
+    speed: f64,
+    /// Absent for a run that was resumed.
+    tuning_seconds: Option<f64>,
+    /// Each change of leader: the trials so far, its parameters, and the time that the search saw.
+    #[serde(skip)]
+    leaders: Vec<(u32, Parameters, f64)>,
+    /// The leader's speed, from each of those trials on.
+    #[serde(skip)]
+    curve: Vec<(u32, f64)>,
+}
+
+pub async fn compare(arguments: Arguments) -> Result<(), Error> {
+    let interrupt = Interrupt::listen(|| say("Stopping. The same command resumes."))?;
+    let target = arguments.target.load()?;
+    let out = OutputDirectory::create(
+        arguments.out.clone().unwrap_or_else(|| arguments.target.usual_out("-compare")),
+    )?;
+    let mut entrants: Vec<Entrant> = Vec::new();
+    for (strategy, trials) in
+        arguments.entrants.iter().map(|&(strategy, trials)| (strategy, trials.unwrap_or(arguments.trials)))
+    {
+        if entrants.iter().all(|known| (known.strategy, known.trials) != (strategy, trials)) {
+            entrants.push(Entrant { strategy, trials, runs: Vec::new() });
+        }
+    }
+    // Seed by seed, so that a slow hour falls on all strategies alike.
+    let mut hardware = None;
+    for seed in (0..arguments.seeds).map(|offset| u64::from(arguments.seed) + u64::from(offset)) {
+        for Entrant { strategy, trials, runs } in &mut entrants {
+            say(format_args!("{strategy}, {trials} trials, seed {seed}"));
+            let options =
+                Options { strategy: Some(*strategy), trials: Some(*trials), seed, ..Options::default() };
+            let log = out.path().join(format!("{strategy}-{trials}-seed{seed}.jsonl"));
+            let log = (target.subject.kind() != Kind::Recording).then_some(log);
+            let (run, tuned) = run(&target, &options, log, &interrupt).await?;
+            runs.push(run);
+            hardware = Some(tuned.hardware);
+        }
+    }
+    let runs = entrants.iter_mut().flat_map(|entrant| &mut entrant.runs).collect();
+    let measure = judge::judge(&target, runs, &Terminal::new(&interrupt, drop)).await?;
+
+    let name = arguments.target.target.file_name().unwrap_or_default().to_string_lossy();
+    let comparison = Comparison {
+        name: &name,
+        hardware: &hardware.expect("there was a run"),
+        measure,
+        entrants: &entrants,
+    };
+    out.write("table.md", comparison.table())?;
+    out.write("comparison.json", format!("{:#}\n", comparison.json()))?;
+    out.write("convergence.svg", chart::svg(&comparison))?;
+    say(format_args!("Wrote table.md, comparison.json and convergence.svg to {}", out.path().display()));
+    if arguments.json { print(comparison.json()) } else { print(comparison.table().trim_end()) }
+}
+
+async fn run(
+    target: &Target<'_>,
+    options: &Options,
+    log: Option<PathBuf>,
+    interrupt: &Interrupt,
+) -> Result<(Run, Tuned), Error> {
+    let (start, mut trials, mut leaders) = (Instant::now(), 0, Vec::new());
+    let mut terminal = Terminal::new(interrupt, |event| match event {
+        Event::Trial(trial) => trials = trial.number,
+        Event::Best { parameters, seconds, .. } => leaders.push((trials, parameters, seconds)),
+        Event::Warning { message } => say(format_args!("warning: {message}")),
+        _ => {}
+    });
+    let mut measurers = target.open(options.seed, &terminal).await?;
+    let history = terminal.open_log(log.as_deref())?;
+    let tuned = tuning::tune(&target.subject, &mut measurers, options, &history, &mut terminal).await;
+    let tuned = tuned.map_err(|error| target.explain(error))?;
+    if matches!(tuned.stop, Stop::Requested | Stop::DeviceLost) {
+        return Err(Error::Other(format!("the comparison is unfinished: {}", tuned.stop)));
+    }
+    let tuning_seconds = (tuned.resumed == 0).then(|| start.elapsed().as_secs_f64());
+    let parameters = tuned.best.parameters.clone();
+    Ok((
+        Run { seed: options.seed, parameters, speed: 0.0, tuning_seconds, leaders, curve: Vec::new() },
+        tuned,
+    ))
+}
+
+fn parse_entrant(text: &str) -> Result<(Strategy, Option<u32>), String> {
+    let (name, trials) = text.split_once(':').map_or((text, None), |(name, trials)| (name, Some(trials)));
+    let count = |trials: &str| {
+        trials.parse().ok().filter(|&trials| trials > 0).ok_or(format!("`{trials}` is no number of trials"))
+    };
+    Ok((name.trim().parse()?, trials.map(count).transpose()?))
+}

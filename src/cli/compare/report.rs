@@ -1,0 +1,71 @@
+//! A comparison as a table, and as JSON.
+
+use serde_json::json;
+
+use super::Entrant;
+use super::judge::Measure;
+use crate::hardware::Hardware;
+use crate::search::statistics::Interval;
+
+pub struct Comparison<'a> {
+    pub name: &'a str,
+    pub hardware: &'a Hardware,
+    pub measure: Measure,
+    pub entrants: &'a [Entrant],
+}
+
+impl Entrant {
+    fn speed(&self) -> Interval {
+        Interval::of(&Vec::from_iter(self.runs.iter().map(|run| run.speed)))
+    }
+
+    fn tuning_seconds(&self) -> Option<f64> {
+        let seconds: Vec<_> = self.runs.iter().filter_map(|run| run.tuning_seconds).collect();
+        (!seconds.is_empty()).then(|| Interval::of(&seconds).mean)
+    }
+}
+
+impl Comparison<'_> {
+    pub fn title(&self) -> String {
+        format!("{} on {}, {} seeds", self.name, self.hardware.label(), self.entrants[0].runs.len())
+    }
+
+    pub fn quantity(&self) -> &'static str {
+        match self.measure {
+            Measure::Optimum => "Share of the optimum's speed",
+            Measure::Default => "Speed-up over the default",
+        }
+    }
+
+    pub fn table(&self) -> String {
+        let row = |entrant: &Entrant| {
+            let Interval { mean, margin } = entrant.speed();
+            let interval =
+                margin.map_or("-".into(), |margin| format!("{:.3} to {:.3}", mean - margin, mean + margin));
+            let worst = entrant.runs.iter().map(|run| run.speed).fold(f64::MAX, f64::min);
+            let seconds = entrant.tuning_seconds().map_or("-".into(), |seconds| format!("{seconds:.1}"));
+            let (strategy, trials) = (entrant.strategy.to_string(), entrant.trials);
+            format!(
+                "| {strategy:9} | {trials:6} | {mean:6.3} | {interval:>16} | {worst:6.3} | {seconds:>9} |\n"
+            )
+        };
+        format!(
+            "{}: {}.\n\n\
+             | Strategy  | Trials |   Mean |     95% interval |  Worst | Tuning, s |\n\
+             |-----------|-------:|-------:|-----------------:|-------:|----------:|\n{}",
+            self.quantity(),
+            self.title(),
+            self.entrants.iter().map(row).collect::<String>()
+        )
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        let entry = |entrant: &Entrant| {
+            let Interval { mean, margin } = entrant.speed();
+            let [low, high] = [-1.0, 1.0].map(|side| margin.map(|margin| mean + side * margin));
+            json!({ "strategy": entrant.strategy, "trials": entrant.trials, "mean": mean, "low": low, "high": high, "runs": entrant.runs })
+        };
+        let strategies: Vec<_> = self.entrants.iter().map(entry).collect();
+        json!({ "format": 1, "hardware": self.hardware, "relativeTo": self.measure, "strategies": strategies })
+    }
+}

@@ -1,0 +1,221 @@
+//! A Gaussian process. From a few dozen trials it predicts better than trees, and it knows what it
+//! does not know.
+//!
+//! Two points covary by exp(-d), where d adds a weight for each axis on which they differ and a
+//! weighted difference for each feature. The weights are learnt.
+
+use super::linear::{Cholesky, dot, sum_over};
+
+// What is believed before any sample. The weights of the choices, and those of the features over
+// their standard deviations, each add up to this.
+const USUAL_WEIGHT: f64 = 0.3;
+/// As a share of the variance.
+const USUAL_NOISE: f64 = 0.02;
+/// The variance of the logarithm of a weight, and of the noise.
+const DOUBT: f64 = 4.0;
+/// The mean and the variance of what a unit of guess adds to a target.
+const SLOPE: (f64, f64) = (0.4, 0.03);
+
+pub struct Sample<'a> {
+    /// Compared only for equality.
+    pub choices: &'a [u16],
+    pub features: &'a [f32],
+    /// The targets are expected to rise with it.
+    pub guess: f64,
+}
+
+/// What has been learnt of the weights, which the next fit starts from.
+#[derive(Default)]
+pub struct Relevance {
+    /// The logarithms of the weights of the choices, of the features and of the noise, over their usual values.
+    logs: Vec<f64>,
+    /// The last change of each.
+    steps: Vec<f64>,
+}
+
+pub struct Process {
+    choice_weights: Vec<f32>,
+    /// Each is a weight over the feature's spread.
+    feature_scales: Vec<f32>,
+    /// As a share of `variance`.
+    noise: f64,
+    sites: Vec<Site>,
+    factor: Cholesky,
+    /// The targets less their trend, under the inverse of the factor.
+    whitened: Vec<f64>,
+    offset: f64,
+    slope: f64,
+    variance: f64,
+}
+
+/// A sample with its features scaled.
+struct Site {
+    choices: Vec<u16>,
+    features: Vec<f32>,
+}
+
+pub struct Belief {
+    pub mean: f64,
+    pub variance: f64,
+    site: Site,
+    /// Its covariances with the samples, under the inverse of the factor.
+    whitened: Vec<f64>,
+}
+
+impl Process {
+    /// Takes some steps towards the most probable weights. There is at least one sample.
+    pub fn fit(samples: &[Sample], targets: &[f64], relevance: &mut Relevance, steps: u32) -> Process {
+        let count = samples[0].choices.len() + samples[0].features.len() + 1;
+        relevance.logs.resize(count, 0.0);
+        relevance.steps.resize(count, 0.0);
+        for _ in 0..steps {
+            let (process, correlations) = Process::new(samples, targets, &relevance.logs);
+            relevance.climb(&process.gradient(&correlations));
+        }
+        Process::new(samples, targets, &relevance.logs).0
+    }
+
+    /// With the lower triangle of the samples' correlations.
+    fn new(samples: &[Sample], targets: &[f64], logs: &[f64]) -> (Process, Vec<Vec<f64>>) {
+        let (choices, features) = (samples[0].choices.len(), samples[0].features.len());
+        let varies =
+            |axis: usize| samples.iter().any(|sample| sample.choices[axis] != samples[0].choices[axis]);
+        let spreads: Vec<_> =
+            (0..features).map(|at| spread(samples.iter().map(|sample| sample.features[at]))).collect();
+        let per_choice = USUAL_WEIGHT / (0..choices).filter(|&axis| varies(axis)).count().max(1) as f64;
+        let per_feature = USUAL_WEIGHT / spreads.iter().filter(|&&spread| spread > 0.0).count().max(1) as f64;
+        let scale = |(&spread, &log): (&f64, &f64)| {
+            if spread > 0.0 { per_feature * libm::exp(log) / spread } else { 0.0 }
+        };
+        let mut process = Process {
+            choice_weights: logs[..choices].iter().map(|&log| (per_choice * libm::exp(log)) as f32).collect(),
+            feature_scales: spreads.iter().zip(&logs[choices..]).map(|pair| scale(pair) as f32).collect(),
+            noise: USUAL_NOISE * libm::exp(logs[choices + features]),
+            sites: Vec::new(),
+            factor: Cholesky::default(),
+            whitened: Vec::new(),
+            offset: 0.0,
+            slope: 0.0,
+            variance: 0.0,
+        };
+        let mut correlations = Vec::new();
+        for sample in samples {
+            let site = process.site(sample);
+            correlations.push(process.correlations(&site));
+            process.factor.push(correlations[process.sites.len()].clone(), 1.0 + process.noise);
+            process.sites.push(site);
+        }
+        process.fit_trend(samples.iter().map(|sample| sample.guess).collect(), targets.to_vec());
+        (process, correlations)
+    }
+
+    /// By generalised least squares, so that a cluster of fast samples does not make the unknown look fast.
+    fn fit_trend(&mut self, guesses: Vec<f64>, targets: Vec<f64>) {
+        let ones = self.factor.solve(vec![1.0; targets.len()]);
+        let less =
+            |a: &[f64], times: f64, b: &[f64]| Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - times * b));
+        let [(mean_guess, guesses), (mean_target, targets)] = [guesses, targets].map(|values| {
+            let values = self.factor.solve(values);
+            let mean = dot(&ones, &values) / dot(&ones, &ones);
+            (mean, less(&values, mean, &ones))
+        });
+        let variance = |errors: &[f64]| (dot(errors, errors) / errors.len() as f64).max(1e-12);
+        let trust = variance(&less(&targets, SLOPE.0, &guesses)) / SLOPE.1;
+        // Only the guess knows anything of the terrible kernels that are never measured.
+        self.slope =
+            ((dot(&guesses, &targets) + trust * SLOPE.0) / (dot(&guesses, &guesses) + trust)).max(0.02);
+        self.offset = mean_target - self.slope * mean_guess;
+        self.whitened = less(&targets, self.slope, &guesses);
+        self.variance = variance(&self.whitened);
+    }
+
+    pub fn predict(&self, sample: &Sample) -> Belief {
+        let site = self.site(sample);
+        let whitened = self.factor.solve(self.correlations(&site));
+        let variance = self.variance * (1.0 + self.noise - dot(&whitened, &whitened));
+        Belief {
+            mean: self.offset + self.slope * sample.guess + dot(&whitened, &self.whitened),
+            variance,
+            site,
+            whitened,
+        }
+    }
+
+    /// Lessens a belief's variance by what measuring another sample will tell of it. Both have
+    /// anticipated the same samples so far.
+    pub fn anticipate(&self, belief: &mut Belief, measured: &Belief) {
+        let covariance =
+            self.correlation(&belief.site, &measured.site) - dot(&belief.whitened, &measured.whitened);
+        let share =
+            covariance / (1.0 + self.noise - dot(&measured.whitened, &measured.whitened)).max(1e-9).sqrt();
+        belief.whitened.push(share);
+        belief.variance -= self.variance * share * share;
+    }
+
+    fn site(&self, sample: &Sample) -> Site {
+        Site {
+            choices: sample.choices.to_vec(),
+            features: sample
+                .features
+                .iter()
+                .zip(&self.feature_scales)
+                .map(|(value, scale)| value * scale)
+                .collect(),
+        }
+    }
+
+    fn correlations(&self, site: &Site) -> Vec<f64> {
+        self.sites.iter().map(|other| self.correlation(site, other)).collect()
+    }
+
+    fn correlation(&self, a: &Site, b: &Site) -> f64 {
+        let choices: f32 = self.choice_terms(a, b).sum();
+        libm::expf(-choices - sum_over(&a.features, &b.features, |a, b| (a - b).abs())).into()
+    }
+
+    fn choice_terms(&self, a: &Site, b: &Site) -> impl Iterator<Item = f32> {
+        let pairs = a.choices.iter().zip(&b.choices);
+        pairs.zip(&self.choice_weights).map(|((a, b), weight)| weight * f32::from(a != b))
+    }
+
+    /// Of the samples' log likelihood, by each of the relevance's logarithms.
+    fn gradient(&self, correlations: &[Vec<f64>]) -> Vec<f64> {
+        let inverse = self.factor.inverse();
+        let pulls: Vec<_> = (0..inverse.len()).map(|at| dot(&inverse[at], &self.whitened[at..])).collect();
+        let excess =
+            |i: usize, j: usize| pulls[i] * pulls[j] / self.variance - dot(&inverse[i], &inverse[j][i - j..]);
+        let (mut choices, mut features) =
+            (vec![0.0; self.choice_weights.len()], vec![0.0; self.feature_scales.len()]);
+        for (i, a) in self.sites.iter().enumerate() {
+            for (j, b) in self.sites[..i].iter().enumerate() {
+                let force = (excess(i, j) * correlations[i][j]) as f32;
+                choices.iter_mut().zip(self.choice_terms(a, b)).for_each(|(sum, term)| *sum -= force * term);
+                let pairs = a.features.iter().zip(&b.features);
+                features.iter_mut().zip(pairs).for_each(|(sum, (a, b))| *sum -= force * (a - b).abs());
+            }
+        }
+        let noise = 0.5 * self.noise * (0..inverse.len()).map(|at| excess(at, at)).sum::<f64>();
+        choices.into_iter().chain(features).map(f64::from).chain([noise]).collect()
+    }
+}
+
+impl Relevance {
+    /// One step of Rprop, under a normal prior on each logarithm.
+    fn climb(&mut self, gradient: &[f64]) {
+        for ((log, step), slope) in self.logs.iter_mut().zip(&mut self.steps).zip(gradient) {
+            let slope = slope - *log / DOUBT;
+            let size = step.abs() * if slope * *step > 0.0 { 1.5 } else { 0.5 };
+            *step = size.clamp(0.1, 0.6).copysign(slope);
+            *log += *step;
+        }
+    }
+}
+
+/// The standard deviation.
+fn spread(values: impl ExactSizeIterator<Item = f32> + Clone) -> f64 {
+    let count = values.len() as f64;
+    let mean = values.clone().map(f64::from).sum::<f64>() / count;
+    let deviation =
+        (values.map(|value| f64::from(value) - mean).map(|gap| gap * gap).sum::<f64>() / count).sqrt();
+    if deviation > 1e-4 { deviation } else { 0.0 }
+}

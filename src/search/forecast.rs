@@ -1,0 +1,98 @@
+//! What measuring a point is expected to gain, in view of the trials so far.
+
+use std::collections::BTreeSet;
+use std::f64::consts::{SQRT_2, TAU};
+
+use super::evolution::Candidate;
+use super::lessons::Lessons;
+use super::{Measured, TrialId, ranking};
+use crate::learn::{Belief, Process, Relevance, Sample};
+use crate::space::{Description, Point, Space};
+
+/// A fit takes time with the cube of this.
+const REMEMBERED: usize = 200;
+/// Past this many trials the weights have settled, and take one step for every dozen more.
+const SETTLED: usize = 100;
+/// The candidates, for each pick of a batch, that are weighed against the other picks.
+const SHORTLIST: usize = 8;
+
+/// What carries over from one forecast to the next.
+#[derive(Default)]
+pub struct Forecaster {
+    lessons: Lessons,
+    relevance: Relevance,
+    /// The number of trials when the weights last moved.
+    fitted: usize,
+}
+
+/// Predicts the share of the best trial's speed that a point lacks. Unlike a time, that makes little
+/// of the differences between slow kernels, and a failure is just a kernel with no speed.
+pub struct Forecast(Process);
+
+impl Forecaster {
+    /// `None` until a trial has worked.
+    pub fn forecast(&mut self, space: &dyn Space, trials: &[Measured]) -> Option<Forecast> {
+        let ranking = ranking(trials);
+        let fastest = Some(trials[*ranking.first()?].seconds).filter(|seconds| seconds.is_finite())?;
+        let (samples, targets): (Vec<_>, Vec<_>) = self
+            .lessons
+            .of(instructive(&ranking), space, trials)
+            .map(|(trial, description)| {
+                (sample(&trials[trial].point, description), 1.0 - fastest / trials[trial].seconds)
+            })
+            .unzip();
+        let is_young = trials.len() <= SETTLED || self.fitted == 0;
+        let steps = if is_young { 2 } else { u32::from(trials.len() >= self.fitted + 12) };
+        if steps > 0 {
+            self.fitted = trials.len();
+        }
+        (!samples.is_empty()).then(|| Forecast(Process::fit(&samples, &targets, &mut self.relevance, steps)))
+    }
+}
+
+/// The fastest trials, and an even selection of the rest, so that bad regions stay known as bad.
+fn instructive(ranking: &[TrialId]) -> BTreeSet<TrialId> {
+    let (fastest, rest) = ranking.split_at(ranking.len().min(REMEMBERED / 2));
+    let count = rest.len().min(REMEMBERED / 2);
+    fastest.iter().copied().chain((0..count).map(|at| rest[at * rest.len() / count])).collect()
+}
+
+impl Forecast {
+    /// Lower for a point that is more worth measuring.
+    pub fn cost(&self, point: &Point, description: &Description) -> f32 {
+        cost(&self.0.predict(&sample(point, description)))
+    }
+
+    /// Takes out the most promising candidates, each given that the earlier ones will be measured.
+    pub fn take(&self, candidates: &mut Vec<Candidate>, count: usize) -> Vec<Point> {
+        candidates.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        let believe =
+            |candidate: &Candidate| self.0.predict(&sample(&candidate.point, &candidate.description));
+        let mut beliefs: Vec<_> = candidates.iter().take(SHORTLIST * count).map(believe).collect();
+        let mut batch = Vec::new();
+        while batch.len() < count {
+            let Some((at, _)) = beliefs.iter().map(cost).enumerate().min_by(|a, b| a.1.total_cmp(&b.1))
+            else {
+                break;
+            };
+            let taken = beliefs.remove(at);
+            beliefs.iter_mut().for_each(|belief| self.0.anticipate(belief, &taken));
+            batch.push(candidates.remove(at).point);
+        }
+        batch
+    }
+}
+
+/// Minus the logarithm of the expected improvement on the best trial.
+fn cost(belief: &Belief) -> f32 {
+    let deviation = belief.variance.max(1e-12).sqrt();
+    let z = -belief.mean / deviation;
+    // Far out in the tail the improvement underflows, and its logarithm goes with the square.
+    let (near, beyond) = (z.max(-20.0), (z * z - 400.0) * f64::from(z < -20.0) / 2.0);
+    let improvement = near * libm::erfc(-near / SQRT_2) / 2.0 + libm::exp(-near * near / 2.0) / TAU.sqrt();
+    (beyond - libm::log(deviation * improvement)) as f32
+}
+
+fn sample<'a>(point: &'a Point, description: &'a Description) -> Sample<'a> {
+    Sample { choices: &point.0, features: &description.features, guess: description.guess.into() }
+}

@@ -1,0 +1,41 @@
+//! The trials that a model learns from, of which there must not be ever more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Measured, TrialId, ranking};
+use crate::learn::CostModel;
+use crate::space::{Description, Space};
+
+/// The cost model learns from this many of the fastest trials, and as many of the latest.
+const REMEMBERED: usize = 200;
+
+#[derive(Default)]
+pub struct Lessons(BTreeMap<TrialId, Description>);
+
+impl Lessons {
+    pub fn description(&self, trial: TrialId) -> Option<&Description> {
+        self.0.get(&trial)
+    }
+
+    /// Forgets all but these trials.
+    pub fn of(
+        &mut self,
+        wanted: BTreeSet<TrialId>,
+        space: &dyn Space,
+        trials: &[Measured],
+    ) -> impl Iterator<Item = (TrialId, &Description)> {
+        let mut described = std::mem::take(&mut self.0);
+        let describe =
+            |trial| Some((trial, described.remove(&trial).or_else(|| space.describe(&trials[trial].point))?));
+        self.0 = wanted.into_iter().filter_map(describe).collect();
+        self.0.iter().map(|(&trial, description)| (trial, description))
+    }
+
+    pub fn cost_model(&mut self, space: &dyn Space, trials: &[Measured]) -> CostModel {
+        let latest = (0..trials.len()).rev().take(REMEMBERED);
+        let wanted = ranking(trials).into_iter().take(REMEMBERED).chain(latest).collect();
+        let examples =
+            self.of(wanted, space, trials).map(|(trial, description)| (description, trials[trial].seconds));
+        CostModel::train(&examples.collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,36 @@
+//! The first trials, which come before any model and are chosen to teach one the most.
+
+use super::Measured;
+use super::evolution::{self, Candidate};
+use crate::space::{Point, Rng, Space, below};
+
+/// The random candidates that each pick is made from, beside those with the best guesses.
+const DRAWS: usize = 30;
+
+/// Takes points with good guesses whose values have been tried least. The population is sorted by guess.
+pub fn take(
+    space: &dyn Space,
+    trials: &[Measured],
+    population: &mut Vec<Candidate>,
+    count: usize,
+    rng: &mut Rng,
+) -> Vec<Point> {
+    let mut batch = Vec::new();
+    while batch.len() < count && !population.is_empty() {
+        let score = |at: usize| {
+            let Candidate { point, description, .. } = &population[at];
+            let others = trials.iter().map(|trial| &trial.point).chain(&batch);
+            description.guess + libm::log1pf(others.map(|other| overlap(space, point, other)).sum())
+        };
+        let pool = evolution::fittest(population).chain((0..DRAWS).map(|_| below(rng, population.len())));
+        let best = pool.map(|at| (at, score(at))).min_by(|a, b| a.1.total_cmp(&b.1));
+        batch.extend(best.map(|(at, _)| population.remove(at).point));
+    }
+    batch
+}
+
+/// A shared value counts for more on an axis that has many.
+fn overlap(space: &dyn Space, a: &Point, b: &Point) -> f32 {
+    let shared = space.axes().iter().zip(a.0.iter().zip(&b.0)).filter(|(_, (a, b))| a == b);
+    shared.map(|(axis, _)| (axis.values.len() as f32 - 1.0).sqrt()).sum()
+}

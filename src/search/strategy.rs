@@ -1,0 +1,50 @@
+//! The strategies, by the names that users give.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum Strategy {
+    /// Storm and raindrop in turns, under one model.
+    Stormdrop,
+    /// The storm, then the raindrop from its best.
+    Dpansor,
+    /// The storm alone.
+    Ansor,
+    /// The raindrop alone, from the default schedule.
+    Droplet,
+    /// Simulated annealing on a cost model.
+    Annealing,
+    Genetic,
+    Random,
+    /// Every point, in order.
+    Grid,
+}
+
+impl Strategy {
+    pub const ALL: [Strategy; 8] = {
+        use Strategy::*;
+        [Stormdrop, Dpansor, Ansor, Droplet, Annealing, Genetic, Random, Grid]
+    };
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl FromStr for Strategy {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Strategy, String> {
+        Strategy::ALL.into_iter().find(|strategy| strategy.to_string() == name).ok_or_else(|| {
+            let names = Strategy::ALL.map(|strategy| strategy.to_string()).join(", ");
+            format!("there is no strategy `{name}`; choose from {names}")
+        })
+    }
+}

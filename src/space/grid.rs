@@ -1,0 +1,142 @@
+//! A space of named values with nothing known of what they mean: a template's, or a recording's.
+
+use rand::RngExt;
+
+use super::{Axis, Description, Parameters, Point, Points, Rng, Space, Value, below};
+
+/// The axes whose pairs become features. The number of features grows with its square.
+const MOST_PAIRED: usize = 10;
+/// The guess for each size that is no power of two, until trials say otherwise.
+const UNALIGNED: f32 = 0.15;
+
+/// Which of a grid's points are valid.
+pub trait Rule {
+    fn admits(&self, point: &Point) -> bool;
+
+    /// A random point, which is valid unless those are very hard to find.
+    fn draw(&self, rng: &mut Rng) -> Point;
+
+    /// The valid points, in a fixed order.
+    fn points(&self) -> Points<'_>;
+}
+
+pub struct Grid<R> {
+    axes: Vec<Axis>,
+    default: Point,
+    pub rule: R,
+    /// Of each axis whose values are all positive numbers, their logarithms.
+    magnitudes: Vec<Option<Vec<Magnitude>>>,
+    /// The axes of that kind with more than two values.
+    paired: Vec<usize>,
+}
+
+/// Hardware works in powers of two, so beside a size it matters how far that is from being one.
+#[derive(Clone, Copy)]
+struct Magnitude {
+    log: f32,
+    odd_part_log: f32,
+}
+
+impl<R: Rule> Grid<R> {
+    /// The values of each axis are in [`Value::order`].
+    pub fn new(axes: Vec<Axis>, default: Point, rule: R) -> Grid<R> {
+        let magnitudes: Vec<Option<Vec<_>>> =
+            axes.iter().map(|axis| axis.values.iter().map(Magnitude::of).collect()).collect();
+        let has_range = |&axis: &usize| magnitudes[axis].as_ref().is_some_and(|values| values.len() > 2);
+        let paired = (0..axes.len()).filter(has_range).take(MOST_PAIRED).collect();
+        Grid { axes, default, rule, magnitudes, paired }
+    }
+
+    /// Sizes act through their products and ratios, such as the invocations of a workgroup.
+    fn description(&self, Point(point): &Point) -> Description {
+        let magnitude = |axis: usize| Some(self.magnitudes[axis].as_ref()?[usize::from(point[axis])]);
+        let own = |axis: usize| magnitude(axis).map_or(point[axis].into(), |magnitude| magnitude.log);
+        let mut features: Vec<_> = (0..point.len()).map(own).collect();
+        let sizes: Vec<_> = self.paired.iter().filter_map(|&axis| magnitude(axis)).collect();
+        for (at, a) in sizes.iter().enumerate() {
+            features.push(a.odd_part_log);
+            features.extend(sizes[..at].iter().flat_map(|b| [a.log + b.log, a.log - b.log]));
+        }
+        let unaligned = sizes.iter().filter(|size| size.odd_part_log > 0.0).count();
+        Description { features, guess: UNALIGNED * unaligned as f32 }
+    }
+
+    fn extent(&self, axis: usize) -> usize {
+        self.axes[axis].values.len()
+    }
+}
+
+impl Magnitude {
+    fn of(value: &Value) -> Option<Magnitude> {
+        let number = value.number().filter(|&number| number > 0.0)?;
+        let odd_part = if let Value::Number(whole) = *value { whole >> whole.trailing_zeros() } else { 1 };
+        Some(Magnitude { log: libm::log2(number) as f32, odd_part_log: libm::log2(odd_part as f64) as f32 })
+    }
+}
+
+impl<R: Rule> Space for Grid<R> {
+    fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    fn default_point(&self) -> Point {
+        self.default.clone()
+    }
+
+    fn describe(&self, point: &Point) -> Option<Description> {
+        self.rule.admits(point).then(|| self.description(point))
+    }
+
+    fn sample(&self, rng: &mut Rng) -> Point {
+        self.rule.draw(rng)
+    }
+
+    fn points(&self) -> Points<'_> {
+        self.rule.points()
+    }
+
+    fn mutate(&self, point: &Point, rng: &mut Rng) -> Point {
+        let live: Vec<_> = (0..self.axes.len()).filter(|&axis| self.extent(axis) > 1).collect();
+        let mut child = point.clone();
+        for _ in 0..rng.random_range(1..=2u32).min(live.len() as u32) {
+            let axis = live[below(rng, live.len())];
+            let extent = self.extent(axis);
+            child = child.with(axis, (usize::from(child.0[axis]) + 1 + below(rng, extent - 1)) % extent);
+        }
+        child
+    }
+
+    /// A step passes over values that the rule forbids. Choices have no order, so all are adjacent.
+    fn neighbours(&self, point: &Point) -> Vec<Point> {
+        let mut found = Vec::new();
+        for (axis, Axis { values, .. }) in self.axes.iter().enumerate() {
+            let reach = if values.iter().any(|value| value.number().is_some()) { 1 } else { values.len() };
+            let valid = |at| Some(point.with(axis, at)).filter(|step| self.rule.admits(step));
+            let here = usize::from(point.0[axis]);
+            found.extend((0..here).rev().filter_map(valid).take(reach));
+            found.extend((here + 1..values.len()).filter_map(valid).take(reach));
+        }
+        found
+    }
+
+    fn sketch(&self, _: &Point) -> String {
+        String::new()
+    }
+
+    fn parameters(&self, point: &Point) -> Parameters {
+        let named =
+            self.axes.iter().zip(&point.0).map(|(axis, &at)| (&axis.name, &axis.values[usize::from(at)]));
+        named
+            .filter(|(_, value)| **value != Value::ABSENT)
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    fn point(&self, parameters: &Parameters) -> Option<Point> {
+        let position = |axis: &Axis| {
+            let given = parameters.get(&axis.name);
+            axis.values.binary_search_by(|value| value.order(given.unwrap_or(&Value::ABSENT))).ok()
+        };
+        self.axes.iter().map(|axis| Some(position(axis)? as u16)).collect::<Option<_>>().map(Point)
+    }
+}

@@ -1,0 +1,165 @@
+//! All that a search sees: axes, points, validity, moves and features.
+
+mod grid;
+
+pub use grid::{Grid, Rule};
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+/// A named generator, so that a seed means the same on every platform and in every release.
+pub type Rng = rand::rngs::Xoshiro256PlusPlus;
+
+/// Drawn as a `u32`, so that wasm and native agree.
+pub fn below(rng: &mut Rng, count: usize) -> usize {
+    rng.random_range(0..count as u32) as usize
+}
+
+/// One decision. Numbers are sorted, so that adjacent values are one step apart.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    pub name: String,
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(untagged)]
+pub enum Value {
+    Flag(bool),
+    Number(i64),
+    /// Finite.
+    Real(f64),
+    Choice(String),
+}
+
+impl Value {
+    /// In a [`Grid`], the value of a parameter that a point does not have.
+    pub const ABSENT: Value = Value::Choice(String::new());
+
+    /// A whole number is the same value however it is spelt.
+    pub fn of(number: f64) -> Value {
+        if number.fract() == 0.0 && number.abs() < 9e15 {
+            Value::Number(number as i64)
+        } else {
+            Value::Real(number)
+        }
+    }
+
+    /// That of an axis: words, then truths, then numbers.
+    pub fn order(&self, other: &Value) -> Ordering {
+        let key =
+            |value: &Value| (value.number(), if let Value::Flag(flag) = value { Some(*flag) } else { None });
+        match (self, other) {
+            (Value::Number(a), Value::Number(b)) => a.cmp(b),
+            (Value::Choice(a), Value::Choice(b)) => a.cmp(b),
+            _ => key(self).partial_cmp(&key(other)).expect("values are finite"),
+        }
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Value::Number(number) => Some(number as f64),
+            Value::Real(real) => Some(real),
+            Value::Flag(_) | Value::Choice(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Value::Flag(flag) => flag.fmt(formatter),
+            Value::Number(number) => number.fmt(formatter),
+            Value::Real(real) => write!(formatter, "{real:?}"),
+            Value::Choice(choice) => choice.fmt(formatter),
+        }
+    }
+}
+
+/// The position of one value on each axis. Axes that have no effect at a point are at zero, so
+/// points that differ are different schedules.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Point(pub Vec<u16>);
+
+impl Point {
+    pub fn with(&self, axis: usize, position: usize) -> Point {
+        let mut moved = self.clone();
+        moved.0[axis] = position as u16;
+        moved
+    }
+
+    /// The number of axes on which they differ.
+    pub fn distance(&self, other: &Point) -> usize {
+        self.0.iter().zip(&other.0).filter(|(a, b)| a != b).count()
+    }
+}
+
+pub type Points<'a> = Box<dyn Iterator<Item = Point> + 'a>;
+
+/// A point as named decisions, which outlive the space that they came from.
+pub type Parameters = BTreeMap<String, Value>;
+
+// A derived declaration would say `Map`, and plain objects are what JavaScript gets.
+#[cfg(target_arch = "wasm32")]
+#[wasm_bindgen::prelude::wasm_bindgen(typescript_custom_section)]
+const PARAMETERS: &str = "export type Parameters = { [name: string]: Value };";
+
+/// What is known of a point without measuring it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Description {
+    /// The same length for every point of a space, and finite.
+    pub features: Vec<f32>,
+    /// A formula's guess at the logarithm of the time, up to a constant. It is rough.
+    pub guess: f32,
+}
+
+/// Moves only propose points; [`Space::describe`] says whether one is valid. It costs about
+/// 0.1 ms, and far more than the moves do.
+pub trait Space {
+    fn axes(&self) -> &[Axis];
+
+    /// The valid point that is used without tuning.
+    fn default_point(&self) -> Point;
+
+    /// `None` where the point is not valid.
+    fn describe(&self, point: &Point) -> Option<Description>;
+
+    fn sample(&self, rng: &mut Rng) -> Point;
+
+    /// Every valid point once, in a fixed order. Invalid ones may come between.
+    fn points(&self) -> Points<'_> {
+        let next = |point: &Point| {
+            let has_more = |&axis: &usize| usize::from(point.0[axis]) + 1 < self.axes()[axis].values.len();
+            let axis = (0..point.0.len()).rfind(has_more)?;
+            let mut next = point.with(axis, usize::from(point.0[axis]) + 1);
+            next.0[axis + 1..].fill(0);
+            Some(next)
+        };
+        Box::new(std::iter::successors(Some(Point(vec![0; self.axes().len()])), next))
+    }
+
+    /// Puts the axes that have no effect at zero.
+    fn canonical(&self, point: Point) -> Point {
+        point
+    }
+
+    /// A random change, which may be to another sketch.
+    fn mutate(&self, point: &Point, rng: &mut Rng) -> Point;
+
+    /// The points of the same sketch that are one step away: up and down each axis, and with a
+    /// factor moved between two tile levels.
+    fn neighbours(&self, point: &Point) -> Vec<Point>;
+
+    /// Names the loop structure, which the other decisions fill in.
+    fn sketch(&self, point: &Point) -> String;
+
+    fn parameters(&self, point: &Point) -> Parameters;
+
+    /// `None` where a decision or its value is unknown to this space.
+    fn point(&self, parameters: &Parameters) -> Option<Point>;
+}

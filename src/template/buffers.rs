@@ -1,0 +1,197 @@
+//! The `buffer` and `scratch` lines.
+
+use rand::SeedableRng;
+
+use super::Files;
+use super::directives::Directives;
+use super::element::Element;
+use super::fill::{Fill, Part};
+use super::uniform::Layout;
+use crate::program;
+use crate::space::Rng;
+use crate::workload::error::{Place, Result, fail};
+use crate::workload::{DType, Role};
+
+/// A buffer of no more listed values than this is made with each program, so they may be tuned ones.
+const MAX_ARGUMENT_BYTES: usize = 4096;
+
+/// In the order of a program's: the shared ones first.
+pub struct Buffers(pub Vec<Buffer>);
+
+pub struct Buffer {
+    pub name: String,
+    pub place: Place,
+    pub kind: Kind,
+    pub parts: Vec<Part>,
+    /// That of the struct that it holds, where the source shows one with as many values.
+    pub layout: Option<Layout>,
+    /// The kernel may write to it.
+    pub is_written: bool,
+    is_one_value: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// The same for every configuration.
+    Shared,
+    /// A few values that the kernel only reads.
+    Argument,
+    /// The kernel's own, which is neither filled nor checked.
+    Scratch,
+}
+
+/// What the source says of a buffer.
+pub struct Use {
+    pub is_written: bool,
+    /// A uniform, or a parameter that is passed by value.
+    pub is_one_value: bool,
+    pub layout: Option<Layout>,
+}
+
+impl Buffers {
+    /// `uses` has the names that the source declares.
+    pub fn read(directives: &Directives, uses: &[(String, Use)], files: &Files) -> Result<Buffers> {
+        let mut buffers: Vec<Buffer> = Vec::new();
+        let lines = ["buffer", "scratch"]
+            .map(|word| directives.places(word).into_iter().map(move |line| (word, line)));
+        for (word, line) in lines.into_iter().flatten() {
+            let (place, parts) = directives.definition(&line)?;
+            let name = directives.at(&place);
+            if buffers.iter().any(|buffer| buffer.name == name) {
+                return fail(&place, format!("`{name}` is already defined"));
+            }
+            let Some((_, usage)) = uses.iter().find(|(known, _)| known == name) else {
+                let known: Vec<_> = uses.iter().map(|(name, _)| name.as_str()).collect();
+                return fail(
+                    &place,
+                    format!("the kernel has no buffer `{name}`; it has [{}]", known.join(", ")),
+                );
+            };
+            let parts = directives.items(&parts).into_iter().map(|part| Part::read(directives, part, files));
+            let parts = parts.collect::<Result<Vec<_>>>()?;
+            let Use { is_written, is_one_value, .. } = *usage;
+            if parts.is_empty() {
+                return fail(&line, "expected a type and its values, as in `f32[N]`");
+            }
+            let mut buffer = Buffer {
+                name: name.into(),
+                place,
+                kind: Kind::Scratch,
+                parts,
+                layout: None,
+                is_written,
+                is_one_value,
+            };
+            if word == "buffer" {
+                buffer.classify(usage)?;
+            }
+            buffers.push(buffer);
+        }
+        buffers.sort_by_key(|buffer| buffer.kind);
+        Ok(Buffers(buffers))
+    }
+
+    /// Finds what could go wrong when they are filled.
+    pub fn check(&self, variables: &[f64]) -> Result<()> {
+        let mut parts = self.0.iter().flat_map(|buffer| &buffer.parts);
+        parts.try_for_each(|part| part.length(variables).and(part.listed(variables)).map(drop))
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.iter().map(|buffer| buffer.name.as_str()).collect()
+    }
+
+    pub fn shared(&self) -> &[Buffer] {
+        &self.0[..self.0.partition_point(|buffer| buffer.kind == Kind::Shared)]
+    }
+
+    /// As a device sees them: as words, none of which it poisons but the scratch.
+    pub fn at(&self, variables: &[f64]) -> Result<Vec<program::Buffer>> {
+        let describe = |buffer: &Buffer| {
+            let contents =
+                (buffer.kind == Kind::Argument).then(|| buffer.contents(variables, 0)).transpose()?;
+            let bytes = contents.as_ref().map_or(buffer.bytes(variables)?, |contents| contents.len() as u64);
+            let role = if buffer.kind == Kind::Scratch { Role::Temporary } else { Role::Input };
+            let (name, shape) = (buffer.name.clone(), vec![bytes.div_ceil(4) as i64]);
+            Ok(program::Buffer {
+                name,
+                role,
+                dtype: DType::I32,
+                shape,
+                bytes: bytes.next_multiple_of(4),
+                contents,
+            })
+        };
+        self.0.iter().map(describe).collect()
+    }
+}
+
+impl Buffer {
+    fn classify(&mut self, usage: &Use) -> Result<()> {
+        if let Some(part) = self.parts.iter().find(|part| part.has_tuned_length()) {
+            let hint = "declare a buffer that only the kernel's own steps use with `//! scratch`";
+            return fail(&part.place, format!("a buffer's length cannot depend on a tuned name; {hint}"));
+        }
+        let is_listed = self.parts.iter().all(|part| matches!(part.fill, Fill::Listed(_)));
+        let is_argument = is_listed && !self.is_written && self.bytes(&[])? <= MAX_ARGUMENT_BYTES as u64;
+        if let Some(part) = self.parts.iter().find(|part| part.has_tuned_values() && !is_argument) {
+            return fail(
+                &part.place,
+                "only a read-only buffer of a few listed values can depend on a tuned name",
+            );
+        }
+        self.kind = if is_argument { Kind::Argument } else { Kind::Shared };
+        if let Some(layout) = usage.layout.as_ref().filter(|_| !self.is_written) {
+            self.layout = layout.suited_to(&self.name, &self.parts)?;
+        }
+        Ok(())
+    }
+
+    /// Each part with its offset and its length. As in a C struct, each is aligned to its element.
+    pub fn stretches(&self, variables: &[f64]) -> Result<Vec<(&Part, u64, usize)>> {
+        let mut end = 0u64;
+        let mut stretches = Vec::new();
+        for part in &self.parts {
+            let (size, length) = (part.element.bytes() as u64, part.length(variables)?);
+            stretches.push((part, end.next_multiple_of(size), length));
+            end = end.next_multiple_of(size) + size * length as u64;
+        }
+        Ok(stretches)
+    }
+
+    pub fn bytes(&self, variables: &[f64]) -> Result<u64> {
+        let end =
+            |&(part, offset, length): &(&Part, u64, usize)| offset + (part.element.bytes() * length) as u64;
+        let packed = self.stretches(variables)?.last().map_or(0, end);
+        Ok(self.layout.as_ref().map_or(packed, |layout| layout.bytes as u64))
+    }
+
+    pub fn contents(&self, variables: &[f64], seed: u64) -> Result<Vec<u8>> {
+        let (rng, mut bytes) = (&mut Rng::seed_from_u64(seed), Vec::new());
+        for (part, offset, _) in self.stretches(variables)? {
+            if self.layout.is_none() {
+                bytes.resize(offset as usize, 0);
+            }
+            bytes.extend(part.bytes(variables, rng)?);
+        }
+        if let Some(layout) = &self.layout {
+            bytes = layout.spread(&bytes);
+        }
+        // A struct may end in padding, which nobody lists.
+        bytes.resize(
+            bytes.len().next_multiple_of(if self.is_one_value && self.kind == Kind::Argument {
+                16
+            } else {
+                4
+            }),
+            0,
+        );
+        Ok(bytes)
+    }
+
+    /// The type and number of its elements, if it is one array.
+    pub fn array(&self) -> Option<(Element, usize)> {
+        let [part] = &self.parts[..] else { return None };
+        Some((part.element, part.length(&[]).ok()?))
+    }
+}

@@ -1,0 +1,87 @@
+//! The `require` lines, and ways through a space that may be far too large to list.
+
+use std::iter::from_fn;
+
+use super::constants::Constants;
+use super::directives::Directives;
+use crate::space::{Point, Rng, below};
+use crate::workload::error::{Result, fail};
+use crate::workload::{Division, Formula};
+
+/// The plain draws, which are uniform, before a point is searched for.
+const DRAWS: usize = 32;
+/// The values that one such search may try, and that a walk in order may try between two points.
+const SEARCHING_STEPS: usize = 2_000;
+const WALKING_STEPS: usize = 20_000_000;
+
+pub struct Constraints {
+    /// What each value of each axis is in a formula.
+    numbers: Vec<Vec<f64>>,
+    /// Under the last axis that each depends on.
+    by_axis: Vec<Vec<Formula>>,
+}
+
+impl Constraints {
+    pub fn new(directives: &Directives, constants: &Constants) -> Result<Constraints> {
+        let mut by_axis = vec![Vec::new(); constants.axes.len()];
+        for place in directives.places("require").iter().flat_map(|line| directives.items(line)) {
+            let formula = directives.formula(&place, Division::Floors)?;
+            if !holds(&formula, &constants.variables(&constants.default)) {
+                return fail(
+                    &place,
+                    "the values in the source are the default configuration, and they break this",
+                );
+            }
+            by_axis[formula.last_variable().unwrap_or(0)].push(formula);
+        }
+        Ok(Constraints { numbers: constants.numbers.clone(), by_axis })
+    }
+
+    pub fn admit(&self, point: &Point) -> bool {
+        let variables: Vec<_> =
+            self.numbers.iter().zip(&point.0).map(|(numbers, &at)| numbers[usize::from(at)]).collect();
+        self.by_axis.iter().flatten().all(|formula| holds(formula, &variables))
+    }
+
+    pub fn draw(&self, rng: &mut Rng) -> Option<Point> {
+        let mut draw =
+            || Point(self.numbers.iter().map(|numbers| below(rng, numbers.len()) as u16).collect());
+        let plain = (0..DRAWS).map(|_| draw()).find(|point| self.admit(point));
+        plain.or_else(|| self.walk(draw(), SEARCHING_STEPS).next())
+    }
+
+    pub fn in_order(&self) -> impl Iterator<Item = Point> {
+        self.walk(Point(vec![0; self.numbers.len()]), WALKING_STEPS)
+    }
+
+    /// The valid points, by backtracking, with each axis going round from its position in `start`.
+    fn walk(&self, start: Point, patience: usize) -> impl Iterator<Item = Point> {
+        // The values that have been tried on each axis down to the current one.
+        let mut tried = vec![0];
+        let (mut point, mut variables) = (start.clone(), vec![0.0; start.0.len()]);
+        from_fn(move || {
+            for _ in 0..patience {
+                let axis = tried.len().checked_sub(1)?;
+                let numbers = &self.numbers[axis];
+                if tried[axis] == numbers.len() {
+                    tried.pop();
+                    continue;
+                }
+                let at = (usize::from(start.0[axis]) + tried[axis]) % numbers.len();
+                (point.0[axis], variables[axis]) = (at as u16, numbers[at]);
+                tried[axis] += 1;
+                if self.by_axis[axis].iter().all(|formula| holds(formula, &variables)) {
+                    if axis + 1 == variables.len() {
+                        return Some(point.clone());
+                    }
+                    tried.push(0);
+                }
+            }
+            None
+        })
+    }
+}
+
+fn holds(formula: &Formula, variables: &[f64]) -> bool {
+    formula.value(variables).is_some_and(|value| value != 0.0)
+}

@@ -1,0 +1,158 @@
+//! A WGSL module's entry points, and the bindings that each uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::buffers::Use;
+use super::constants::literal;
+use super::launches::{Entry, Parameter, Passing};
+use super::scan::{Token, enclosed};
+use super::uniform::Layout;
+use crate::program::{Access, Slot};
+use crate::space::Value;
+use crate::workload::error::{Result, fail};
+
+pub struct Module<'t, 'a>(BTreeMap<&'a str, Declaration<'t, 'a>>);
+
+pub struct Declaration<'t, 'a> {
+    pub keyword: &'a str,
+    name: &'t Token<'a>,
+    /// What comes before the name: attributes, and a variable's address space.
+    head: &'t [Token<'a>],
+    pub body: &'t [Token<'a>],
+}
+
+/// The arguments of `@name(...)`.
+pub fn attribute<'t, 'a>(tokens: &'t [Token<'a>], name: &str) -> Option<&'t [Token<'a>]> {
+    let at = tokens.windows(2).position(|two| two[0].text == "@" && two[1].text == name)?;
+    Some(enclosed(&tokens[at + 2..]))
+}
+
+impl<'t, 'a> Module<'t, 'a> {
+    pub fn new(tokens: &'t [Token<'a>]) -> Module<'t, 'a> {
+        let declaration = |tokens: &'t [Token<'a>]| {
+            let is_keyword = |token: &Token| {
+                token.depth == 0
+                    && ["fn", "var", "const", "override", "alias", "struct"].contains(&token.text)
+            };
+            let keyword = tokens.iter().position(is_keyword)?;
+            let skipped = if tokens.get(keyword + 1)?.text == "<" {
+                tokens[keyword..].iter().position(|token| token.text == ">")?
+            } else {
+                0
+            };
+            let (head, rest) = tokens.split_at(keyword + skipped + 1);
+            let (name, body) = rest.split_first().filter(|(_, body)| !body.is_empty())?;
+            Some((name.text, Declaration { keyword: tokens[keyword].text, name, head, body }))
+        };
+        let ends = |token: &Token| token.depth == 0 && [";", "}"].contains(&token.text);
+        Module(tokens.split_inclusive(ends).filter_map(declaration).collect())
+    }
+
+    pub fn declaration(&self, name: &str) -> Option<&Declaration<'t, 'a>> {
+        self.0.get(name)
+    }
+
+    /// Of a literal, or of a constant that is one.
+    pub fn integer(&self, tokens: &[Token]) -> Option<u32> {
+        let plain = |token: &Token| {
+            if let (Value::Number(number), _) = literal(token.text)? { number.try_into().ok() } else { None }
+        };
+        let [token] = tokens else { return None };
+        plain(token).or_else(|| match self.declaration(token.text)?.body {
+            [.., equals, value, _] if equals.text == "=" => plain(value),
+            _ => None,
+        })
+    }
+
+    pub fn entry_points(&self) -> Vec<&'t Token<'a>> {
+        let computes = |declaration: &&Declaration| {
+            declaration.keyword == "fn" && attribute(declaration.head, "compute").is_some()
+        };
+        self.0.values().filter(computes).map(|declaration| declaration.name).collect()
+    }
+
+    /// Of all the module's buffers, since a line for one that is not used does no harm.
+    pub fn uses(&self) -> Vec<(String, Use)> {
+        let usage = |variable: &Declaration| {
+            let ty = variable.body.get(1..variable.body.len() - 1).unwrap_or_default();
+            let usage = Use {
+                is_written: variable.access()? == Access::ReadWrite,
+                is_one_value: variable.access()? == Access::Uniform,
+                layout: Layout::of(self, ty, 0),
+            };
+            Some((variable.name.text.into(), usage))
+        };
+        self.0.values().filter_map(usage).collect()
+    }
+
+    pub fn entry(&self, name: &str) -> Result<Entry> {
+        let mut parameters = Vec::new();
+        for variable in
+            self.reached_from(name).filter(|declaration| attribute(declaration.head, "binding").is_some())
+        {
+            let Token { text: name, place, .. } = variable.name;
+            let Some(access) = variable.access() else {
+                let ty = variable.body.get(1).map_or("", |token| token.text);
+                return fail(
+                    place,
+                    format!("`{name}` is a {ty}, and a template can bind only storage and uniform buffers"),
+                );
+            };
+            let [Some(group), Some(binding)] =
+                ["group", "binding"].map(|name| self.integer(attribute(variable.head, name)?))
+            else {
+                return fail(
+                    place,
+                    format!("`{name}` needs a plain number for each of `@group` and `@binding`"),
+                );
+            };
+            parameters.push(Parameter {
+                name: (*name).into(),
+                place: place.clone(),
+                passing: Passing::Bound(Slot { group, binding, access }),
+            });
+        }
+        Ok(Entry { name: name.into(), parameters })
+    }
+
+    /// What a function names, directly or through others, less what its own names hide.
+    fn reached_from(&self, name: &str) -> impl Iterator<Item = &Declaration<'t, 'a>> {
+        let (mut waiting, mut reached) = (Vec::from_iter(self.declaration(name)), BTreeSet::new());
+        while let Some(function) = waiting.pop() {
+            // Each with the depth that it lives at.
+            let mut locals: Vec<(&str, usize)> = Vec::new();
+            // It hides nothing until its statement ends, as in `let params = params;`.
+            let mut declared = None;
+            for three in function.body.windows(3) {
+                let [before, token, after] = three else { continue };
+                locals.retain(|&(_, depth)| depth <= token.depth || token.text != "}");
+                locals.extend(declared.take_if(|_| token.text == ";"));
+                if ["let", "var", "const"].contains(&before.text) {
+                    declared = Some((token.text, token.depth));
+                } else if after.text == ":" {
+                    locals.push((token.text, token.depth));
+                } else if before.text != "."
+                    && let Some(used) = self.declaration(token.text)
+                    && locals.iter().all(|(local, _)| *local != token.text)
+                    && reached.insert(token.text)
+                    && used.keyword == "fn"
+                {
+                    waiting.push(used);
+                }
+            }
+        }
+        reached.into_iter().filter_map(|name| self.declaration(name))
+    }
+}
+
+impl Declaration<'_, '_> {
+    /// `None` for anything but a buffer.
+    fn access(&self) -> Option<Access> {
+        let says = |word| self.head.iter().any(|token| token.text == word && token.depth == 0);
+        match (self.keyword, says("uniform"), says("storage")) {
+            ("var", true, _) => Some(Access::Uniform),
+            ("var", _, true) => Some(if says("read_write") { Access::ReadWrite } else { Access::Read }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! What a user brings to be tuned.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Problem, Tuned};
+use crate::emit::{self, Export, MANIFEST_FILE};
+use crate::hardware::{Hardware, Target};
+use crate::lower::{KernelSpace, Unfit};
+use crate::record::WorkloadId;
+use crate::recording::{self, Recording};
+use crate::space::{Grid, Space};
+use crate::template::{self, Files, Template};
+use crate::workload::{self, Error, Workload};
+
+#[derive(Clone)]
+pub enum Subject {
+    Workload(Rc<Workload>),
+    Template(Rc<Grid<Template>>),
+    Recording(Rc<Grid<Recording>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Workload,
+    Template,
+    Recording,
+}
+
+/// The name and text of each built-in workload and template.
+pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
+    workload::EXAMPLES.into_iter().chain(template::EXAMPLES)
+}
+
+pub fn built_in(name: &str) -> Option<&'static str> {
+    examples().find(|(known, _)| *known == name).map(|(_, text)| text)
+}
+
+pub fn built_in_names() -> String {
+    examples().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+}
+
+impl Kind {
+    /// What a text is meant as, where no file name says.
+    pub fn of(text: &str) -> Kind {
+        if template::is_one(text) {
+            Kind::Template
+        } else if recording::is_one(text) && workload::parse(text, &[]).is_err() {
+            Kind::Recording
+        } else {
+            Kind::Workload
+        }
+    }
+}
+
+impl Subject {
+    /// Each of `sizes` replaces the definition of the size that it names.
+    pub fn read(kind: Kind, text: &str, sizes: &[(String, i64)], files: &Files) -> Result<Subject, Error> {
+        let plain = |message| Error { message, span: None };
+        Ok(match kind {
+            Kind::Workload => Subject::Workload(workload::parse(text, sizes)?.into()),
+            Kind::Template => Subject::Template(template::read(text, sizes, files)?.into()),
+            Kind::Recording if !sizes.is_empty() => {
+                return Err(plain("a recording has no size to override".into()));
+            }
+            Kind::Recording => Subject::Recording(recording::read(text).map_err(plain)?.into()),
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Subject::Workload(_) => Kind::Workload,
+            Subject::Template(_) => Kind::Template,
+            Subject::Recording(_) => Kind::Recording,
+        }
+    }
+
+    pub fn id(&self) -> WorkloadId {
+        match self {
+            Subject::Workload(workload) => WorkloadId::of(workload),
+            Subject::Template(template) => template.rule.id.clone(),
+            Subject::Recording(recording) => recording.rule.id.clone(),
+        }
+    }
+
+    /// In declaration order, after overrides.
+    pub fn sizes(&self) -> &[(String, i64)] {
+        match self {
+            Subject::Workload(workload) => &workload.sizes,
+            Subject::Template(template) => &template.rule.sizes,
+            Subject::Recording(_) => &[],
+        }
+    }
+
+    /// The one kind of device that can run it, if it cares.
+    pub fn device(&self) -> Option<&'static str> {
+        if let Subject::Template(template) = self { Some(template.rule.language.device()) } else { None }
+    }
+
+    pub fn check_device(&self, device: &str) -> Result<(), Unfit> {
+        match self.device().filter(|&wanted| wanted != device) {
+            Some(wanted) => Err(Unfit(format!(
+                "this template's language needs the device `{wanted}`, and not `{device}`"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// `space` makes that of a workload.
+    pub fn problem(
+        &self,
+        hardware: &Hardware,
+        space: fn(&Workload, &Hardware) -> Result<KernelSpace, Unfit>,
+    ) -> Result<Rc<dyn Problem>, Unfit> {
+        Ok(match self {
+            Subject::Workload(workload) => Rc::new(space(workload, hardware)?),
+            Subject::Template(template) => template.clone(),
+            Subject::Recording(recording) => recording.clone(),
+        })
+    }
+
+    /// The files of a tuning's result, by name. `prefix` is that of a generated kernel's functions.
+    pub fn export(
+        &self,
+        Tuned { program, hardware, best, .. }: &Tuned,
+        prefix: &str,
+    ) -> BTreeMap<String, String> {
+        let sizes = self.sizes();
+        let mut files = BTreeMap::new();
+        match self {
+            Subject::Workload(_) => {
+                return Export { program, hardware, sizes, seconds: Some(best.seconds), prefix }.files();
+            }
+            Subject::Template(template) => {
+                let point = template.point(&best.parameters).expect("the winner is of this space");
+                files.insert(emit::source_file(&hardware.target).into(), template.rule.source(&point));
+            }
+            Subject::Recording(_) => {}
+        }
+        let grids: Vec<_> = program.launches.iter().map(|launch| launch.workgroups).collect();
+        let mut manifest = json!({
+            "format": emit::FORMAT,
+            "kind": self.kind(),
+            "target": hardware.target.name(),
+            "device": hardware,
+            "sizes": BTreeMap::from_iter(sizes.iter().cloned()),
+            "schedule": best.parameters,
+            "time": best.seconds,
+        });
+        if hardware.target != Target::Recording {
+            manifest["dispatches"] = json!(grids);
+        }
+        if let Some(cpu) = hardware.cpu() {
+            manifest["cflags"] = json!(emit::template_cflags(cpu));
+        }
+        files.insert(MANIFEST_FILE.into(), format!("{manifest:#}\n"));
+        files
+    }
+}
+
+impl From<&Workload> for Subject {
+    fn from(workload: &Workload) -> Subject {
+        Subject::Workload(workload.clone().into())
+    }
+}
+
+impl From<&Subject> for Subject {
+    fn from(subject: &Subject) -> Subject {
+        subject.clone()
+    }
+}
