@@ -29,7 +29,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Row:
     seconds = {}
     for label, trials in [(UNTUNED, 0), (TUNED, arguments.trials)]:
         export = folder / f"cpu{trials}-seed{arguments.seed}"
-        seconds[label] = exported.tune(name, sizes, "cpu", trials, arguments.seed, export)
+        seconds[label] = exported.tune(name, sizes, "cpu", arguments.strategy, trials, arguments.seed, export)
         contenders[label] = partial(exported.export, problem, export)
     if arguments.tvm and name in tvm_peer.NAMES:
         work = folder / f"tvm{arguments.tvm}-seed{arguments.seed}"

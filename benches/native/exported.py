@@ -15,7 +15,7 @@ from problems import ROOT, Array, Problem, aligned
 BINARY = ROOT / "target/release/stormdrop"
 
 
-def tune(name: str, sizes: dict[str, int], device: str, trials: int, seed: int, folder: Path) -> float:
+def tune(name: str, sizes: dict[str, int], device: str, strategy: str, trials: int, seed: int, folder: Path) -> float:
     """Exports into the folder, and gives the seconds that took. A finished tuning is not repeated."""
     clock = folder / "seconds.txt"
     if not (folder / "manifest.json").exists():
@@ -25,7 +25,7 @@ def tune(name: str, sizes: dict[str, int], device: str, trials: int, seed: int, 
         start = time.perf_counter()
         try:
             with (folder / "progress.txt").open("a") as progress:
-                command = [str(BINARY), "tune", name, f"--device={device}", *options]
+                command = [str(BINARY), "tune", name, f"--device={device}", f"--strategy={strategy}", *options]
                 subprocess.run(command, stdout=progress, stderr=progress, check=True)
         finally:
             with clock.open("a") as file:

@@ -58,7 +58,9 @@ def measure(name: str, arguments: argparse.Namespace) -> Row:
     contenders, seconds = pytorch(problem), {}
     for device in DEVICES:
         export = folder / f"{device}{arguments.trials}-seed{arguments.seed}"
-        seconds[device] = exported.tune(name, sizes, device, arguments.trials, arguments.seed, export)
+        seconds[device] = exported.tune(
+            name, sizes, device, arguments.strategy, arguments.trials, arguments.seed, export
+        )
         contenders[device] = partial(through_worker, name, export)
     return Row(name, sizes, seconds, race(contenders, problem.expected, arguments.rounds))
 

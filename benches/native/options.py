@@ -10,6 +10,7 @@ def parser(description: str) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     made.add_argument("workloads", nargs="*", metavar="WORKLOAD", type=workload, default=problems.NAMES)
     made.add_argument("--trials", type=int, default=300)
+    made.add_argument("--strategy", default="stormdrop")
     made.add_argument("--seed", type=int, default=1)
     made.add_argument("--size", action="append", default=[], metavar="NAME=N", help="in each workload that has it")
     made.add_argument("--rounds", type=int, default=25)
@@ -26,4 +27,4 @@ def workload(name: str) -> str:
 def sizes_and_folder(name: str, arguments: argparse.Namespace) -> tuple[dict[str, int], Path]:
     overrides = dict(size.split("=") for size in arguments.size)
     sizes = {size: int(overrides.get(size, value)) for size, value in problems.declared_sizes(name).items()}
-    return sizes, arguments.logs.resolve() / "-".join([name, *map(str, sizes.values())])
+    return sizes, arguments.logs.resolve() / "-".join([name, arguments.strategy, *map(str, sizes.values())])

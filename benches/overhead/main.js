@@ -77,7 +77,7 @@ async function checkpointPrinter(page, browser) {
  * @returns {Promise<{ result: import("stormdrop").TuneResult, stall: number }>}
  */
 function watchTuning({ every, checkpoint }) {
-  let [stall, lastTick, records, watching] = [0, performance.now(), 0, false];
+  let [stall, lastTick, trials, checked, watching] = [0, performance.now(), 0, 0, false];
   setInterval(() => {
     if (watching) stall = Math.max(stall, performance.now() - lastTick);
     lastTick = performance.now();
@@ -90,14 +90,14 @@ function watchTuning({ every, checkpoint }) {
       if (message.type === "tune") {
         watching = true;
         this.addEventListener("message", ({ data }) => {
+          if (data.event?.type === "trial") trials++;
           if (data.type === "answer") resolve({ result: data.answer, stall });
           if (data.type === "fault") reject(new Error(JSON.stringify(data.fault)));
         });
       }
-      // A trial has two records: its start and its outcome.
-      if (message.type === "appended" && ++records % (2 * every) === 0) {
-        watching = false;
-        await checkpoint(records / 2);
+      if (message.type === "appended" && trials >= checked + every) {
+        [watching, checked] = [false, trials];
+        await checkpoint(trials);
         [watching, lastTick] = [true, performance.now()];
       }
       post.call(this, message);

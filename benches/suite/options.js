@@ -10,6 +10,7 @@ export const usage = `Usage: npm run bench -- [WORKLOAD]... [options]
 Tunes each workload (by default, all of examples/), then times it against the peers.
 
   --trials N      trials a workload (300)
+  --strategy NAME the search (stormdrop)
   --seed N        the search's seed (1)
   --size NAME=N   overrides that size in each workload that has it; repeatable
   --logs DIR      where logs, kernels and results are kept (benches/suite/logs)
@@ -25,6 +26,7 @@ export function parseOptions() {
     allowPositionals: true,
     options: {
       trials: { type: "string", default: "300" },
+      strategy: { type: "string", default: "stormdrop" },
       seed: { type: "string", default: "1" },
       size: { type: "string", multiple: true, default: [] },
       logs: { type: "string", default: join(root, "benches/suite/logs") },
@@ -45,6 +47,7 @@ export function parseOptions() {
     build: !values["no-build"],
     tasks: tasksOf(positionals, sizesOf(values.size)),
     trials: wholeNumber("--trials", values.trials),
+    strategy: /** @type {import("stormdrop").Strategy} */ (values.strategy),
     seed: wholeNumber("--seed", values.seed),
     seconds: wholeNumber("--seconds", values.seconds),
   };

@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 /**
  * @typedef {import("./page/main.js").Task} Task
- * @typedef {{ logs: string, trials: number, seed: number }} Settings
+ * @typedef {{ logs: string, strategy: import("stormdrop").Strategy, trials: number, seed: number }} Settings
  *
  * @typedef {object} Tuned
  * @property {number} trials
@@ -38,7 +38,7 @@ export async function tuneAndSave(browser, task, settings) {
   mkdirSync(folder, { recursive: true });
   const log = join(folder, "log.jsonl");
   const clock = join(folder, "seconds.jsonl");
-  const options = { ...task, trials: settings.trials, seed: settings.seed };
+  const options = { ...task, strategy: settings.strategy, trials: settings.trials, seed: settings.seed };
   let fruitless = 0;
 
   /** @param {import("@playwright/test").Page} page */
@@ -83,8 +83,8 @@ export async function tuneAndSave(browser, task, settings) {
  * @param {Task} task
  * @param {Settings} settings
  */
-function folderOf({ workload, sizes }, { logs, trials, seed }) {
-  return join(logs, `${workload}-${Object.values(sizes).join("x")}-trials${trials}-seed${seed}`);
+function folderOf({ workload, sizes }, { logs, strategy, trials, seed }) {
+  return join(logs, `${workload}-${Object.values(sizes).join("x")}-${strategy}${trials}-seed${seed}`);
 }
 
 /** @param {import("stormdrop").TuneResult} result */
