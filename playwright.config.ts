@@ -5,8 +5,13 @@ export default defineConfig({
   testDir: "tests/browser",
   testMatch: "*.spec.ts",
   outputDir: "target/playwright",
-  // The software adapter already uses every core.
-  workers: 1,
+  workers: 2,
+  projects: [
+    // These only compile and check, mostly on one core.
+    { name: "schedules", testMatch: "schedules.spec.ts", fullyParallel: true },
+    // These time kernels, for which the software adapter uses every core.
+    { name: "timed", testIgnore: "schedules.spec.ts", workers: 1 },
+  ],
   timeout: 300_000,
   expect: { timeout: 60_000 },
   forbidOnly: Boolean(process.env.CI),

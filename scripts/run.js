@@ -1,6 +1,7 @@
 // Finds and runs other programs, on any platform and with no shell.
 
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -31,7 +32,29 @@ export function findProgram(...names) {
 export function run(program, args, env = process.env) {
   const { error, status, signal } = spawnSync(program, args, { cwd: root, env, stdio: "inherit" });
   if (error) throw new Error(`cannot run ${program}: ${error.message}`);
-  if (status !== 0) throw new Error(`\`${[program, ...args].join(" ")}\` ended with ${signal ?? status}`);
+  if (status !== 0) throw failure([program, ...args], signal ?? status);
+}
+
+/**
+ * Runs a program with each list of arguments, all at once, and throws at the end if any failed.
+ * @param {string} program
+ * @param {string[][]} lists
+ */
+export async function runTogether(program, lists) {
+  const failureOf = async (/** @type {string[]} */ args) => {
+    const [status, signal] = await once(spawn(program, args, { cwd: root, stdio: "inherit" }), "exit");
+    return status === 0 ? undefined : failure([program, ...args], signal ?? status);
+  };
+  const failed = (await Promise.all(lists.map(failureOf))).find(Boolean);
+  if (failed) throw failed;
+}
+
+/**
+ * @param {string[]} command
+ * @param {string | number | null} ending
+ */
+function failure(command, ending) {
+  return new Error(`\`${command.join(" ")}\` ended with ${ending}`);
 }
 
 /**

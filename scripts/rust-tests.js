@@ -2,7 +2,7 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram, nativeBinary, outputOf, root, run } from "./run.js";
+import { findProgram, nativeBinary, outputOf, root, run, runTogether } from "./run.js";
 import { environmentFor } from "./toolchain.js";
 
 /** The files in tests/ that open a WebGPU adapter. */
@@ -11,7 +11,7 @@ const armTarget = "aarch64-unknown-linux-gnu";
 const isLinux = process.platform === "linux";
 
 /** @param {(suite: string, reason: string, options?: { needsGpu: boolean }) => void} skip */
-export function testRust(skip) {
+export async function testRust(skip) {
   // This builds the binary too. `cargo build` would compile wgpu a second time, with other features.
   run("cargo", ["test", "--locked", "--no-run"]);
   /** @type {{ id: string, unavailable?: string }[]} */
@@ -36,12 +36,17 @@ export function testRust(skip) {
 
   const noAdapter = lack("webgpu");
   if (noAdapter) skip(`native WebGPU tests (${adapterTests.join(", ")})`, noAdapter);
-  const names = readdirSync(join(root, "tests")).filter((name) => name.endsWith(".rs") || name === "native");
-  const runnable = names
+  const others = readdirSync(join(root, "tests"))
+    .filter((name) => name.endsWith(".rs"))
     .map((name) => name.replace(".rs", ""))
     .filter((name) => !(noAdapter && adapterTests.includes(name)));
-  const targets = ["--lib", ...runnable.map((name) => `--test=${name}`)];
-  run("cargo", ["test", "--locked", "--no-fail-fast", ...targets, "--", "--include-ignored", ...filters]);
+  // The native tests wait for one another's workers, which leaves room for the others beside them.
+  const lanes = [["--test=native"], ["--lib", ...others.map((name) => `--test=${name}`)]];
+  const test = ["test", "--locked", "--no-fail-fast"];
+  await runTogether(
+    "cargo",
+    lanes.map((targets) => [...test, ...targets, "--", "--include-ignored", ...filters]),
+  );
 }
 
 /** @param {...string} programs */

@@ -29,7 +29,8 @@ await main(async () => {
   await step("Browser tests", async () => {
     // Imported late: it needs the packages.
     (await import("./browser.js")).installBrowser();
-    runPackage("@playwright/test", ["test"]);
+    for (const project of ["timed", "schedules"])
+      runPackage("@playwright/test", ["test", `--project=${project}`]);
   });
   console.log(
     skipped.length > 0 ? "\nAll passed, but these were skipped:" : "\nAll passed, and none was skipped.",

@@ -68,8 +68,8 @@ fn a_file_as_people_save_it_is_the_clean_one() {
 
 #[test]
 fn a_parameter_may_have_the_name_of_another_kind_of_column() {
-    let space = recording::read("id,index,samples,time\n1,32,4,0.5\n2,32,8,0.25").unwrap();
-    assert_eq!(json!(space.parameters(&space.default_point())), json!({"index": 32, "samples": 4}));
+    let space = recording::read("id,a,index,samples,time\n1,1,32,4,0.5\n2,1,32,8,0.25").unwrap();
+    assert_eq!(json!(space.parameters(&space.default_point())), json!({"a": 1, "index": 32, "samples": 4}));
     assert_eq!(space.rule.optimum(), 0.00025);
 }
 

@@ -10,6 +10,7 @@ import {
   button,
   download,
   downloadLog,
+  endedTrials,
   figure,
   openPage,
   smallMatmul,
@@ -55,7 +56,8 @@ test("the page lists an agent's devices, tunes a CPU kernel and downloads it", a
   expect(Object.keys(files).sort()).toEqual(["kernel.c", "kernel.h", "manifest.json"]);
   expect(JSON.parse(strFromU8(files["manifest.json"] ?? new Uint8Array())).cflags).toContain("-O2");
   const log = await downloadLog(page);
-  expect(log.map(({ hardware, outcome }) => [hardware.target, outcome.status])).toEqual(
+  expect(log.filter(({ outcome }) => outcome.status === "started")).toEqual([]);
+  expect(endedTrials(log).map(({ hardware, outcome }) => [hardware.target, outcome.status])).toEqual(
     Array(20).fill(["cpu", "timed"]),
   );
   expect(JSON.stringify([log, await page.evaluate(() => ({ ...localStorage }))])).not.toContain("a-secret");
