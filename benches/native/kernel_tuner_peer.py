@@ -9,7 +9,7 @@ import random
 import signal
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -29,6 +29,8 @@ STRATEGIES = [
     "greedy_ils",
     "pso",
 ]
+# Its default method refits only when measuring is slow, which in a simulation is seldom.
+SETTINGS = {"bayes_opt": {"method": "ei"}}
 # A run that tries nothing new for this long has stalled, and keeps what it has found.
 STALL_SECONDS = 2
 
@@ -67,7 +69,7 @@ def search(run: Run, searchspace: Any, runner: Any, options: Any, pipe: Connecti
     signal.setitimer(signal.ITIMER_VIRTUAL, STALL_SECONDS, STALL_SECONDS)
     random.seed(run.seed)
     np.random.seed(run.seed)  # noqa: NPY002 - the generator that Kernel Tuner uses
-    options["strategy_options"] = interface.Options({"max_fevals": run.trials})
+    options["strategy_options"] = interface.Options({"max_fevals": run.trials} | SETTINGS.get(run.strategy, {}))
     options["max_fevals"], options["budget"] = run.trials, util.TuningBudget(None, run.trials)
     with suppress(TimeoutError):
         interface.strategy_map[run.strategy].tune(searchspace, runner, options)
@@ -77,6 +79,14 @@ def search(run: Run, searchspace: Any, runner: Any, options: Any, pipe: Connecti
 
 def tune(space: Space, runs: list[Run], report: Callable[[Run, float], None]) -> None:
     rows = {tuple(map(int, key)): time for key, time in space.times.items()}
+    # One failure's cost of 1e308 ruins the Gaussian process, so that strategy is spared them.
+    working = {row: time for row, time in rows.items() if time}
+    for is_bayesian, known in [(True, working), (False, rows)]:
+        if chosen := [run for run in runs if (run.strategy == "bayes_opt") == is_bayesian]:
+            simulate(space, known, Relay(space, chosen, report))
+
+
+def simulate(space: Space, rows: Mapping[tuple[int, ...], float | None], relay: Relay) -> None:
     values = {name: sorted({row[at] for row in rows}) for at, name in enumerate(space.names)}
     unmetered = {"compile_time": 0, "verification_time": 0, "benchmark_time": 0}
     failed = {"time": "RuntimeFailedConfig", "__error__": "RuntimeFailedConfig"}
@@ -96,7 +106,7 @@ def tune(space: Space, runs: list[Run], report: Callable[[Run, float], None]) ->
             [],
             values,
             restrictions=[restriction],
-            strategy=Relay(space, runs, report),
+            strategy=relay,
             cache=cache,
             simulation_mode=True,
             quiet=True,

@@ -24,7 +24,7 @@ export function App() {
         <DeviceBadge device={device} />
       </header>
       <main>
-        <DeviceNotice device={device} />
+        {runs.shown?.summary.kind !== "recording" && <DeviceNotice device={device} />}
         <div class="columns">
           <SetupPanel device={device} busy={runs.busy} onTune={runs.start}>
             <DevicePicker own={own} agent={agent} />
