@@ -80,10 +80,10 @@ def search(run: Run, searchspace: Any, runner: Any, options: Any, pipe: Connecti
 def tune(space: Space, runs: list[Run], report: Callable[[Run, float], None]) -> None:
     rows = {tuple(map(int, key)): time for key, time in space.times.items()}
     # One failure's cost of 1e308 ruins the Gaussian process, so that strategy is spared them.
-    working = {row: time for row, time in rows.items() if time}
-    for is_bayesian, known in [(True, working), (False, rows)]:
-        if chosen := [run for run in runs if (run.strategy == "bayes_opt") == is_bayesian]:
-            simulate(space, known, Relay(space, chosen, report))
+    if bayesian := [run for run in runs if run.strategy == "bayes_opt"]:
+        simulate(space, {row: time for row, time in rows.items() if time}, Relay(space, bayesian, report))
+    if others := [run for run in runs if run not in bayesian]:
+        simulate(space, rows, Relay(space, others, report))
 
 
 def simulate(space: Space, rows: Mapping[tuple[int, ...], float | None], relay: Relay) -> None:
