@@ -7,6 +7,10 @@ import { environmentFor } from "./toolchain.js";
 
 /** The files in tests/ that open a WebGPU adapter. */
 const adapterTests = ["cli", "device", "lowering", "recipes", "templates"];
+/** Those of them that time kernels, which a busy machine could make seem hopeless. */
+const timedTests = ["cli", "device", "recipes", "templates"];
+/** Parts of the names of the tests in tests/native that only check kernels. */
+const nativeProperties = ["random_workloads", "awkward", "with_clang"];
 const armTarget = "aarch64-unknown-linux-gnu";
 const isLinux = process.platform === "linux";
 
@@ -40,13 +44,17 @@ export async function testRust(skip) {
     .filter((name) => name.endsWith(".rs"))
     .map((name) => name.replace(".rs", ""))
     .filter((name) => !(noAdapter && adapterTests.includes(name)));
-  // The native tests wait for one another's workers, which leaves room for the others beside them.
-  const lanes = [["--test=native"], ["--lib", ...others.map((name) => `--test=${name}`)]];
-  const test = ["test", "--locked", "--no-fail-fast"];
-  await runTogether(
-    "cargo",
-    lanes.map((targets) => [...test, ...targets, "--", "--include-ignored", ...filters]),
-  );
+  const cargo = ["test", "--locked", "--no-fail-fast"];
+  const harness = ["--", "--include-ignored", ...filters];
+  const targets = (/** @type {boolean} */ timed) =>
+    others.filter((name) => timedTests.includes(name) === timed).map((name) => `--test=${name}`);
+  // The native properties wait for one another's workers, which leaves room for other tests that time nothing.
+  await runTogether("cargo", [
+    [...cargo, "--test=native", ...harness, ...nativeProperties],
+    [...cargo, "--lib", ...targets(false), ...harness],
+  ]);
+  run("cargo", [...cargo, "--test=native", ...harness, ...nativeProperties.map((name) => `--skip=${name}`)]);
+  if (!noAdapter) run("cargo", [...cargo, ...targets(true), ...harness]);
 }
 
 /** @param {...string} programs */
