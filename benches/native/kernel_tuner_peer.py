@@ -69,7 +69,8 @@ def search(run: Run, searchspace: Any, runner: Any, options: Any, pipe: Connecti
     signal.setitimer(signal.ITIMER_VIRTUAL, STALL_SECONDS, STALL_SECONDS)
     random.seed(run.seed)
     np.random.seed(run.seed)  # noqa: NPY002 - the generator that Kernel Tuner uses
-    options["strategy_options"] = interface.Options({"max_fevals": run.trials} | SETTINGS.get(run.strategy, {}))
+    # As an attribute, which hides the item of that name.
+    options.strategy_options = interface.Options({"max_fevals": run.trials} | SETTINGS.get(run.strategy, {}))
     options["max_fevals"], options["budget"] = run.trials, util.TuningBudget(None, run.trials)
     with suppress(TimeoutError):
         interface.strategy_map[run.strategy].tune(searchspace, runner, options)
