@@ -36,6 +36,7 @@ pub fn values(bytes: &[u8]) -> Result<Contents> {
         Some((TypeChar::Float, 2)) => widen::<f16>(file, f64::from),
         Some((TypeChar::Float, 4)) => widen::<f32>(file, f64::from),
         Some((TypeChar::Float, 8)) => widen::<f64>(file, f64::from),
+        Some((TypeChar::Bool, 1)) => widen::<bool>(file, f64::from),
         Some((TypeChar::Int, 1)) => widen::<i8>(file, f64::from),
         Some((TypeChar::Int, 2)) => widen::<i16>(file, f64::from),
         Some((TypeChar::Int, 4)) => widen::<i32>(file, f64::from),

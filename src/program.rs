@@ -1,9 +1,15 @@
 //! What a device runs: source, buffers and launches.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::space::Parameters;
 use crate::workload::{DType, Role};
+
+/// Begins each kernel of generated WGSL, which needs only what precedes the first. A compiler reads a whole module
+/// for every entry point, so a network's kernels are compiled apart. `runtime.js` has the same line.
+pub const KERNEL_MARK: &str = "// ---- kernel ----\n";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(missing_as_null))]
@@ -83,6 +89,20 @@ pub enum Access {
     Uniform,
     Read,
     ReadWrite,
+}
+
+impl Program {
+    /// Whether a launch that prepares binds this buffer: a weight, or its copy in another layout.
+    pub fn prepares(&self, buffer: usize) -> bool {
+        self.prepare.iter().any(|launch| launch.bindings.contains(&buffer))
+    }
+
+    /// The positions of the floats that runs read and never change: weights, in whichever layout.
+    pub fn fixed_floats(&self) -> impl Iterator<Item = usize> {
+        let bound = BTreeSet::from_iter(self.launches.iter().flat_map(|launch| &launch.bindings));
+        let is_fixed = |&at: &usize| self.buffers[at].role == Role::Weight || self.prepares(at);
+        bound.into_iter().copied().filter(is_fixed).filter(|&at| self.buffers[at].dtype != DType::I32)
+    }
 }
 
 impl Buffer {

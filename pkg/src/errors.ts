@@ -15,10 +15,24 @@ export class WorkloadError extends Error {
   }
 }
 
+/** A model that cannot be imported. */
+export class ModelError extends Error {
+  override readonly name = "ModelError";
+  /** The names of its dynamic dimensions, which `sizes` must fix. */
+  readonly dimensions: string[];
+
+  constructor(message: string, dimensions: string[]) {
+    super(message);
+    this.dimensions = dimensions;
+  }
+}
+
 export function errorOf(fault: Fault): Error {
   switch (fault.kind) {
     case "workload":
       return new WorkloadError(fault.message, fault.span ?? undefined);
+    case "model":
+      return new ModelError(fault.message, fault.dimensions);
     case "option":
       return new TypeError(fault.message);
     case "other":

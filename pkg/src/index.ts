@@ -29,15 +29,19 @@ export type {
   Span,
   Strategy,
   Summary,
+  TaskReport,
   Trial,
 } from "../generated/stormdrop.js";
-export { WorkloadError } from "./errors.js";
+export { ModelError, WorkloadError } from "./errors.js";
 export { type IndexedDbLog, indexedDbLog } from "./indexed-db.js";
 export type { Log } from "./log.js";
 export type { AgentDevice, Example, InspectOptions, Kernel, Tensors, TuneEvent, TuneOptions };
 
-/** Plain data, which JSON can hold. */
-export type TuneResult = Omit<Exported, "program">;
+/** Plain data, which JSON can hold, but for a network's weights. */
+export interface TuneResult extends Omit<Exported, "program"> {
+  /** Of a network: its export's weights.bin. */
+  weights?: Uint8Array;
+}
 
 /** Finds the fastest kernel for a workload on this browser's GPU or an agent's device. The search runs in a Web Worker. */
 export async function tune(options: TuneOptions): Promise<TuneResult> {
@@ -62,9 +66,9 @@ export async function tune(options: TuneOptions): Promise<TuneResult> {
 
 /** Compiles a result's kernel on the app's own device, without evaluating JavaScript text. */
 export async function load(
-  result: Pick<TuneResult, "files">,
+  result: Pick<TuneResult, "files" | "weights">,
   device: GPUDevice,
-  weights?: Tensors,
+  weights: Tensors | Uint8Array | ArrayBuffer | undefined = result?.weights,
 ): Promise<Kernel> {
   if (typeof device?.createShaderModule !== "function") throw new TypeError("load needs a GPUDevice");
   return createKernel(manifestOf(result), fileOf(result, "kernel.wgsl"), device, weights);
@@ -89,6 +93,11 @@ export function recording(records: readonly LogRecord[], format: RecordingFormat
 /** The built-in workloads and templates. */
 export function examples(): Promise<Example[]> {
   return callWorker("examples", undefined);
+}
+
+/** The names of the built-in networks. */
+export function networks(): Promise<string[]> {
+  return callWorker("networks", undefined);
 }
 
 /** The device that `tune` would use. Rejects with the reason where there is none. */

@@ -2,23 +2,28 @@
 
 import type { Source } from "../generated/stormdrop.js";
 
+/** The tag of its version, which no text begins with. */
+const ONNX_START = 8;
+
 export interface InspectOptions {
   /**
    * A built-in name, or a `.drop` workload, a template or a recording: as text, or as the bytes of
-   * its file, which may be gzipped.
+   * its file, which may be gzipped. Or the bytes of an ONNX model.
    */
   workload: string | Uint8Array;
-  /** Overrides its named sizes. */
+  /** Overrides its named sizes, or fixes a model's dynamic dimensions. */
   sizes?: Record<string, number>;
-  /** The contents of the files that a template names. */
+  /** The contents of the files that a template names, or of a model's external data. */
   files?: Record<string, string | Uint8Array>;
 }
 
 export async function sourceOf({ workload, sizes = {}, files = {} }: InspectOptions): Promise<Source> {
   const bytesOf = (file: string | Uint8Array) =>
     typeof file === "string" ? new TextEncoder().encode(file) : file;
+  const model = typeof workload !== "string" && workload[0] === ONNX_START ? workload : undefined;
   return {
-    workload: typeof workload === "string" ? workload : await textOf(workload),
+    model,
+    workload: typeof workload === "string" ? workload : model ? "" : await textOf(workload),
     sizes,
     files: Object.fromEntries(Object.entries(files).map(([name, file]) => [name, bytesOf(file)])),
   };

@@ -42,6 +42,8 @@ async function serve(call: Call) {
       return wasm.record(call.argument);
     case "examples":
       return wasm.examples();
+    case "networks":
+      return wasm.networks();
     case "describeDevice":
       return wasm.describeDevice();
     case "agentDevices":

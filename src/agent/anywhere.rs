@@ -2,9 +2,10 @@
 
 use super::{Remote, protocol};
 use crate::hardware::Hardware;
+use crate::lower::Unfit;
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
-use crate::tuning::{Deck, GpuKernel, GpuMeasurer, Measurer, Replay};
+use crate::tuning::{Deck, GpuKernel, GpuMeasurer, Job, Measurer, Replay, Workshop};
 
 pub enum Anywhere {
     Here(Box<GpuMeasurer>),
@@ -70,5 +71,15 @@ impl Measurer for Anywhere {
 
     async fn reopen(&mut self) -> Result<(), Failure> {
         each!(self, measurer => measurer.reopen().await)
+    }
+}
+
+impl Workshop for Anywhere {
+    fn turn_to(&mut self, job: &Job) -> Result<(), Unfit> {
+        match self {
+            Anywhere::Here(measurer) => measurer.turn_to(job),
+            Anywhere::Remote(measurer) => measurer.turn_to(job),
+            Anywhere::Replay(_) => Err(Unfit("a recording replays only itself".into())),
+        }
     }
 }

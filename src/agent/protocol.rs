@@ -7,6 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
+use crate::graph::{Network, Plan};
 use crate::hardware::Hardware;
 use crate::record::{Failure, Verdict};
 use crate::space::Parameters;
@@ -47,6 +48,7 @@ pub enum Request {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Open {
     pub protocol: u32,
     pub device: String,
@@ -60,6 +62,12 @@ pub struct Open {
     pub sizes: BTreeMap<String, i64>,
     #[serde(default)]
     pub seed: u64,
+    /// Stands in place of the text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<Box<Plan>>,
+    /// The bytes of all the weights of the network that the workload is a layer of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cold_bytes: Option<u64>,
 }
 
 /// The worker generates the source itself, and the hash shows that it is the client's.
@@ -132,8 +140,22 @@ impl Open {
         subject: impl Into<Subject>,
         seed: u64,
     ) -> Open {
-        let (sizes, files) = (subject.into().sizes().iter().cloned().collect(), BTreeMap::new());
-        Open { protocol: VERSION, device: device.into(), threads, workload: text.into(), files, sizes, seed }
+        let subject = subject.into();
+        Open {
+            protocol: VERSION,
+            device: device.into(),
+            threads,
+            workload: text.into(),
+            files: BTreeMap::new(),
+            sizes: subject.sizes().iter().cloned().collect(),
+            seed,
+            network: if let Subject::Network(network) = subject {
+                Some(network.plan.clone().into())
+            } else {
+                None
+            },
+            cold_bytes: None,
+        }
     }
 
     pub fn with_files(self, files: &Files) -> Open {
@@ -149,6 +171,9 @@ impl Open {
     }
 
     pub fn subject(&self) -> Result<Subject, String> {
+        if let Some(plan) = &self.network {
+            return Ok(Subject::Network(Network::new(*plan.clone())?.into()));
+        }
         let decoded = |(name, file): (&String, &String)| {
             Ok((
                 name.clone(),

@@ -9,9 +9,10 @@ use futures_util::future::{Either, select, select_ok};
 use super::protocol::{self, Device, HEARTBEAT, Kernel, MAX_BATCH, Open, Reply, Request, VERSION};
 use super::{Dial, Link};
 use crate::hardware::{Hardware, Target};
+use crate::lower::Unfit;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, Verdict, source_hash};
-use crate::tuning::Measurer;
+use crate::tuning::{Job, Measurer, Workshop};
 
 /// The seconds before each further attempt to reach a worker that went away. An attempt that is
 /// waiting in a queue has no limit.
@@ -36,6 +37,10 @@ pub struct Remote {
     open: Open,
     /// Absent once the worker has gone away.
     link: Option<Link>,
+    /// The link has yet to answer an `open`.
+    is_opening: bool,
+    /// What the link was told to open is no longer what is wanted.
+    is_stale: bool,
     hardware: Hardware,
     /// Why it is of no more use.
     unavailable: Option<String>,
@@ -54,15 +59,21 @@ impl Remote {
             dial,
             open: open.clone(),
             link,
+            is_opening: true,
+            is_stale: false,
             hardware: hardware.clone(),
             unavailable: None,
         };
         let mut remotes: Vec<_> = dials.into_iter().zip(links).map(remote).collect();
         remotes[..=first].rotate_right(1);
+        remotes[0].is_opening = false;
         Ok(remotes)
     }
 
     async fn ask(&mut self, request: Request) -> Result<Reply, Failure> {
+        if self.is_stale || self.is_opening {
+            self.reopen().await?;
+        }
         let link = self.link.as_mut().ok_or_else(|| lost("it is not connected"))?;
         link.outlet.send(protocol::text(&request));
         match prompt_reply(link).await {
@@ -74,6 +85,32 @@ impl Remote {
             }
             Err(cause) => Err(self.disconnect(cause)),
             Ok(reply) => Ok(reply),
+        }
+    }
+
+    /// Has the worker open what is wanted now, over a new link if it has none. It may be abandoned at any point.
+    async fn catch_up(&mut self) -> Result<(), ConnectError> {
+        loop {
+            match &mut self.link {
+                None => self.link = opening(&self.dial, &self.open),
+                Some(_) if self.is_opening => {
+                    let hardware = opened(&mut self.link).await?;
+                    self.is_opening = false;
+                    if hardware != self.hardware {
+                        self.link = None;
+                        let [found, wanted] = [&hardware, &self.hardware].map(Hardware::fingerprint);
+                        return Err(ConnectError::Unavailable(format!(
+                            "its hardware ({found}) is not that of this tuning ({wanted})"
+                        )));
+                    }
+                    continue;
+                }
+                Some(link) if self.is_stale => {
+                    link.outlet.send(protocol::text(&Request::Open(self.open.clone())))
+                }
+                Some(_) => return Ok(()),
+            }
+            (self.is_opening, self.is_stale) = (true, false);
         }
     }
 
@@ -127,22 +164,22 @@ impl Measurer for Remote {
             return Err(lost(reason));
         }
         let mut pauses = PAUSES.into_iter();
-        let hardware = loop {
-            self.link = self.link.take().or_else(|| opening(&self.dial, &self.open));
-            match (opened(&mut self.link).await, pauses.next()) {
-                (Ok(hardware), _) => break hardware,
+        loop {
+            match (self.catch_up().await, pauses.next()) {
+                (Ok(()), _) => return Ok(()),
                 (Err(ConnectError::Unreachable(_)), Some(pause)) => {
                     Delay::new(Duration::from_secs_f64(pause)).await
                 }
-                (Err(error), _) => return Err(lost(error)),
+                (Err(error), _) => return Err(lost(self.unavailable.insert(error.to_string()))),
             }
-        };
-        if hardware != self.hardware {
-            let [found, wanted] = [&hardware, &self.hardware].map(Hardware::fingerprint);
-            return Err(
-                self.disconnect(format!("its hardware ({found}) is not that of this tuning ({wanted})"))
-            );
         }
+    }
+}
+
+impl Workshop for Remote {
+    fn turn_to(&mut self, Job { subject, text, cold_bytes, seed }: &Job) -> Result<(), Unfit> {
+        let open = Open::new(&self.open.device, self.open.threads, text, subject, *seed);
+        (self.open, self.is_stale) = (Open { cold_bytes: *cold_bytes, ..open }, true);
         Ok(())
     }
 }

@@ -3,10 +3,13 @@
 mod agent;
 mod compare;
 mod devices;
+mod experiment;
 mod files;
 mod interrupt;
+mod model;
 mod progress;
 mod run;
+mod svg;
 mod target;
 mod terminal;
 mod tune;
@@ -29,6 +32,8 @@ enum Command {
     Tune(tune::Arguments),
     /// Race strategies on one target over several seeds
     Compare(compare::Arguments),
+    /// Repeat the DPAnsor paper's experiment on networks
+    Experiment(experiment::Arguments),
     /// Run an export on .npy files
     Run(run::Arguments),
     /// Measure kernels for a page or another machine, over WebSocket
@@ -63,6 +68,7 @@ async fn obey(command: Command) -> Result<(), Error> {
     match command {
         Command::Tune(arguments) => tune::tune(arguments).await?,
         Command::Compare(arguments) => compare::compare(arguments).await?,
+        Command::Experiment(arguments) => experiment::experiment(arguments).await?,
         Command::Run(arguments) => run::run(arguments).await?,
         Command::Agent(arguments) => agent::serve(arguments)?,
         Command::Devices(arguments) => devices::list(arguments).await?,

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::say;
 use crate::record::{FailureKind, Verdict};
 use crate::space::Parameters;
-use crate::tuning::{Event, Kind, Speedup, Trial, Tuned};
+use crate::tuning::{Event, Kind, Speedup, TaskReport, Trial, Tuned};
 
 pub struct Progress {
     bar: ProgressBar,
@@ -64,6 +64,19 @@ impl Progress {
                 self.bar.set_message(best);
             }
             Event::Test { .. } => self.bar.tick(),
+            Event::Tasks { tasks } => {
+                self.bar.set_position(tasks.iter().map(|task| u64::from(task.trials)).sum());
+                let all = duration(tasks.iter().map(|task| task.seconds * task.layers.len() as f64).sum());
+                let (measured, count) = (tasks.iter().filter(|task| task.measured).count(), tasks.len());
+                let standing = format!(
+                    "the layers add up to {all}{}, with {measured} of {count} tasks measured",
+                    self.unit
+                );
+                if self.bar.is_hidden() {
+                    say(&standing);
+                }
+                self.bar.set_message(standing);
+            }
             Event::Move { speedup, changes, .. } => {
                 self.line(format!("Gained {speedup:.2}x with {}", decisions(&changes)));
             }
@@ -78,7 +91,7 @@ impl Progress {
 
     fn trial(
         &mut self,
-        Trial { number, phase, parameters, seconds, failure, replayed, .. }: Trial,
+        Trial { number, task, phase, parameters, seconds, failure, replayed, .. }: Trial,
         kind: Kind,
     ) {
         self.bar.set_position(number.into());
@@ -87,10 +100,11 @@ impl Progress {
             return;
         }
         self.mention_replayed();
-        let heading = format!("trial {number}/{} ({})", self.bar.length().unwrap_or(0), word(phase));
+        let task = task.map(|task| format!("task {task}, ")).unwrap_or_default();
+        let heading = format!("trial {number}/{} ({task}{})", self.bar.length().unwrap_or(0), word(phase));
         match (failure, seconds) {
             (Some(_), _) if kind == Kind::Recording && !self.bar.is_hidden() => {}
-            (Some(failure), _) if failure.kind == FailureKind::WrongResult && kind == Kind::Workload => self
+            (Some(failure), _) if failure.kind == FailureKind::WrongResult && kind != Kind::Template => self
                 .line(format!(
                     "{heading}: WRONG RESULT, a bug of Stormdrop or the driver: {failure}\n  with {}",
                     decisions(&parameters)
@@ -137,14 +151,34 @@ pub fn summary(tuned: &Tuned, kind: Kind, out: &Path) -> String {
     let doubt = match kind {
         Kind::Workload => Some("unchecked, as the reference was too costly to compute, or not finite"),
         Kind::Template => Some("unchecked, as the reference changes no output to a finite value"),
+        Kind::Network => {
+            Some("some layers are unchecked, as they were not reached or had no finite reference")
+        }
         Kind::Recording => None,
     };
     rows.extend(doubt.filter(|_| best.verdict == Verdict::Unchecked).map(|doubt| ("Warning", doubt.into())));
     let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {kind}"));
     rows.push(("Trials", format!("{trials} in all{}", failures.collect::<String>())));
-    rows.push(("Schedule", decisions(&best.parameters)));
+    rows.push(match kind {
+        Kind::Network => ("Heaviest", heaviest(&tuned.tasks)),
+        _ => ("Schedule", decisions(&best.parameters)),
+    });
     rows.push(("Export", out.display().to_string()));
     rows.iter().map(|(label, value)| format!("{label:9} {value}")).collect::<Vec<_>>().join("\n")
+}
+
+/// A line for each of the tasks that take longest.
+fn heaviest(tasks: &[TaskReport]) -> String {
+    const SHOWN: usize = 8;
+    let time = |task: &TaskReport| task.seconds * task.layers.len() as f64;
+    let (all, mut sorted) = (tasks.iter().map(time).sum::<f64>(), Vec::from_iter(tasks));
+    sorted.sort_by(|a, b| time(b).total_cmp(&time(a)));
+    let line = |task: &&TaskReport| {
+        let TaskReport { operators, signature, layers, default_seconds, seconds, .. } = task;
+        let (share, gain) = (100.0 * time(task) / all, default_seconds / seconds);
+        format!("{share:3.0}%, {gain:.2}x: {} of {operators}, {signature}", layers.len())
+    };
+    Vec::from_iter(sorted.iter().take(SHOWN).map(line)).join(&format!("\n{:10}", ""))
 }
 
 fn decisions(parameters: &Parameters) -> String {

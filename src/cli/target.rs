@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::workers::{self, Place};
-use super::{Error, files, open_device};
+use super::{Error, files, model, open_device};
 use crate::agent::protocol::Open;
 use crate::agent::{Anywhere, Remote};
+use crate::graph::{Imported, Weight};
 use crate::template::{self, Files};
 use crate::tuning::{self, GpuMeasurer, Host, Kind, Replay, Subject, built_in, built_in_names};
 
@@ -14,44 +15,54 @@ use crate::tuning::{self, GpuMeasurer, Host, Kind, Replay, Subject, built_in, bu
 #[group(id = "subject")]
 #[command(after_help = format!("Built-in targets: {}", built_in_names()))]
 pub struct Arguments {
-    /// A built-in workload, a .drop file, a template (.wgsl, .c, .cu) or a recording (.csv, .json, .gz)
+    /// A built-in name, a .drop file, an .onnx model, a template (.wgsl, .c, .cu) or a recording (.csv, .json, .gz)
     pub target: PathBuf,
+    #[command(flatten)]
+    setting: Setting,
+}
+
+#[derive(clap::Args)]
+pub struct Setting {
     /// webgpu, cpu, cuda or an agent's address; repeat it for several agents of the same hardware
     /// [default: webgpu, or what a template's language needs]
     #[arg(long = "device", value_name = "DEVICE")]
-    devices: Vec<String>,
+    pub devices: Vec<String>,
     #[command(flatten)]
     workers: workers::Arguments,
-    /// Override one of the target's sizes
+    /// Override one of the target's sizes, or fix a model's dynamic dimension
     #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
-    sizes: Vec<(String, i64)>,
+    pub sizes: Vec<(String, i64)>,
 }
 
 pub struct Target<'a> {
     pub subject: Subject,
-    arguments: &'a Arguments,
+    /// Of a network.
+    pub weights: Vec<Weight>,
+    path: &'a Path,
+    workers: &'a workers::Arguments,
     text: String,
     files: Files,
     places: Vec<Place>,
 }
 
-impl Arguments {
-    pub fn load(&self) -> Result<Target<'_>, Error> {
+impl Setting {
+    pub fn load<'a>(&'a self, path: &'a Path) -> Result<Target<'a>, Error> {
         let mut places =
             self.devices.iter().map(|device| Place::read(device)).collect::<Result<Vec<_>, _>>()?;
-        let (kind, text) = read(&self.target)?;
-        let read_beside = |name: &str| {
-            let path = self.target.with_file_name(name);
-            Ok((name.into(), fs::read(&path).map_err(|error| files::unusable("cannot read", &path, error))?))
+        let ((subject, text, files), weights) = match model::load(path, &self.sizes)? {
+            Some(Imported { network, weights, .. }) => {
+                ((Subject::Network(network), String::new(), Files::new()), weights)
+            }
+            None => (read_subject(path, &self.sizes)?, Vec::new()),
         };
-        let named = if kind == Kind::Template { template::files(&text) } else { Vec::new() };
-        let files = named.into_iter().map(read_beside).collect::<Result<_, Error>>()?;
-        let subject = Subject::read(kind, &text, &self.sizes, &files).map_err(|error| {
-            let rendered = error.render(&self.target.to_string_lossy(), &text);
-            Error::BadInput(rendered.trim_start_matches("error: ").into())
-        })?;
         places.extend(places.is_empty().then(|| Place::Here(subject.device().unwrap_or("webgpu"))));
-        Ok(Target { subject, arguments: self, text, files, places })
+        Ok(Target { subject, weights, path, workers: &self.workers, text, files, places })
+    }
+}
+
+impl Arguments {
+    pub fn load(&self) -> Result<Target<'_>, Error> {
+        self.setting.load(&self.target)
     }
 
     /// Where results go unless the user says.
@@ -64,7 +75,7 @@ impl Arguments {
 impl Target<'_> {
     /// Waits for the first of the measurers, unless the host tires of it.
     pub async fn open(&self, seed: u64, host: &impl Host) -> Result<Vec<Anywhere>, Error> {
-        let Target { subject, arguments: Arguments { workers, .. }, .. } = self;
+        let ((subject, text), workers) = (&self.subject.opening(&self.text), self.workers);
         if let Subject::Recording(recording) = subject {
             return Ok(vec![Anywhere::Replay(Replay::new(recording.clone(), seed))]);
         }
@@ -76,7 +87,7 @@ impl Target<'_> {
         let connecting = async {
             let (device, dials) = workers.dials(&self.places).await?;
             subject.check_device(&device).map_err(tuning::Error::from)?;
-            let open = Open::new(&device, workers.threads, &self.text, subject, seed).with_files(&self.files);
+            let open = Open::new(&device, workers.threads, text, subject, seed).with_files(&self.files);
             Ok(Anywhere::remotes(Remote::connect(dials, open).await?))
         };
         tuning::unless_stopped(connecting, host).await?
@@ -84,7 +95,7 @@ impl Target<'_> {
 
     /// With the user's name for a template in place of the compiler's.
     pub fn explain(&self, error: tuning::Error) -> Error {
-        let name = self.arguments.target.display();
+        let name = self.path.display();
         match (matches!(error, tuning::Error::DefaultFails(_)), Error::from(error)) {
             (true, Error::BadInput(message)) => {
                 let message = message
@@ -97,14 +108,26 @@ impl Target<'_> {
     }
 }
 
+/// With its text, and the files that that names.
+fn read_subject(path: &Path, sizes: &[(String, i64)]) -> Result<(Subject, String, Files), Error> {
+    let (kind, text) = read(path)?;
+    let read_beside = |name: &str| {
+        let path = path.with_file_name(name);
+        Ok((name.into(), fs::read(&path).map_err(|error| files::unusable("cannot read", &path, error))?))
+    };
+    let named = if kind == Kind::Template { template::files(&text) } else { Vec::new() };
+    let files = named.into_iter().map(read_beside).collect::<Result<_, Error>>()?;
+    let subject = Subject::read(kind, &text, sizes, &files).map_err(|error| {
+        Error::BadInput(error.render(&path.to_string_lossy(), &text).trim_start_matches("error: ").into())
+    })?;
+    Ok((subject, text, files))
+}
+
 fn read(target: &Path) -> Result<(Kind, String), Error> {
     if let Some(text) = target.to_str().and_then(built_in) {
         return Ok((Kind::of(text), text.into()));
     }
     let kind = match files::extension(target).as_str() {
-        "onnx" => {
-            return Err(files::unusable("cannot tune", target, "this version does not tune ONNX models"));
-        }
         "drop" => Some(Kind::Workload),
         "wgsl" | "c" | "cu" => Some(Kind::Template),
         "csv" | "tsv" | "json" => Some(Kind::Recording),

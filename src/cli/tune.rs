@@ -8,12 +8,12 @@ use super::files::{self, OutputDirectory, unusable};
 use super::interrupt::Interrupt;
 use super::progress::{Progress, summary};
 use super::terminal::Terminal;
-use super::{Error, print, say, target};
+use super::{Error, model, print, say, target};
 use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE};
 use crate::hardware::Hardware;
 use crate::record::{LogFile, Record};
 use crate::recording::{self, Format};
-use crate::tuning::{self, Measurer, Options, Strategy, Tuned, parse_time};
+use crate::tuning::{self, Kind, Measurer, Options, Strategy, Tuned, parse_time};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,13 +23,14 @@ pub struct Arguments {
     /// [default: stormdrop, or dpansor with --explore or --exploit]
     #[arg(long, value_name = "NAME")]
     strategy: Option<Strategy>,
-    /// The most candidates to measure in all; 0 exports the default schedule [default: 300, or all for grid]
+    /// The most candidates to measure in all; 0 exports the default schedule [default: 300, all for grid,
+    /// or 64 for each of a network's tasks]
     #[arg(long, value_name = "N")]
     trials: Option<u32>,
-    /// The trials of dpansor's storm [default: those that the raindrop leaves]
+    /// The trials of dpansor's storm, for each task [default: those that the raindrop leaves]
     #[arg(long, value_name = "K")]
     explore: Option<u32>,
-    /// The most trials of dpansor's raindrop [default: a third of all, up to 100]
+    /// The most trials of dpansor's raindrop, for each task [default: a third of all, up to 100]
     #[arg(long, value_name = "N")]
     exploit: Option<u32>,
     /// Stop searching after this long, such as 90s, 5m or 1h
@@ -63,6 +64,11 @@ pub async fn tune(arguments: Arguments) -> Result<(), Error> {
     let interrupt = Interrupt::listen(progress.stopping_notice())?;
     let target = arguments.target.load()?;
     let (options, kind) = (arguments.options()?, target.subject.kind());
+    if kind == Kind::Network && !arguments.recordings.is_empty() {
+        return Err(Error::BadInput(
+            "a recording is of one space, and a network has one for each task: use --log".into(),
+        ));
+    }
     let mut terminal = Terminal::new(&interrupt, move |event| progress.show(event, kind));
     let mut measurers = target.open(options.seed, &terminal).await?;
 
@@ -71,12 +77,15 @@ pub async fn tune(arguments: Arguments) -> Result<(), Error> {
         OutputDirectory::create(arguments.out.clone().unwrap_or_else(|| arguments.target.usual_out("")))?;
     arguments.check_outputs(out.path(), measurers[0].hardware())?;
     let history = terminal.open_log(arguments.log.as_deref())?;
-    let tuned = tuning::tune(&target.subject, &mut measurers, &options, &history, &mut terminal).await;
+    let tuned = tuning::tune_any(&target.subject, &mut measurers, &options, &history, &mut terminal).await;
     let records = { terminal }.records;
     let tuned = tuned.map_err(|error| target.explain(error))?;
 
     for (name, text) in target.subject.export(&tuned, &arguments.prefix) {
         out.write(&name, text)?;
+    }
+    if kind == Kind::Network {
+        model::write_weights(&target.weights, &out)?;
     }
     arguments.record(records, &tuned)?;
     let summary = summary(&tuned, kind, out.path());

@@ -11,6 +11,7 @@ use crate::space::Parameters;
 use crate::workload::Role;
 
 pub const MANIFEST_FILE: &str = "manifest.json";
+pub const WEIGHTS_FILE: &str = "weights.bin";
 pub const DEFAULT_PREFIX: &str = "kernel";
 const SCRIPT_FILE: &str = "kernel.js";
 const HEADER_FILE: &str = "kernel.h";
@@ -34,6 +35,9 @@ pub struct Manifest {
     pub prefix: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cflags: Vec<String>,
+    /// They are in [`WEIGHTS_FILE`], one after another.
+    #[serde(default)]
+    pub carries_weights: bool,
     needs_f16: bool,
     needs_subgroup_size: Option<u32>,
     tensors: Vec<Buffer>,
@@ -49,6 +53,8 @@ pub struct Export<'a> {
     pub seconds: Option<f64>,
     /// An identifier.
     pub prefix: &'a str,
+    /// As a network's does.
+    pub carries_weights: bool,
 }
 
 /// Why an export cannot be run.
@@ -86,6 +92,7 @@ impl Export<'_> {
             time: self.seconds,
             prefix: (!matches!(hardware.target, Target::WebGpu(_))).then(|| prefix.into()),
             cflags: hardware.cpu().map(c::cflags).unwrap_or_default(),
+            carries_weights: self.carries_weights,
             needs_f16: program.needs_f16,
             needs_subgroup_size: program.needs_subgroup_size,
             tensors: program.buffers.clone(),
@@ -97,8 +104,8 @@ impl Export<'_> {
                 let script = script(&serde_json::json!(manifest).to_string(), &program.source);
                 (SCRIPT_FILE, (program.source.clone(), script))
             }
-            Target::Cuda(_) => (HEADER_FILE, cuda::files(program, prefix)),
-            Target::Cpu(cpu) => (HEADER_FILE, c::files(program, cpu, prefix)),
+            Target::Cuda(_) => (HEADER_FILE, cuda::files(self)),
+            Target::Cpu(cpu) => (HEADER_FILE, c::files(self, cpu)),
             Target::Recording => unreachable!("nothing is generated for a recording"),
         };
         let json = serde_json::to_string_pretty(&manifest).expect("a manifest's keys are strings");
@@ -127,11 +134,13 @@ export const manifest = JSON.parse({manifest});
 export const deviceDescriptor = deviceDescriptorFor(manifest);
 
 /**
- * Compiles the kernel and uploads its weights.
+ * Compiles the kernel and uploads its weights. A network's are the bytes of {WEIGHTS_FILE}, which
+ * is fetched from beside this file unless they are given.
  * @param {{GPUDevice}} device
- * @param {{Tensors}} [weights]
+ * @param {{Tensors | Uint8Array | ArrayBuffer}} [weights]
  */
-export function create(device, weights) {{
+export async function create(device, weights) {{
+  if (manifest.carriesWeights) weights ??= await fetchWeights(new URL(\"{WEIGHTS_FILE}\", import.meta.url));
   return createKernel(manifest, source, device, weights);
 }}
 "
@@ -176,14 +185,9 @@ impl Manifest {
 fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
     let mut names = BTreeSet::new();
     for Buffer { name, role, dtype, shape, bytes, .. } in tensors {
-        if *role != Role::Temporary {
-            // An output's name becomes a file's.
-            if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
-                return Err(format!("{name:?} is not a tensor's name"));
-            }
-            if !names.insert(name) {
-                return Err(format!("two tensors are called `{name}`"));
-            }
+        // A network may give one of its inputs as an output.
+        if *role != Role::Temporary && !names.insert((name, *role == Role::Output)) {
+            return Err(format!("two tensors are called `{name}`"));
         }
         let needed = shape
             .iter()
@@ -200,8 +204,11 @@ fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
 
 fn check_launches(program: &Program, file: &str) -> Result<(), String> {
     let words: Vec<_> = program.source.split(|c: char| c.is_whitespace() || c == '(').collect();
+    let defined = BTreeSet::from_iter(
+        words.windows(2).filter(|pair| ["fn", "void"].contains(&pair[0])).map(|pair| pair[1]),
+    );
     for Launch { entry, workgroups, bindings, .. } in program.prepare.iter().chain(&program.launches) {
-        if !words.windows(2).any(|pair| pair == ["fn", entry] || pair == ["void", entry]) {
+        if !defined.contains(entry.as_str()) {
             return Err(format!("{file} has no entry point `{entry}`"));
         }
         if workgroups.contains(&0) {
@@ -271,7 +278,15 @@ mod tests {
             target: Target::WebGpu(Gpu::default()),
         };
         let (program, sizes) = (&program(), &[("N".into(), 3)]);
-        Export { program, hardware: &hardware, sizes, seconds: Some(0.25), prefix: "" }.files()
+        Export {
+            program,
+            hardware: &hardware,
+            sizes,
+            seconds: Some(0.25),
+            prefix: "",
+            carries_weights: false,
+        }
+        .files()
     }
 
     fn import(manifest: &str, source: &str) -> Result<Program, ImportError> {
@@ -308,6 +323,7 @@ mod tests {
     #[test]
     fn the_runtime_reads_this_format() {
         assert!(RUNTIME.contains(&format!("const FORMAT = {FORMAT};")));
+        assert!(RUNTIME.contains(&format!("const KERNEL_MARK = {:?};", crate::program::KERNEL_MARK)));
     }
 
     #[test]
@@ -317,8 +333,7 @@ mod tests {
             ("", json!({"format": 1}), "missing field"),
             ("", json!("text"), "expected an object"),
             ("/device/target", json!("abacus"), "unknown variant `abacus`"),
-            ("/tensors/1/name", json!("../Y"), "not a tensor's name"),
-            ("/tensors/0/name", json!("Y"), "two tensors are called `Y`"),
+            ("/tensors/0", manifest()["tensors"][1].clone(), "two tensors are called `Y`"),
             ("/tensors/1/bytes", json!(4), "`Y` of shape [3] cannot have 4 bytes"),
             ("/tensors/1/shape", json!([-3]), "`Y` of shape [-3]"),
             ("/tensors/1/shape", json!([i64::MAX, i64::MAX]), "cannot have 8 bytes"),

@@ -1,11 +1,17 @@
 //! What the CPU's and CUDA's exports share: `kernel.h`, and the table of tensors behind it.
 
+use super::WEIGHTS_FILE;
 use super::buffers::identifier;
 use crate::program::{Buffer, Program};
 use crate::workload::Role;
 
 /// `place` says where the caller's tensors must be.
-pub fn header(program: &Program, prefix: &str, place: &str) -> String {
+pub fn header(program: &Program, prefix: &str, carries_weights: bool, place: &str) -> String {
+    let load = format!(
+        "\n/* The same, with the weights of the file {WEIGHTS_FILE}. Also NULL if that cannot be read, or is another's. */\n\
+         void *{prefix}_load(const char *path);\n"
+    );
+    let load = if carries_weights { &load } else { "" };
     let [weights, inputs, outputs] = [Role::Weight, Role::Input, Role::Output].map(|role| {
         let tensors = program.buffers.iter().filter(|buffer| buffer.role == role).enumerate();
         let lines = tensors.map(|(at, tensor)| {
@@ -26,7 +32,7 @@ extern "C" {{
 
 /* Takes its own copy of the weights. Gives NULL if resources run out.{weights} */
 void *{prefix}_create(const void *const *weights);
-
+{load}
 /* One call at a time for each state. An output may not overlap another tensor.{inputs}{outputs} */
 void {prefix}_run(void *state, const void *const *inputs, void *const *outputs);
 

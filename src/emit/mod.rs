@@ -9,18 +9,47 @@ mod walker;
 mod wgsl;
 
 pub use c::{POOL, cflags, template_cflags};
-pub use export::{DEFAULT_PREFIX, Export, FORMAT, ImportError, MANIFEST_FILE, Manifest, source_file};
+pub use export::{
+    DEFAULT_PREFIX, Export, FORMAT, ImportError, MANIFEST_FILE, Manifest, WEIGHTS_FILE, source_file,
+};
 
 use crate::hardware::Target;
-use crate::lower::Lowered;
-use crate::program::Program;
+use crate::lower::{Kernel, Lowered};
+use crate::program::{Launch, Program};
+use buffers::Buffers;
+
+/// Gathers kernels into one source.
+trait Unit<'a> {
+    fn kernel(&mut self, lowered: &'a Lowered, kernel: &'a Kernel, buffers: &mut Buffers) -> Launch;
+
+    /// A program with only the source, and what that needs of a device.
+    fn finish(self) -> Program;
+}
 
 /// In the language of the device that it was lowered for.
 pub fn program(lowered: &Lowered) -> Program {
-    match &lowered.hardware.target {
-        Target::WebGpu(gpu) => wgsl::wgsl(lowered, gpu),
-        Target::Cuda(_) => cuda::cuda(lowered),
-        Target::Cpu(_) => c::c(lowered),
+    let (source, mut parts) = programs(std::slice::from_ref(lowered));
+    let Program { buffers, prepare, launches, .. } = parts.remove(0);
+    Program { buffers, prepare, launches, ..source }
+}
+
+/// One program with the source of them all, and one with the buffers and launches of each.
+pub fn programs(all: &[Lowered]) -> (Program, Vec<Program>) {
+    match &all[0].hardware.target {
+        Target::WebGpu(gpu) => gather(wgsl::Module::new(&all[0], gpu), all),
+        Target::Cuda(_) => gather(cuda::Source::new(&all[0]), all),
+        Target::Cpu(_) => gather(c::Source::new(&all[0]), all),
         Target::Recording => unreachable!("nothing is generated for a recording"),
     }
+}
+
+fn gather<'a>(mut unit: impl Unit<'a>, all: &'a [Lowered]) -> (Program, Vec<Program>) {
+    let part = |lowered: &'a Lowered| {
+        let mut buffers = Buffers::new(lowered);
+        let [prepare, launches] = [&lowered.prepare, &lowered.run]
+            .map(|kernels| kernels.iter().map(|kernel| unit.kernel(lowered, kernel, &mut buffers)).collect());
+        Program { buffers: buffers.describe(), prepare, launches, ..Program::default() }
+    };
+    let parts = all.iter().map(part).collect();
+    (unit.finish(), parts)
 }

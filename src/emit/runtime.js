@@ -17,6 +17,7 @@
  *
  * @typedef {object} Manifest
  * @property {number} format
+ * @property {boolean} carriesWeights They are in weights.bin, one after another.
  * @property {boolean} needsF16
  * @property {number | null} needsSubgroupSize
  * @property {Tensor[]} tensors
@@ -41,6 +42,8 @@
  */
 
 const FORMAT = 1;
+/** Begins each kernel of the source, which needs only what precedes the first. */
+const KERNEL_MARK = "// ---- kernel ----\n";
 
 /** The typed arrays that each type is given in. A Uint16Array holds the bits of f16 values. */
 const ARRAY_NAMES = { f32: ["Float32Array"], i32: ["Int32Array"], f16: ["Float16Array", "Uint16Array"] };
@@ -64,14 +67,17 @@ export function deviceDescriptorFor(manifest) {
  * @param {Manifest} manifest
  * @param {string} source The text of kernel.wgsl.
  * @param {GPUDevice} device
- * @param {Tensors} [weights]
+ * @param {Tensors | Uint8Array | ArrayBuffer} [weights] By name, or the bytes of a network's weights.bin.
  * @returns {Promise<Kernel>}
  */
 export async function createKernel(manifest, source, device, weights = {}) {
   checkFormat(manifest);
   checkDevice(manifest, device);
   const { tensors } = manifest;
-  const weightData = dataByTensor(tensors, "weight", weights);
+  const weightData =
+    "byteLength" in weights && typeof weights.byteLength === "number"
+      ? dataInFile(tensors, /** @type {Uint8Array | ArrayBuffer} */ (weights))
+      : dataByTensor(tensors, "weight", /** @type {Tensors} */ (weights));
   const outputs = tensors.filter(({ role }) => role === "output");
   const callerTensors = tensors.filter(({ role }) => role === "input" || role === "output");
   /** @type {Map<Tensor, GPUBuffer>} */
@@ -183,11 +189,9 @@ export async function createKernel(manifest, source, device, weights = {}) {
   try {
     const [preparation, run] = await reportingErrors(device, () => {
       for (const [tensor, data] of weightData) upload(device, ownBuffer(tensor), data);
-      const module = device.createShaderModule({ code: source });
-      return Promise.all([
-        compile(device, module, manifest.prepare),
-        compile(device, module, manifest.launches),
-      ]);
+      const compile = compiler(device, source);
+      const compileAll = (/** @type {Launch[]} */ launches) => Promise.all(launches.map(compile));
+      return Promise.all([compileAll(manifest.prepare), compileAll(manifest.launches)]);
     });
     steps = run;
     await reportingErrors(device, async () => {
@@ -306,6 +310,31 @@ function dataByTensor(tensors, role, given) {
   );
 }
 
+/**
+ * @param {Tensor[]} tensors
+ * @param {Uint8Array | ArrayBuffer} file
+ */
+function dataInFile(tensors, file) {
+  const bytes = ArrayBuffer.isView(file) ? file : new Uint8Array(file);
+  /** @type {Map<Tensor, Uint8Array>} */
+  const data = new Map();
+  let end = 0;
+  for (const tensor of tensors.filter(({ role }) => role === "weight")) {
+    const start = end;
+    end += elementsOf(tensor) * (tensor.dtype === "f16" ? 2 : 4);
+    data.set(tensor, bytes.subarray(start, end));
+  }
+  if (end !== bytes.length) throw new RangeError(`the weights must have ${end} bytes, not ${bytes.length}`);
+  return data;
+}
+
+/** @param {URL} url */
+export async function fetchWeights(url) {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`cannot load ${url}: the server answered ${response.status}`);
+  return response.arrayBuffer();
+}
+
 /** @param {Map<Tensor, GPUBuffer>} buffers */
 function checkBuffers(buffers) {
   for (const [tensor, buffer] of buffers) {
@@ -325,18 +354,26 @@ function elementsOf({ shape }) {
 }
 
 /**
+ * Compiles each kernel once, and apart, since a compiler reads a whole module for every entry point.
  * @param {GPUDevice} device
- * @param {GPUShaderModule} module
- * @param {Launch[]} launches
- * @returns {Promise<Step[]>}
+ * @param {string} source
+ * @returns {(launch: Launch) => Promise<Step>}
  */
-function compile(device, module, launches) {
-  return Promise.all(
-    launches.map(async (launch) => {
-      const compute = { module, entryPoint: launch.entry };
-      return { launch, pipeline: await device.createComputePipelineAsync({ layout: "auto", compute }) };
-    }),
-  );
+function compiler(device, source) {
+  const [shared, ...kernels] = source.split(KERNEL_MARK);
+  /** @type {Map<string, Promise<GPUComputePipeline>>} */
+  const pipelines = new Map();
+  /** @param {string} entryPoint */
+  function create(entryPoint) {
+    const code = shared + (kernels.find((kernel) => kernel.includes(`fn ${entryPoint}(`)) ?? "");
+    const module = device.createShaderModule({ code });
+    return device.createComputePipelineAsync({ layout: "auto", compute: { module, entryPoint } });
+  }
+  return async (launch) => {
+    const pipeline = pipelines.get(launch.entry) ?? create(launch.entry);
+    pipelines.set(launch.entry, pipeline);
+    return { launch, pipeline: await pipeline };
+  };
 }
 
 /**
@@ -356,7 +393,7 @@ function dispatch(encoder, steps) {
 /**
  * @param {GPUDevice} device
  * @param {GPUBuffer} buffer
- * @param {TensorData} data
+ * @param {TensorData | Uint8Array} data
  */
 function upload(device, buffer, data) {
   // Writes come in whole words, so an odd last f16 goes padded in one of its own.

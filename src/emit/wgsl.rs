@@ -3,36 +3,18 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::Unit;
 use super::buffers::{Buffers, stem};
 use super::walker::{Dialect, print_body};
 use crate::hardware::Gpu;
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
-use crate::program::{Launch, Program};
+use crate::program::{KERNEL_MARK, Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 
-pub fn wgsl(lowered: &Lowered, gpu: &Gpu) -> Program {
-    let mut module = Module::new(lowered, gpu);
-    let prepare = lowered.prepare.iter().map(|kernel| module.kernel(kernel)).collect();
-    let launches = lowered.run.iter().map(|kernel| module.kernel(kernel)).collect();
-    let directives =
-        [(module.uses_f16, "enable f16;\n"), (module.shuffle_reach.is_some(), "enable subgroups;\n")];
-    let directives = directives.into_iter().filter(|(used, _)| *used).map(|(_, line)| line.to_string());
-    let source: String = directives.chain(module.helpers).chain([module.kernels]).collect();
-    Program {
-        source: source.trim_start().to_string(),
-        buffers: module.buffers.describe(),
-        prepare,
-        launches,
-        needs_f16: module.uses_f16,
-        needs_subgroup_size: module.shuffle_reach,
-        ..Program::default()
-    }
-}
-
-struct Module<'a> {
+pub struct Module<'a> {
     lowered: &'a Lowered,
     gpu: &'a Gpu,
-    buffers: Buffers<'a>,
+
     helpers: BTreeSet<String>,
     kernels: String,
     /// The number of the kernel being printed, and what it binds and writes.
@@ -42,26 +24,10 @@ struct Module<'a> {
     shuffle_reach: Option<u32>,
 }
 
-impl<'a> Module<'a> {
-    fn new(lowered: &'a Lowered, gpu: &'a Gpu) -> Module<'a> {
-        let (buffers, helpers, kernels) = (Buffers::new(lowered), BTreeSet::new(), String::new());
-        Module {
-            lowered,
-            gpu,
-            buffers,
-            helpers,
-            kernels,
-            number: 0,
-            bindings: &[],
-            uses_f16: false,
-            shuffle_reach: None,
-        }
-    }
-
-    fn kernel(&mut self, kernel: &'a Kernel) -> Launch {
-        let lowered = self.lowered;
-        self.bindings = &kernel.bindings;
-        let mut text = String::from("\n");
+impl<'a> Unit<'a> for Module<'a> {
+    fn kernel(&mut self, lowered: &'a Lowered, kernel: &'a Kernel, buffers: &mut Buffers) -> Launch {
+        (self.lowered, self.bindings) = (lowered, &kernel.bindings);
+        let mut text = format!("\n{KERNEL_MARK}");
         let mut bindings = Vec::new();
         for &Binding { array: id, width } in &kernel.bindings {
             let (name, ty) = (self.name(id), self.array_type(id, width, id == kernel.output));
@@ -71,7 +37,7 @@ impl<'a> Module<'a> {
             }
             let access = if id == kernel.output { "read_write" } else { "read" };
             _ = writeln!(text, "@group(0) @binding({}) var<storage, {access}> {name}: {ty};", bindings.len());
-            bindings.push(self.buffers.position(id));
+            bindings.push(buffers.position(id));
         }
 
         let entry = format!("{}_kernel{}", stem(&lowered.arrays[kernel.output.0]), self.number);
@@ -99,6 +65,35 @@ impl<'a> Module<'a> {
             workgroup_bytes,
             bindings,
             ..Launch::default()
+        }
+    }
+
+    fn finish(self) -> Program {
+        let directives =
+            [(self.uses_f16, "enable f16;\n"), (self.shuffle_reach.is_some(), "enable subgroups;\n")];
+        let directives = directives.into_iter().filter(|(used, _)| *used).map(|(_, line)| line.to_string());
+        let source: String = directives.chain(self.helpers).chain([self.kernels]).collect();
+        Program {
+            source: source.trim_start().to_string(),
+            needs_f16: self.uses_f16,
+            needs_subgroup_size: self.shuffle_reach,
+            ..Program::default()
+        }
+    }
+}
+
+impl<'a> Module<'a> {
+    pub fn new(lowered: &'a Lowered, gpu: &'a Gpu) -> Module<'a> {
+        let (helpers, kernels) = (BTreeSet::new(), String::new());
+        Module {
+            lowered,
+            gpu,
+            helpers,
+            kernels,
+            number: 0,
+            bindings: &[],
+            uses_f16: false,
+            shuffle_reach: None,
         }
     }
 

@@ -2,9 +2,11 @@
 
 mod linear;
 mod process;
+mod shared;
 mod trees;
 
 pub use process::{Belief, Process, Relevance, Sample};
+pub use shared::{Experience, SharedModel};
 
 use crate::space::Description;
 use trees::{Example, Trees};

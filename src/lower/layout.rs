@@ -115,7 +115,7 @@ fn blocked(view: &View, read: &Read, vector: Option<Var>, layout: Layout) -> Vie
     });
     inner.sort_by_key(|digit| uses(digit.dimension, &|var| Some(var) == vector));
     let digits = outer.into_iter().chain(inner).filter(|digit| digit.extent > 1);
-    View { spans: view.spans.clone(), digits: digits.collect() }
+    View { spans: view.spans.clone(), digits: digits.collect(), window: None }
 }
 
 /// How many adjacent coordinates the unrolled variables reach.

@@ -27,6 +27,7 @@ pub use space::KernelSpace;
 
 use crate::hardware::Hardware;
 use crate::schedule::{Graph, Schedule};
+use crate::workload::{Role, Window};
 use nest::Nests;
 use tally::Tally;
 
@@ -52,4 +53,22 @@ fn plan(
     let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests.arrays, hardware)).collect();
     limits::check_code_size(&tallies, hardware)?;
     Ok((nests, tallies))
+}
+
+/// The same passes for a point that has been through them, with its tensors moved into windows.
+fn plan_within(
+    graph: &Graph,
+    schedule: Schedule,
+    hardware: &Hardware,
+    windows: &[Option<Window>],
+) -> Result<Nests, Unfit> {
+    let (graph, schedule) = split::split_reductions(graph, schedule, hardware);
+    let mut nests = tile::tile(&graph, &schedule, hardware)?;
+    for (id, window) in nests.interface.iter().zip(windows).filter(|(_, window)| window.is_some()) {
+        // The larger buffer is a network's own, and so is whole vectors.
+        let array = &mut nests.arrays[id.0];
+        (array.view.window, array.memory) = (*window, Memory::Buffer(Role::Temporary));
+    }
+    layout::lay_out(&mut nests, &schedule, hardware)?;
+    Ok(nests)
 }

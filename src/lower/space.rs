@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Lowered, Unfit, features, plan, unroll};
+use super::{Lowered, Unfit, features, plan, plan_within, unroll};
 use crate::hardware::Hardware;
 use crate::schedule::{Decisions, Graph};
 use crate::space::{Axis, Description, Parameters, Point, Rng, Space};
-use crate::workload::Workload;
+use crate::workload::{Window, Workload};
 
 /// Stages lowered in all while the default is refined, which bounds the wait for a large workload.
 const REFINING_EFFORT: usize = 12_000;
@@ -18,30 +18,51 @@ pub struct KernelSpace {
     decisions: Decisions,
     hardware: Hardware,
     default: Point,
+    /// Gives a better guess than the formula's.
+    pub adviser: Option<Box<Adviser>>,
 }
+
+pub type Adviser = dyn Fn(&Description) -> f32;
 
 impl KernelSpace {
     pub fn new(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
-        KernelSpace::with_effort(workload, hardware, REFINING_EFFORT)
+        KernelSpace::with_effort(workload, hardware, 1.0)
     }
 
     /// Quick to make, with a poor default: for lowering points that were chosen elsewhere.
     pub fn unrefined(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
-        KernelSpace::with_effort(workload, hardware, 0)
+        KernelSpace::with_effort(workload, hardware, 0.0)
     }
 
-    fn with_effort(workload: &Workload, hardware: &Hardware, effort: usize) -> Result<KernelSpace, Unfit> {
+    /// Spends this share of the usual effort on the default.
+    pub fn with_effort(workload: &Workload, hardware: &Hardware, share: f64) -> Result<KernelSpace, Unfit> {
         let graph = Graph::new(workload);
         let decisions = Decisions::new(&graph, &workload.variable_names, hardware);
-        let mut space =
-            KernelSpace { graph, decisions, hardware: hardware.clone(), default: Point(Vec::new()) };
-        space.default = space.choose_default(effort)?;
+        let mut space = KernelSpace {
+            graph,
+            decisions,
+            hardware: hardware.clone(),
+            default: Point(Vec::new()),
+            adviser: None,
+        };
+        space.default = space.choose_default((share * REFINING_EFFORT as f64) as usize)?;
         Ok(space)
     }
 
     pub fn lower(&self, point: &Point) -> Result<Lowered, Unfit> {
         let (nests, _) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
         Ok(unroll::unroll(nests, &self.hardware))
+    }
+
+    /// For a valid point whose inputs, weights and outputs, in order, may lie within larger buffers.
+    pub fn lower_within(&self, point: &Point, windows: &[Option<Window>]) -> Result<Lowered, Unfit> {
+        let nests = plan_within(&self.graph, self.decisions.schedule(point), &self.hardware, windows)?;
+        Ok(unroll::unroll(nests, &self.hardware))
+    }
+
+    /// The default, with whichever of another space's decisions it has, each as near as can be.
+    pub fn nearest(&self, parameters: &Parameters) -> Point {
+        self.decisions.nearest(self.default.clone(), parameters)
     }
 
     /// The loop IR after each pass before unrolling, whose result reads best as source, and what
@@ -115,7 +136,9 @@ impl Space for KernelSpace {
     }
 
     fn describe(&self, point: &Point) -> Option<Description> {
-        self.try_describe(point).ok()
+        let mut description = self.try_describe(point).ok()?;
+        description.guess = self.adviser.as_ref().map_or(description.guess, |advise| advise(&description));
+        Some(description)
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {

@@ -1,6 +1,6 @@
 //! Where a tensor's elements lie in memory.
 
-use crate::workload::{Index, Var};
+use crate::workload::{Index, Var, Window};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
@@ -8,6 +8,8 @@ pub struct View {
     pub spans: Vec<Span>,
     /// Outermost first. A blocked dimension has two.
     pub digits: Vec<Digit>,
+    /// Where it lies, if that is within a larger buffer.
+    pub window: Option<Window>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,15 +33,17 @@ impl View {
 
     pub fn spanning(spans: Vec<Span>) -> View {
         let digit = |(dimension, span): (usize, &Span)| Digit { dimension, step: 1, extent: span.extent };
-        View { digits: spans.iter().enumerate().map(digit).collect(), spans }
+        View { digits: spans.iter().enumerate().map(digit).collect(), spans, window: None }
     }
 
     pub fn shape(&self) -> Vec<i64> {
         self.digits.iter().map(|digit| digit.extent).collect()
     }
 
+    /// Those of the whole buffer.
     pub fn elements(&self) -> i64 {
-        self.digits.iter().fold(1, |count, digit| count.saturating_mul(digit.extent))
+        let own = self.digits.iter().fold(1i64, |count, digit| count.saturating_mul(digit.extent));
+        self.window.map_or(own, |window| own / window.run * window.pitch)
     }
 
     /// The elements between two coordinates of a dimension, were the view row-major.
@@ -55,9 +59,10 @@ impl View {
     }
 
     pub fn address(&self, coordinates: &[Index]) -> Index {
-        let mut address = Index::default();
+        let mut address = Index::from(self.window.map_or(0, |window| window.offset));
         let mut stride = 1;
         for digit in self.digits.iter().rev() {
+            stride = self.window.filter(|window| window.run == stride).map_or(stride, |window| window.pitch);
             let span = self.spans[digit.dimension];
             let coordinate = &coordinates[digit.dimension];
             if digit.step == 1 && digit.extent >= span.extent {

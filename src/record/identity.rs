@@ -9,8 +9,9 @@ use crate::program::Program;
 use crate::space::Parameters;
 use crate::workload::{Role, Tensor, Workload};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct WorkloadId {
     /// Of the parsed tensors, so comments and layout leave it alone and sizes change it.
     pub hash: String,
@@ -18,6 +19,9 @@ pub struct WorkloadId {
     pub signature: String,
     #[cfg_attr(target_arch = "wasm32", tsify(type = "{ [name: string]: number }"))]
     pub sizes: BTreeMap<String, i64>,
+    /// It was timed as a network's layer runs, with its weights out of the caches.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cold_weights: bool,
 }
 
 impl WorkloadId {
@@ -33,6 +37,7 @@ impl WorkloadId {
             hash: hash(format_args!("{:?}", workload.tensors)),
             signature: format!("{} -> {}", list(&[Role::Input, Role::Weight]), list(&[Role::Output])),
             sizes: workload.sizes.iter().cloned().collect(),
+            cold_weights: false,
         }
     }
 }

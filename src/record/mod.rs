@@ -100,7 +100,8 @@ pub enum Verdict {
 impl Record {
     /// Whether its time holds for this workload on this device.
     pub fn is_of(&self, workload: &WorkloadId, hardware: &Hardware) -> bool {
-        self.workload.hash == workload.hash && self.hardware.fingerprint() == hardware.fingerprint()
+        (&self.workload.hash, self.workload.cold_weights) == (&workload.hash, workload.cold_weights)
+            && self.hardware.fingerprint() == hardware.fingerprint()
     }
 }
 

@@ -67,6 +67,7 @@ pub fn read(text: &str) -> Result<Grid<Recording>, String> {
 
     let names: Vec<_> = axes.iter().map(|axis| axis.name.as_str()).collect();
     let id = WorkloadId {
+        cold_weights: false,
         hash: hash(format_args!("{axes:?}{rows:?}")),
         signature: format!("{} configurations of {}", rows.len(), names.join(", ")),
         sizes: Default::default(),

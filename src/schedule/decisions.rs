@@ -128,6 +128,20 @@ impl Decisions {
         Some(self.canonical(&point))
     }
 
+    /// Moves a point towards the decisions of another workload, as far as they mean something here.
+    pub fn nearest(&self, mut point: Point, parameters: &Parameters) -> Point {
+        for (position, Axis { name, values }) in point.0.iter_mut().zip(&self.axes) {
+            let Some(wanted) = parameters.get(name) else { continue };
+            let ratio = |value: &Value| match (value.number(), wanted.number()) {
+                (Some(a), Some(b)) => Some((a / b).max(b / a)),
+                _ => (value == wanted).then_some(1.0),
+            };
+            let ratios = (0..).zip(values).filter_map(|(at, value)| Some((at, ratio(value)?)));
+            *position = ratios.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(*position, |(at, _)| at);
+        }
+        self.canonical(&point)
+    }
+
     pub fn sketch(&self, point: &Point) -> String {
         let structural = |axis: &usize| matches!(self.kinds[*axis], Kind::Structure | Kind::Split);
         let chosen = (0..self.axes.len()).filter(structural).filter(|&axis| point.0[axis] > 0);

@@ -41,8 +41,12 @@ impl Forecaster {
                 (sample(&trials[trial].point, description), 1.0 - fastest / trials[trial].seconds)
             })
             .unzip();
-        let is_young = trials.len() <= SETTLED || self.fitted == 0;
-        let steps = if is_young { 2 } else { u32::from(trials.len() >= self.fitted + 12) };
+        let steps = match trials.len() {
+            // A search that resumes has its weights still to learn.
+            known if self.fitted == 0 => (known as u32 / 8).clamp(2, 6),
+            ..=SETTLED => 2,
+            known => u32::from(known >= self.fitted + 12),
+        };
         if steps > 0 {
             self.fitted = trials.len();
         }

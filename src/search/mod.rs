@@ -9,6 +9,7 @@ mod forecast;
 mod lessons;
 mod opening;
 mod raindrop;
+pub mod scheduler;
 pub mod statistics;
 mod storm;
 mod stormdrop;

@@ -99,6 +99,7 @@ fn assemble(text: &str, overrides: &[(String, i64)], files: &Files) -> Result<Gr
         .flat_map(|word| directives.lines(word).map(|line| &text[line.rest.clone()]))
         .collect();
     let id = WorkloadId {
+        cold_weights: false,
         hash: hash(format_args!(
             "{:?}{data:?}{:?}",
             directives.sizes,

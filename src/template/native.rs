@@ -94,7 +94,11 @@ fn name_in(parameter: &[Token]) -> usize {
 /// A function of the kind that the CPU's pool runs, which calls the user's once for each task.
 /// `buffers` has the position of each parameter's buffer, or `None` for the task.
 pub fn adaptor(name: &str, entry: &Entry, buffers: &[Option<usize>]) -> String {
-    let argument = |(parameter, buffer): (&Parameter, &Option<usize>)| match (&parameter.passing, buffer) {
+    let mut bindings = 0..;
+    let argument = |(parameter, buffer): (&Parameter, &Option<usize>)| match (
+        &parameter.passing,
+        buffer.and_then(|_| bindings.next()),
+    ) {
         (_, None) => "stormdrop_task".into(),
         (Passing::Value(ty), Some(at)) => format!("*({ty} *)stormdrop_buffers[{at}]"),
         (_, Some(at)) => format!("stormdrop_buffers[{at}]"),

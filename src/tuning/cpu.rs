@@ -2,7 +2,7 @@
 
 use super::fixture::{Fixture, Outputs, Shared};
 use super::{Measurer, Subject};
-use crate::device::cpu::{Buffer, Device, Edge, Kernel};
+use crate::device::cpu::{Buffer, ColdMemory, Device, Edge, Kernel};
 use crate::device::{Clock, Probe, Reading, Runner};
 use crate::hardware::Hardware;
 use crate::program::Program;
@@ -22,9 +22,10 @@ pub struct CpuMeasurer {
     tensors: Vec<Shared>,
     fixture: Fixture,
     /// Their buffers in each of the fixture's cases. Checking finds reads past the end, and timing
-    /// those before the start.
+    /// those before the start. A network is too large to have twice, and is checked on those that it is timed on.
     cases: Vec<Vec<Buffer>>,
     timed: Vec<Buffer>,
+    cold: Option<ColdMemory>,
 }
 
 pub struct CpuKernel {
@@ -48,13 +49,19 @@ impl CpuMeasurer {
             };
             tensors.iter().enumerate().map(buffer).collect::<Result<Vec<_>, _>>()
         };
-        let cases = (0..fixture.cases()).map(|case| buffers(case, Edge::End)).collect::<Result<_, _>>()?;
+        let apart = if matches!(subject, Subject::Network(_)) { 0 } else { fixture.cases() };
+        let cases = (0..apart).map(|case| buffers(case, Edge::End)).collect::<Result<_, _>>()?;
         let timed = buffers(0, Edge::Start)?;
-        Ok(CpuMeasurer { device, tensors, fixture, cases, timed })
+        Ok(CpuMeasurer { device, tensors, fixture, cases, timed, cold: None })
+    }
+
+    /// Times kernels as the layers of a network with this many bytes of weights, if any.
+    pub fn among_weights(self, bytes: Option<u64>) -> Result<CpuMeasurer, String> {
+        Ok(CpuMeasurer { cold: bytes.map(ColdMemory::new).transpose()?, ..self })
     }
 
     fn run(&mut self, kernel: &mut Kernel, case: usize) -> Outputs {
-        let buffers = &mut self.cases[case];
+        let buffers = self.cases.get_mut(case).unwrap_or(&mut self.timed);
         kernel.poison();
         for (at, buffer) in outputs(&self.tensors, buffers) {
             match self.fixture.contents(case, at) {
@@ -62,9 +69,9 @@ impl CpuMeasurer {
                 None => buffer.poison(),
             }
         }
-        let bound = kernel.bind(buffers);
+        let mut bound = kernel.bind(buffers);
         bound.prepare();
-        bound.run(1);
+        bound.run(1, None);
         outputs(&self.tensors, buffers).map(|(at, buffer)| (at, buffer.bytes().to_vec())).collect()
     }
 
@@ -109,7 +116,7 @@ impl Measurer for CpuMeasurer {
             self.fixture.learn(outputs);
         }
         let mut verdict = Verdict::Unchecked;
-        for case in 0..self.cases.len() {
+        for case in 0..self.fixture.cases() {
             let outputs = self.run(kernel, case);
             if self.fixture.judge(case, &outputs)? == Verdict::Passed {
                 verdict = Verdict::Passed;
@@ -120,18 +127,18 @@ impl Measurer for CpuMeasurer {
 
     async fn time(&mut self, CpuKernel { kernel, is_prepared }: &mut CpuKernel) -> Result<f64, Failure> {
         self.restore_timed();
-        let bound = kernel.bind(&mut self.timed);
+        let mut bound = kernel.bind(&mut self.timed);
         if !std::mem::replace(is_prepared, true) {
             bound.prepare();
         }
-        let mut seconds = bound.run(1);
+        let mut seconds = bound.run(1, self.cold.as_mut());
         if seconds > NEEDS_NO_WARM_UP {
             return Ok(seconds);
         }
         let (mut slices, mut spent) = (Vec::new(), 0.0);
         while slices.len() < SLICES && spent < SAMPLE_SECONDS {
             let repeats = (SLICE_SECONDS / seconds.max(1e-8)).ceil();
-            seconds = bound.run(repeats as u32).max(1e-9) / repeats;
+            seconds = bound.run(repeats as u32, self.cold.as_mut()).max(1e-9) / repeats;
             slices.push(seconds);
             spent += seconds * repeats;
         }

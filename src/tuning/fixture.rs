@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::Subject;
+use super::network::Rehearsal;
 use crate::check::Checker;
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
@@ -22,6 +23,7 @@ pub type Outputs = Vec<(usize, Vec<u8>)>;
 pub enum Fixture {
     Workload { tensors: Vec<Tensor>, checker: Checker },
     Template(Exam),
+    Network(Rehearsal),
 }
 
 impl Subject {
@@ -29,6 +31,12 @@ impl Subject {
         let shared = |(name, bytes, is_output): (&str, _, _)| Shared { name: name.into(), bytes, is_output };
         match self {
             Subject::Template(template) => template.rule.shared_buffers().map(shared).collect(),
+            Subject::Network(network) => {
+                let tensors = network.plan.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+                tensors
+                    .map(|tensor| shared((&tensor.name, tensor.bytes(), tensor.role == Role::Output)))
+                    .collect()
+            }
             _ => self
                 .tensors()
                 .map(|tensor| shared((&tensor.name, tensor.bytes(), tensor.role == Role::Output)))
@@ -51,6 +59,7 @@ impl Fixture {
                 checker: Checker::new(workload, seed),
             },
             Subject::Template(template) => Fixture::Template(Exam::new(template.clone(), seed)),
+            Subject::Network(network) => Fixture::Network(Rehearsal::new(network.clone(), seed)),
             Subject::Recording(_) => unreachable!("a recording is replayed, and runs on no device"),
         }
     }
@@ -60,6 +69,7 @@ impl Fixture {
         match self {
             Fixture::Workload { checker, .. } => checker.cases().len(),
             Fixture::Template(exam) => exam.cases(),
+            Fixture::Network(_) => 1,
         }
     }
 
@@ -72,6 +82,7 @@ impl Fixture {
                     .then(|| checker.cases()[case].inputs[input].to_bytes().into())
             }
             Fixture::Template(exam) => Some(exam.contents(case, at)),
+            Fixture::Network(rehearsal) => rehearsal.contents(at).map(Cow::from),
         }
     }
 
@@ -105,6 +116,7 @@ impl Fixture {
                 checker.judge(case, &Vec::from_iter(outputs.iter().map(array)))
             }
             Fixture::Template(exam) => exam.judge(case, outputs),
+            Fixture::Network(rehearsal) => rehearsal.judge(outputs),
         }
     }
 }

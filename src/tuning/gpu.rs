@@ -1,7 +1,7 @@
 //! Measures programs on a GPU, through WebGPU or CUDA.
 
 use super::fixture::{Fixture, Outputs, Shared};
-use super::{Measurer, Subject};
+use super::{Job, Measurer, Subject, Workshop};
 use crate::device::{Accelerator, Kernel, Pace, Reading, webgpu};
 use crate::hardware::Hardware;
 use crate::lower::Unfit;
@@ -34,18 +34,7 @@ impl<D: Accelerator> GpuMeasurer<D> {
     /// Refuses a tensor that is too big for the device, before any inputs are generated.
     pub fn new(device: D, subject: impl Into<Subject>, seed: u64) -> Result<Self, Unfit> {
         let subject = subject.into();
-        subject.check_device(device.hardware().target.name())?;
-        let tensors = subject.shared();
-        for tensor in &tensors {
-            device.check_fit(&tensor.name, tensor.bytes).map_err(Unfit)?;
-        }
-        let total: u64 = tensors.iter().map(|tensor| tensor.bytes).sum();
-        if cfg!(target_arch = "wasm32") && total > MOST_BYTES_IN_WASM {
-            return Err(Unfit(format!(
-                "the tensors are too big to check in a browser: they take {total} bytes together, and the limit is \
-                 {MOST_BYTES_IN_WASM}. Use smaller sizes, or the command line"
-            )));
-        }
+        let tensors = fitting_tensors(&device, &subject)?;
         Ok(GpuMeasurer { device, tensors, fixture: Fixture::new(&subject, seed), cases: Vec::new() })
     }
 
@@ -168,6 +157,31 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
         self.device = device;
         Ok(())
     }
+}
+
+impl<D: Accelerator> Workshop for GpuMeasurer<D> {
+    fn turn_to(&mut self, Job { subject, seed, .. }: &Job) -> Result<(), Unfit> {
+        self.tensors = fitting_tensors(&self.device, subject)?;
+        (self.fixture, self.cases) = (Fixture::new(subject, *seed), Vec::new());
+        Ok(())
+    }
+}
+
+fn fitting_tensors(device: &impl Accelerator, subject: &Subject) -> Result<Vec<Shared>, Unfit> {
+    subject.check_device(device.hardware().target.name())?;
+    let tensors = subject.shared();
+    for tensor in &tensors {
+        device.check_fit(&tensor.name, tensor.bytes).map_err(Unfit)?;
+    }
+    let total: u64 = tensors.iter().map(|tensor| tensor.bytes).sum();
+    // A network's tensors go to the device one at a time.
+    if cfg!(target_arch = "wasm32") && total > MOST_BYTES_IN_WASM && !matches!(subject, Subject::Network(_)) {
+        return Err(Unfit(format!(
+            "the tensors are too big to check in a browser: they take {total} bytes together, and the limit is \
+             {MOST_BYTES_IN_WASM}. Use smaller sizes, or the command line"
+        )));
+    }
+    Ok(tensors)
 }
 
 fn lost(consequence: impl std::fmt::Display) -> Failure {

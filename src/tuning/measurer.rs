@@ -1,6 +1,8 @@
 //! What a tuning asks of a device.
 
+use super::Subject;
 use crate::hardware::Hardware;
+use crate::lower::Unfit;
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
 
@@ -35,4 +37,20 @@ pub trait Measurer {
 
     /// Waits for a device in place of a lost one, or of one not yet open. Kernels loaded so far are useless.
     async fn reopen(&mut self) -> Result<(), Failure>;
+}
+
+/// What a measurer is to run programs of.
+pub struct Job<'a> {
+    pub subject: Subject,
+    /// What the subject was read from. A network has none.
+    pub text: &'a str,
+    /// For a layer that is timed with its weights out of the caches, the bytes of all of its network's.
+    pub cold_bytes: Option<u64>,
+    pub seed: u64,
+}
+
+/// A measurer that a network's tasks take turns on.
+pub trait Workshop: Measurer {
+    /// Kernels loaded so far are useless.
+    fn turn_to(&mut self, job: &Job) -> Result<(), Unfit>;
 }

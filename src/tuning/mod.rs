@@ -6,11 +6,14 @@ mod fixture;
 mod gpu;
 mod host;
 mod measurer;
+pub mod network;
 mod options;
 mod past;
 mod problem;
 mod replay;
 mod report;
+#[cfg(not(target_arch = "wasm32"))]
+mod simulation;
 mod subject;
 mod tuner;
 
@@ -19,12 +22,14 @@ pub use crate::search::Strategy;
 pub use cpu::CpuMeasurer;
 pub use gpu::{GpuKernel, GpuMeasurer};
 pub use host::{Host, unless_stopped};
-pub use measurer::Measurer;
+pub use measurer::{Job, Measurer, Workshop};
 pub use options::{Budget, Options, parse_time};
 pub use problem::Problem;
 pub use replay::{Deck, Replay};
-pub use report::{Best, Event, Speedup, Stop, Trial, Tuned};
-pub use subject::{Kind, Subject, built_in, built_in_names, examples};
+pub use report::{Best, Event, Speedup, Stop, TaskReport, Trial, Tuned};
+#[cfg(not(target_arch = "wasm32"))]
+pub use simulation::Simulation;
+pub use subject::{Generator, Kind, Subject, built_in, built_in_names, examples};
 
 use crate::lower::{KernelSpace, Unfit};
 use crate::record::{Failure, FailureKind, Record, WorkloadId};
@@ -60,7 +65,21 @@ impl Error {
     }
 }
 
-/// Finds the fastest kernel for a subject. The measurers are of one hardware: the first is open, and
+/// [`tune`], for any subject.
+pub async fn tune_any(
+    subject: &Subject,
+    workshops: &mut [impl Workshop],
+    options: &Options,
+    history: &[Record],
+    host: &mut impl Host,
+) -> Result<Tuned, Error> {
+    match subject {
+        Subject::Network(whole) => network::tune(whole.clone(), workshops, options, history, host).await,
+        _ => tune(subject, workshops, options, history, host).await,
+    }
+}
+
+/// Finds the fastest kernel for a subject that is not a network. The measurers are of one hardware: the first is open, and
 /// the others join as they open. `history` is the log so far, in order, and may hold other workloads
 /// and devices.
 pub async fn tune(

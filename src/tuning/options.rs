@@ -41,6 +41,9 @@ pub struct Budget {
 
 impl Options {
     pub const DEFAULT_TRIALS: u32 = 300;
+    /// A network's default, and the same where a time limit is meant to end the search.
+    const TRIALS_A_TASK: u32 = 64;
+    const TRIALS_A_TASK_AGAINST_TIME: u32 = 1000;
     /// The largest space that `grid` takes on without being told how many trials to spend.
     const LARGEST_GRID: u32 = 100_000;
 
@@ -71,6 +74,23 @@ impl Options {
     }
 
     pub fn budget(&self) -> Result<Budget, Error> {
+        self.shared_out(1, Options::DEFAULT_TRIALS)
+    }
+
+    /// `explore` and `exploit` are for each task, and `trials` for them all.
+    pub fn budget_of_network(&self, tasks: u32) -> Result<Budget, Error> {
+        let each =
+            if self.time.is_some() { Options::TRIALS_A_TASK_AGAINST_TIME } else { Options::TRIALS_A_TASK };
+        let budget = self.shared_out(tasks, tasks.saturating_mul(each))?;
+        // With no storm, each default is the first trial of its task's raindrop.
+        Ok(if self.strategy() == Strategy::Droplet {
+            Budget { explore: 0, exploit: budget.trials, ..budget }
+        } else {
+            budget
+        })
+    }
+
+    fn shared_out(&self, tasks: u32, usual: u32) -> Result<Budget, Error> {
         let (strategy, explore, exploit) = (self.strategy(), self.explore, self.exploit);
         match (strategy, explore, exploit) {
             (Strategy::Ansor, _, Some(1..)) => {
@@ -85,16 +105,17 @@ impl Options {
             ))),
         }?;
         // The default schedule is always the first trial, and is not the raindrop's.
-        let explore = explore.map(|explore| explore.max(1));
+        let in_all = |each: u32| each.saturating_mul(tasks);
+        let (explore, exploit) = (explore.map(|explore| in_all(explore.max(1))), exploit.map(in_all));
         let trials = self.trials.unwrap_or(match (explore, exploit) {
             (Some(explore), Some(exploit)) => explore.saturating_add(exploit),
-            (Some(explore), None) => explore.saturating_add(100).max(Options::DEFAULT_TRIALS),
-            (None, exploit) => exploit.unwrap_or(0).saturating_add(1).max(Options::DEFAULT_TRIALS),
+            (Some(explore), None) => explore.saturating_add(in_all(100)).max(usual),
+            (None, exploit) => exploit.unwrap_or(0).saturating_add(tasks).max(usual),
         });
         let (explore, exploit) = match strategy {
             Strategy::Droplet => (1, exploit.unwrap_or(trials)),
             Strategy::Dpansor => {
-                let exploit = exploit.unwrap_or((trials / 3).min(100));
+                let exploit = exploit.unwrap_or((trials / 3).min(in_all(100)));
                 (explore.unwrap_or(trials.saturating_sub(exploit).max(1)), exploit)
             }
             _ => (explore.unwrap_or(trials), 0),

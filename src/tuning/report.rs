@@ -9,6 +9,7 @@ use super::Budget;
 use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, Phase, Verdict, WorkloadId};
+use crate::search::statistics::{TrimmedMean, median};
 use crate::space::Parameters;
 
 /// Trials are numbered from one, and their seconds are corrected for the machine's drift.
@@ -48,6 +49,10 @@ pub enum Event {
         speedup: f64,
         changes: Parameters,
     },
+    /// How a network's tasks stand, at the start and after each one's turn.
+    Tasks {
+        tasks: Vec<TaskReport>,
+    },
     /// Something went wrong that the tuning carries on from.
     Warning {
         message: String,
@@ -64,6 +69,9 @@ pub enum Event {
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Trial {
     pub number: u32,
+    /// In a network, the number of its task, from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<u32>,
     pub phase: Phase,
     pub sketch: String,
     pub parameters: Parameters,
@@ -73,6 +81,24 @@ pub struct Trial {
     pub failure: Option<Failure>,
     /// It comes from the log, and was not measured again.
     pub replayed: bool,
+}
+
+/// One of a network's tasks. Its times are those of one layer, by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct TaskReport {
+    /// As in `Conv+Relu`.
+    pub operators: String,
+    pub signature: String,
+    /// The names of the layers that run it.
+    pub layers: Vec<String>,
+    pub operations: f64,
+    pub trials: u32,
+    pub default_seconds: f64,
+    pub seconds: f64,
+    /// Until it is, its times are a formula's estimate.
+    pub measured: bool,
 }
 
 /// Why the search ended.
@@ -123,6 +149,9 @@ pub struct Tuned {
     pub search_seconds: f64,
     /// Spent turning the chosen candidates into programs.
     pub lowering_seconds: f64,
+    /// Of a network.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<TaskReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,4 +174,20 @@ pub struct Speedup {
     pub ratio: f64,
     pub low: f64,
     pub high: f64,
+}
+
+impl Speedup {
+    /// From samples that were taken in pairs.
+    pub fn of(before: &[f64], after: &[f64]) -> Speedup {
+        let ratio = median(before) / median(after);
+        let gains: Vec<_> =
+            before.iter().zip(after).map(|(before, after)| libm::log(before / after)).collect();
+        let margin = match gains.len() {
+            _ if before == after => 1.0,
+            // One pair, left by a lost device, says nothing of the noise.
+            ..2 => 2.0,
+            _ => libm::exp(TrimmedMean::of(&gains).margin()),
+        };
+        Speedup { ratio, low: ratio / margin, high: ratio * margin }
+    }
 }

@@ -6,21 +6,25 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde_json::json;
 
+use super::network::Assembly;
 use super::{Problem, Tuned};
 use crate::emit::{self, Export, MANIFEST_FILE};
+use crate::graph::{Network, zoo};
 use crate::hardware::{Hardware, Target};
 use crate::lower::{KernelSpace, Unfit};
-use crate::record::WorkloadId;
+use crate::program::Program;
+use crate::record::{WorkloadId, hash};
 use crate::recording::{self, Recording};
-use crate::space::{Grid, Space};
+use crate::space::{Grid, Parameters, Space};
 use crate::template::{self, Files, Template};
-use crate::workload::{self, Error, Workload};
+use crate::workload::{self, Error, Role, Workload};
 
 #[derive(Clone)]
 pub enum Subject {
     Workload(Rc<Workload>),
     Template(Rc<Grid<Template>>),
     Recording(Rc<Grid<Recording>>),
+    Network(Rc<Network>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -30,7 +34,11 @@ pub enum Kind {
     Workload,
     Template,
     Recording,
+    Network,
 }
+
+/// Gives `None` for what is no schedule of its subject.
+pub type Generator = dyn Fn(&Parameters) -> Option<Program>;
 
 /// The name and text of each built-in workload and template.
 pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -42,7 +50,7 @@ pub fn built_in(name: &str) -> Option<&'static str> {
 }
 
 pub fn built_in_names() -> String {
-    examples().map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+    examples().map(|(name, _)| name).chain(zoo::names()).collect::<Vec<_>>().join(", ")
 }
 
 impl Kind {
@@ -69,6 +77,7 @@ impl Subject {
                 return Err(plain("a recording has no size to override".into()));
             }
             Kind::Recording => Subject::Recording(recording::read(text).map_err(plain)?.into()),
+            Kind::Network => unreachable!("a network is imported, and has no text"),
         })
     }
 
@@ -77,6 +86,7 @@ impl Subject {
             Subject::Workload(_) => Kind::Workload,
             Subject::Template(_) => Kind::Template,
             Subject::Recording(_) => Kind::Recording,
+            Subject::Network(_) => Kind::Network,
         }
     }
 
@@ -85,6 +95,19 @@ impl Subject {
             Subject::Workload(workload) => WorkloadId::of(workload),
             Subject::Template(template) => template.rule.id.clone(),
             Subject::Recording(recording) => recording.rule.id.clone(),
+            Subject::Network(network) => {
+                let (plan, list) = (&network.plan, |role| {
+                    let tensors = network.plan.tensors.iter().filter(|tensor| tensor.role == role);
+                    Vec::from_iter(tensors.map(|tensor| format!("{}{:?}", tensor.name, tensor.shape)))
+                        .join(", ")
+                });
+                WorkloadId {
+                    hash: hash(format_args!("{:?}{:?}", plan.tasks, plan.layers)),
+                    signature: format!("{} -> {}", list(Role::Input), list(Role::Output)),
+                    sizes: plan.sizes.iter().cloned().collect(),
+                    cold_weights: false,
+                }
+            }
         }
     }
 
@@ -94,6 +117,7 @@ impl Subject {
             Subject::Workload(workload) => &workload.sizes,
             Subject::Template(template) => &template.rule.sizes,
             Subject::Recording(_) => &[],
+            Subject::Network(network) => &network.plan.sizes,
         }
     }
 
@@ -121,7 +145,32 @@ impl Subject {
             Subject::Workload(workload) => Rc::new(space(workload, hardware)?),
             Subject::Template(template) => template.clone(),
             Subject::Recording(recording) => recording.clone(),
+            Subject::Network(_) => {
+                return Err(Unfit(
+                    "a network is no one space: `stormdrop experiment` compares searches of it".into(),
+                ));
+            }
         })
+    }
+
+    /// Makes programs of schedules that were chosen elsewhere.
+    pub fn generator(&self, hardware: &Hardware) -> Result<Box<Generator>, Unfit> {
+        if let Subject::Network(network) = self {
+            let assembly = Assembly::unrefined(network.clone(), hardware)?;
+            return Ok(Box::new(move |schedule| assembly.program(&assembly.points(schedule)?).ok()));
+        }
+        let problem = self.problem(hardware, KernelSpace::unrefined)?;
+        Ok(Box::new(move |schedule| problem.program(&problem.point(schedule)?).ok()))
+    }
+
+    /// What a measurer is opened with: the subject itself, or a network's first task.
+    pub fn opening<'a>(&'a self, text: &'a str) -> (Subject, &'a str) {
+        match self {
+            Subject::Network(network) => {
+                (Subject::Workload(network.workloads[0].clone()), &network.plan.tasks[0].text)
+            }
+            _ => (self.clone(), text),
+        }
     }
 
     /// The files of a tuning's result, by name. `prefix` is that of a generated kernel's functions.
@@ -133,8 +182,9 @@ impl Subject {
         let sizes = self.sizes();
         let mut files = BTreeMap::new();
         match self {
-            Subject::Workload(_) => {
-                return Export { program, hardware, sizes, seconds: Some(best.seconds), prefix }.files();
+            Subject::Workload(_) | Subject::Network(_) => {
+                let (seconds, carries_weights) = (Some(best.seconds), self.kind() == Kind::Network);
+                return Export { program, hardware, sizes, seconds, prefix, carries_weights }.files();
             }
             Subject::Template(template) => {
                 let point = template.point(&best.parameters).expect("the winner is of this space");

@@ -13,6 +13,7 @@ use crate::workload::{self, Span};
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Fault {
     Workload { message: String, span: Option<Span> },
+    Model { message: String, dimensions: Vec<String> },
     Option { message: String },
     Other { message: String },
 }

@@ -19,9 +19,10 @@ use crate::agent::{self, Anywhere, Remote};
 use crate::device::Accelerator;
 use crate::device::webgpu::Device;
 use crate::emit::DEFAULT_PREFIX;
+use crate::graph::{Imported, Weight, zoo};
 use crate::record::Record;
 use crate::recording;
-use crate::tuning::{self, GpuMeasurer, Replay, Subject, Tuned};
+use crate::tuning::{self, Event, GpuMeasurer, Host, Replay, Subject, Tuned};
 use fault::Fault;
 use host::JsHost;
 use request::{RecordRequest, Source, TuneRequest};
@@ -56,7 +57,15 @@ pub async fn tune(
     network: Network,
 ) -> Result<JsValue, JsValue> {
     let mut request: TuneRequest = from_js(request)?;
-    let subject = request.source.parse()?;
+    let imported = request.source.import()?;
+    let subject = imported
+        .as_ref()
+        .map_or_else(|| request.source.parse(), |imported| Ok(Subject::Network(imported.network.clone())))?;
+    if let Some(message) = imported.as_ref().and_then(Imported::warning) {
+        host.report(Event::Warning { message });
+    }
+    let text = if imported.is_some() { "" } else { request.source.text()? }.to_string();
+    let (first, text) = subject.opening(&text);
     let options = request.take_options()?;
     let mut measurers = match (&subject, &request.agents()?[..]) {
         (Subject::Recording(recording), _) => {
@@ -67,13 +76,10 @@ pub async fn tune(
                 .check_device("webgpu")
                 .map_err(|unfit| Fault::other(format!("{unfit}: tune it through an agent")))?;
             let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
-            vec![Anywhere::Here(
-                GpuMeasurer::new(device, &subject, options.seed).map_err(Fault::other)?.into(),
-            )]
+            vec![Anywhere::Here(GpuMeasurer::new(device, first, options.seed).map_err(Fault::other)?.into())]
         }
         (_, agents) => {
-            let open =
-                Open::new(&agents[0].device, request.threads, request.source.text()?, &subject, options.seed);
+            let open = Open::new(&agents[0].device, request.threads, text, first, options.seed);
             let open = open.with_files(&request.source.files());
             let connecting = async {
                 Remote::connect(agent::dials(agents, move |url| network.link(url)).await?, open).await
@@ -82,10 +88,24 @@ pub async fn tune(
             Anywhere::remotes(remotes.map_err(Fault::other)?)
         }
     };
-    let tuned = tuning::tune(&subject, &mut measurers, &options, &request.log, &mut host)
+    let tuned = tuning::tune_any(&subject, &mut measurers, &options, &request.log, &mut host)
         .await
         .map_err(Fault::other)?;
-    Ok(to_js(&Exported { files: subject.export(&tuned, DEFAULT_PREFIX), tuned }))
+    let result = to_js(&Exported { files: subject.export(&tuned, DEFAULT_PREFIX), tuned });
+    if let Some(imported) = imported {
+        js_sys::Reflect::set(&result, &"weights".into(), &weights_file(&imported))?;
+    }
+    Ok(result)
+}
+
+/// Filled a weight at a time, so that the module's memory never holds them twice.
+fn weights_file(Imported { network, weights, .. }: &Imported) -> js_sys::Uint8Array {
+    let (file, mut end) = (js_sys::Uint8Array::new_with_length(network.weight_bytes() as u32), 0);
+    for bytes in weights.iter().map(Weight::bytes) {
+        file.subarray(end, end + bytes.len() as u32).copy_from(&bytes);
+        end += bytes.len() as u32;
+    }
+    file
 }
 
 #[wasm_bindgen]
@@ -99,12 +119,21 @@ pub fn record(
 
 #[wasm_bindgen(unchecked_return_type = "Summary")]
 pub fn inspect(#[wasm_bindgen(unchecked_param_type = "Source")] source: JsValue) -> Result<JsValue, JsValue> {
-    Ok(to_js(&Summary::of(&from_js::<Source>(source)?.parse()?)))
+    let mut source: Source = from_js(source)?;
+    Ok(to_js(&match source.import()? {
+        Some(imported) => Summary::of_network(&imported),
+        None => Summary::of(&source.parse()?),
+    }))
 }
 
 #[wasm_bindgen(unchecked_return_type = "Example[]")]
 pub fn examples() -> JsValue {
     to_js(&Vec::from_iter(tuning::examples().map(|(name, text)| Example { name, text })))
+}
+
+#[wasm_bindgen]
+pub fn networks() -> Vec<String> {
+    zoo::names().map(String::from).collect()
 }
 
 #[wasm_bindgen(js_name = describeDevice, unchecked_return_type = "Hardware")]

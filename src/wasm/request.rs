@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
 use tsify::Tsify;
@@ -9,6 +10,7 @@ use tsify::Tsify;
 use super::Fault;
 use crate::agent::Address;
 use crate::device::webgpu::Ceiling;
+use crate::graph::{self, Imported, onnx, zoo};
 use crate::hardware::Limits;
 use crate::record::{Log, Record};
 use crate::recording::Format;
@@ -19,6 +21,9 @@ use crate::tuning::{Kind, Options, Subject, built_in, built_in_names};
 pub struct Source {
     /// Its text, or the name of a built-in one.
     workload: String,
+    /// An ONNX file, in place of the text.
+    #[tsify(type = "Uint8Array | undefined")]
+    model: Option<ByteBuf>,
     #[tsify(type = "Record<string, number>")]
     sizes: BTreeMap<String, i64>,
     #[serde(default)]
@@ -52,6 +57,25 @@ pub struct TuneRequest {
 }
 
 impl Source {
+    /// `None` if it is no network. The files are given up to it.
+    pub fn import(&mut self) -> Result<Option<Imported>, Fault> {
+        let model = match (self.model.take(), zoo::build(&self.workload)) {
+            (Some(file), _) => {
+                let files = std::mem::take(&mut self.files)
+                    .into_iter()
+                    .map(|(name, file)| (name, Bytes::from(file.into_vec())));
+                let files = BTreeMap::from_iter(files);
+                onnx::read(file.into_vec().into(), &mut |path| Ok(files.get(path).cloned()))
+                    .map_err(|message| Fault::Model { message, dimensions: Vec::new() })?
+            }
+            (None, Some(model)) => model,
+            (None, None) => return Ok(None),
+        };
+        let dimensions = model.dynamic_dimensions().into_iter().map(String::from).collect();
+        let imported = graph::import(model, &Vec::from_iter(self.sizes.clone()));
+        imported.map(Some).map_err(|message| Fault::Model { message, dimensions })
+    }
+
     pub fn parse(&self) -> Result<Subject, Fault> {
         let (text, sizes) = (self.text()?, Vec::from_iter(self.sizes.clone()));
         Ok(Subject::read(Kind::of(text), text, &sizes, &self.files())?)

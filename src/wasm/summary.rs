@@ -1,13 +1,18 @@
 //! What an editor shows of what is to be tuned.
 
+use std::rc::Rc;
+
 use serde::{Serialize, Serializer};
 use tsify::Tsify;
 
+use crate::graph::{Imported, Task, Tensor};
+use crate::record::WorkloadId;
 use crate::space::{Space, Value};
 use crate::tuning::{Kind, Subject};
-use crate::workload::{DType, Role};
+use crate::workload::{DType, Role, Workload};
 
 #[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
 pub struct Summary {
     kind: Kind,
     /// For people.
@@ -19,7 +24,7 @@ pub struct Summary {
     #[serde(serialize_with = "as_object")]
     #[tsify(type = "Record<string, number>")]
     sizes: Vec<(String, i64)>,
-    /// Of a workload.
+    /// Of a workload, or a network's inputs and outputs.
     tensors: Vec<TensorSummary>,
     /// The operations on values in a workload's text as written. A multiply-add is two.
     operations: f64,
@@ -27,6 +32,21 @@ pub struct Summary {
     #[serde(serialize_with = "as_object")]
     #[tsify(type = "Record<string, Value[]>")]
     parameters: Vec<(String, Vec<Value>)>,
+    /// Of a network.
+    tasks: Vec<TaskSummary>,
+    /// How many of a network's weights are absent, and replaced by random ones.
+    random_weights: usize,
+}
+
+#[derive(Serialize, Tsify)]
+struct TaskSummary {
+    operators: String,
+    signature: String,
+    layers: Vec<String>,
+    /// Of one layer.
+    operations: f64,
+    /// In the workload language.
+    text: String,
 }
 
 #[derive(Serialize, Tsify)]
@@ -43,6 +63,7 @@ impl Summary {
             Subject::Workload(workload) => (&workload.tensors, workload.operations(), &[]),
             Subject::Template(template) => (&[], 0.0, template.axes()),
             Subject::Recording(recording) => (&[], 0.0, recording.axes()),
+            Subject::Network(network) => (&[], network.operations(), &[]),
         };
         let tensors = tensors.iter().map(|tensor| TensorSummary {
             name: tensor.name.clone(),
@@ -58,6 +79,33 @@ impl Summary {
             tensors: tensors.collect(),
             operations,
             parameters: axes.iter().map(|axis| (axis.name.clone(), axis.values.clone())).collect(),
+            tasks: Vec::new(),
+            random_weights: 0,
+        }
+    }
+
+    pub fn of_network(&Imported { ref network, random_weights, .. }: &Imported) -> Summary {
+        let task = |(at, (task, workload)): (usize, (&Task, &Rc<Workload>))| TaskSummary {
+            operators: task.operators.clone(),
+            signature: WorkloadId::of(workload).signature,
+            layers: network.layers_of(at).map(|layer| layer.name.clone()).collect(),
+            operations: workload.operations(),
+            text: task.text.clone(),
+        };
+        let tasks = network.plan.tasks.iter().zip(&network.workloads).enumerate().map(task).collect();
+        let ports =
+            network.plan.tensors.iter().filter(|tensor| matches!(tensor.role, Role::Input | Role::Output));
+        let ports = ports.cloned().map(|Tensor { name, role, dtype, shape, .. }| TensorSummary {
+            name,
+            role,
+            dtype,
+            shape,
+        });
+        Summary {
+            tasks,
+            random_weights,
+            tensors: ports.collect(),
+            ..Summary::of(&Subject::Network(network.clone()))
         }
     }
 }

@@ -11,11 +11,13 @@ mod interpreter;
 mod lexer;
 pub mod limits;
 mod parser;
+mod print;
 mod prover;
 mod resolve;
 mod summation;
 mod syntax;
 mod walk;
+mod window;
 
 pub use array::Array;
 pub use error::{Error, Span};
@@ -25,6 +27,8 @@ pub use expr::{BinaryOp, Comparison, Condition, Expr, Read, ReduceOp, UnaryOp};
 pub use formula::{Division, Formula};
 pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
 pub use interpreter::Interpreter;
+pub use print::Names;
+pub use window::Window;
 
 use serde::{Deserialize, Serialize};
 

@@ -49,7 +49,9 @@ async fn serve(open: Open, requests: impl Iterator<Item = Request>) -> Result<()
     match open.device.as_str() {
         "cpu" => {
             let device = cpu::Device::open(open.threads).map_err(Reply::unavailable)?;
-            answer(subject, limit, CpuMeasurer::new(device, subject, seed), requests).await
+            let measurer = CpuMeasurer::new(device, subject, seed)
+                .and_then(|measurer| measurer.among_weights(open.cold_bytes));
+            answer(subject, limit, measurer, requests).await
         }
         "cuda" => {
             let device = cuda::Device::open().map_err(Reply::unavailable)?;

@@ -1,19 +1,17 @@
 //! One workload on one device. Requests name kernels by their schedules, so any may be forgotten.
 
-use std::rc::Rc;
-
 use super::memory::Limit;
 use crate::agent::protocol::{Kernel, MAX_BATCH, Reply, Request};
-use crate::lower::{KernelSpace, Unfit};
+use crate::lower::Unfit;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, source_hash};
-use crate::tuning::{Measurer, Problem, Subject};
+use crate::tuning::{Generator, Measurer, Subject};
 
 /// A client keeps using a dozen while a batch passes through.
 const KEPT_KERNELS: usize = 24;
 
 pub struct Session<M: Measurer> {
-    space: Rc<dyn Problem>,
+    generator: Box<Generator>,
     measurer: M,
     limit: Limit,
     /// The least recently used comes first.
@@ -29,7 +27,7 @@ struct Loaded<K> {
 impl<M: Measurer> Session<M> {
     pub fn new(subject: &Subject, measurer: M, limit: Limit) -> Result<Session<M>, Unfit> {
         Ok(Session {
-            space: subject.problem(measurer.hardware(), KernelSpace::unrefined)?,
+            generator: subject.generator(measurer.hardware())?,
             measurer,
             limit,
             loaded: Vec::new(),
@@ -90,7 +88,7 @@ impl<M: Measurer> Session<M> {
 
     /// A mismatch is no fault of the candidate's, so it must not fail its trial.
     fn program(&self, kernel: &Kernel) -> Result<Program, Reply> {
-        let program = self.space.point(&kernel.schedule).and_then(|point| self.space.program(&point).ok());
+        let program = (self.generator)(&kernel.schedule);
         program.filter(|program| source_hash(program) == kernel.source_hash).ok_or_else(|| {
             Reply::unavailable(format!(
                 "its Stormdrop, {}, makes other source of a schedule: use the same version at both ends",

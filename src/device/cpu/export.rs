@@ -1,6 +1,7 @@
 //! Runs a CPU's export as a user's program would: through its three functions.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_char, c_void};
+use std::path::Path;
 
 use super::compiler::{Compiler, function};
 use super::{Buffer, Edge, host};
@@ -9,17 +10,20 @@ use crate::hardware::Cpu;
 use crate::program::Program;
 use crate::workload::{Array, Role};
 
-/// `given` has the inputs and weights in declaration order, and the outputs come in that order too.
+/// `given` has the inputs and weights in declaration order, but no weights if they are in a file. The outputs
+/// come in that order too.
 pub fn run_export(
     manifest: &Manifest,
     cpu: &Cpu,
     program: &Program,
     given: &[Array],
+    weights_file: Option<&Path>,
 ) -> Result<Vec<Array>, String> {
     host::check_can_run(cpu)?;
     let library = Compiler::find()?.build(&program.source, &manifest.cflags, &[])?;
     let (mut given, mut tensors) = (given.iter(), Vec::new());
-    for tensor in program.buffers.iter().filter(|tensor| tensor.role != Role::Temporary) {
+    let is_callers = |role| role != Role::Temporary && (role != Role::Weight || weights_file.is_none());
+    for tensor in program.buffers.iter().filter(|tensor| is_callers(tensor.role)) {
         let buffer = match (tensor.role != Role::Output).then(|| given.next()).flatten() {
             Some(array) => Buffer::holding(&array.to_bytes(), Edge::Start)?,
             None => Buffer::zeroed(tensor.exact_bytes() as usize, Edge::Start)?,
@@ -38,7 +42,14 @@ pub fn run_export(
         let create: unsafe extern "C" fn(List) -> *mut c_void = function(&library, &name("create"))?;
         let run: unsafe extern "C" fn(*mut c_void, List, List) = function(&library, &name("run"))?;
         let destroy: unsafe extern "C" fn(*mut c_void) = function(&library, &name("destroy"))?;
-        let state = create(weights.as_ptr());
+        let state = match weights_file {
+            Some(path) => {
+                let load: unsafe extern "C" fn(*const c_char) -> *mut c_void =
+                    function(&library, &name("load"))?;
+                load(CString::new(path.as_os_str().as_encoded_bytes()).unwrap_or_default().as_ptr())
+            }
+            None => create(weights.as_ptr()),
+        };
         if state.is_null() {
             return Err("it ran out of memory or threads".into());
         }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use libloading::Library;
 
 use super::compiler::{Compiler, function};
-use super::{Buffer, Edge};
+use super::{Buffer, ColdMemory, Edge};
 use crate::emit::POOL;
 use crate::program::{Launch, Program};
 use crate::workload::Role;
@@ -49,12 +49,19 @@ impl Drop for Pool {
 
 pub struct Kernel {
     pool: Rc<Pool>,
-    /// Each function, and its number of tasks.
-    prepare: Vec<(Tasks, u32)>,
-    launches: Vec<(Tasks, u32)>,
+    prepare: Vec<Step>,
+    launches: Vec<Step>,
+    /// The position and the bytes of each buffer of floats that is the same on every run.
+    weights: Vec<(usize, usize)>,
     arguments: Vec<Buffer>,
     temporaries: Vec<Buffer>,
     _library: Library,
+}
+
+struct Step {
+    tasks: Tasks,
+    count: u32,
+    bindings: Vec<usize>,
 }
 
 /// A kernel with the buffers that it runs on.
@@ -65,9 +72,14 @@ pub struct Bound<'a> {
 
 impl Kernel {
     pub(super) fn new(library: Library, program: &Program, pool: Rc<Pool>) -> Result<Kernel, String> {
-        // SAFETY: the C dialect gives every entry this type.
-        let step =
-            |launch: &Launch| Ok((unsafe { function(&library, &launch.entry) }?, launch.workgroups[0]));
+        let step = |Launch { entry, workgroups: [count, ..], bindings, .. }: &Launch| {
+            // SAFETY: the C dialect gives every entry this type.
+            Ok(Step {
+                tasks: unsafe { function(&library, entry) }?,
+                count: *count,
+                bindings: bindings.clone(),
+            })
+        };
         let [prepare, launches] = [&program.prepare, &program.launches]
             .map(|launches| launches.iter().map(step).collect::<Result<_, String>>());
         let temporaries = program.buffers.iter().filter(|buffer| buffer.role == Role::Temporary);
@@ -80,6 +92,7 @@ impl Kernel {
             pool,
             prepare: prepare?,
             launches: launches?,
+            weights: program.fixed_floats().map(|at| (at, program.buffers[at].bytes as usize)).collect(),
             temporaries: temporaries.collect::<Result<_, _>>()?,
             _library: library,
         })
@@ -87,7 +100,7 @@ impl Kernel {
 
     /// The number of tasks in each launch.
     pub fn grids(&self) -> Vec<u32> {
-        self.launches.iter().map(|(_, count)| *count).collect()
+        self.launches.iter().map(|step| step.count).collect()
     }
 
     pub fn poison(&mut self) {
@@ -108,24 +121,33 @@ impl Kernel {
 
 impl Bound<'_> {
     pub fn prepare(&self) {
-        self.time(&self.kernel.prepare, 1);
+        self.kernel.prepare.iter().for_each(|step| self.take(step, step.count));
     }
 
-    /// The seconds that this many runs take.
-    pub fn run(&self, repeats: u32) -> f64 {
-        self.time(&self.kernel.launches, repeats)
+    /// The seconds that this many runs take. With `cold`, their results mean nothing, and they leave this
+    /// fit only for more of the same.
+    pub fn run(&mut self, repeats: u32, mut cold: Option<&mut ColdMemory>) -> f64 {
+        let start = Instant::now();
+        for _ in 0..repeats {
+            for &(at, bytes) in &self.kernel.weights {
+                self.addresses[at] =
+                    cold.as_mut().and_then(|cold| cold.next(bytes)).unwrap_or(self.addresses[at]);
+            }
+            self.kernel.launches.iter().for_each(|step| self.take(step, step.count));
+        }
+        start.elapsed().as_secs_f64()
     }
 
     pub fn run_part(&self, launch: usize, tasks: u32) -> f64 {
-        self.time(&[(self.kernel.launches[launch].0, tasks)], 1)
+        let start = Instant::now();
+        self.take(&self.kernel.launches[launch], tasks);
+        start.elapsed().as_secs_f64()
     }
 
-    fn time(&self, steps: &[(Tasks, u32)], repeats: u32) -> f64 {
-        let (pool, start) = (&self.kernel.pool, Instant::now());
-        for &(tasks, count) in (0..repeats).flat_map(|_| steps) {
-            // SAFETY: the buffers are borrowed for as long as this, and fences catch a kernel that strays.
-            unsafe { (pool.run)(pool.handle, tasks, self.addresses.as_ptr(), count as c_long) };
-        }
-        start.elapsed().as_secs_f64()
+    fn take(&self, Step { tasks, bindings, .. }: &Step, count: u32) {
+        let (pool, buffers) =
+            (&self.kernel.pool, Vec::from_iter(bindings.iter().map(|&at| self.addresses[at])));
+        // SAFETY: the buffers outlive the call, and fences catch a kernel that strays.
+        unsafe { (pool.run)(pool.handle, *tasks, buffers.as_ptr(), count as c_long) };
     }
 }

@@ -9,7 +9,7 @@ mod memory;
 pub use export::run_export;
 pub use host::allowed_cores;
 pub use kernel::Kernel;
-pub use memory::{Buffer, Edge};
+pub use memory::{Buffer, ColdMemory, Edge};
 
 use std::rc::Rc;
 

@@ -1,11 +1,12 @@
 //! A compiled program with its buffers.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Buffer, Queue, host};
 use crate::device::{self, Reading};
-use crate::program::{Access, Interface, Launch, Program, Slot};
+use crate::program::{Access, Interface, KERNEL_MARK, Launch, Program, Slot};
 use crate::record::{Failure, FailureKind};
 use crate::workload::Role;
 
@@ -52,13 +53,18 @@ impl Kernel {
                 queue.write(buffer, contents).await?;
             }
         }
-        let module = parse(&queue, &program.source).await?;
-        let compile = || {
-            [&program.prepare, &program.launches].map(|launches| {
-                launches.iter().map(|launch| Step::new(device, &module, launch, &buffers)).collect()
-            })
+        let pipelines = pipelines(&queue, program).await?;
+        let step = |launch: &Launch| {
+            let pipeline = pipelines[launch.entry.as_str()].clone();
+            Step {
+                bind_groups: bind_groups(device, &pipeline, launch, &buffers),
+                launch: launch.clone(),
+                pipeline,
+            }
         };
-        let [prepare, launches] = queue.catch(FailureKind::CompileError, compile).await?;
+        let bind =
+            || [&program.prepare, &program.launches].map(|launches| launches.iter().map(step).collect());
+        let [prepare, launches] = queue.catch(FailureKind::CompileError, bind).await?;
         let roles = program.buffers.iter().map(|buffer| buffer.role).collect();
         Ok(Kernel { queue, buffers, roles, prepare, launches })
     }
@@ -105,27 +111,44 @@ impl device::Kernel for Kernel {
 }
 
 impl Step {
-    fn new(device: &wgpu::Device, module: &wgpu::ShaderModule, launch: &Launch, buffers: &[Buffer]) -> Step {
-        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
-            layout: layout(device, launch).as_ref(),
-            module,
-            entry_point: Some(&launch.entry),
-            compilation_options: Default::default(),
-            cache: None,
-        });
-        Step {
-            launch: launch.clone(),
-            bind_groups: bind_groups(device, &pipeline, launch, buffers),
-            pipeline,
-        }
-    }
-
     fn dispatch(&self, pass: &mut wgpu::ComputePass, [x, y, z]: [u32; 3]) {
         pass.set_pipeline(&self.pipeline);
         self.bind_groups.iter().for_each(|(number, group)| pass.set_bind_group(*number, group, &[]));
         pass.dispatch_workgroups(x, y, z);
     }
+}
+
+/// One for each entry point, however often it is launched.
+async fn pipelines<'a>(
+    queue: &Queue,
+    program: &'a Program,
+) -> Result<BTreeMap<&'a str, wgpu::ComputePipeline>, Failure> {
+    let launches = program.prepare.iter().chain(&program.launches);
+    let launches = BTreeMap::from_iter(launches.map(|launch| (launch.entry.as_str(), launch)));
+    let is_generated = launches.values().all(|launch| launch.interface == Interface::Usual);
+    let (shared, kernels) =
+        program.source.split_once(KERNEL_MARK).filter(|_| is_generated).unwrap_or((&program.source, ""));
+    let (mut modules, mut pipelines) = (BTreeMap::new(), BTreeMap::new());
+    let kernels: Vec<_> = kernels.split(KERNEL_MARK).collect();
+    for (entry, launch) in launches {
+        let signature = format!("fn {entry}(");
+        let own = kernels.iter().copied().find(|kernel| kernel.contains(&signature)).unwrap_or_default();
+        if !modules.contains_key(own) {
+            modules.insert(own, parse(queue, &[shared, own].concat()).await?);
+        }
+        let create = || {
+            queue.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout: layout(&queue.device, launch).as_ref(),
+                module: &modules[own],
+                entry_point: Some(entry),
+                compilation_options: Default::default(),
+                cache: None,
+            })
+        };
+        pipelines.insert(entry, queue.catch(FailureKind::CompileError, create).await?);
+    }
+    Ok(pipelines)
 }
 
 async fn parse(queue: &Queue, source: &str) -> Result<wgpu::ShaderModule, Failure> {

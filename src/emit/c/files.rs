@@ -1,12 +1,14 @@
 //! The source of a CPU's export: the kernels, a pool of threads, and the three functions.
 
+use crate::emit::Export;
 use crate::emit::interface::{header, prefixed, tensor_table};
 use crate::hardware::{Cpu, Isa};
-use crate::program::{Launch, Program};
+use crate::program::Launch;
 
 /// Defines `pool_start`, `pool_share` and `pool_stop`. It needs `_GNU_SOURCE`.
 pub const POOL: &str = include_str!("pool.c");
 const INTERFACE: &str = include_str!("interface.c");
+const LOAD: &str = include_str!("load.c");
 
 /// What gcc or clang needs to compile a kernel as it was timed.
 pub fn cflags(cpu: &Cpu) -> Vec<String> {
@@ -31,15 +33,17 @@ pub fn template_cflags(cpu: &Cpu) -> Vec<String> {
 }
 
 /// The texts of `kernel.c` and `kernel.h`.
-pub fn files(program: &Program, cpu: &Cpu, prefix: &str) -> (String, String) {
-    let [prepare, run] = [&program.prepare, &program.launches].map(|launches| {
-        let step = |Launch { entry, workgroups, .. }: &Launch| format!("  {{{entry}, {}}},\n", workgroups[0]);
-        launches.iter().map(step).collect::<String>()
-    });
+pub fn files(&Export { program, prefix, carries_weights, .. }: &Export, cpu: &Cpu) -> (String, String) {
+    let [prepare, run] =
+        [&program.prepare, &program.launches].map(|launches| launches.iter().map(step).collect::<String>());
     let launches = program.prepare.iter().chain(&program.launches);
+    let most_bindings = launches.clone().map(|launch| launch.bindings.len()).max().unwrap_or(1);
     let scratch_bytes = launches.map(|launch| launch.workgroup_bytes).max().unwrap_or(0);
     let (kernels, threads, flags) = (&program.source, cpu.threads, cflags(cpu).join(" "));
-    let (tensors, interface) = (tensor_table(program), prefixed(INTERFACE, prefix));
+    let (tensors, interface) = (
+        tensor_table(program),
+        prefixed(&[INTERFACE, if carries_weights { LOAD } else { "" }].concat(), prefix),
+    );
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: {flags} */
 
@@ -50,6 +54,7 @@ pub fn files(program: &Program, cpu: &Cpu, prefix: &str) -> (String, String) {
 #define KERNEL_THREADS {threads}
 #endif
 #define SCRATCH_BYTES {scratch_bytes}
+#define MOST_BINDINGS {most_bindings}
 #define LINKAGE static
 {kernels}
 {POOL}
@@ -57,15 +62,22 @@ pub fn files(program: &Program, cpu: &Cpu, prefix: &str) -> (String, String) {
 struct step {{
   tasks_function *tasks;
   long count;
+  /* Positions among the tensors, up to a -1. */
+  int bindings[MOST_BINDINGS + 1];
 }};
 static const struct step prepare_steps[] = {{
-{prepare}  {{NULL, 0}},
+{prepare}  {{NULL, 0, {{-1}}}},
 }};
 static const struct step run_steps[] = {{
-{run}  {{NULL, 0}},
+{run}  {{NULL, 0, {{-1}}}},
 }};
 
 {interface}"
     );
-    (source, header(program, prefix, "at any 4-byte alignment"))
+    (source, header(program, prefix, carries_weights, "at any 4-byte alignment"))
+}
+
+fn step(Launch { entry, workgroups: [tasks, ..], bindings, .. }: &Launch) -> String {
+    let positions: String = bindings.iter().map(|position| format!("{position}, ")).collect();
+    format!("  {{{entry}, {tasks}, {{{positions}-1}}}},\n")
 }

@@ -1,5 +1,6 @@
 //! The C dialect, in the vector extensions that gcc and clang share. Each kernel is a function that
 //! does a stretch of tasks: `void entry(void *const *buffers, float *scratch, long first, long last)`.
+//! The buffers are in the order of its bindings.
 
 mod files;
 mod library;
@@ -8,6 +9,7 @@ pub use files::{POOL, cflags, files, template_cflags};
 
 use std::fmt::Write;
 
+use super::Unit;
 use super::buffers::{Buffers, pointer_name, stem};
 use super::walker::{Dialect, print_body};
 use crate::lower::{IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
@@ -17,33 +19,16 @@ use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 /// Each array of scratch memory starts on a cache line of its own.
 const SCRATCH_ALIGNMENT: u64 = 256;
 
-pub fn c(lowered: &Lowered) -> Program {
-    let lanes = lowered.hardware.lanes();
-    let mut unit = Unit { lowered, lanes, buffers: Buffers::new(lowered), kernels: String::new(), number: 0 };
-    let prepare = lowered.prepare.iter().map(|kernel| unit.kernel(kernel)).collect();
-    let launches = lowered.run.iter().map(|kernel| unit.kernel(kernel)).collect();
-    let (library, kernels) = (library::needed_by(&unit.kernels, lanes), unit.kernels);
-    Program {
-        source: format!(
-            "#define LANES {lanes}\n#ifndef LINKAGE\n#define LINKAGE\n#endif\n\n{library}{kernels}"
-        ),
-        buffers: unit.buffers.describe(),
-        prepare,
-        launches,
-        ..Program::default()
-    }
-}
-
-struct Unit<'a> {
+pub struct Source<'a> {
     lowered: &'a Lowered,
     lanes: i64,
-    buffers: Buffers<'a>,
     kernels: String,
     number: usize,
 }
 
-impl Unit<'_> {
-    fn kernel(&mut self, kernel: &Kernel) -> Launch {
+impl<'a> Unit<'a> for Source<'a> {
+    fn kernel(&mut self, lowered: &'a Lowered, kernel: &Kernel, buffers: &mut Buffers) -> Launch {
+        self.lowered = lowered;
         let arrays = &self.lowered.arrays;
         let entry = format!("{}_kernel{}", stem(&arrays[kernel.output.0]), self.number);
         let mut text = format!(
@@ -62,10 +47,9 @@ impl Unit<'_> {
                 DType::F16 => "unsigned short",
                 DType::I32 => "int",
             };
-            let (qualifier, position) =
-                (if id == kernel.output { "" } else { "const " }, self.buffers.position(id));
-            _ = writeln!(text, "  {qualifier}{element} *{name} = buffers[{position}];");
-            bindings.push(position);
+            let qualifier = if id == kernel.output { "" } else { "const " };
+            _ = writeln!(text, "  {qualifier}{element} *{name} = buffers[{}];", bindings.len());
+            bindings.push(buffers.position(id));
         }
         text += if scratch_bytes == 0 { "  (void)scratch;\n" } else { "" };
         text += "  for (long group = first; group < last; group++) {\n";
@@ -83,6 +67,20 @@ impl Unit<'_> {
             bindings,
             ..Launch::default()
         }
+    }
+
+    fn finish(self) -> Program {
+        let Source { lanes, kernels, .. } = self;
+        let library = library::needed_by(&kernels, lanes);
+        let source =
+            format!("#define LANES {lanes}\n#ifndef LINKAGE\n#define LINKAGE\n#endif\n\n{library}{kernels}");
+        Program { source, ..Program::default() }
+    }
+}
+
+impl Source<'_> {
+    pub fn new(lowered: &Lowered) -> Source<'_> {
+        Source { lowered, lanes: lowered.hardware.lanes(), kernels: String::new(), number: 0 }
     }
 
     fn name(&self, id: TensorId) -> String {
@@ -109,7 +107,7 @@ impl Unit<'_> {
     }
 }
 
-impl Dialect for Unit<'_> {
+impl Dialect for Source<'_> {
     const KEEPS_ORDER: bool = true;
 
     fn has_operator(&self, value: &Value) -> bool {

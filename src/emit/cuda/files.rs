@@ -1,22 +1,30 @@
 //! The source of a CUDA export: the kernels, and the three functions that launch them.
 
+use std::collections::BTreeSet;
+
+use crate::emit::Export;
 use crate::emit::interface::{header, prefixed, tensor_table};
-use crate::program::{Launch, Program};
+use crate::program::Launch;
 
 const INTERFACE: &str = include_str!("interface.cu");
+const LOAD: &str = include_str!("load.cu");
 
 /// The texts of `kernel.cu` and `kernel.h`.
-pub fn files(program: &Program, prefix: &str) -> (String, String) {
+pub fn files(&Export { program, prefix, carries_weights, .. }: &Export) -> (String, String) {
     // Two exports must be able to link into one program, and a kernel's name is global.
-    let launches = || program.prepare.iter().chain(&program.launches);
-    let renames: String =
-        launches().map(|Launch { entry, .. }| format!("#define {entry} {prefix}_{entry}\n")).collect();
+    let entries =
+        BTreeSet::from_iter(program.prepare.iter().chain(&program.launches).map(|launch| &launch.entry));
+    let renames: String = entries.iter().map(|entry| format!("#define {entry} {prefix}_{entry}\n")).collect();
     let [prepare, run] =
         [("prepare", &program.prepare), ("run", &program.launches)].map(|(name, launches)| {
             let steps: String = launches.iter().map(step).collect();
             format!("static bool {name}_steps(void **buffers) {{\n{steps}  return buffers != nullptr;\n}}\n")
         });
-    let (kernels, tensors, interface) = (&program.source, tensor_table(program), prefixed(INTERFACE, prefix));
+    let (kernels, tensors, interface) = (
+        &program.source,
+        tensor_table(program),
+        prefixed(&[INTERFACE, if carries_weights { LOAD } else { "" }].concat(), prefix),
+    );
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: nvcc -O3 -arch=native -c kernel.cu */
 
@@ -31,7 +39,7 @@ pub fn files(program: &Program, prefix: &str) -> (String, String) {
 {interface}#endif
 "
     );
-    (source, header(program, prefix, "in device memory, aligned to 16 bytes"))
+    (source, header(program, prefix, carries_weights, "in device memory, aligned to 16 bytes"))
 }
 
 fn step(Launch { entry, workgroups: [blocks, ..], invocations, bindings, .. }: &Launch) -> String {

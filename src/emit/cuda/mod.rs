@@ -8,6 +8,7 @@ pub use files::files;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::Unit;
 use super::buffers::{Buffers, pointer_name, stem};
 use super::walker::{Dialect, print_body};
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
@@ -16,18 +17,9 @@ use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 
 const LIBRARY: &str = include_str!("library.cu");
 
-pub fn cuda(lowered: &Lowered) -> Program {
-    let (buffers, lifted, kernels) = (Buffers::new(lowered), BTreeSet::new(), String::new());
-    let mut unit = Unit { lowered, buffers, lifted, kernels, number: 0, bindings: &[] };
-    let prepare = lowered.prepare.iter().map(|kernel| unit.kernel(kernel)).collect();
-    let launches = lowered.run.iter().map(|kernel| unit.kernel(kernel)).collect();
-    let source = format!("{LIBRARY}{}{}", String::from_iter(unit.lifted), unit.kernels);
-    Program { source, buffers: unit.buffers.describe(), prepare, launches, ..Program::default() }
-}
-
-struct Unit<'a> {
+pub struct Source<'a> {
     lowered: &'a Lowered,
-    buffers: Buffers<'a>,
+
     /// Definitions that apply a function to each lane.
     lifted: BTreeSet<String>,
     kernels: String,
@@ -36,10 +28,10 @@ struct Unit<'a> {
     bindings: &'a [Binding],
 }
 
-impl<'a> Unit<'a> {
-    fn kernel(&mut self, kernel: &'a Kernel) -> Launch {
-        let arrays = &self.lowered.arrays;
-        self.bindings = &kernel.bindings;
+impl<'a> Unit<'a> for Source<'a> {
+    fn kernel(&mut self, lowered: &'a Lowered, kernel: &'a Kernel, buffers: &mut Buffers) -> Launch {
+        (self.lowered, self.bindings) = (lowered, &kernel.bindings);
+        let arrays = &lowered.arrays;
         let (mut parameters, mut shared, mut bindings) = (Vec::new(), String::new(), Vec::new());
         for &Binding { array: id, width } in &kernel.bindings {
             let (array, name) = (&arrays[id.0], self.name(id));
@@ -58,7 +50,7 @@ impl<'a> Unit<'a> {
                     "{}{element} *__restrict__ {name}",
                     if id == kernel.output { "" } else { "const " }
                 ));
-                bindings.push(self.buffers.position(id));
+                bindings.push(buffers.position(id));
             }
         }
         let (entry, invocations) =
@@ -72,6 +64,19 @@ impl<'a> Unit<'a> {
         self.number += 1;
         let (workgroups, workgroup_bytes) = ([kernel.workgroups as u32, 1, 1], kernel.workgroup_bytes as u32);
         Launch { entry, workgroups, invocations, workgroup_bytes, bindings, ..Launch::default() }
+    }
+
+    fn finish(self) -> Program {
+        Program {
+            source: format!("{LIBRARY}{}{}", String::from_iter(self.lifted), self.kernels),
+            ..Program::default()
+        }
+    }
+}
+
+impl Source<'_> {
+    pub fn new(lowered: &Lowered) -> Source<'_> {
+        Source { lowered, lifted: BTreeSet::new(), kernels: String::new(), number: 0, bindings: &[] }
     }
 
     fn name(&self, id: TensorId) -> String {
@@ -104,7 +109,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-impl Dialect for Unit<'_> {
+impl Dialect for Source<'_> {
     /// The quick division, like the quick `exp` and `log`, is as accurate as WGSL's.
     fn has_operator(&self, value: &Value) -> bool {
         value.op != Op::Binary(BinaryOp::Div)

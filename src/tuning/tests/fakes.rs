@@ -231,8 +231,7 @@ impl Witness {
 
     pub fn tune(&mut self, grid: &Grid, device: &mut Device, options: &Options) -> Result<Tuned, Error> {
         self.samples = device.samples.clone();
-        let workload =
-            WorkloadId { hash: "0".into(), signature: "größe".into(), sizes: Default::default() };
+        let workload = WorkloadId { hash: "0".into(), signature: "größe".into(), ..WorkloadId::default() };
         pollster::block_on(tune_problem(
             grid,
             workload,

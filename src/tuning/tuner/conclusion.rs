@@ -6,7 +6,7 @@ use rand::SeedableRng;
 
 use super::{Halt, Tuner};
 use crate::record::Outcome;
-use crate::search::statistics::{TrimmedMean, median, spread};
+use crate::search::statistics::{median, spread};
 use crate::search::{Lab, TrialId, front_runners, race};
 use crate::space::Rng;
 use crate::tuning::{Best, Error, Event, Host, Measurer, Speedup, Stop, Tuned};
@@ -154,23 +154,12 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
                 verdict: verdict.clone(),
             },
             default_seconds: has_default.then(|| median(default_samples)),
-            speedup: has_default.then(|| speedup(default_samples, samples)),
+            speedup: has_default.then(|| Speedup::of(default_samples, samples)),
             program: self.problem.program(point).expect("a winner has a program"),
             failures,
             search_seconds: self.searching.as_secs_f64(),
             lowering_seconds: self.lowering.as_secs_f64(),
+            tasks: Vec::new(),
         }
     }
-}
-
-fn speedup(before: &[f64], after: &[f64]) -> Speedup {
-    let ratio = median(before) / median(after);
-    let gains: Vec<_> = before.iter().zip(after).map(|(before, after)| libm::log(before / after)).collect();
-    let margin = match gains.len() {
-        _ if before == after => 1.0,
-        // One pair, left by a lost device, says nothing of the noise.
-        ..2 => 2.0,
-        _ => libm::exp(TrimmedMean::of(&gains).margin()),
-    };
-    Speedup { ratio, low: ratio / margin, high: ratio * margin }
 }

@@ -132,6 +132,20 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         }
     }
 
+    /// Ends a network's task's turn: its trials, their leader, and the seconds spent searching and lowering.
+    pub fn suspend(self) -> (Vec<Finished>, Option<TrialId>, [f64; 2]) {
+        let finished = |(Measured { point, .. }, Entry { phase, source_hash, outcome, .. })| Finished {
+            point,
+            phase,
+            source_hash,
+            outcome,
+        };
+        // A plainly faster trial may not have had its test.
+        let leader = self.leader.filter(|leader| search::front_runners(&self.trials).contains(leader));
+        let trials = self.trials.into_iter().zip(self.entries).map(finished).collect();
+        (trials, leader, [self.searching, self.lowering].map(|spent| spent.as_secs_f64()))
+    }
+
     async fn default_then_search(&mut self, plan: &Plan) -> Result<(), Halt> {
         if self.default.is_none() {
             self.try_batch(Phase::Default, &[self.problem.default_point()]).await?;
@@ -166,6 +180,7 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         if self.budget.trials > 0 {
             self.host.report(Event::Trial(Trial {
                 number: number(trial),
+                task: None,
                 phase,
                 sketch: self.problem.sketch(&point),
                 parameters: self.problem.parameters(&point),

@@ -1,0 +1,164 @@
+//! `stormdrop experiment`: Ansor with a large budget against DPAnsor with small ones, on whole networks.
+
+mod chart;
+mod journal;
+mod report;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::files::{OutputDirectory, unusable};
+use super::interrupt::Interrupt;
+use super::target::Setting;
+use super::terminal::Terminal;
+use super::{Error, model, print, say};
+use crate::graph::Network;
+use crate::tuning::network::Campaign;
+use crate::tuning::{self, Simulation, Stop, Strategy, Subject, Workshop};
+use journal::{Clock, Journal};
+use report::{Entrant, Study};
+
+/// The device that is no device.
+const SIMULATED: &str = "simulated";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Built-in networks or .onnx files
+    #[arg(required = true, value_name = "MODEL")]
+    models: Vec<PathBuf>,
+    #[command(flatten)]
+    setting: Setting,
+    /// Ansor's trials for each model
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
+    baseline: u32,
+    /// Each K: the trials of DPAnsor's storm, for each task
+    #[arg(long, value_name = "K", value_delimiter = ',', default_value = "1,10,25,50,100,200,300,1000", value_parser = clap::value_parser!(u16).range(1..))]
+    explore: Vec<u16>,
+    /// N: the trials of its raindrop, for each task
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    exploit: u16,
+    /// Seeds the searches and the test inputs
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Where to write the table, the plot, and the logs that it resumes from
+    #[arg(long, value_name = "DIR", default_value = "stormdrop-out/experiment")]
+    out: PathBuf,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn experiment(arguments: Arguments) -> Result<(), Error> {
+    let interrupt = Interrupt::listen(|| say("Stopping. The same command resumes."))?;
+    let (out, mut studies) = (OutputDirectory::create(arguments.out.clone())?, Vec::<Study>::new());
+    for path in &arguments.models {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        if studies.iter().any(|study| study.model == name) {
+            return Err(Error::BadInput(format!("two models are called `{name}`")));
+        }
+        let (stem, no_network) = (out.path().join(format!("{name}-seed{}", arguments.seed)), || {
+            unusable("cannot study", path, "it is neither a built-in network nor an .onnx file")
+        });
+        let study = if arguments.setting.devices == [SIMULATED] {
+            let network = model::load(path, &arguments.setting.sizes)?.ok_or_else(no_network)?.network;
+            let simulation = Simulation::new(arguments.seed);
+            let clock = simulation.clock.clone();
+            arguments.study(network, &stem, &mut [simulation], &move || clock.get(), &interrupt).await?
+        } else {
+            let target = arguments.setting.load(path)?;
+            let Subject::Network(network) = &target.subject else { return Err(no_network()) };
+            let (mut workshops, start) =
+                (target.open(arguments.seed, &Terminal::new(&interrupt, drop)).await?, Instant::now());
+            arguments
+                .study(
+                    network.clone(),
+                    &stem,
+                    &mut workshops,
+                    &move || start.elapsed().as_secs_f64(),
+                    &interrupt,
+                )
+                .await?
+        };
+        studies.push(Study { model: name.into(), ..study });
+    }
+    let (table, json) = (report::table(&studies), serde_json::json!({ "format": 1, "models": studies }));
+    out.write("table.md", &table)?;
+    out.write("experiment.json", format!("{json:#}\n"))?;
+    out.write("plot.svg", chart::svg(&studies))?;
+    say(format_args!("Wrote table.md, experiment.json and plot.svg to {}", out.path().display()));
+    if arguments.json { print(json) } else { print(table.trim_end()) }
+}
+
+impl Arguments {
+    /// One storm serves Ansor and every K, each of which takes a prefix of it.
+    async fn study(
+        &self,
+        network: Rc<Network>,
+        stem: &Path,
+        workshops: &mut [impl Workshop],
+        clock: &Clock,
+        interrupt: &Interrupt,
+    ) -> Result<Study, Error> {
+        let (tasks, explores) =
+            (network.workloads.len(), BTreeSet::from_iter(self.explore.iter().map(|&k| usize::from(k))));
+        let mut campaign = Campaign::new(network, workshops[0].hardware(), self.seed)?;
+        let open = |name: String| {
+            Journal::open(&PathBuf::from(format!("{}-{name}", stem.display())), clock, interrupt)
+        };
+
+        let longest = explores.iter().map(|explore| explore * tasks).fold(self.baseline as usize, usize::max);
+        say(format_args!("The storm, to {longest} trials"));
+        let mut storm = open("storm".into())?;
+        campaign.recall(storm.records(), &[]);
+        finished(campaign.explore(Strategy::Ansor, (longest, None), workshops, storm.resumed()).await?)?;
+
+        let (mut entrants, mut programs) = (Vec::new(), Vec::new());
+        for explore in [None].into_iter().chain(explores.into_iter().map(Some)) {
+            let (mut records, mut seconds) =
+                storm.prefix(explore.map_or(self.baseline as usize, |explore| explore * tasks));
+            if let Some(explore) = explore {
+                say(format_args!("The raindrops after K = {explore}"));
+                let mut rain = open(format!("K{explore}-N{}", self.exploit))?;
+                records.extend_from_slice(rain.records());
+                campaign.recall(&records, &[]);
+                finished(
+                    campaign
+                        .descend((usize::from(self.exploit) * tasks, None), workshops, rain.resumed())
+                        .await?,
+                )?;
+                seconds += rain.prefix(usize::MAX).1;
+            } else {
+                campaign.recall(&records, &[]);
+            }
+            programs.push(campaign.assembly.program(&campaign.winners()).map_err(tuning::Error::from)?);
+            entrants.push((explore, campaign.trials(), seconds));
+        }
+
+        say("Timing the whole networks side by side");
+        let showings: Result<Vec<_>, _> =
+            campaign.race(&programs, workshops, &storm).await?.into_iter().collect();
+        let showings =
+            showings.map_err(|failure| Error::Other(format!("a whole network failed: {failure}")))?;
+        let baseline = (entrants[0].2, &showings[0].1[..]);
+        let entrant = |(&(explore, trials, seconds), (_, samples)): (_, &(_, Vec<f64>))| {
+            Entrant::new(explore, trials, (seconds, samples), baseline)
+        };
+        let entrants = entrants.iter().zip(&showings).map(entrant).collect();
+        Ok(Study {
+            model: String::new(),
+            tasks,
+            exploit: self.exploit,
+            hardware: campaign.hardware,
+            entrants,
+        })
+    }
+}
+
+fn finished(stop: Stop) -> Result<(), Error> {
+    match stop {
+        Stop::Trials | Stop::Exhausted => Ok(()),
+        _ => Err(Error::Other(format!("the experiment is unfinished: {stop}"))),
+    }
+}

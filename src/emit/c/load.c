@@ -1,0 +1,28 @@
+
+#include <stdio.h>
+
+/* Each step that prepares reads one weight, so only one is ever in memory twice. */
+static int load_weight(struct state *state, int weight, FILE *file) {
+  size_t bytes = tensors[weight].bytes;
+  void *passing = tensors[weight].role == PREPARED_WEIGHT ? (state->buffers[weight] = malloc(bytes)) : NULL;
+  int whole = state->buffers[weight] && fread(state->buffers[weight], 1, bytes, file) == bytes;
+  for (const struct step *step = prepare_steps; whole && step->tasks; step++)
+    for (int at = 0; step->bindings[at] >= 0; at++)
+      if (step->bindings[at] == weight) take_step(state, step);
+  free(passing);
+  return whole;
+}
+
+void *kernel_load(const char *path) {
+  FILE *file = fopen(path, "rb");
+  if (!file) return NULL;
+  struct state *state = allocate_state();
+  int whole = state != NULL;
+  for (int at = 0; whole && at < TENSORS; at++)
+    if (tensors[at].role == KEPT_WEIGHT || tensors[at].role == PREPARED_WEIGHT) whole = load_weight(state, at, file);
+  whole = whole && fgetc(file) == EOF;
+  fclose(file);
+  if (whole) return state;
+  kernel_destroy(state);
+  return NULL;
+}

@@ -1,0 +1,22 @@
+
+#include <stdio.h>
+#include <stdlib.h>
+
+extern "C" void *kernel_load(const char *path) {
+  FILE *file = fopen(path, "rb");
+  if (!file) return nullptr;
+  void *weights[TENSORS] = {};
+  bool whole = true;
+  for (int at = 0, count = 0; whole && at < TENSORS; at++) {
+    if (tensors[at].role != KEPT_WEIGHT && tensors[at].role != PREPARED_WEIGHT) continue;
+    size_t bytes = tensors[at].bytes;
+    void *passing = malloc(bytes);
+    whole = passing && fread(passing, 1, bytes, file) == bytes && cudaMalloc(&weights[count], bytes) == cudaSuccess &&
+            cudaMemcpy(weights[count++], passing, bytes, cudaMemcpyHostToDevice) == cudaSuccess;
+    free(passing);
+  }
+  void *state = whole && fgetc(file) == EOF ? kernel_create(weights) : nullptr;
+  fclose(file);
+  for (int at = 0; at < TENSORS; at++) cudaFree(weights[at]);
+  return state;
+}

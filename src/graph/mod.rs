@@ -1,0 +1,86 @@
+//! Whole networks: from an ONNX file or a built-in name to tasks in the workload language.
+
+mod absent;
+mod concat;
+mod extract;
+mod fusion;
+mod layout;
+mod model;
+mod net;
+mod network;
+mod norms;
+pub mod onnx;
+mod operators;
+mod rewrite;
+mod text;
+mod weight;
+pub mod zoo;
+
+pub use absent::uniform;
+pub use model::Model;
+pub use network::{Layer, Network, Operand, Plan, Task, Tensor};
+pub use weight::Weight;
+
+use std::rc::Rc;
+
+use crate::workload::TensorId;
+use net::Net;
+
+/// An error names its cause.
+pub type Result<T> = std::result::Result<T, String>;
+
+pub struct Imported {
+    pub network: Rc<Network>,
+    /// In the order of the network's tensors.
+    pub weights: Vec<Weight>,
+    /// How many of the model's weights were absent, and are random here.
+    pub random_weights: usize,
+}
+
+impl Imported {
+    pub fn warning(&self) -> Option<String> {
+        let count = self.random_weights;
+        (count > 0).then(|| {
+            format!("{count} weights are absent, so random ones stand in: the model's outputs mean nothing")
+        })
+    }
+}
+
+/// `sizes` fixes the model's dynamic dimensions.
+pub fn import(mut model: Model, sizes: &[(String, i64)]) -> Result<Imported> {
+    model.sort()?;
+    let (sizes, random_weights) = (model.sizes(sizes)?, model.absent.len());
+    absent::fill(&mut model)?;
+    norms::fold(&mut model);
+    let (mut net, results) = operators::apply_all(&model, &sizes)?;
+    let outputs = outputs(&model, &mut net, results, &sizes)?;
+    layout::settle(&mut net, &outputs);
+    let (mut groups, concats) = fusion::fuse(&net, &outputs);
+    let homes = concat::place(&mut net, &mut groups, &concats, &outputs);
+    let (plan, weights) = extract::plan(&model, &net, &outputs, groups, &homes);
+    Ok(Imported { network: Network::new(Plan { sizes, ..plan })?.into(), weights, random_weights })
+}
+
+/// Each is computed, is of its declared type, and is no other output.
+fn outputs(
+    model: &Model,
+    net: &mut Net,
+    results: Vec<TensorId>,
+    sizes: &[(String, i64)],
+) -> Result<Vec<TensorId>> {
+    let mut outputs = Vec::new();
+    for (port, id) in model.outputs.iter().zip(results) {
+        let (name, found) = (&port.name, &net[id].shape);
+        // Exporters leave a scalar's empty shape where they know none.
+        if let Some(declared) = port.shape(sizes).filter(|declared| declared != found && !declared.is_empty())
+        {
+            return Err(format!(
+                "the shapes are inconsistent: the output `{name}` is declared as {declared:?}, but is {found:?}"
+            ));
+        }
+        let is_ready =
+            net[id].definition().is_some() && net[id].dtype == port.dtype && !outputs.contains(&id);
+        outputs.push(if is_ready { id } else { net.copy(&net[id].maker.clone(), id, port.dtype) });
+    }
+    if outputs.is_empty() { Err("the graph has no output".into()) } else { Ok(outputs) }
+}

@@ -1,0 +1,210 @@
+//! A network as its file or its builder describes it: operators, joined by the names of tensors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::Result;
+use crate::workload::{Array, DType};
+
+#[derive(Default)]
+pub struct Model {
+    pub opset: i64,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    pub nodes: Vec<Node>,
+    pub constants: FxHashMap<String, Constant>,
+    /// The shapes of the weights whose values were not supplied.
+    pub absent: BTreeMap<String, Vec<i64>>,
+    /// The sizes of those named dimensions that need not be given.
+    pub usual_sizes: Vec<(String, i64)>,
+}
+
+pub struct Port {
+    pub name: String,
+    pub dtype: DType,
+    /// An output need not declare them.
+    pub dimensions: Option<Vec<Dimension>>,
+}
+
+pub enum Dimension {
+    Fixed(i64),
+    Named(String),
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub name: String,
+    pub operator: String,
+    /// An empty name leaves out an optional tensor.
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    pub attributes: BTreeMap<String, Attribute>,
+}
+
+#[derive(Clone)]
+pub enum Attribute {
+    Integers(Vec<i64>),
+    Floats(Vec<f32>),
+    Text(String),
+    Tensor(Constant),
+}
+
+/// Its bytes are little-endian and row-major, and are shared with the file that they came in.
+#[derive(Clone)]
+pub struct Constant {
+    pub shape: Vec<i64>,
+    pub dtype: DType,
+    pub bytes: Bytes,
+}
+
+impl Constant {
+    pub fn new(shape: &[i64], dtype: DType, values: impl IntoIterator<Item = f64>) -> Constant {
+        let bytes = Array::from_values(dtype, values.into_iter()).to_bytes().into();
+        Constant { shape: shape.into(), dtype, bytes }
+    }
+
+    pub fn integers(shape: &[i64], values: &[i64]) -> Constant {
+        Constant::new(shape, DType::I32, values.iter().map(|&value| value as f64))
+    }
+
+    pub fn array(&self) -> Array {
+        Array::from_bytes(self.dtype, &self.bytes)
+    }
+
+    pub fn values(&self) -> Vec<f64> {
+        let array = self.array();
+        (0..array.len()).map(|at| array.get(at)).collect()
+    }
+}
+
+impl Node {
+    /// For messages.
+    pub fn label(&self) -> String {
+        format!("{} `{}`", self.operator, self.name)
+    }
+
+    pub fn given_inputs(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().map(String::as_str).filter(|name| !name.is_empty())
+    }
+}
+
+impl Model {
+    /// Keeps the nodes that the outputs need, each after those that it reads, and otherwise in their order.
+    pub fn sort(&mut self) -> Result<()> {
+        let makers = self.makers()?;
+        let sources = |names: &mut dyn Iterator<Item = &str>, reader: &dyn Fn() -> String| {
+            let source = |name| {
+                let unknown = || format!("{} reads `{name}`, which nothing defines", reader());
+                makers.get(name).copied().ok_or_else(unknown).transpose()
+            };
+            names.filter_map(source).collect::<Result<BTreeSet<_>>>()
+        };
+        let outputs = &mut self.outputs.iter().map(|output| output.name.as_str());
+        let mut pending = Vec::from_iter(sources(outputs, &|| "the graph's output".into())?);
+        let (mut reads, mut readers) = (BTreeMap::new(), vec![Vec::new(); self.nodes.len()]);
+        while let Some(at) = pending.pop() {
+            if let std::collections::btree_map::Entry::Vacant(entry) = reads.entry(at) {
+                let node = &self.nodes[at];
+                let found = entry.insert(sources(&mut node.given_inputs(), &|| node.label())?);
+                found.iter().for_each(|&source| readers[source].push(at));
+                pending.extend(&*found);
+            }
+        }
+
+        let mut ready =
+            BTreeSet::from_iter(reads.extract_if(.., |_, unmet| unmet.is_empty()).map(|(at, _)| at));
+        let mut order = Vec::new();
+        while let Some(at) = ready.pop_first() {
+            order.push(at);
+            for reader in &readers[at] {
+                if reads.get_mut(reader).is_some_and(|unmet| unmet.remove(&at) && unmet.is_empty()) {
+                    reads.remove(reader);
+                    ready.insert(*reader);
+                }
+            }
+        }
+        if let Some(&stuck) = reads.keys().next() {
+            // Every stuck node waits for another, so a walk this long ends on the cycle itself.
+            let within = (0..reads.len()).fold(stuck, |at, _| *reads[&at].first().expect("it waits"));
+            return Err(format!("the graph has a cycle: {} depends on itself", self.nodes[within].label()));
+        }
+        self.nodes = order.into_iter().map(|at| std::mem::take(&mut self.nodes[at])).collect();
+        Ok(())
+    }
+
+    /// The node that makes each tensor, or none for an input or a weight.
+    fn makers(&self) -> Result<FxHashMap<&str, Option<usize>>> {
+        let inputs = self.inputs.iter().map(|input| &input.name);
+        let given = inputs.chain(self.constants.keys()).chain(self.absent.keys()).map(|name| (name, None));
+        let made = self.nodes.iter().enumerate();
+        let made = made.flat_map(|(at, node)| node.outputs.iter().map(move |name| (name, Some(at))));
+        let mut makers = FxHashMap::default();
+        for (name, maker) in given.chain(made).filter(|(name, _)| !name.is_empty()) {
+            if makers.insert(name.as_str(), maker).is_some() {
+                return Err(format!("the tensor `{name}` is defined twice"));
+            }
+        }
+        Ok(makers)
+    }
+
+    /// How often each tensor is read, by nodes and as an output.
+    pub fn uses(&self) -> FxHashMap<String, usize> {
+        let outputs = self.outputs.iter().map(|output| output.name.as_str());
+        let mut uses = FxHashMap::default();
+        for name in self.nodes.iter().flat_map(Node::given_inputs).chain(outputs) {
+            *uses.entry(name.into()).or_default() += 1;
+        }
+        uses
+    }
+
+    /// The names of the inputs' dynamic dimensions, in order.
+    pub fn dynamic_dimensions(&self) -> Vec<&str> {
+        let dimensions = self.inputs.iter().flat_map(|input| input.dimensions.iter().flatten());
+        let names = dimensions.filter_map(|dimension| match dimension {
+            Dimension::Named(name) => Some(name.as_str()),
+            Dimension::Fixed(_) => None,
+        });
+        indexmap::IndexSet::<_>::from_iter(names).into_iter().collect()
+    }
+
+    /// The size of each dynamic dimension.
+    pub fn sizes(&self, given: &[(String, i64)]) -> Result<Vec<(String, i64)>> {
+        let names = self.dynamic_dimensions();
+        for (name, size) in given {
+            if !names.contains(&name.as_str()) {
+                let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+                return Err(format!("there is no dynamic dimension `{name}` to fix: the model has {known}"));
+            }
+            if *size < 1 {
+                return Err(format!("the dimension `{name}` must be at least 1, not {size}"));
+            }
+        }
+        let size =
+            |name: &&str| self.usual_sizes.iter().chain(given).rfind(|(known, _)| known == name).cloned();
+        match names.iter().filter(|name| size(name).is_none()).collect::<Vec<_>>()[..] {
+            [] => Ok(names.iter().filter_map(size).collect()),
+            ref unfixed => Err(format!(
+                "the model has dynamic dimensions that are not fixed: give their sizes, as in{}",
+                String::from_iter(unfixed.iter().map(|name| format!(" --size {name}=1")))
+            )),
+        }
+    }
+}
+
+impl Port {
+    /// `None` if it is undeclared, or rests on a name that has no size.
+    pub fn shape(&self, sizes: &[(String, i64)]) -> Option<Vec<i64>> {
+        let extent = |dimension: &Dimension| match dimension {
+            Dimension::Fixed(extent) => Some(*extent),
+            Dimension::Named(name) => sizes.iter().find(|(known, _)| known == name).map(|(_, size)| *size),
+        };
+        self.dimensions.as_ref()?.iter().map(extent).collect()
+    }
+}
+
+/// Saturates, so that any shape from a file can be compared with a limit.
+pub fn elements(shape: &[i64]) -> i64 {
+    shape.iter().copied().fold(1, i64::saturating_mul)
+}

@@ -1,0 +1,206 @@
+//! Operators that move elements about, and compute nothing.
+
+use super::call::{
+    Call, axes, axes_with, axis, broadcast, broadcast_axes, distinct_axes, literal, read, require,
+};
+use crate::graph::Result;
+use crate::graph::model::{Constant, elements};
+use crate::graph::net::Source;
+use crate::workload::{DType, TensorId, limits};
+
+pub fn transpose(call: &mut Call) -> Result<TensorId> {
+    let (input, shape) = call.operand(0)?;
+    let rank = shape.len();
+    let order = distinct_axes(&call.integers("perm").unwrap_or((0..rank as i64).rev().collect()), rank)?;
+    require(order.len() == rank, || format!("{order:?} is no order of {shape:?}"))?;
+    let mut indices = axes(rank);
+    order.iter().zip(axes(rank)).for_each(|(&from, axis)| indices[from] = axis);
+    call.view(&Vec::from_iter(order.iter().map(|&from| shape[from])), input, &indices)
+}
+
+pub fn slice(call: &mut Call) -> Result<TensorId> {
+    let (input, mut shape) = call.operand(0)?;
+    let (starts, ends) =
+        (call.list(1, "starts")?.unwrap_or_default(), call.list(2, "ends")?.unwrap_or_default());
+    let cut =
+        distinct_axes(&call.list(3, "axes")?.unwrap_or((0..starts.len() as i64).collect()), shape.len())?;
+    let steps = call.list(4, "steps")?.unwrap_or(vec![1; starts.len()]);
+    require([ends.len(), cut.len(), steps.len()] == [starts.len(); 3] && !steps.contains(&0), || {
+        format!("the starts are {starts:?}, the ends {ends:?}, the axes {cut:?} and the steps {steps:?}")
+    })?;
+    let mut indices = axes(shape.len());
+    for (at, axis) in cut.into_iter().enumerate() {
+        let (extent, step, back) = (shape[axis], steps[at], i64::from(steps[at] < 0));
+        let bound =
+            |given: i64, least| (given + if given < 0 { extent } else { 0 }).max(least).min(extent - back);
+        let (start, end) = (bound(starts[at], 0), bound(ends[at], -back));
+        shape[axis] = ((end - start + step - step.signum()) / step).max(0);
+        indices[axis] = format!("{start} + i{axis} * ({})", step.clamp(-extent, extent));
+    }
+    call.view(&shape, input, &indices)
+}
+
+pub fn split(call: &mut Call) -> Result<Vec<TensorId>> {
+    let (input, mut shape) = call.operand(0)?;
+    let along = axis(call.integer("axis", 0), shape.len())?;
+    let (whole, count) = (shape[along], call.node.outputs.len() as i64);
+    let declared =
+        || call.declared.iter().map(|shape| shape.as_ref()?.get(along).copied()).collect::<Option<_>>();
+    let given = call.list(1, "split").or_else(|cause| declared().map(Some).ok_or(cause))?;
+    let even = (whole + count - 1) / count;
+    let extents = given.unwrap_or((0..count).map(|at| even.min(whole - at * even).max(0)).collect());
+    let fit =
+        extents.iter().all(|extent| (0..=whole).contains(extent)) && extents.iter().sum::<i64>() == whole;
+    require(fit, || format!("{extents:?} are no parts of {whole}"))?;
+    let mut end = 0;
+    let part = |extent| {
+        (shape[along], end) = (extent, end + extent);
+        call.view(&shape, input, &axes_with(shape.len(), along, format!("i{along} + {}", end - extent)))
+    };
+    extents.into_iter().map(part).collect()
+}
+
+pub fn concat(call: &mut Call) -> Result<TensorId> {
+    let (first, mut shape) = call.operand(0)?;
+    let (along, mut parts) = (axis(call.integer("axis", 1), shape.len())?, Vec::new());
+    shape[along] = 0;
+    for part in call.inputs.iter().flatten().copied().filter(|&part| call.net[part].elements() > 0) {
+        let own = &call.net[part].shape;
+        let agree = own.len() == shape.len() && (0..own.len()).all(|at| at == along || own[at] == shape[at]);
+        require(agree, || format!("{own:?} cannot join {:?} along axis {along}", call.net[first].shape))?;
+        shape[along] += own[along];
+        match &call.net[part].source {
+            Source::Concat { axis, parts: inner } if *axis == along => parts.extend(inner),
+            _ => parts.push(part),
+        }
+    }
+    if elements(&shape) > limits::ELEMENTS || parts.len() > limits::DEFINITIONS * limits::RANK {
+        return Err(format!("{} parts of {shape:?} in all are past the limits", parts.len()));
+    }
+    let dtype = if call.net[first].dtype == DType::I32 { DType::I32 } else { DType::F32 };
+    let constants: Option<Vec<_>> =
+        parts.iter().map(|&part| call.net[part].constant().map(Constant::values)).collect();
+    Ok(match (&parts[..], constants) {
+        ([], _) => first,
+        ([only], _) => *only,
+        (_, Some(constants)) => {
+            let rows = elements(&shape[..along]) as usize;
+            let row = |row| {
+                constants.iter().flat_map(move |part| &part[row * (part.len() / rows)..][..part.len() / rows])
+            };
+            call.constant(Constant::new(&shape, dtype, (0..rows).flat_map(row).copied()))
+        }
+        _ => call.net.add(&call.maker, &shape, dtype, Source::Concat { axis: along, parts }),
+    })
+}
+
+pub fn expand(call: &mut Call) -> Result<TensorId> {
+    let (input, own) = call.operand(0)?;
+    let shape = broadcast(&own, &call.list(1, "shape")?.unwrap_or_default())?;
+    call.view(&shape, input, &broadcast_axes(&own, shape.len()))
+}
+
+pub fn tile(call: &mut Call) -> Result<TensorId> {
+    let ((input, own), repeats) = (call.operand(0)?, call.list(1, "repeats")?.unwrap_or_default());
+    require(repeats.len() == own.len(), || format!("{own:?} cannot be repeated {repeats:?} times"))?;
+    let indices: Vec<_> = own.iter().enumerate().map(|(at, extent)| format!("i{at} % {extent}")).collect();
+    call.view(&Vec::from_iter(own.iter().zip(repeats).map(|(extent, count)| extent * count)), input, &indices)
+}
+
+pub fn pad(call: &mut Call) -> Result<TensorId> {
+    let (input, mut shape) = call.operand(0)?;
+    let (rank, pads, mode) =
+        (shape.len(), call.list(1, "pads")?.unwrap_or_default(), call.text("mode", "constant"));
+    let padded = distinct_axes(&call.list(3, "axes")?.unwrap_or((0..rank as i64).collect()), rank)?;
+    require(pads.len() == 2 * padded.len(), || format!("the pads {pads:?} do not suit {shape:?}"))?;
+    let mut indices = axes(rank);
+    for (at, &axis) in padded.iter().enumerate() {
+        let (shifted, last) = (format!("(i{axis} - ({}))", pads[at]), shape[axis] - 1);
+        shape[axis] += pads[at] + pads[at + padded.len()];
+        indices[axis] = match mode.as_str() {
+            "constant" => shifted,
+            _ if shape[axis] == last + 1 && pads[at] == 0 => continue,
+            "reflect" if last > 0 => format!("max(min({shifted} % {0}, {0} - {shifted} % {0}), 0)", 2 * last),
+            "edge" | "reflect" => format!("max({shifted}, 0)"),
+            "wrap" => format!("{shifted} % {}", last + 1),
+            _ => return Err(format!("the mode `{mode}` is not supported")),
+        };
+        if mode != "constant" {
+            indices[axis] = format!("min({}, {last})", indices[axis]);
+        }
+    }
+    let given = call.known(2, "constant_value")?.and_then(|values| values.first().copied());
+    let value = given.map_or(call.float("value", 0.0), literal);
+    call.define(&shape, &[input], &format!("{} ?? {value}", read('A', &indices)))
+}
+
+/// An index counts from the end if it is negative, and wraps round if it is out of range.
+pub fn gather(call: &mut Call) -> Result<TensorId> {
+    let ((table, own), (chosen, inner)) = (call.operand(0)?, call.operand(1)?);
+    let along = axis(call.integer("axis", 0), own.len())?;
+    let shape = [&own[..along], &inner, &own[along + 1..]].concat();
+    let all = axes(shape.len());
+    let (before, (within, after)) = (&all[..along], all[along..].split_at(inner.len()));
+    let known = call.net[chosen].constant().map(Constant::values);
+    if let Some(stray) = known.iter().flatten().find(|at| !(-own[along]..own[along]).contains(&(**at as i64)))
+    {
+        return Err(format!("its index {stray} is out of range for an extent of {}", own[along]));
+    }
+    let (index, operands) = match known.as_deref() {
+        Some([only]) => (format!("({only})"), &[table][..]),
+        _ => (read('B', within), &[table, chosen][..]),
+    };
+    let indices = [before, &[format!("{index} % {}", own[along])], after].concat();
+    call.define(&shape, operands, &read('A', &indices))
+}
+
+pub fn gather_elements(call: &mut Call) -> Result<TensorId> {
+    let ((table, own), (chosen, shape)) = (call.operand(0)?, call.operand(1)?);
+    let along = axis(call.integer("axis", 0), own.len())?;
+    require(shape.len() == own.len(), || format!("indices of {shape:?} cannot pick from {own:?}"))?;
+    let index = format!("{} % {}", read('B', &axes(own.len())), own[along]);
+    call.define(&shape, &[table, chosen], &read('A', &axes_with(own.len(), along, index)))
+}
+
+pub fn depth_to_space(call: &mut Call) -> Result<TensorId> {
+    let (input, [batch, depth, height, width], side) = blocked_image(call)?;
+    require(depth % (side * side) == 0, || format!("{depth} channels make no blocks of {side} by {side}"))?;
+    let (channels, within) = (depth / (side * side), format!("(i2 % {side} * {side} + i3 % {side})"));
+    let channel = match call.text("mode", "DCR").as_str() {
+        "CRD" => format!("i1 * {} + {within}", side * side),
+        _ => format!("{within} * {channels} + i1"),
+    };
+    let body = format!("A[i0, {channel}, i2 / {side}, i3 / {side}]");
+    call.define(&[batch, channels, height * side, width * side], &[input], &body)
+}
+
+pub fn space_to_depth(call: &mut Call) -> Result<TensorId> {
+    let (input, [batch, depth, height, width], side) = blocked_image(call)?;
+    require(height % side == 0 && width % side == 0, || {
+        format!("{height} by {width} has no blocks of {side}")
+    })?;
+    let body = format!(
+        "A[i0, i1 % {depth}, i2 * {side} + i1 / {depth} / {side}, i3 * {side} + i1 / {depth} % {side}]"
+    );
+    call.define(&[batch, depth.saturating_mul(side * side), height / side, width / side], &[input], &body)
+}
+
+fn blocked_image(call: &Call) -> Result<(TensorId, [i64; 4], i64)> {
+    let (input, shape) = call.operand(0)?;
+    let image =
+        shape.try_into().map_err(|shape| format!("its input has the shape {shape:?}, and is no image"))?;
+    Ok((input, image, call.integer("blocksize", 1).max(1)))
+}
+
+pub fn triangle(call: &mut Call) -> Result<TensorId> {
+    let (input, shape) = call.operand(0)?;
+    let row = axis(-2, shape.len())?;
+    let diagonal = call.list(1, "k")?.and_then(|values| values.first().copied()).unwrap_or(0);
+    let side = if call.integer("upper", 1) == 0 { "<=" } else { ">=" };
+    let element = read('A', &axes(shape.len()));
+    call.define(
+        &shape,
+        &[input],
+        &format!("if i{} - i{row} {side} {diagonal} then {element} else 0.0", row + 1),
+    )
+}

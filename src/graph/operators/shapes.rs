@@ -1,0 +1,131 @@
+//! Constants, shapes, and operators that only give elements another shape.
+
+use super::call::{Call, axes, axis, distinct_axes, require};
+use crate::graph::Result;
+use crate::graph::model::{Attribute, Constant, elements};
+use crate::workload::{DType, TensorId};
+
+/// The elements of a tensor that is made from a few numbers.
+const MOST_GENERATED: i64 = 1 << 27;
+
+pub fn constant(call: &mut Call) -> Result<TensorId> {
+    let (name, value) = call.node.attributes.first_key_value().ok_or("its kind of value is not supported")?;
+    let shape = |length: usize| Vec::from_iter(name.ends_with('s').then_some(length as i64));
+    Ok(call.constant(match value {
+        Attribute::Tensor(constant) => constant.clone(),
+        Attribute::Integers(values) => Constant::integers(&shape(values.len()), values),
+        Attribute::Floats(values) => {
+            Constant::new(&shape(values.len()), DType::F32, values.iter().map(|&value| value.into()))
+        }
+        Attribute::Text(_) => return Err("strings are not supported".into()),
+    }))
+}
+
+pub fn constant_of_shape(call: &mut Call) -> Result<TensorId> {
+    let shape = or_declared(call, call.list(0, "shape").map(Option::unwrap_or_default))?;
+    check_generated(&shape)?;
+    let Constant { dtype, bytes, .. } = match call.node.attributes.get("value") {
+        Some(Attribute::Tensor(value)) if elements(&value.shape) == 1 => value.clone(),
+        Some(_) => return Err("its value is not one number".into()),
+        None => Constant::new(&[], DType::F32, [0.0]),
+    };
+    Ok(call.constant(Constant { bytes: bytes.repeat(elements(&shape) as usize).into(), shape, dtype }))
+}
+
+pub fn range(call: &mut Call) -> Result<TensorId> {
+    let scalar = |position, what| {
+        call.known(position, what)?
+            .and_then(|values| values.first().copied())
+            .ok_or(format!("it has no `{what}`"))
+    };
+    let (start, limit, step) = (scalar(0, "start")?, scalar(1, "limit")?, scalar(2, "delta")?);
+    let count = (((limit - start) / step).ceil() as i64).max(0);
+    check_generated(&[count])?;
+    let dtype = call.net[call.input(0)?].dtype;
+    Ok(call.constant(Constant::new(&[count], dtype, (0..count).map(|at| start + at as f64 * step))))
+}
+
+fn check_generated(shape: &[i64]) -> Result<()> {
+    let fits = shape.iter().all(|&extent| extent >= 0) && elements(shape) <= MOST_GENERATED;
+    if fits {
+        Ok(())
+    } else {
+        Err(format!("it would have the shape {shape:?}, and the limit is {MOST_GENERATED} elements"))
+    }
+}
+
+pub fn shape(call: &mut Call) -> Result<TensorId> {
+    let (_, shape) = call.operand(0)?;
+    if call.node.operator == "Size" {
+        return Ok(call.constant(Constant::integers(&[], &[elements(&shape)])));
+    }
+    let rank = shape.len() as i64;
+    let bound = |given: i64| (given + if given < 0 { rank } else { 0 }).clamp(0, rank) as usize;
+    let part =
+        shape.get(bound(call.integer("start", 0))..bound(call.integer("end", rank))).unwrap_or_default();
+    Ok(call.constant(Constant::integers(&[part.len() as i64], part)))
+}
+
+pub fn reshape(call: &mut Call) -> Result<TensorId> {
+    let (input, before) = call.operand(0)?;
+    let after = or_declared(call, new_shape(call, &before))?;
+    reshaped(call, input, &after)
+}
+
+/// Where a shape is known only at run time, the graph's declaration of it will do.
+fn or_declared(call: &Call, shape: Result<Vec<i64>>) -> Result<Vec<i64>> {
+    let is_late = call.inputs.last().copied().flatten().is_some_and(|id| call.net[id].constant().is_none());
+    let has_shape_input = call.inputs.len() > 1 || call.node.operator == "ConstantOfShape";
+    shape.or_else(|cause| call.declared[0].clone().filter(|_| is_late && has_shape_input).ok_or(cause))
+}
+
+fn new_shape(call: &Call, before: &[i64]) -> Result<Vec<i64>> {
+    let rank = before.len();
+    Ok(match call.node.operator.as_str() {
+        "Flatten" => {
+            let given = call.integer("axis", 1);
+            let (outer, inner) =
+                before.split_at(if given == rank as i64 { rank } else { axis(given, rank)? });
+            vec![elements(outer), elements(inner)]
+        }
+        "Squeeze" => {
+            let dropped = call.list(1, "axes")?.map(|axes| distinct_axes(&axes, rank)).transpose()?;
+            let is_kept = |&at: &usize| dropped.as_ref().map_or(before[at] != 1, |axes| !axes.contains(&at));
+            (0..rank).filter(is_kept).map(|at| before[at]).collect()
+        }
+        "Unsqueeze" => {
+            let added = call.list(1, "axes")?.unwrap_or_default();
+            let (mut added, mut after) = (distinct_axes(&added, rank + added.len())?, before.to_vec());
+            added.sort_unstable();
+            added.into_iter().for_each(|at| after.insert(at, 1));
+            after
+        }
+        _ => {
+            let mut after = call.list(1, "shape")?.ok_or("it has no shape")?;
+            for (extent, kept) in after.iter_mut().zip(before).filter(|_| !call.flag("allowzero")) {
+                *extent = if *extent == 0 { *kept } else { *extent };
+            }
+            if let Some(open) = after.iter().position(|&extent| extent == -1) {
+                after[open] = elements(before) / elements(&after).saturating_neg().max(1);
+            }
+            after
+        }
+    })
+}
+
+pub fn reshaped(call: &mut Call, input: TensorId, after: &[i64]) -> Result<TensorId> {
+    let before = call.net[input].shape.clone();
+    require(elements(&before) == elements(after) && after.iter().all(|&extent| extent >= 0), || {
+        format!("{before:?} cannot become {after:?}")
+    })?;
+    if let Some(constant) = call.net[input].constant() {
+        return Ok(call.constant(Constant { shape: after.into(), ..constant.clone() }));
+    }
+    let terms = axes(after.len())
+        .into_iter()
+        .enumerate()
+        .map(|(at, axis)| format!("{axis} * {} + ", elements(&after[at + 1..])));
+    let position = format!("({}0)", terms.collect::<String>());
+    let index = |at: usize| format!("{position} / {} % {}", elements(&before[at + 1..]), before[at]);
+    call.view(after, input, &Vec::from_iter((0..before.len()).map(index)))
+}

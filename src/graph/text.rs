@@ -1,0 +1,142 @@
+//! A group of tensors as a workload's text. Names, shapes and their order are canonical, so equal
+//! layers give equal texts, and similar ones have the same decisions.
+
+use std::collections::BTreeMap;
+
+use super::fusion::Group;
+use super::net::{Net, Tensor, suffix};
+use super::rewrite::{Access, accesses, element, map_reads, reduction_terms, tangles};
+use crate::workload::{DType, Definition, Expr, Index, Names, TensorId, Var, Window};
+
+/// From the innermost on.
+const AXES: [&str; 8] = ["c", "x", "y", "z", "n", "m", "l", "j"];
+const REDUCED: [&str; 9] = ["k", "s", "r", "q", "p", "t", "u", "v", "w"];
+
+/// How a task declares a tensor.
+struct Declaration {
+    name: String,
+    /// Runs of the tensor's own dimensions, each of which is one here.
+    dimensions: Vec<Vec<usize>>,
+}
+
+struct Scope<'a> {
+    net: &'a Net,
+    declarations: BTreeMap<TensorId, Declaration>,
+    variables: BTreeMap<Var, &'static str>,
+}
+
+/// With the tensors that it declares, in order.
+pub fn workload(
+    net: &Net,
+    group: &Group,
+    window: impl Fn(TensorId) -> Option<Window>,
+) -> (String, Vec<TensorId>) {
+    let statements = statements(net, group);
+    let reads: Vec<_> = statements.iter().flat_map(|(_, definition)| accesses(&definition.body)).collect();
+    let reads_of = |id| Vec::from_iter(reads.iter().filter(|read| read.tensor == id));
+    let mut scope = Scope { net, declarations: BTreeMap::new(), variables: BTreeMap::new() };
+    let (mut text, mut declared) = (String::new(), Vec::new());
+
+    for (keyword, letter, is_weight) in [("input", 'X', false), ("weight", 'W', true)] {
+        let of_kind = |id: &TensorId| net[*id].constant().is_some() == is_weight && !reads_of(*id).is_empty();
+        for (number, id) in group.operands.iter().copied().filter(of_kind).enumerate() {
+            let (name, tensor) = (numbered(letter, number), &net[id]);
+            let dimensions = merged(tensor, &reads_of(id), window(id));
+            let shape: Vec<_> = dimensions.iter().map(|run| extent(tensor, run)).collect();
+            text += &format!("{keyword} {name}{shape:?}{}\n", suffix(tensor.dtype));
+            scope.declarations.insert(id, Declaration { name, dimensions });
+            declared.push(id);
+        }
+    }
+    for (number, (id, Definition { axes, body })) in statements.iter().enumerate() {
+        let (keyword, name) =
+            if *id == group.result() { ("output ", "Y".into()) } else { ("", numbered('T', number)) };
+        let dimensions = needed(&net[*id], &reads_of(*id));
+        scope.variables = dimensions.iter().rev().map(|&at| axes[at]).zip(AXES).collect();
+        body.for_each_node(&mut |node| {
+            if let Expr::Reduce(_, vars, _) = node {
+                scope.variables.extend(vars.iter().copied().rev().zip(REDUCED));
+            }
+        });
+        let bounds = scope.bounds(&Vec::from_iter(dimensions.iter().map(|&at| axes[at])));
+        text += &format!("{keyword}{name}[{bounds}]{} = {}\n", suffix(net[*id].dtype), scope.value(body));
+        let dimensions = dimensions.into_iter().map(|dimension| vec![dimension]).collect();
+        scope.declarations.insert(*id, Declaration { name, dimensions });
+    }
+    declared.push(group.result());
+    (text, declared)
+}
+
+fn numbered(letter: char, number: usize) -> String {
+    if number == 0 { letter.into() } else { format!("{letter}{}", number + 1) }
+}
+
+/// A member that is read once, and elementwise, goes into its reader. That leaves fewer decisions.
+fn statements(net: &Net, group: &Group) -> Vec<(TensorId, Definition)> {
+    let definition = |id: TensorId| net[id].definition().expect("a member is computed");
+    let all: Vec<_> = group.members.iter().flat_map(|&member| accesses(&definition(member).body)).collect();
+    let mut statements: Vec<(TensorId, Definition)> = Vec::new();
+    for &member in &group.members {
+        let Definition { axes, body } = definition(member);
+        let is_elementwise = reduction_terms(body).is_none();
+        let body = map_reads(body, |read| {
+            let is_single = is_elementwise
+                && read.fallback.is_none()
+                && all.iter().filter(|other| other.tensor == read.tensor).count() == 1
+                && (net[read.tensor].dtype, net[read.tensor].elements())
+                    == (DType::F32, net[member].elements());
+            match statements.iter().position(|(id, _)| *id == read.tensor).filter(|_| is_single) {
+                Some(at) => element(&statements.remove(at).1, &read.indices),
+                None => Expr::Read(read),
+            }
+        });
+        statements.push((member, Definition { axes: axes.clone(), body }));
+    }
+    statements
+}
+
+/// In the order of memory. One of extent one matters only to a read that may miss it.
+fn needed(tensor: &Tensor, reads: &[&Access]) -> Vec<usize> {
+    let is_missed =
+        |at: usize| reads.iter().any(|read| read.has_fallback && read.indices[at] != Index::default());
+    tensor.order.iter().copied().filter(|&at| tensor.shape[at] > 1 || is_missed(at)).collect()
+}
+
+/// Joins adjacent dimensions where that undoes a reshape's division.
+fn merged(tensor: &Tensor, reads: &[&Access], window: Option<Window>) -> Vec<Vec<usize>> {
+    let mut runs: Vec<_> = needed(tensor, reads).into_iter().map(|dimension| vec![dimension]).collect();
+    let tangled =
+        |run: &[usize]| reads.iter().map(|read| tangles(&joined(tensor, run, &read.indices))).sum::<usize>();
+    let gains = |runs: &[Vec<usize>], at: usize| {
+        let is_edge_of_window =
+            window.is_some_and(|window| window.run == extent(tensor, &runs[at..].concat()));
+        !is_edge_of_window
+            && tangled(&runs[at - 1..=at].concat()) < tangled(&runs[at - 1]) + tangled(&runs[at])
+    };
+    let may_merge = reads.iter().all(|read| !read.has_fallback);
+    while let Some(at) = (1..runs.len()).find(|&at| may_merge && gains(&runs, at)) {
+        let inner = runs.remove(at);
+        runs[at - 1].extend(inner);
+    }
+    runs
+}
+
+fn extent(tensor: &Tensor, run: &[usize]) -> i64 {
+    run.iter().map(|&dimension| tensor.shape[dimension]).product()
+}
+
+fn joined(tensor: &Tensor, run: &[usize], indices: &[Index]) -> Index {
+    run.iter()
+        .fold(Index::default(), |outer, &at| (outer * tensor.shape[at] + indices[at].clone()).recombined())
+}
+
+impl Names for Scope<'_> {
+    fn variable(&self, var: Var) -> &str {
+        self.variables[&var]
+    }
+
+    fn element(&self, id: TensorId, indices: &[Index]) -> (&str, Vec<Index>) {
+        let Declaration { name, dimensions } = &self.declarations[&id];
+        (name, dimensions.iter().map(|run| joined(&self.net[id], run, indices)).collect())
+    }
+}

@@ -1,0 +1,51 @@
+//! A weight's values, in the order that its layers read them.
+
+use std::borrow::Cow;
+
+use super::model::{Constant, elements};
+use crate::workload::Array;
+
+/// Enough to estimate the moments of any tensor.
+const SAMPLES: usize = 1024;
+
+/// It is rearranged only when it is asked for, so that a model is not in memory twice.
+pub struct Weight {
+    pub(super) constant: Constant,
+    pub(super) order: Vec<usize>,
+}
+
+impl Weight {
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        let Constant { shape, dtype, bytes } = &self.constant;
+        if self.order.iter().filter(|&&dimension| shape[dimension] > 1).is_sorted() {
+            return Cow::Borrowed(bytes);
+        }
+        let width = dtype.bytes() as usize;
+        let step = |&at: &usize| (shape[at] as usize, elements(&shape[at + 1..]) as usize * width);
+        let mut arranged = Vec::with_capacity(bytes.len());
+        walk(&Vec::from_iter(self.order.iter().map(step)), 0, &mut |at| {
+            arranged.extend(&bytes[at..at + width])
+        });
+        arranged.into()
+    }
+
+    /// The mean and the standard deviation.
+    pub(super) fn moments(&self) -> (f32, f32) {
+        let Constant { dtype, bytes, .. } = &self.constant;
+        let all = bytes.chunks(dtype.bytes() as usize);
+        let sample = Vec::from_iter(all.clone().step_by((all.len() / SAMPLES) | 1).flatten().copied());
+        let sample = Array::from_bytes(*dtype, &sample);
+        let finite = || (0..sample.len()).map(|at| sample.get(at)).filter(|value| value.is_finite());
+        let mean = finite().sum::<f64>() / sample.len() as f64;
+        let variance = finite().map(|value| (value - mean).powi(2)).sum::<f64>() / sample.len() as f64;
+        (mean as f32, variance.sqrt() as f32)
+    }
+}
+
+/// Each step is an extent and a stride.
+fn walk(steps: &[(usize, usize)], start: usize, visit: &mut impl FnMut(usize)) {
+    match steps {
+        [] => visit(start),
+        [(extent, stride), inner @ ..] => (0..*extent).for_each(|at| walk(inner, start + at * stride, visit)),
+    }
+}

@@ -1,0 +1,102 @@
+//! Shares a network's trials among its tasks.
+
+/// The trials that count as one of Ansor's rounds.
+const ROUND: usize = 16;
+/// The rounds over which a task's recent gain is taken.
+const WINDOW: usize = 3;
+/// The weight of that gain, beside the hoped-for one.
+const HINDSIGHT: f64 = 0.2;
+/// A task is hoped to come within this factor of the best rate among those like it.
+const RIVALRY: f64 = 2.0;
+/// A turn costs a new process, so a task that has had many trials gets longer ones.
+const LONGEST_TURN: usize = 8 * ROUND;
+
+pub struct Standing {
+    /// The layers that run it.
+    pub layers: f64,
+    pub operations: f64,
+    /// The time of each trial, which is infinite for a failure.
+    pub trials: Vec<f64>,
+    /// Its best time, or an estimate while it has none.
+    pub seconds: f64,
+    /// The positions of the tasks that are like it.
+    pub similar: Vec<usize>,
+    pub is_exhausted: bool,
+}
+
+/// Ansor's gradient rule: the task whose next round should shorten the network's time most, and the trials of
+/// its turn. An untried task hopes to gain all of its time, so the heaviest come first and need no warm-up.
+pub fn next_turn(tasks: &[Standing]) -> Option<(usize, usize)> {
+    let gain = |task: &Standing| {
+        let (rounds, now) = (1.0 + task.trials.len() as f64 / ROUND as f64, task.seconds);
+        let earlier = task.trials.len().saturating_sub(WINDOW * ROUND).max(1);
+        let before = task.trials.iter().take(earlier).copied().fold(f64::INFINITY, f64::min);
+        let recent = if before.is_finite() { (before - now).max(0.0) / WINDOW as f64 } else { 0.0 };
+        let rivals = task.similar.iter().map(|&other| &tasks[other]).filter(|other| !other.trials.is_empty());
+        let rival = rivals
+            .map(|other| task.operations * other.seconds / other.operations)
+            .fold(f64::INFINITY, f64::min);
+        // A rival's rate is no promise: hope that has had many rounds fades.
+        let hoped = (now / rounds).max((now - RIVALRY * rival) / rounds.sqrt());
+        task.layers * (HINDSIGHT * recent + (1.0 - HINDSIGHT) * hoped)
+    };
+    let open = tasks.iter().enumerate().filter(|(_, task)| !task.is_exhausted).rev();
+    let (chosen, task) = open.max_by(|a, b| gain(a.1).total_cmp(&gain(b.1)))?;
+    Some((chosen, (task.trials.len() / 2).clamp(ROUND, LONGEST_TURN)))
+}
+
+/// A total in whole parts that follow the tasks' shares of the network's time.
+pub fn shares(total: usize, tasks: &[Standing]) -> Vec<usize> {
+    let all: f64 = tasks.iter().map(|task| task.layers * task.seconds).sum();
+    let (mut sofar, mut given) = (0.0, 0);
+    let part = |task: &Standing| {
+        sofar += task.layers * task.seconds;
+        let reached = (total as f64 * sofar / all).round() as usize;
+        reached - std::mem::replace(&mut given, reached)
+    };
+    tasks.iter().map(part).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn task(layers: f64, seconds: f64, trials: usize) -> Standing {
+        let trials = vec![seconds; trials];
+        Standing { layers, operations: 1.0, trials, seconds, similar: Vec::new(), is_exhausted: false }
+    }
+
+    fn chosen(tasks: &[Standing]) -> Option<usize> {
+        next_turn(tasks).map(|(task, _)| task)
+    }
+
+    #[test]
+    fn a_task_weighs_as_much_as_all_its_layers() {
+        assert_eq!(chosen(&[task(1.0, 3.0, 0), task(4.0, 1.0, 0)]), Some(1));
+    }
+
+    #[test]
+    fn a_task_that_still_gains_goes_before_one_that_has_settled() {
+        let mut gaining = task(1.0, 1.0, 64);
+        gaining.trials[..40].fill(2.0);
+        assert_eq!(chosen(&[task(1.0, 1.1, 64), gaining]), Some(1));
+    }
+
+    #[test]
+    fn a_task_that_lags_behind_its_like_goes_first() {
+        let lagging = Standing { similar: vec![2], ..task(1.0, 1.0, 64) };
+        assert_eq!(chosen(&[task(1.0, 1.1, 64), lagging, task(1.0, 0.1, 64)]), Some(1));
+    }
+
+    #[test]
+    fn an_exhausted_task_gets_no_turn() {
+        let spent = || Standing { is_exhausted: true, ..task(1.0, 9.0, 5) };
+        assert_eq!((chosen(&[spent(), task(1.0, 1.0, 5)]), chosen(&[spent()])), (Some(1), None));
+    }
+
+    #[test]
+    fn shares_follow_the_time_and_add_up() {
+        assert_eq!(shares(100, &[task(2.0, 3.0, 0), task(1.0, 3.0, 0), task(1.0, 1.0, 0)]), [60, 30, 10]);
+        assert_eq!(shares(7, &[1.0; 3].map(|seconds| task(1.0, seconds, 0))).iter().sum::<usize>(), 7);
+    }
+}

@@ -1,0 +1,250 @@
+//! The search of a whole network, in which tasks take turns on the devices.
+
+use std::mem::take;
+use std::rc::Rc;
+
+use web_time::Instant;
+
+use super::assembly::Assembly;
+use super::relay::Relay;
+use super::task::Task;
+use crate::graph::Network;
+use crate::hardware::Hardware;
+use crate::learn::SharedModel;
+use crate::record::{Phase, Record, WorkloadId};
+use crate::search::scheduler::{self, Standing};
+use crate::search::statistics::median;
+use crate::search::{Plan, Strategy};
+use crate::space::{Point, Space};
+use crate::tuning::past::Past;
+use crate::tuning::tuner::Tuner;
+use crate::tuning::{Budget, Error, Event, Host, Job, Options, Stop, Subject, TaskReport, Workshop};
+
+/// The tasks whose winners another starts from.
+const SIMILAR: usize = 3;
+
+pub struct Campaign {
+    pub assembly: Assembly,
+    pub hardware: Hardware,
+    pub(super) tasks: Vec<Task>,
+    pub(super) seed: u64,
+    /// Seconds spent choosing candidates, and lowering them.
+    pub(super) overheads: [f64; 2],
+}
+
+impl Campaign {
+    pub fn new(network: Rc<Network>, hardware: &Hardware, seed: u64) -> Result<Campaign, Error> {
+        let assembly = Assembly::new(network.clone(), hardware)?;
+        let task = |(at, space)| {
+            let workload: &Rc<_> = &network.workloads[at];
+            let id = WorkloadId { cold_weights: hardware.cpu().is_some(), ..WorkloadId::of(workload) };
+            Task::new(id, workload, network.layers_of(at).count(), space)
+        };
+        let tasks = assembly.spaces.iter().enumerate().map(task).collect();
+        Ok(Campaign { assembly, hardware: hardware.clone(), tasks, seed, overheads: [0.0; 2] })
+    }
+
+    /// Forgets all trials, and takes up those of a log.
+    pub fn recall(&mut self, history: &[Record], priors: &[Record]) {
+        for (task, space) in self.tasks.iter_mut().zip(&self.assembly.spaces) {
+            let own = |all: &[Record]| {
+                Vec::from_iter(all.iter().filter(|own| own.workload.hash == task.id.hash).cloned())
+            };
+            let past = Past::recall(space, &task.id, &self.hardware, &own(history), &own(priors));
+            (task.suggestions, task.is_exhausted) = (past.suggestions, false);
+            task.update(past.trials, None, space);
+        }
+    }
+
+    pub fn trials(&self) -> usize {
+        self.tasks.iter().map(|task| task.trials.len()).sum()
+    }
+
+    fn raindrops(task: &Task) -> usize {
+        task.trials.iter().filter(|trial| trial.phase == Phase::Raindrop).count()
+    }
+
+    /// Gives turns by the gradient rule until there are this many trials. The paper's raindrops do not count.
+    pub async fn explore(
+        &mut self,
+        strategy: Strategy,
+        (until, deadline): (usize, Option<Instant>),
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Stop, Error> {
+        let apart =
+            if strategy == Strategy::Ansor { self.tasks.iter().map(Campaign::raindrops).sum() } else { 0 };
+        while let left @ 1.. = (until + apart).saturating_sub(self.trials()) {
+            let Some((task, trials)) = scheduler::next_turn(&self.standings()) else {
+                return Ok(Stop::Exhausted);
+            };
+            match self.turn(task, strategy, (trials.min(left), deadline), workshops, host).await? {
+                Stop::Trials | Stop::Exhausted => {}
+                stop => return Ok(stop),
+            }
+        }
+        Ok(Stop::Trials)
+    }
+
+    /// A raindrop for each task, heaviest first, with this many trials in all, shared as the time is.
+    pub async fn descend(
+        &mut self,
+        (total, deadline): (usize, Option<Instant>),
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Stop, Error> {
+        let mut shares = Vec::from_iter(scheduler::shares(total, &self.standings()).into_iter().enumerate());
+        shares.sort_by_key(|&(_, share)| std::cmp::Reverse(share));
+        let mut left = total.saturating_sub(self.tasks.iter().map(Campaign::raindrops).sum());
+        for (task, share) in shares {
+            let (trials, before) =
+                (share.saturating_sub(Campaign::raindrops(&self.tasks[task])).min(left), self.trials());
+            if trials == 0 {
+                continue;
+            }
+            match self.turn(task, Strategy::Droplet, (trials, deadline), workshops, host).await? {
+                Stop::Trials | Stop::Exhausted => left -= self.trials() - before,
+                stop => return Ok(stop),
+            }
+        }
+        Ok(Stop::Trials)
+    }
+
+    async fn turn(
+        &mut self,
+        at: usize,
+        strategy: Strategy,
+        (trials, deadline): (usize, Option<Instant>),
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Stop, Error> {
+        let time = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs_f64());
+        if host.should_stop() || time == Some(0.0) {
+            return Ok(if host.should_stop() { Stop::Requested } else { Stop::Time });
+        }
+        let (trials, start) = (self.tasks[at].trials.len() + trials, Instant::now());
+        let explore = if strategy == Strategy::Droplet { 1 } else { trials };
+        let seed = self.seed ^ ((at as u64) << 48);
+        let plan = Plan {
+            strategy,
+            trials,
+            explore,
+            workers: workshops.len(),
+            suggestions: self.suggestions(at),
+            seed,
+        };
+        let others =
+            self.tasks.iter().enumerate().filter(|(other, task)| *other != at && task.leader.is_some());
+        let others: Vec<_> = others.map(|(_, task)| task.experience()).collect();
+        if !others.is_empty() {
+            let (model, usual) = (SharedModel::train(&others), self.tasks[at].usual.clone());
+            self.assembly.spaces[at].adviser = Some(Box::new(move |own| model.predict(own, &usual)));
+        }
+        self.overheads[0] += start.elapsed().as_secs_f64();
+
+        let stop = self
+            .search(at, &plan, time, workshops, &mut Relay { task: Some(at), trials: self.trials(), host })
+            .await?;
+        self.tasks[at].is_exhausted = stop == Stop::Exhausted;
+        host.report(Event::Tasks { tasks: self.report() });
+        Ok(stop)
+    }
+
+    /// A task's tuner starts afresh from its trials on each turn, just as it does from a log.
+    pub(super) async fn search(
+        &mut self,
+        at: usize,
+        plan: &Plan,
+        time: Option<f64>,
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Stop, Error> {
+        let (Assembly { network, spaces }, task) = (&mut self.assembly, &mut self.tasks[at]);
+        let job = Job {
+            subject: Subject::Workload(network.workloads[at].clone()),
+            text: &network.plan.tasks[at].text,
+            cold_bytes: task.id.cold_weights.then(|| network.weight_bytes()),
+            seed: self.seed,
+        };
+        workshops.iter_mut().try_for_each(|workshop| workshop.turn_to(&job))?;
+        let budget = Budget { trials: plan.trials as u32, explore: plan.explore as u32, exploit: 0 };
+        let options = Options { strategy: Some(plan.strategy), time, ..Options::default() };
+        let mut tuner = Tuner::new(&spaces[at], task.id.clone(), workshops, host, budget, &options);
+        tuner.replay(take(&mut task.trials));
+        let stop = tuner.search(plan).await;
+        let (trials, leader, [searching, lowering]) = tuner.suspend();
+        self.overheads = [self.overheads[0] + searching, self.overheads[1] + lowering];
+        spaces[at].adviser = None;
+        task.update(trials, leader, &spaces[at]);
+        stop
+    }
+
+    /// The likest first.
+    fn similar(&self, at: usize) -> Vec<usize> {
+        let tried = (0..self.tasks.len()).filter(|&other| other != at && self.tasks[other].leader.is_some());
+        let mut similar: Vec<_> =
+            tried.filter_map(|other| Some((self.tasks[at].distance(&self.tasks[other])?, other))).collect();
+        similar.sort_by(|a, b| a.0.total_cmp(&b.0));
+        similar.into_iter().take(SIMILAR).map(|(_, other)| other).collect()
+    }
+
+    fn suggestions(&self, at: usize) -> Vec<Point> {
+        let (spaces, mut points) = (&self.assembly.spaces, self.tasks[at].suggestions.clone());
+        for other in self.similar(at) {
+            let borrowed = self.tasks[other]
+                .winner()
+                .map(|winner| spaces[at].nearest(&spaces[other].parameters(&winner.point)));
+            points.extend(borrowed.filter(|point| spaces[at].describe(point).is_some()));
+        }
+        points
+    }
+
+    /// Of each task's default and of its winner. One that is untried gets the formula's, scaled as the others' were.
+    fn seconds(&self) -> Vec<[f64; 2]> {
+        let guessed = |task: &Task| libm::exp(task.usual.guess.into());
+        let measured = |task: &Task| task.default_outcome()?.seconds();
+        let scales: Vec<_> =
+            self.tasks.iter().filter_map(|task| Some(measured(task)? / guessed(task))).collect();
+        let scale = if scales.is_empty() { 1e-9 } else { median(&scales) };
+        let both = |task: &Task| {
+            let before = measured(task).unwrap_or(scale * guessed(task));
+            [before, task.winner().and_then(|winner| winner.outcome.seconds()).unwrap_or(before)]
+        };
+        self.tasks.iter().map(both).collect()
+    }
+
+    fn standings(&self) -> Vec<Standing> {
+        let standing = |(at, (task, [_, seconds])): (usize, (&Task, [f64; 2]))| Standing {
+            layers: task.layers as f64,
+            operations: task.operations,
+            trials: task.times(),
+            seconds,
+            similar: if task.trials.is_empty() { Vec::new() } else { self.similar(at) },
+            is_exhausted: task.is_exhausted,
+        };
+        self.tasks.iter().zip(self.seconds()).enumerate().map(standing).collect()
+    }
+
+    pub fn report(&self) -> Vec<TaskReport> {
+        let network = &self.assembly.network;
+        let report = |(at, (task, [default_seconds, seconds])): (usize, (&Task, [f64; 2]))| TaskReport {
+            operators: network.plan.tasks[at].operators.clone(),
+            signature: task.id.signature.clone(),
+            layers: network.layers_of(at).map(|layer| layer.name.clone()).collect(),
+            operations: task.operations,
+            trials: task.trials.len() as u32,
+            default_seconds,
+            seconds,
+            measured: task.leader.is_some(),
+        };
+        self.tasks.iter().zip(self.seconds()).enumerate().map(report).collect()
+    }
+
+    /// The best so far of each task, which is its default until it has had a trial.
+    pub fn winners(&self) -> Vec<Point> {
+        let winner = |(task, space): (&Task, &dyn Space)| {
+            task.winner().map_or(space.default_point(), |won| won.point.clone())
+        };
+        self.tasks.iter().zip(&self.assembly.spaces).map(|(task, space)| winner((task, space))).collect()
+    }
+}

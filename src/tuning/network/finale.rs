@@ -1,0 +1,181 @@
+//! The end of a network's tuning: what had no trial is checked, and the whole is timed beside its default.
+
+use std::collections::BTreeMap;
+
+use web_time::Instant;
+
+use super::campaign::Campaign;
+use super::relay::Relay;
+use super::task::Task;
+use crate::program::Program;
+use crate::record::{Failure, FailureKind, Outcome, Verdict};
+use crate::search::statistics::{median, spread};
+use crate::search::{Plan, Strategy};
+use crate::space::{Point, Space};
+use crate::tuning::{Best, Error, Event, Host, Job, Speedup, Stop, Subject, Tuned, Workshop};
+
+/// The most rounds of a race, the seconds after which it begins no more, and the least that it has.
+const ROUNDS: usize = 21;
+const SECONDS: f64 = 10.0;
+const LEAST_ROUNDS: usize = 3;
+
+/// A whole network's verdict, and its time in each round.
+pub type Showing = Result<(Verdict, Vec<f64>), Failure>;
+
+impl Campaign {
+    pub async fn conclude(
+        mut self,
+        mut stop: Stop,
+        resumed: usize,
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Tuned, Error> {
+        host.report(Event::Stopped { reason: stop, message: stop.to_string() });
+        let (trials, mut failures) = (self.trials() as u32, BTreeMap::new());
+        for failure in
+            self.tasks.iter().flat_map(|task| &task.trials).filter_map(|trial| trial.outcome.failure())
+        {
+            *failures.entry(failure.kind).or_default() += 1;
+        }
+        let counts: Vec<_> = self.tasks.iter().map(|task| task.trials.len() as u32).collect();
+        if stop != Stop::DeviceLost && self.try_the_untried(workshops, host).await? == Stop::DeviceLost {
+            stop = Stop::DeviceLost;
+        }
+        let broken = self
+            .tasks
+            .iter()
+            .filter(|task| task.leader.is_none())
+            .filter_map(|task| task.default_outcome()?.failure());
+        if let Some(first) = broken.into_iter().find(|failure| failure.kind != FailureKind::DeviceLost) {
+            return Err(Error::NothingWorks { trials, stop, first: first.clone() });
+        }
+        let mut tasks = self.report();
+        tasks.iter_mut().zip(counts).for_each(|(task, trials)| task.trials = trials);
+        host.report(Event::Tasks { tasks: tasks.clone() });
+
+        let mut entrants = vec![self.working_defaults(), self.winners()];
+        entrants.dedup();
+        let mut programs: Vec<_> =
+            entrants.iter().map(|points| self.assembly.program(points)).collect::<Result<_, _>>()?;
+        let showings =
+            if stop == Stop::DeviceLost { Vec::new() } else { self.race(&programs, workshops, host).await? };
+        let (chosen, samples) =
+            choose(&showings, host).map_err(|first| Error::NothingWorks { trials, stop, first })?;
+        let default = showings.first().and_then(|showing| showing.as_ref().ok()).map(|(_, samples)| samples);
+        let is_checked = |task: &Task| {
+            task.winner()
+                .is_some_and(|won| matches!(won.outcome, Outcome::Timed { verdict: Verdict::Passed, .. }))
+        };
+        let summed = || tasks.iter().map(|task| task.seconds * task.layers.len() as f64).sum();
+        let program = programs.swap_remove(chosen.unwrap_or(programs.len() - 1));
+        Ok(Tuned {
+            trials,
+            resumed: resumed as u32,
+            stop: if chosen.is_some() { stop } else { Stop::DeviceLost },
+            workload: Subject::Network(self.assembly.network.clone()).id(),
+            best: Best {
+                seconds: chosen.map_or_else(summed, |_| median(samples)),
+                spread: chosen.map_or(0.0, |_| spread(samples)),
+                samples: samples.len() as u32,
+                parameters: program.schedule.clone(),
+                sketch: "network".into(),
+                verdict: if self.tasks.iter().all(is_checked) { Verdict::Passed } else { Verdict::Unchecked },
+            },
+            default_seconds: default.map(|default| median(default)),
+            speedup: default.map(|default| Speedup::of(default, samples)),
+            hardware: self.hardware,
+            program,
+            failures,
+            search_seconds: self.overheads[0],
+            lowering_seconds: self.overheads[1],
+            tasks,
+        })
+    }
+
+    /// As for a kernel with no trials, the default is checked and timed, but that is no trial.
+    async fn try_the_untried(
+        &mut self,
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Stop, Error> {
+        let plan = Plan {
+            strategy: Strategy::Random,
+            trials: 1,
+            explore: 1,
+            workers: 1,
+            suggestions: Vec::new(),
+            seed: 0,
+        };
+        for at in 0..self.tasks.len() {
+            if self.tasks[at].trials.is_empty() && !host.should_stop() {
+                let relay = &mut Relay { host: &mut *host, task: None, trials: 0 };
+                if self.search(at, &plan, None, &mut workshops[..1], relay).await? == Stop::DeviceLost {
+                    return Ok(Stop::DeviceLost);
+                }
+            }
+        }
+        Ok(Stop::Trials)
+    }
+
+    fn working_defaults(&self) -> Vec<Point> {
+        let mut points = self.winners();
+        for ((point, task), space) in points.iter_mut().zip(&self.tasks).zip(&self.assembly.spaces) {
+            if task.default_outcome().is_none_or(|outcome| outcome.failure().is_none()) {
+                *point = space.default_point();
+            }
+        }
+        points
+    }
+
+    /// Times whole networks in turns, end to end. Each must give the results of the first that works.
+    pub async fn race(
+        &self,
+        programs: &[Program],
+        workshops: &mut [impl Workshop],
+        host: &impl Host,
+    ) -> Result<Vec<Showing>, Error> {
+        let (workshop, subject) = (&mut workshops[0], Subject::Network(self.assembly.network.clone()));
+        workshop.turn_to(&Job { subject, text: "", cold_bytes: None, seed: self.seed })?;
+        // A failure here shows again as each is loaded.
+        _ = workshop.anticipate(&Vec::from_iter(programs)).await;
+        let mut field = Vec::new();
+        for program in programs {
+            let entered = async {
+                let mut kernel = workshop.load(program, None).await?;
+                Ok((workshop.check(&mut kernel).await?, kernel, Vec::new()))
+            };
+            field.push(entered.await);
+        }
+        let start = Instant::now();
+        let goes_on = |&round: &usize| {
+            round < LEAST_ROUNDS || (start.elapsed().as_secs_f64() < SECONDS && !host.should_stop())
+        };
+        for round in (0..ROUNDS).take_while(goes_on) {
+            for at in (0..field.len()).map(|turn| (turn + round) % programs.len()) {
+                let Ok((_, kernel, samples)) = &mut field[at] else { continue };
+                match workshop.time(kernel).await {
+                    Ok(seconds) => samples.push(seconds),
+                    Err(failure) => field[at] = Err(failure),
+                }
+            }
+        }
+        Ok(field.into_iter().map(|entrant| entrant.map(|(verdict, _, samples)| (verdict, samples))).collect())
+    }
+}
+
+/// The faster of those that work, with its samples. There is none if the device was lost.
+fn choose<'a>(showings: &'a [Showing], host: &mut impl Host) -> Result<(Option<usize>, &'a [f64]), Failure> {
+    let mut failures = showings.iter().filter_map(|showing| showing.as_ref().err());
+    for failure in failures.clone() {
+        host.report(Event::Warning { message: format!("a program for the whole network failed: {failure}") });
+    }
+    let working =
+        showings.iter().enumerate().filter_map(|(at, showing)| Some((at, &showing.as_ref().ok()?.1)));
+    match working.min_by(|a, b| median(a.1).total_cmp(&median(b.1))) {
+        Some((at, samples)) => Ok((Some(at), samples)),
+        None => failures
+            .find(|failure| failure.kind != FailureKind::DeviceLost)
+            .cloned()
+            .map_or(Ok((None, &[])), Err),
+    }
+}

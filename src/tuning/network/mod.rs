@@ -1,0 +1,56 @@
+//! Tunes a whole network: its tasks share one budget, and their winners become one program.
+
+mod assembly;
+mod campaign;
+mod finale;
+mod memory;
+mod rehearsal;
+mod relay;
+mod task;
+
+pub use assembly::Assembly;
+pub use campaign::Campaign;
+pub use rehearsal::Rehearsal;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use web_time::Instant;
+
+use super::{Error, Event, Host, Options, Stop, Strategy, Tuned, Workshop};
+use crate::graph::Network;
+use crate::record::Record;
+
+pub(super) async fn tune(
+    network: Rc<Network>,
+    workshops: &mut [impl Workshop],
+    options: &Options,
+    history: &[Record],
+    host: &mut impl Host,
+) -> Result<Tuned, Error> {
+    options.validate()?;
+    history.iter().chain(&options.priors).try_for_each(Record::validate).map_err(Error::History)?;
+    let (start, hardware) = (Instant::now(), workshops[0].hardware().clone());
+    let budget = options.budget_of_network(network.workloads.len() as u32)?;
+    host.report(Event::Started { hardware: hardware.clone(), budget });
+    let mut campaign = Campaign::new(network, &hardware, options.seed)?;
+    if budget.trials > 0 {
+        campaign.recall(history, &options.priors);
+    }
+    let resumed = campaign.trials();
+    host.report(Event::Tasks { tasks: campaign.report() });
+
+    // Under a time limit the storm has the same share of the time as of the trials.
+    let deadline = |share: f64| start.checked_add(Duration::try_from_secs_f64(options.time? * share).ok()?);
+    let storm =
+        (budget.explore as usize, deadline(f64::from(budget.explore) / f64::from(budget.trials.max(1))));
+    let mut stop = match options.strategy() {
+        Strategy::Droplet => Stop::Trials,
+        Strategy::Dpansor => campaign.explore(Strategy::Ansor, storm, workshops, host).await?,
+        strategy => campaign.explore(strategy, storm, workshops, host).await?,
+    };
+    if budget.exploit > 0 && !matches!(stop, Stop::Requested | Stop::DeviceLost) {
+        stop = campaign.descend((budget.exploit as usize, deadline(1.0)), workshops, host).await?;
+    }
+    campaign.conclude(stop, resumed, workshops, host).await
+}

@@ -1,0 +1,20 @@
+//! A tensor that lies within a larger buffer, as a part of a concatenation does.
+
+use serde::{Deserialize, Serialize};
+
+/// Its elements come in runs, which are `pitch` apart and begin at `offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Window {
+    pub run: i64,
+    pub pitch: i64,
+    pub offset: i64,
+}
+
+impl Window {
+    /// The elements of the larger buffer. `None` unless a run is some last dimensions of the shape, and fits.
+    pub fn span(self, shape: &[i64]) -> Option<i64> {
+        let outer = (0..=shape.len()).find(|&outer| shape[outer..].iter().product::<i64>() == self.run)?;
+        let fits = self.offset >= 0 && self.offset.checked_add(self.run)? <= self.pitch;
+        shape[..outer].iter().product::<i64>().checked_mul(self.pitch).filter(|_| fits)
+    }
+}
