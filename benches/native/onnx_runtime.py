@@ -1,14 +1,17 @@
 """ONNX Runtime, with all its graph optimisations, pinned threads and bound buffers."""
 
 import os
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from contender import CORES, Contender, Ready
+from models import Model
 from onnx_graphs import Graph, graphs
-from problems import Problem, aligned
+from problems import Array, Problem, aligned
 
 
 def onnx_runtime(problem: Problem) -> dict[str, Contender]:
@@ -16,24 +19,34 @@ def onnx_runtime(problem: Problem) -> dict[str, Contender]:
 
 
 def session(problem: Problem, name: str) -> Ready:
+    graph = graphs(problem)[name]
+    run, output = bound(model(graph), {tensor: aligned(array) for tensor, array in graph.inputs.items()})
+    return Ready(run, lambda: graph.reorder(output))
+
+
+def whole(network: Model) -> Ready:
+    run, output = bound(network.path.read_bytes(), network.inputs)
+    return Ready(run, lambda: output)
+
+
+def bound(file: bytes, inputs: dict[str, Any]) -> tuple[Callable[[], None], Array]:
     # Imported late, so that no other contender's process has its threads.
     import onnxruntime
 
-    graph, options = graphs(problem)[name], onnxruntime.SessionOptions()
+    options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = len(CORES), 4
     if len(CORES) > 1:
         others = ";".join(str(core + 1) for core in CORES[1:])
         options.add_session_config_entry("session.intra_op_thread_affinities", others)
-    runner = onnxruntime.InferenceSession(model(graph), options, providers=["CPUExecutionProvider"])
+    runner = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     os.sched_setaffinity(0, CORES[:1])
 
-    inputs = {tensor: aligned(array) for tensor, array in graph.inputs.items()}
-    output, binding = aligned(runner.run(["out"], inputs)[0]), runner.io_binding()
+    output, binding = aligned(runner.run(None, inputs)[0]), runner.io_binding()
     for tensor, array in inputs.items():
         binding.bind_cpu_input(tensor, array)
-    binding.bind_output("out", "cpu", 0, np.float32, output.shape, output.ctypes.data)
-    return Ready(lambda: runner.run_with_iobinding(binding), lambda: graph.reorder(output))
+    binding.bind_output(runner.get_outputs()[0].name, "cpu", 0, np.float32, output.shape, output.ctypes.data)
+    return lambda: (runner.run_with_iobinding(binding), inputs)[0], output
 
 
 def model(graph: Graph) -> bytes:

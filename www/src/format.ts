@@ -46,3 +46,6 @@ export const messageOf = (error: unknown) => (error instanceof Error ? error.mes
 /** The engine's messages are lower-case clauses. */
 export const sentence = (clause: string) =>
   `${clause.charAt(0).toUpperCase()}${clause.slice(1).replace(/\.$/, "")}.`;
+
+/** As in 4:05. */
+export const clock = (seconds: number) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;

@@ -5,5 +5,6 @@ import "./styles/controls.css";
 import "./styles/layout.css";
 import "./styles/setup.css";
 import "./styles/run.css";
+import "./styles/network.css";
 
 render(<App />, document.getElementById("app") ?? document.body);

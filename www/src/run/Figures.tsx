@@ -30,7 +30,7 @@ export function Figures({ run }: { run: Run }) {
   );
 }
 
-function Measured({ result, operations }: { result: TuneResult; operations: number }) {
+export function Measured({ result, operations }: { result: TuneResult; operations: number }) {
   const { best, speedup, hardware } = result;
   const notes = [
     operations > 0 && `${work(operations / best.seconds)}/s`,
@@ -90,7 +90,7 @@ interface FigureProps {
   children: ComponentChildren;
 }
 
-function Figure({ label, value, suffix, provisional, children }: FigureProps) {
+export function Figure({ label, value, suffix, provisional, children }: FigureProps) {
   return (
     <figure class="figure" aria-label={label}>
       <figcaption>

@@ -10,6 +10,7 @@ import { Figures } from "./Figures.js";
 import { Introduction } from "./Introduction.js";
 import { canResume, type Run, type SavedRun } from "./run.js";
 import { Status } from "./Status.js";
+import { logOf } from "./store.js";
 import { TrialChart } from "./TrialChart.js";
 import type { Runs } from "./use-runs.js";
 
@@ -83,7 +84,7 @@ function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware
       {!live && run.trials.length > 0 && (
         <button
           type="button"
-          onClick={() => downloadLog(run).catch(runs.warnOf("the log could not be read"))}
+          onClick={() => downloadLog(run.name, logOf(run)).catch(runs.warnOf("the log could not be read"))}
         >
           Download log
         </button>

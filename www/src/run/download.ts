@@ -1,18 +1,20 @@
-import { strToU8, zipSync } from "fflate";
-import { type RecordingFormat, recording, type TuneResult } from "stormdrop";
+import { strToU8, type Zippable, zipSync } from "fflate";
+import { type Log, type RecordingFormat, recording, type TuneResult } from "stormdrop";
 import type { SavedRun } from "./run.js";
 import { logOf } from "./store.js";
 
-export function downloadKernel(name: string, { files }: TuneResult) {
-  const entries = Object.entries(files).map(([file, text]) => [file, strToU8(text)]);
+export function downloadKernel(name: string, { files, weights }: TuneResult) {
+  const entries: [string, Zippable[string]][] = Object.entries(files).map(([file, text]) => [file, strToU8(text)]);
+  // Weights hardly compress, and trying takes many seconds.
+  if (weights) entries.push(["weights.bin", [weights, { level: 0 }]]);
   offer(new File([zipSync(Object.fromEntries(entries))], `${name}.zip`, { type: "application/zip" }));
 }
 
 /** As JSON Lines, which the command line takes for `--log` and `--prior`. */
-export async function downloadLog(run: SavedRun) {
-  const records = await logOf(run).read();
+export async function downloadLog(name: string, log: Log) {
+  const records = await log.read();
   const lines = records.map((record) => `${JSON.stringify(record)}\n`);
-  offer(new File(lines, `${run.name}.jsonl`, { type: "application/jsonl" }));
+  offer(new File(lines, `${name}.jsonl`, { type: "application/jsonl" }));
 }
 
 export async function downloadRecording(run: SavedRun, format: RecordingFormat) {

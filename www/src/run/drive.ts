@@ -6,7 +6,7 @@ import { advance, type Run } from "./run.js";
 import { logOf, saveRun } from "./store.js";
 
 /** Drawing competes with the kernels for the device, and a resumed log brings thousands of events at once. */
-const SHOW_EVERY_MS = 250;
+export const SHOW_EVERY_MS = 250;
 
 interface Watcher {
   signal: AbortSignal;
@@ -55,7 +55,7 @@ export async function drive(
 }
 
 /** Two tabs tuning at once would spoil each other's times, and could write to the same log. */
-function alone<T>(work: () => Promise<T>): Promise<T> {
+export function alone<T>(work: () => Promise<T>): Promise<T> {
   return navigator.locks.request("stormdrop.tuning", { ifAvailable: true }, (lock) => {
     if (!lock) throw new Error("another tab is tuning on this device; stop it or let it finish, then resume");
     return work();

@@ -1,6 +1,6 @@
 import { useRef } from "preact/hooks";
 
-export function FilePicker({ onPick }: { onPick(files: File[]): void }) {
+export function FilePicker({ title, onPick }: { title: string; onPick(files: File[]): void }) {
   const input = useRef<HTMLInputElement>(null);
   function pick({ currentTarget }: { currentTarget: HTMLInputElement }) {
     onPick([...(currentTarget.files ?? [])]);
@@ -11,7 +11,7 @@ export function FilePicker({ onPick }: { onPick(files: File[]): void }) {
     <>
       <button
         type="button"
-        title="A workload, a template with its files, or a recording"
+        title={title}
         onClick={() => input.current?.click()}
       >
         Open…

@@ -1,0 +1,80 @@
+"""Whole models to race on: an ONNX file with every weight and dimension settled, its inputs, and its output."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+SIZES = {"batch_size": 1, "sequence_length": 128}
+# Below the vocabulary of any tokeniser.
+TOKENS = 20000
+
+
+@dataclass
+class Model:
+    name: str
+    path: Path
+    inputs: dict[str, Any]
+    # By ONNX Runtime, with no optimisation.
+    expected: Any
+    # How far another input moves the output, as a share of its scale.
+    sensitivity: float
+
+
+def prepare(source: Path, folder: Path) -> Model:
+    """Also writes the inputs and the output as JSON, for the race in the browser."""
+    import onnxruntime
+
+    path = folder / source.name
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        onnx.save(settled(source), path)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session, rng = onnxruntime.InferenceSession(path, options), np.random.default_rng(1)
+    inputs, others = ({port.name: draw(port, rng) for port in session.get_inputs()} for _ in range(2))
+    expected, other = (session.run(None, feeds)[0] for feeds in [inputs, others])
+    described = {"inputs": {name: as_json(array) for name, array in inputs.items()}, "expected": as_json(expected)}
+    path.with_suffix(".json").write_text(json.dumps(described))
+    return Model(source.stem, path, inputs, expected, float(np.abs(expected - other).max() / np.abs(expected).max()))
+
+
+def as_json(array: Any) -> dict[str, Any]:
+    return {"type": str(array.dtype), "shape": array.shape, "values": array.ravel().tolist()}
+
+
+def draw(port: Any, rng: np.random.Generator) -> Any:
+    if "float" in port.type:
+        return rng.standard_normal(port.shape, np.float32)
+    if "mask" in port.name:
+        return np.broadcast_to(np.arange(port.shape[-1]) < 0.9 * port.shape[-1], port.shape).astype(np.int64)
+    return rng.integers(0, 2 if "type" in port.name else TOKENS, port.shape)
+
+
+def settled(source: Path) -> Any:
+    model = onnx.load(source, load_external_data=False)
+    graph, rng = model.graph, np.random.default_rng(0)
+    for port in [*graph.input, *graph.output]:
+        for dimension in port.type.tensor_type.shape.dim:
+            dimension.dim_value = dimension.dim_value or SIZES[dimension.dim_param]
+    readers = {name: (node, at) for node in reversed(graph.node) for at, name in enumerate(node.input)}
+    for tensor in graph.initializer:
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            values = random_weight(tensor.name, tuple(tensor.dims), readers, rng)
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float32), tensor.name))
+    return model
+
+
+def random_weight(name: str, shape: tuple[int, ...], readers: dict[str, Any], rng: np.random.Generator) -> Any:
+    """He's initialisation, with residual branches damped, which keeps the variance from layer to layer."""
+    node, position = readers[name]
+    noise = rng.standard_normal(shape, np.float32)
+    if len(shape) == 1:
+        return 0.05 * noise + (node.op_type == "BatchNormalization" and position in (1, 4))
+    follower = readers[node.output[0]][0].op_type if node.output[0] in readers else ""
+    gain = {"Add": 0.3, "Conv": 1.0}.get(follower, 2.0)
+    return noise * np.float32(np.sqrt(gain / np.prod(shape[1:])))

@@ -1,0 +1,117 @@
+"""Tunes whole networks on the CPU, and races their exports against ONNX Runtime, PyTorch and TensorFlow.
+
+Needs Linux, `cargo build --release` and requirements.txt; a framework that is not installed is left out. A graph
+without its weights gets random ones. A finished tuning is reused, so use a new --logs after changing Stormdrop.
+"""
+
+import argparse
+import ctypes
+import json
+import statistics
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import exported
+import frameworks
+import models
+import onnx_runtime
+from contender import Contender, Ready
+from models import Model
+from problems import aligned
+from race import race
+from report import TUNED, UNTUNED, Row, table
+
+LIBRARIES = ["ONNX Runtime", "PyTorch", "TensorFlow"]
+# Of the output's largest magnitude.
+TOLERANCE = 1e-3
+
+
+def tuned(model: Model, folder: Path, options: list[str]) -> Path:
+    if not (folder / "weights.bin").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "progress.txt").open("a") as progress:
+            command = [str(exported.BINARY), "tune", str(model.path), *options, f"--log={folder}/log.jsonl"]
+            subprocess.run([*command, f"--out={folder}"], stdout=progress, stderr=progress, check=True)
+    return folder
+
+
+def export(model: Model, folder: Path) -> Ready:
+    manifest = json.loads((folder / "manifest.json").read_text())
+    library = exported.compiled(folder / "kernel.c", manifest["cflags"], folder / "kernel.so")
+    library.kernel_load.restype = ctypes.c_void_p
+    state = ctypes.c_void_p(library.kernel_load(bytes(folder / "weights.bin")))
+    resident = [aligned(x) if x.dtype == np.float32 else x.astype(np.int32) for x in model.inputs.values()]
+    output = aligned(np.zeros(model.expected.shape))
+    inputs, outputs = exported.pointers(resident), exported.pointers([output])
+    return Ready(lambda: (library.kernel_run(state, inputs, outputs), resident), lambda: output, tolerance=TOLERANCE)
+
+
+def measure(model: Model, arguments: argparse.Namespace) -> Row:
+    folder, search = arguments.logs / model.name, [f"--time={arguments.time}", f"--seed={arguments.seed}"]
+    untuned = tuned(model, folder / "cpu-untuned", ["--device=cpu", "--trials=0"])
+    best = tuned(model, folder / f"cpu-{arguments.time}-seed{arguments.seed}", ["--device=cpu", *search])
+    contenders: dict[str, Contender] = {
+        TUNED: partial(export, model, best),
+        UNTUNED: partial(export, model, untuned),
+        "ONNX Runtime: all": partial(onnx_runtime.whole, model),
+        "PyTorch: eager": partial(frameworks.pytorch, model, False),
+        "PyTorch: traced": partial(frameworks.pytorch, model, True),
+        "TensorFlow: graph": partial(frameworks.tensorflow, model),
+    }
+    return Row(model.name, {}, {}, race(contenders, model.expected, arguments.rounds))
+
+
+def speeds(rows: list[Row]) -> str:
+    def fastest(row: Row, library: str) -> str | None:
+        own = [name for name in row.samples() if name.startswith(library)]
+        return max(own, key=lambda name: row.lead(name, TUNED), default=None)
+
+    def leads(row: Row) -> list[float]:
+        theirs = [fastest(row, library) for library in LIBRARIES]
+        ours = [(UNTUNED, theirs[0]), *((TUNED, name) for name in theirs)]
+        return [row.lead(one, other) if other else float("nan") for one, other in ours]
+
+    cells = [[row.workload, row.time(TUNED), *(f"{lead:.2f}×" for lead in leads(row))] for row in rows]
+    means = [f"**{statistics.geometric_mean(column):.2f}×**" for column in zip(*map(leads, rows), strict=True)]
+    head = ["Model", "Tuned ms", "Untuned, over ONNX Runtime", *(f"Tuned, over {name}" for name in LIBRARIES)]
+    outs = [(row, name, why) for row in rows for name, why in row.outcomes.items() if isinstance(why, str)]
+    notes = "".join(f"\nOut of {row.workload}: {name} ({why})" for row, name, why in outs)
+    return table(head, [*cells, ["Geometric mean", "", *means]]) + notes
+
+
+def check(model: Model, arguments: argparse.Namespace) -> bool:
+    """Runs the untuned export with `stormdrop run`."""
+    options = [f"--device={arguments.check}", "--trials=0"]
+    folder = tuned(model, arguments.logs / model.name / f"{arguments.check}-untuned", options)
+    for name, array in model.inputs.items():
+        np.save(folder / f"{name}.npy", array)
+    inputs = [f"--input={name}={folder / name}.npy" for name in model.inputs]
+    command = [str(exported.BINARY), "run", str(folder), *inputs, f"--out={folder}/outputs"]
+    subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
+    scale = np.abs(model.expected).max()
+    error = np.abs(np.load(next((folder / "outputs").iterdir())) - model.expected).max() / scale
+    print(f"{model.name}: off by {error:.1e} of {scale:.2g}; another input moves it {model.sensitivity:.1e}", flush=True)
+    return bool(error <= TOLERANCE)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.onnx")
+    parser.add_argument("--check", metavar="DEVICE", help="only compares outputs with ONNX Runtime's, on any device")
+    parser.add_argument("--time", default="20m", help="of each tuning")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--logs", type=Path, default=Path(__file__).with_name("logs") / "networks")
+    arguments = parser.parse_args()
+    prepared = (models.prepare(path, arguments.logs) for path in arguments.models)
+    if not arguments.check:
+        print(speeds([measure(model, arguments) for model in prepared]))
+    elif wrong := [model.name for model in prepared if not check(model, arguments)]:
+        raise SystemExit(f"wrong outputs: {', '.join(wrong)}")
+
+
+if __name__ == "__main__":
+    main()

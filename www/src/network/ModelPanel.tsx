@@ -1,0 +1,102 @@
+import type { ComponentChildren } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { networks, type Summary } from "stormdrop";
+import { count, work } from "../format.js";
+import { FilePicker } from "../setup/FilePicker.js";
+import { Notice } from "../ui/Notice.js";
+import { NumberField } from "../ui/NumberField.js";
+import type { Model } from "./use-model.js";
+import type { Tuner } from "./use-tuning.js";
+
+const USUAL_MINUTES = 5;
+
+interface Props {
+  model: Model;
+  canTune: boolean;
+  onTune: Tuner["start"];
+  /** The choice of device. */
+  children: ComponentChildren;
+}
+
+export function ModelPanel({ model, canTune, onTune, children }: Props) {
+  const { source, sizes, summary, error } = model;
+  const [names, setNames] = useState<string[]>([]);
+  const [minutes, setMinutes] = useState(USUAL_MINUTES);
+  const isBuiltIn = typeof source.workload === "string";
+  // If this fails, so does the analysis, which says why.
+  useEffect(() => void networks().then(setNames, () => {}), []);
+
+  function submit(event: Event) {
+    event.preventDefault();
+    void onTune(source, sizes, 60 * minutes);
+  }
+
+  return (
+    <form class="card setup" onSubmit={submit}>
+      <section>
+        <div class="heading">
+          <h2>Model</h2>
+          <div class="actions">
+            <select
+              aria-label="Network"
+              value={isBuiltIn ? source.name : ""}
+              onChange={({ currentTarget: { value } }) => model.choose({ name: value, workload: value, files: {} })}
+            >
+              {!isBuiltIn && <option value="">{source.name}</option>}
+              {names.map((name) => (
+                <option key={name} value={name}>
+                  {name}
+                </option>
+              ))}
+            </select>
+            <FilePicker title="An ONNX model, with any files of external data" onPick={model.open} />
+          </div>
+        </div>
+        {error && (
+          <p class="mistake" role="alert">
+            {error}
+          </p>
+        )}
+        {summary ? <Facts summary={summary} /> : !error && <p class="hint">Importing…</p>}
+        <p class="hint">Drop an .onnx file on the page, with any external data. It stays in this browser.</p>
+      </section>
+      {Object.keys(sizes).length > 0 && (
+        <section>
+          <h2>Dimensions</h2>
+          <div class="search-options">
+            {Object.entries(sizes).map(([name, size]) => (
+              <NumberField key={name} label={name} value={size} min={1} onChange={(size) => model.resize(name, size)} />
+            ))}
+          </div>
+        </section>
+      )}
+      {children}
+      <section>
+        <h2>Search</h2>
+        <div class="search-options">
+          <NumberField label="Minutes" value={minutes} min={1} max={24 * 60} onChange={setMinutes} />
+        </div>
+        <button type="submit" class="primary tune" disabled={!canTune || !summary}>
+          Tune
+        </button>
+      </section>
+    </form>
+  );
+}
+
+function Facts({ summary: { signature, tasks, operations, randomWeights } }: { summary: Summary }) {
+  const layers = tasks.reduce((all, task) => all + task.layers.length, 0);
+  return (
+    <>
+      <samp>{signature}</samp>
+      <p>
+        {count(layers, "layer")} in {count(tasks.length, "task")}, {work(operations)}
+      </p>
+      {randomWeights > 0 && (
+        <Notice tone="caution" title="Its weights are random.">
+          {count(randomWeights, "weight")} came without values. Its speed is real, and its outputs mean nothing.
+        </Notice>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,127 @@
+import { useState } from "preact/hooks";
+import type { TaskReport } from "stormdrop";
+import { clock, count, messageOf, ratio, sentence, time, whole } from "../format.js";
+import { downloadKernel, downloadLog } from "../run/download.js";
+import { Figure, Measured } from "../run/Figures.js";
+import { Notice } from "../ui/Notice.js";
+import { Layers } from "./Layers.js";
+import type { Model } from "./use-model.js";
+import { log, type Tuner, type Tuning } from "./use-tuning.js";
+
+type Line = [tone: string, title: string, detail: string];
+
+const stages: Record<Tuning["stage"], Line> = {
+  starting: ["idle", "Starting", "Working out each task's default schedule."],
+  searching: ["storm", "Tuning", "Each turn goes to the task that should gain most. Stop at any time for a whole model."],
+  stopping: ["idle", "Stopping", "Waiting for the trial in flight."],
+  measuring: ["idle", "Finishing", "Checking the other layers, then timing the whole model beside its default."],
+  ended: ["good", "Done", "Tune again to go on from these trials, which stay in this browser."],
+};
+
+export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
+  const [trouble, setTrouble] = useState<string>();
+  const isOfModel = tuner.tuning?.source === model.source && JSON.stringify(tuner.tuning.sizes) === JSON.stringify(model.sizes);
+  const tuning = tuner.busy || isOfModel ? tuner.tuning : undefined;
+  const summary = tuning && !isOfModel ? undefined : model.summary;
+  const { name } = tuning?.source ?? model.source;
+  const { result } = tuning ?? {};
+  const warnOf = (error: unknown) => setTrouble(`the log could not be used (${messageOf(error)})`);
+  const warning = trouble ?? tuning?.warning;
+
+  function forget() {
+    if (confirm("Delete the trials of every network that was tuned in this browser?")) log.clear().catch(warnOf);
+  }
+
+  return (
+    <div class="results">
+      {warning && (
+        <Notice tone="caution" title="Note.">
+          {sentence(warning)}
+        </Notice>
+      )}
+      <section class="card run" aria-label="Network">
+        <div class="heading">
+          <h2>{name}</h2>
+          <div class="actions">
+            {tuner.busy && (
+              <button type="button" disabled={tuning?.stage === "stopping"} onClick={tuner.stop}>
+                Stop
+              </button>
+            )}
+            {tuning?.stage === "ended" && (
+              <>
+                <button type="button" onClick={forget}>
+                  Delete trials
+                </button>
+                <button type="button" onClick={() => downloadLog("networks", log).catch(warnOf)}>
+                  Download log
+                </button>
+              </>
+            )}
+            {result && (
+              <button type="button" class="primary" onClick={() => downloadKernel(name, result)}>
+                Download model
+              </button>
+            )}
+          </div>
+        </div>
+        {tuning && <Progress tuning={tuning} operations={summary?.operations ?? 0} />}
+        <Layers planned={summary?.tasks ?? []} reports={tuning?.tasks ?? []} active={tuning?.active} />
+      </section>
+    </div>
+  );
+}
+
+function Progress({ tuning, operations }: { tuning: Tuning; operations: number }) {
+  const { result, tasks, trials, limitSeconds, elapsedSeconds, stage } = tuning;
+  const [tone, title, detail] = lineOf(tuning);
+  const sum = (of: (task: TaskReport) => number) => tasks.reduce((all, task) => all + of(task) * task.layers.length, 0);
+  const [before, after] = [sum((task) => task.defaultSeconds), sum((task) => task.seconds)];
+  const measured = tasks.filter((task) => task.measured).length;
+  const left = stage === "measuring" ? 0 : Math.max(0, limitSeconds - elapsedSeconds);
+  return (
+    <>
+      <div class="status">
+        <span class={`lamp ${tone}`} />
+        <p role="status">
+          <strong>{title}</strong> {detail}
+        </p>
+      </div>
+      <div class="figures">
+        {result ? (
+          <Measured result={result} operations={operations} />
+        ) : (
+          <>
+            <Figure label="Speed-up" value={measured > 0 ? ratio(before / after) : undefined} provisional>
+              {measured > 0 && `over the default's ${time(before)}`}
+            </Figure>
+            <Figure label="Sum of the layers" value={measured > 0 ? time(after) : undefined} provisional>
+              {measured > 0 && `${measured} of ${count(tasks.length, "task")} measured`}
+            </Figure>
+          </>
+        )}
+        {stage === "ended" ? (
+          <Figure label="Trials" value={whole(trials)}>
+            over {count(tasks.length, "task")}
+          </Figure>
+        ) : (
+          <Figure label="Time left" value={clock(left)} suffix={count(trials, "trial")}>
+            <progress aria-label="Time spent" value={limitSeconds - left} max={limitSeconds} />
+          </Figure>
+        )}
+      </div>
+      {result?.best.verdict === "unchecked" && (
+        <Notice tone="caution" title="Some layers are unchecked.">
+          The search was stopped before it reached them, or they gave no finite result on any test input.
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function lineOf({ error, result, stage }: Tuning): Line {
+  if (error) return ["error", "Failed", sentence(error)];
+  if (result?.stop === "device-lost")
+    return ["error", "Device lost", "The time below is only the layers' sum. Reload or reconnect, then tune again."];
+  return stages[stage];
+}

@@ -1,0 +1,78 @@
+// One network's tuning. All networks share a log, in which each finds its own tasks' trials and goes on from them.
+
+import { useRef, useState } from "preact/hooks";
+import { indexedDbLog, type TaskReport, type TuneEvent, type TuneResult, tune } from "stormdrop";
+import { messageOf } from "../format.js";
+import { alone, SHOW_EVERY_MS } from "../run/drive.js";
+import type { Source } from "./use-model.js";
+
+export interface Tuning {
+  source: Source;
+  sizes: Record<string, number>;
+  /** Of the search. */
+  limitSeconds: number;
+  
+  elapsedSeconds: number;
+  stage: "starting" | "searching" | "stopping" | "measuring" | "ended";
+  tasks: TaskReport[];
+  trials: number;
+  /** The number of the task that has its turn. */
+  active?: number;
+  result?: TuneResult;
+  error?: string;
+  warning?: string;
+}
+
+export const log = indexedDbLog("networks");
+
+export function useTuning(device: string | undefined) {
+  const [tuning, show] = useState<Tuning>();
+  const stopper = useRef<AbortController>(null);
+
+  async function start(source: Source, sizes: Tuning["sizes"], limitSeconds: number) {
+    if (stopper.current) return;
+    stopper.current = new AbortController();
+    const [{ signal }, startedAt] = [stopper.current, Date.now()];
+    let now: Tuning = { source, sizes, limitSeconds, elapsedSeconds: 0, stage: "starting", tasks: [], trials: 0 };
+    function showProgress() {
+      const stage = signal.aborted && now.stage !== "measuring" ? "stopping" : now.stage;
+      show({ ...now, stage, elapsedSeconds: (Date.now() - startedAt) / 1000 });
+    }
+    function onEvent(event: TuneEvent) {
+      now = advance(now, event);
+    }
+
+    showProgress();
+    const timer = setInterval(showProgress, SHOW_EVERY_MS);
+    const { workload, files } = source;
+    const ending = await alone(() => tune({ workload, files, sizes, device, time: limitSeconds, log, signal, onEvent })).then(
+      (result) => ({ result }),
+      (error) => ({ error: messageOf(error) }),
+    );
+    clearInterval(timer);
+    stopper.current = null;
+    show({ ...now, ...ending, stage: "ended", active: undefined });
+  }
+
+  return { tuning, busy: tuning !== undefined && tuning.stage !== "ended", start, stop: () => stopper.current?.abort() };
+}
+
+function advance(tuning: Tuning, event: TuneEvent): Tuning {
+  switch (event.type) {
+    
+    case "tasks": {
+      const trials = event.tasks.reduce((all, task) => all + task.trials, 0);
+      return { ...tuning, tasks: event.tasks, trials, stage: tuning.stage === "starting" ? "searching" : tuning.stage };
+    }
+    case "trial":
+      return { ...tuning, trials: event.number, active: event.task };
+    case "stopped":
+      return { ...tuning, stage: "measuring", active: undefined };
+    case "warning":
+      return { ...tuning, warning: event.message };
+    default:
+      return tuning;
+  }
+}
+
+export type Tuner = ReturnType<typeof useTuning>;
