@@ -40,10 +40,12 @@ export async function testRust(skip) {
 
   const noAdapter = lack("webgpu");
   if (noAdapter) skip(`native WebGPU tests (${adapterTests.join(", ")})`, noAdapter);
+  const noData = !existsSync(join(root, "../shared/data"));
+  if (noData) skip("tests on published models", "there is no ../shared/data");
   const others = readdirSync(join(root, "tests"))
     .filter((name) => name.endsWith(".rs"))
     .map((name) => name.replace(".rs", ""))
-    .filter((name) => !(noAdapter && adapterTests.includes(name)));
+    .filter((name) => !(noAdapter && adapterTests.includes(name)) && !(noData && name === "published"));
   const cargo = ["test", "--locked", "--no-fail-fast"];
   const harness = ["--", "--include-ignored", ...filters];
   const targets = (/** @type {boolean} */ timed) =>

@@ -1,5 +1,9 @@
 //! The command line, as a user runs it.
 
+#[path = "common/classifying.rs"]
+mod classifying;
+#[path = "common/model.rs"]
+mod model;
 #[path = "common/sandbox.rs"]
 mod sandbox;
 
@@ -188,7 +192,9 @@ fn bad_usage_is_refused_before_any_trial() {
     for (arguments, causes) in [
         ("tune matmull", &["`matmull`", "matmul, gemv"][..]),
         ("tune absent.drop", &["cannot read absent.drop"]),
-        ("tune model.onnx", &["this version", "ONNX"]),
+        ("tune absent.onnx", &["cannot import absent.onnx"]),
+        ("tune squeezenet1_1 --record trials.csv", &["a network", "--log"]),
+        ("experiment matmul", &["neither a built-in network"]),
         ("tune saxpy.wgsl", &["cannot read saxpy.wgsl"]),
         ("tune cache.json.gz", &["cannot read cache.json.gz"]),
         ("tune dense.drop --device http://127.0.0.1:1/cpu", &["ws://HOST:PORT/DEVICE"]),
@@ -293,4 +299,9 @@ fn a_comparison_on_a_device_times_the_winners_afresh_and_resumes() {
     let log = sandbox.read("out/genetic-3-seed2.jsonl");
     assert!(compare()["strategies"][1]["runs"][1]["tuningSeconds"].is_null());
     assert_eq!(sandbox.read("out/genetic-3-seed2.jsonl"), log);
+}
+
+#[test]
+fn a_network_is_tuned_and_runs_on_webgpu() {
+    classifying::assert_tunes(&Sandbox::new(), "webgpu");
 }

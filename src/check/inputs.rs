@@ -10,7 +10,7 @@ use crate::workload::{Array, Condition, DType, Expr, Index, Tensor, TensorId, Wo
 /// Nothing is near zero, so that every term of a sum is missed if it is dropped.
 const MAGNITUDES: Range<f64> = 0.25..2.0;
 /// The largest integer drawn for a tensor that indexes nothing.
-const LARGEST_PLAIN_INTEGER: i64 = 8;
+const LARGEST_PLAIN_INTEGER: f64 = 8.0;
 /// One gathered index in this many is just out of range, to reach fallbacks, guards and clamps.
 const STRAY_PERIOD: usize = 8;
 
@@ -44,7 +44,7 @@ pub fn draw(workload: &Workload, draw: Draw, seed: u64) -> Vec<Array> {
         .filter(|(tensor, _)| tensor.definition.is_none())
         .map(|(tensor, extent)| match tensor.dtype {
             DType::I32 if extent.is_some() || matches!(draw.shape, Shape::Random) => {
-                integers(tensor, extent, draw.sign, &mut rng)
+                integers(tensor, extent, draw, &mut rng)
             }
             // A ramp of integers needs a step for each element.
             DType::I32 => floats(tensor, Draw { scale: draw.scale * 64.0, ..draw }, &mut rng),
@@ -84,12 +84,14 @@ fn ramp(shape: &[i64]) -> Vec<f32> {
     values
 }
 
-fn integers(tensor: &Tensor, extent: Option<i64>, sign: Sign, rng: &mut Xoshiro256PlusPlus) -> Array {
-    let values = (1..=tensor.elements() as usize).map(|count| match (extent, sign) {
+fn integers(tensor: &Tensor, extent: Option<i64>, draw: Draw, rng: &mut Xoshiro256PlusPlus) -> Array {
+    // At a small scale they come down to a mask's zeros and ones.
+    let largest = (LARGEST_PLAIN_INTEGER * draw.scale.min(1.0)).ceil() as i64;
+    let values = (1..=tensor.elements() as usize).map(|count| match (extent, draw.sign) {
         (Some(extent), Sign::Mixed) if count % STRAY_PERIOD == 0 => [-1, extent][count / STRAY_PERIOD % 2],
         (Some(extent), _) => rng.random_range(0..extent),
-        (None, Sign::Mixed) => rng.random_range(-LARGEST_PLAIN_INTEGER..=LARGEST_PLAIN_INTEGER),
-        (None, Sign::Positive | Sign::Negative) => rng.random_range(1..=LARGEST_PLAIN_INTEGER),
+        (None, Sign::Mixed) => rng.random_range(-largest..=largest),
+        (None, Sign::Positive | Sign::Negative) => rng.random_range(1..=largest),
     });
     Array::from_values(DType::I32, values.map(|value| value as f64))
 }

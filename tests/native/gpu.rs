@@ -15,3 +15,9 @@ fn on_real_cuda() {
     properties::awkward_workloads(&assert_right);
     properties::every_function(&assert_right);
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_network_on_real_cuda() {
+    crate::classifying::assert_tunes(&crate::sandbox::Sandbox::new(), "cuda");
+}

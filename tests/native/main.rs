@@ -3,6 +3,8 @@
 #![cfg(unix)]
 
 mod arm;
+#[path = "../common/classifying.rs"]
+mod classifying;
 mod cpu;
 mod cuda;
 mod door;
@@ -10,6 +12,9 @@ mod exports;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gpu;
+#[path = "../common/model.rs"]
+mod model;
+mod networks;
 mod nvrtc;
 #[path = "../common/properties.rs"]
 mod properties;

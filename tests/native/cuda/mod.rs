@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::exports;
+use crate::{classifying, exports};
 use crate::properties::{self, Subject};
 use crate::rig::{self, WORKER, output_of};
 use crate::sandbox::Sandbox;
@@ -85,4 +85,17 @@ fn a_template_takes_values_and_blocks_of_two_dimensions() {
 #[ignore = "needs g++ on Linux"]
 fn awkward_workloads() {
     properties::awkward_workloads(&assert_right);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn a_network_runs_from_the_command_line_and_loads_in_a_program() {
+    let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES);
+    classifying::assert_tunes(&sandbox, "cuda");
+    let program = r#"#include "export/kernel.cu"
+        int main() { return !kernel_load("export/weights.bin") || kernel_load("model.onnx") || kernel_load("absent"); }"#;
+    let (shim, driver) = (format!("{SOURCES}/shim.h"), format!("{}/libcuda.so", *LIBRARIES));
+    sandbox.write("main.cpp", program);
+    output_of(Command::new("g++").args(["-include", &shim, "main.cpp", &driver]).current_dir(sandbox.path("")));
+    output_of(&mut Command::new(sandbox.path("a.out")));
 }

@@ -46,7 +46,7 @@ template <class... Pointers> void shim_call(void (*kernel)(Pointers...), void **
 }
 
 // The runtime's calls that an export makes.
-enum { cudaSuccess, cudaMemcpyDeviceToDevice };
+enum { cudaSuccess, cudaMemcpyDeviceToDevice, cudaMemcpyHostToDevice };
 inline int cudaMalloc(void **memory, __SIZE_TYPE__ bytes) { return !(*memory = __builtin_malloc(bytes)); }
 inline void cudaFree(void *memory) { __builtin_free(memory); }
 inline int cudaMemcpy(void *to, const void *from, __SIZE_TYPE__ bytes, int) { return !__builtin_memcpy(to, from, bytes); }
