@@ -9,7 +9,8 @@ import { serve } from "../../scripts/serve.js";
 
 /** @typedef {Awaited<ReturnType<typeof openBrowser>>} Browser */
 
-export async function openBrowser() {
+/** @param {Record<string, string>} [folders] More to serve, by their paths. */
+export async function openBrowser(folders) {
   installBrowser();
   const bundle = join(root, "benches/suite/dist");
   await build({
@@ -26,6 +27,7 @@ export async function openBrowser() {
     "/page/": bundle,
     "/pkg/": join(root, "pkg/dist"),
     "/onnxruntime/": join(root, "benches/node_modules/onnxruntime-web/dist"),
+    ...folders,
   });
   return {
     version: browser.version(),

@@ -28,14 +28,6 @@ export function markdown({ adapter, processor, versions, seed, rows }) {
     ? "a **software adapter**, whose times say nothing about a GPU"
     : "a hardware adapter";
   const software = Object.entries(versions).map((entry) => entry.join(" "));
-  const failures = rows.flatMap(({ workload, outcomes }) =>
-    outcomes
-      .filter(({ failure }) => failure !== undefined)
-      .map(
-        ({ contender, variant, failure }) =>
-          `- ${workload}, ${contender}, ${variant}: ${failure?.split("\n")[0]}`,
-      ),
-  );
   const paragraphs = [
     `Measured on ${adapter.name}, ${kind}, with ${processor}. ${software.join(", ")}. Seed ${seed}.`,
     "Times are medians in ms, ± half the interquartile range. The speed-up is over the fastest peer.",
@@ -63,9 +55,34 @@ export function markdown({ adapter, processor, versions, seed, rows }) {
       ]),
       "---",
     ),
-    ...(failures.length > 0 ? ["Variants that failed:", failures.join("\n")] : ["No variant failed."]),
+    ...failuresOf(rows),
   ];
   return `${paragraphs.join("\n\n")}\n`;
+}
+
+/** @param {Row[]} rows */
+export function networksMarkdown(rows) {
+  const cells = rows.map((row) => [
+    row.workload,
+    fastest(row, ...PEERS)?.variant ?? "–",
+    ...["onnxruntime-web", TUNED].map((name) => timeCell(row, name)),
+    ...tuningCells(row),
+  ]);
+  const header = ["Model", "Its fastest build", "onnxruntime-web", TUNED, "Speed-up", "Trials", "Tuning, s", "A trial, s"];
+  return [table(header, cells, "--:"), ...geometricMean(rows), ...failuresOf(rows)].join("\n\n");
+}
+
+/** @param {Row[]} rows */
+function failuresOf(rows) {
+  const failures = rows.flatMap(({ workload, outcomes }) =>
+    outcomes
+      .filter(({ failure }) => failure !== undefined)
+      .map(
+        ({ contender, variant, failure }) =>
+          `- ${workload}, ${contender}, ${variant}: ${failure?.split("\n")[0]}`,
+      ),
+  );
+  return failures.length > 0 ? ["Variants that failed:", failures.join("\n")] : ["No variant failed."];
 }
 
 /**

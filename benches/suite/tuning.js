@@ -35,33 +35,22 @@ export function savedTuning(task, settings) {
  */
 export async function tuneAndSave(browser, task, settings) {
   const folder = folderOf(task, settings);
-  mkdirSync(folder, { recursive: true });
-  const log = join(folder, "log.jsonl");
-  const clock = join(folder, "seconds.jsonl");
   const options = { ...task, strategy: settings.strategy, trials: settings.trials, seed: settings.seed };
   let fruitless = 0;
 
   /** @param {import("@playwright/test").Page} page */
   async function attempt(page) {
-    let since = performance.now();
-    function countTime() {
-      const now = performance.now();
-      appendLine(clock, (now - since) / 1000);
-      since = now;
-    }
-    await page.exposeFunction("readLog", () => readLines(log));
-    await page.exposeFunction("appendToLog", (/** @type {unknown} */ record) => {
-      appendLine(log, record);
-      countTime();
+    const clock = await keepLog(page, folder, () => {
       fruitless = 0;
     });
-    const tuned = await page.evaluate((options) => suite.tuneWithLog(options), options).finally(countTime);
+    const tuned = await page.evaluate((options) => suite.tuneWithLog(options), options);
+    const seconds = clock();
     if (tuned.stop === "device-lost") throw new Error("the device was lost and could not be replaced");
     const untuned = await page.evaluate((options) => suite.tune(options), { ...task, trials: 0 });
     /** @type {Tuned} */
     const result = {
       trials: tuned.trials,
-      seconds: readLines(clock).reduce((/** @type {number} */ total, each) => total + Number(each), 0),
+      seconds,
       schedule: tuned.best.parameters,
       scripts: { tuned: scriptOf(tuned), untuned: scriptOf(untuned) },
     };
@@ -77,6 +66,33 @@ export async function tuneAndSave(browser, task, settings) {
       console.error(`${task.workload}: resuming in a new page after: ${error}`);
     }
   }
+}
+
+/**
+ * Keeps a page's log in a folder. The result gives the seconds spent so far, over all resumptions.
+ * @param {import("@playwright/test").Page} page
+ * @param {string} folder
+ * @param {() => void} [onRecord]
+ */
+export async function keepLog(page, folder, onRecord) {
+  mkdirSync(folder, { recursive: true });
+  const [log, clock] = [join(folder, "log.jsonl"), join(folder, "seconds.jsonl")];
+  let since = performance.now();
+  function countTime() {
+    const now = performance.now();
+    appendLine(clock, (now - since) / 1000);
+    since = now;
+  }
+  await page.exposeFunction("readLog", () => readLines(log));
+  await page.exposeFunction("appendToLog", (/** @type {unknown} */ record) => {
+    appendLine(log, record);
+    countTime();
+    onRecord?.();
+  });
+  return () => {
+    countTime();
+    return readLines(clock).reduce((/** @type {number} */ total, each) => total + Number(each), 0);
+  };
 }
 
 /**

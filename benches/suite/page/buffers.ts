@@ -6,7 +6,7 @@ export function storageBuffer(device: GPUDevice, bytes: number): GPUBuffer {
   return device.createBuffer({ size: Math.ceil(bytes / 16) * 16, usage });
 }
 
-export function upload(device: GPUDevice, data: Float32Array<ArrayBuffer>): GPUBuffer {
+export function upload(device: GPUDevice, data: ArrayBufferView<ArrayBuffer>): GPUBuffer {
   const buffer = storageBuffer(device, data.byteLength);
   device.queue.writeBuffer(buffer, 0, data);
   return buffer;

@@ -1,8 +1,9 @@
 // What the driver calls in the page.
 
-import type { LogRecord, TuneOptions } from "stormdrop";
+import type { LogRecord, TuneOptions, TuneResult } from "stormdrop";
 import { jax } from "./peers/jax.js";
-import { onnxruntime } from "./peers/onnxruntime.js";
+import { fetchNetwork } from "./network.js";
+import { onnxruntime, wholeModel } from "./peers/onnxruntime.js";
 import { tensorflow } from "./peers/tensorflow.js";
 import { problems, type Sizes, type WorkloadName } from "./problems.js";
 import { race } from "./race.js";
@@ -37,6 +38,21 @@ const calls = {
     };
     const ours = Object.entries(scripts).map(([name, script]) => [name, [exported(script, tensors)]]);
     return race(peers, Object.fromEntries(ours), expected, budget);
+  },
+
+  async tuneNetwork(name: string, options: Partial<TuneOptions>): Promise<TuneResult> {
+    const log = { read: readLog, append: appendToLog };
+    return tune({ ...options, workload: (await fetchNetwork(name)).file, log });
+  },
+
+  async compareNetwork(name: string, { files, weights }: TuneResult) {
+    const network = await fetchNetwork(name);
+    const arrays = Object.entries(network.inputs).map(([name, { type, values }]) => [
+      name,
+      { data: type === "int64" ? Int32Array.from(values) : Float32Array.from(values) },
+    ]);
+    const ours = exported(files["kernel.js"] ?? "", Object.fromEntries(arrays), weights);
+    return race({ "onnxruntime-web": wholeModel(network) }, { Stormdrop: [ours] }, network.expected, 10);
   },
 };
 

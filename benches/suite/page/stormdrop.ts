@@ -4,12 +4,12 @@ import type * as Api from "stormdrop";
 import type { Manifest } from "../../../src/emit/runtime.js";
 import { download, storageBuffer, upload } from "./buffers.js";
 import type { Variant } from "./contender.js";
-import type { Tensor } from "./tensor.js";
+
 
 interface KernelModule {
   manifest: Manifest;
   deviceDescriptor: GPUDeviceDescriptor;
-  create(device: GPUDevice, weights: Api.Tensors): Promise<Api.Kernel>;
+  create(device: GPUDevice, weights: Api.Tensors | Uint8Array): Promise<Api.Kernel>;
 }
 
 const apiAddress = "/pkg/index.js";
@@ -19,8 +19,10 @@ export async function tune(options: Api.TuneOptions): Promise<Api.TuneResult> {
   return api.tune(options);
 }
 
-/** `script` is the text of a kernel.js. */
-export function exported(script: string, tensors: Record<string, Tensor>): Variant {
+type Given = Record<string, { data: Float32Array<ArrayBuffer> | Int32Array<ArrayBuffer>; weight?: boolean }>;
+
+/** `script` is the text of a kernel.js, and `carried` a network's weights. */
+export function exported(script: string, tensors: Given, carried?: Uint8Array): Variant {
   async function open() {
     const address = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
     const { manifest, deviceDescriptor, create }: KernelModule = await import(address);
@@ -35,7 +37,7 @@ export function exported(script: string, tensors: Record<string, Tensor>): Varia
     if (!output) throw new Error("the kernel has no output");
     const outputBuffer = storageBuffer(device, output.bytes);
     buffers[output.name] = outputBuffer;
-    const kernel = await create(device, weights);
+    const kernel = await create(device, carried ?? weights);
     return {
       device,
       submit() {

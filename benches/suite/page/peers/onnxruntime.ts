@@ -2,6 +2,7 @@
 
 import type * as Ort from "onnxruntime-web";
 import { download, upload } from "../buffers.js";
+import type { Network } from "../network.js";
 import { type Peer, pieceLength, type Runner, type Variant } from "../contender.js";
 import {
   batchOfOne,
@@ -24,37 +25,61 @@ interface Options {
   layout?: "NCHW" | "NHWC";
   /** False for an operator that refuses graph capture. */
   capture?: boolean;
+  mayUseCpu?: boolean;
   order?: number[];
 }
+
+type Feeds = Iterable<[string, { shape: number[]; data: Float32Array<ArrayBuffer> | BigInt64Array }]>;
 
 function variants(name: string, root: Operation, options: Options = {}): Variant[] {
   const builds: Build[] = options.only ? [options.only] : ["native", "JSEP"];
   return builds.map((build) => ({
     name: `${name} (${build})`,
     order: options.order,
-    open: () => open(build, root, options),
+    async open() {
+      const { bytes, inputs } = await modelOf(root);
+      return open(build, bytes, inputs, options);
+    },
   }));
+}
+
+/** Integers are read on the CPU, which graph capture forbids. */
+export function wholeModel({ file, inputs }: Network): Variant[] {
+  const capture = Object.values(inputs).every(({ type }) => type === "float32");
+  const feeds: Feeds = Object.entries(inputs).map(([name, { type, shape, values }]) => [
+    name,
+    { shape, data: type === "int64" ? BigInt64Array.from(values, BigInt) : Float32Array.from(values) },
+  ]);
+  const layouts = capture ? (["NHWC", "NCHW"] as const) : (["NHWC"] as const);
+  return layouts.flatMap((layout) =>
+    (["native", "JSEP"] as const).map((build) => ({
+      name: `${layout} (${build})`,
+      open: () => open(build, file, feeds, { layout, capture, mayUseCpu: true }),
+    })),
+  );
 }
 
 async function open(
   build: Build,
-  root: Operation,
-  { layout = "NHWC", capture = true }: Options,
+  model: Uint8Array,
+  inputs: Feeds,
+  { layout = "NHWC", capture = true, mayUseCpu = false }: Options,
 ): Promise<Runner> {
   const ort: typeof Ort = await import(`/onnxruntime/${scripts[build]}`);
-  const model = await modelOf(root);
-  const session = await ort.InferenceSession.create(model.bytes, {
+  const session = await ort.InferenceSession.create(model, {
     executionProviders: [{ name: "webgpu", preferredLayout: layout, validationMode: "wgpuOnly" }],
     graphOptimizationLevel: "all",
     enableGraphCapture: capture,
     preferredOutputLocation: "gpu-buffer",
-    extra: { session: { disable_cpu_ep_fallback: "1" } },
+    extra: { session: { disable_cpu_ep_fallback: mayUseCpu ? "0" : "1" } },
   });
   const device = await ort.env.webgpu.device;
   const feeds = Object.fromEntries(
-    [...model.inputs].map(([name, { data, shape }]) => [
+    [...inputs].map(([name, { data, shape }]) => [
       name,
-      ort.Tensor.fromGpuBuffer(upload(device, data), { dataType: "float32", dims: shape }),
+      data instanceof BigInt64Array
+        ? new ort.Tensor("int64", data, shape)
+        : ort.Tensor.fromGpuBuffer(upload(device, data), { dataType: "float32", dims: shape }),
     ]),
   );
   let output: Ort.Tensor | undefined;
@@ -62,7 +87,7 @@ async function open(
     device,
     async submit() {
       output?.dispose();
-      output = (await session.run(feeds))[model.output];
+      output = Object.values(await session.run(feeds))[0];
     },
     async read() {
       if (!output) throw new Error("the session gave no output");
@@ -71,7 +96,7 @@ async function open(
     async close() {
       output?.dispose();
       await session.release();
-      for (const feed of Object.values(feeds)) feed.gpuBuffer.destroy();
+      for (const feed of Object.values(feeds)) if (feed.location === "gpu-buffer") feed.gpuBuffer.destroy();
     },
   };
 }
