@@ -51,7 +51,9 @@ fn random_graph(rng: &mut Rng) -> Graph {
                 graph.node(&format!("{y} = Concat {other} {x}"), &[("axis", &[1])])
             }
             5 if channels == others => graph.node(&format!("{y} = Add {x} {other}"), &[]),
-            6 => graph.weight(&w, &[channels]).node(&format!("{y} = BatchNormalization {x} {w} {w} {w} {w}"), &[]),
+            6 => graph
+                .weight(&w, &[channels])
+                .node(&format!("{y} = BatchNormalization {x} {w} {w} {w} {w}"), &[]),
             7 => graph.node(&format!("{y} = Softmax {x}"), &[("axis", &[rng.random_range(1..4)])]),
             8 => graph
                 .integers(&w, &[2, 2, -1, 5, 4])
@@ -96,7 +98,8 @@ fn external_weights_give_the_same_results_and_absent_ones_are_owned_up_to() {
     let (mut graph, inline) = (classifier(), classifier().imported());
     let data = bytes::Bytes::from(graph.externalise("./weights.data"));
     let with = |data: bytes::Bytes| {
-        let model = onnx::read(graph.file().into(), &mut |name| Ok((name == "weights.data").then(|| data.clone())));
+        let model =
+            onnx::read(graph.file().into(), &mut |name| Ok((name == "weights.data").then(|| data.clone())));
         graph::import(model?, &[])
     };
     let (external, inputs) = (with(data.clone()).unwrap(), random_inputs(&inline, 0));

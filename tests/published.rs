@@ -28,7 +28,8 @@ fn the_built_in_networks_have_the_layers_of_torchvisions() {
     assert_eq!(zoo::names().count(), 20);
     for name in zoo::names() {
         let published = model::import(fs::read(data(&format!("networks/{name}.onnx"))).unwrap()).unwrap();
-        let (ours, theirs) = (layers(graph::import(zoo::build(name).unwrap(), &[]).unwrap()), layers(published));
+        let (ours, theirs) =
+            (layers(graph::import(zoo::build(name).unwrap(), &[]).unwrap()), layers(published));
         assert_eq!(ours.len(), theirs.len(), "{name}");
         ours.iter().zip(theirs).for_each(|(ours, theirs)| assert_eq!(*ours, theirs, "{name}"));
     }
@@ -63,7 +64,8 @@ fn most_of_onnxs_own_cases_pass_and_the_rest_are_refused_by_name() {
         floats += usize::from(is_float);
         match model::import(file) {
             Ok(imported) => {
-                let (found, expected) = (model::evaluate(&imported, &arrays(&case, "input")), arrays(&case, "output"));
+                let (found, expected) =
+                    (model::evaluate(&imported, &arrays(&case, "input")), arrays(&case, "output"));
                 assert_eq!(found.len(), expected.len(), "{name}");
                 for (found, expected) in found.iter().zip(&expected) {
                     model::assert_close(found, &model::values(expected), name);
@@ -71,7 +73,9 @@ fn most_of_onnxs_own_cases_pass_and_the_rest_are_refused_by_name() {
                 passed += usize::from(is_float);
             }
             Err(message) => assert!(
-                message.contains(operator) || message.contains("its type is") || message.contains("not a tensor"),
+                message.contains(operator)
+                    || message.contains("its type is")
+                    || message.contains("not a tensor"),
                 "{name}: {message}"
             ),
         }

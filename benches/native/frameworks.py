@@ -54,12 +54,13 @@ def as_function(model: Model, operators: Operators, constant: Callable[[Any], An
     return run
 
 
-def pytorch(model: Model, compiled: bool) -> Ready:
+def torch_call(model: Model, device: str) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """The function, and its arguments."""
     import torch
     from torch.nn import functional as f
 
     def tensor(array: Any) -> Any:
-        made = torch.from_numpy(array)
+        made = torch.from_numpy(array).to(device)
         return made.contiguous(memory_format=torch.channels_last) if array.ndim == 4 else made
 
     operators: Operators = {
@@ -82,9 +83,15 @@ def pytorch(model: Model, compiled: bool) -> Ready:
         "Transpose": lambda x, perm: x.permute(perm),
         "Unsqueeze": lambda x, axes: x.unsqueeze(*axes),
     }
-    torch.set_num_threads(len(CORES))
     torch.set_grad_enabled(False)
-    inputs, run = tuple(map(tensor, model.inputs.values())), as_function(model, operators, tensor)
+    return as_function(model, operators, tensor), tuple(map(tensor, model.inputs.values()))
+
+
+def pytorch(model: Model, compiled: bool) -> Ready:
+    import torch
+
+    torch.set_num_threads(len(CORES))
+    run, inputs = torch_call(model, "cpu")
     if compiled:
         torch.jit.enable_onednn_fusion(True)
         run = torch.jit.trace(run, inputs, check_trace=False)

@@ -75,10 +75,7 @@ def main() -> None:
         check()
     rows = [measure(name, arguments) for name in arguments.workloads]
     names = [*DEVICES, "PyTorch: f32", "PyTorch: TF32"]
-    cells = [
-        [row.workload, *(row.time(name) if name in row.samples() else str(row.outcomes[name]) for name in names)]
-        for row in rows
-    ]
+    cells = [[row.workload, *map(row.cell, names)] for row in rows]
     text = f"{devices}\n{table(['Workload, in ms', *names], cells)}\n"
     (arguments.logs / "gpu.md").write_text(text)
     print(text)

@@ -49,10 +49,19 @@ def export(model: Model, folder: Path) -> Ready:
     return Ready(lambda: (library.kernel_run(state, inputs, outputs), resident), lambda: output, tolerance=TOLERANCE)
 
 
+def both_exports(model: Model, device: str, arguments: argparse.Namespace) -> tuple[Path, Path]:
+    """The untuned and the tuned."""
+    folder, (time, seed) = arguments.logs / model.name, (arguments.time, arguments.seed)
+    return (
+        tuned(model, folder / f"{device}-untuned", [f"--device={device}", "--trials=0"]),
+        tuned(
+            model, folder / f"{device}-{time}-seed{seed}", [f"--device={device}", f"--time={time}", f"--seed={seed}"]
+        ),
+    )
+
+
 def measure(model: Model, arguments: argparse.Namespace) -> Row:
-    folder, search = arguments.logs / model.name, [f"--time={arguments.time}", f"--seed={arguments.seed}"]
-    untuned = tuned(model, folder / "cpu-untuned", ["--device=cpu", "--trials=0"])
-    best = tuned(model, folder / f"cpu-{arguments.time}-seed{arguments.seed}", ["--device=cpu", *search])
+    untuned, best = both_exports(model, "cpu", arguments)
     contenders: dict[str, Contender] = {
         TUNED: partial(export, model, best),
         UNTUNED: partial(export, model, untuned),
@@ -93,19 +102,26 @@ def check(model: Model, arguments: argparse.Namespace) -> bool:
     subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
     scale = np.abs(model.expected).max()
     error = np.abs(np.load(next((folder / "outputs").iterdir())) - model.expected).max() / scale
-    print(f"{model.name}: off by {error:.1e} of {scale:.2g}; another input moves it {model.sensitivity:.1e}", flush=True)
+    print(
+        f"{model.name}: off by {error:.1e} of {scale:.2g}; another input moves it {model.sensitivity:.1e}", flush=True
+    )
     return bool(error <= TOLERANCE)
 
 
+def parser(description: str) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    made.add_argument("models", nargs="+", type=Path, metavar="MODEL.onnx")
+    made.add_argument("--time", default="20m", help="of each tuning")
+    made.add_argument("--seed", type=int, default=1)
+    made.add_argument("--rounds", type=int, default=25)
+    made.add_argument("--logs", type=Path, default=Path(__file__).with_name("logs") / "networks")
+    return made
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL.onnx")
-    parser.add_argument("--check", metavar="DEVICE", help="only compares outputs with ONNX Runtime's, on any device")
-    parser.add_argument("--time", default="20m", help="of each tuning")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=25)
-    parser.add_argument("--logs", type=Path, default=Path(__file__).with_name("logs") / "networks")
-    arguments = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("--check", metavar="DEVICE", help="only compares outputs with ONNX Runtime's, on any device")
+    arguments = options.parse_args()
     prepared = (models.prepare(path, arguments.logs) for path in arguments.models)
     if not arguments.check:
         print(speeds([measure(model, arguments) for model in prepared]))

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import frameworks
 from contender import Contender, Ready
+from models import Model
 from problems import Problem
 
-LAUNCHES_IN_A_SAMPLE = 50
+RUNS_IN_A_GRAPH = 64
 # TF32 keeps ten bits of each operand.
 TF32_TOLERANCE = 1e-2
 
@@ -42,25 +44,38 @@ def operators() -> dict[str, Callable[..., Any]]:
 def ready(problem: Problem, tf32: bool) -> Ready:
     import torch
 
+    tensors = [torch.from_numpy(array).cuda() for array in (problem.inputs | problem.weights).values()]
+    return replayed(partial(operators()[problem.name], *tensors), tf32)
+
+
+def whole(model: Model, tf32: bool) -> Ready:
+    run, inputs = frameworks.torch_call(model, "cuda")
+    return replayed(partial(run, *inputs), tf32)
+
+
+def replayed(run: Callable[[], Any], tf32: bool, stream: Any = None) -> Ready:
+    """A graph keeps the host's overhead, which is longer than most of these kernels, out of their times."""
+    import torch
+
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
-    tensors = [torch.from_numpy(array).cuda() for array in (problem.inputs | problem.weights).values()]
-    run = partial(operators()[problem.name], *tensors)
     run()
-    # A graph keeps Python's overhead, which is longer than most of these kernels, out of their times.
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        outputs = [run() for _ in range(LAUNCHES_IN_A_SAMPLE)]
+    with torch.cuda.graph(graph, stream=stream):
+        for _ in range(RUNS_IN_A_GRAPH):
+            output = run()
 
     def sample() -> float:
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        # The first keeps the device busy while the others are queued.
+        graph.replay()
         start.record()
         graph.replay()
         end.record()
         end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3 / LAUNCHES_IN_A_SAMPLE
+        return float(start.elapsed_time(end)) / 1e3 / RUNS_IN_A_GRAPH
 
-    made = Ready(sample, lambda: outputs[-1].cpu().numpy(), times_itself=True)
+    made = Ready(sample, lambda: output.cpu().numpy(), times_itself=True)
     if tf32:
         made.tolerance = TF32_TOLERANCE
     return made

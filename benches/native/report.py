@@ -31,7 +31,11 @@ class Row:
 
     def time(self, name: str) -> str:
         low, middle, high = statistics.quantiles(self.samples()[name])
-        return f"{middle * 1e3:.3f} ± {(high - low) / 2 / middle:.0%}"
+        return f"{middle * 1e3:#.4g} ± {(high - low) / 2 / middle:.0%}"
+
+    def cell(self, name: str) -> str:
+        """Its time, or why it is out."""
+        return self.time(name) if name in self.samples() else str(self.outcomes[name])
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:

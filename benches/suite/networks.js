@@ -45,10 +45,16 @@ async function measure(file, { time, seed, logs }) {
     const clock = await keepLog(page, folder);
     const saved = existsSync(finished) ? JSON.parse(readFileSync(finished, "utf8")) : undefined;
     const search = { seed: Number(seed), ...(saved ? { trials: saved.trials } : { time }) };
-    const result = await page.evaluateHandle(({ workload, search }) => suite.tuneNetwork(workload, search), { workload, search });
+    const result = await page.evaluateHandle(({ workload, search }) => suite.tuneNetwork(workload, search), {
+      workload,
+      search,
+    });
     const tuning = saved ?? { trials: await result.evaluate(({ trials }) => trials), seconds: clock() };
     writeFileSync(finished, JSON.stringify(tuning));
-    const outcomes = await result.evaluate((result, workload) => suite.compareNetwork(workload, result), workload);
+    const outcomes = await result.evaluate(
+      (result, workload) => suite.compareNetwork(workload, result),
+      workload,
+    );
     writeFileSync(join(folder, "outcomes.json"), JSON.stringify(outcomes, null, 2));
     return { workload, sizes: {}, tuning, outcomes };
   });

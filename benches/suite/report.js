@@ -68,7 +68,16 @@ export function networksMarkdown(rows) {
     ...["onnxruntime-web", TUNED].map((name) => timeCell(row, name)),
     ...tuningCells(row),
   ]);
-  const header = ["Model", "Its fastest build", "onnxruntime-web", TUNED, "Speed-up", "Trials", "Tuning, s", "A trial, s"];
+  const header = [
+    "Model",
+    "Its fastest build",
+    "onnxruntime-web",
+    TUNED,
+    "Speed-up",
+    "Trials",
+    "Tuning, s",
+    "A trial, s",
+  ];
   return [table(header, cells, "--:"), ...geometricMean(rows), ...failuresOf(rows)].join("\n\n");
 }
 

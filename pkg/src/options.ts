@@ -41,7 +41,10 @@ const wholeNumber = (most: number): Rule => [
 const count = wholeNumber(2 ** 32 - 1);
 
 const inspectRules: Record<keyof InspectOptions, Rule> = {
-  workload: ["the text of a workload, a template or a recording, its bytes or a model's, or a built-in name", isFile],
+  workload: [
+    "the text of a workload, a template or a recording, its bytes or a model's, or a built-in name",
+    isFile,
+  ],
   files: [
     "an object of texts or Uint8Arrays by name",
     (value) => isObject(value) && Object.values(value).every(isFile),

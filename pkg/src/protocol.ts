@@ -2,7 +2,8 @@
 
 import type * as wasm from "../generated/stormdrop.js";
 
-export type Method = "tune" | "inspect" | "record" | "examples" | "networks" | "describeDevice" | "agentDevices";
+export type Method =
+  "tune" | "inspect" | "record" | "examples" | "networks" | "describeDevice" | "agentDevices";
 export type Argument<M extends Method> = Parameters<(typeof wasm)[M]>[0];
 export type Answer<M extends Method> = Awaited<ReturnType<(typeof wasm)[M]>>;
 

@@ -90,6 +90,9 @@ impl Net {
         if shape.contains(&0) {
             return Ok(self.constant(maker, Constant::new(shape, dtype, [])));
         }
+        if let Some(&empty) = operands.iter().find(|&&id| self[id].elements() == 0) {
+            return Err(format!("an operand of {:?} is empty, which is not supported", self[empty].shape));
+        }
         let declare = |(id, name): (&TensorId, char)| {
             format!("input {name}{:?}{}\n", self[*id].shape, suffix(self[*id].dtype))
         };

@@ -12,6 +12,9 @@ use crate::workload::{Window, Workload};
 const REFINING_EFFORT: usize = 12_000;
 /// The starts that are refined.
 const REFINED_STARTS: usize = 4;
+/// The most starts that are landmarks, and how many times slower than the default one may be guessed.
+const LANDMARKS: usize = 5;
+const WORST_LANDMARK: f32 = 4.0;
 
 pub struct KernelSpace {
     graph: Graph,
@@ -81,8 +84,8 @@ impl KernelSpace {
         Ok(features::describe(&tallies, &self.hardware))
     }
 
-    /// Descends on the guessed time from the most promising starts.
-    fn choose_default(&self, effort: usize) -> Result<Point, Unfit> {
+    /// The valid ones, by their guesses. There is at least one.
+    fn starts(&self) -> Result<Vec<(f32, Point)>, Unfit> {
         let (mut starts, mut refusal) = (Vec::new(), Unfit(String::new()));
         for start in self.decisions.starts() {
             match self.try_describe(&start) {
@@ -92,9 +95,14 @@ impl KernelSpace {
         }
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
         starts.dedup_by_key(|(guess, _)| *guess);
+        if starts.is_empty() { Err(refusal) } else { Ok(starts) }
+    }
+
+    /// Descends on the guessed time from the most promising starts.
+    fn choose_default(&self, effort: usize) -> Result<Point, Unfit> {
         let effort = effort / REFINED_STARTS / self.graph.order.len();
-        let refined = starts.into_iter().take(REFINED_STARTS).map(|start| self.refine(start, effort));
-        let (_, best) = refined.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or(refusal)?;
+        let refined = self.starts()?.into_iter().take(REFINED_STARTS).map(|start| self.refine(start, effort));
+        let (_, best) = refined.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a start");
         Ok(self.decisions.canonical(&best))
     }
 
@@ -133,6 +141,17 @@ impl Space for KernelSpace {
 
     fn default_point(&self) -> Point {
         self.default.clone()
+    }
+
+    /// GPUs differ far more than one formula can tell, so there the starts are tried as they are.
+    fn landmarks(&self) -> Vec<Point> {
+        let (Some(_), Ok(default), Ok(starts)) =
+            (self.hardware.gpu(), self.try_describe(&self.default), self.starts())
+        else {
+            return Vec::new();
+        };
+        let near = starts.iter().take_while(|(guess, _)| *guess < default.guess + libm::logf(WORST_LANDMARK));
+        near.take(LANDMARKS).map(|(_, start)| self.decisions.canonical(start)).collect()
     }
 
     fn describe(&self, point: &Point) -> Option<Description> {

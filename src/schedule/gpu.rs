@@ -14,6 +14,8 @@ use crate::space::{Point, Rng};
 
 const MAX_REGISTERS: i64 = 32;
 const MAX_SERIAL: i64 = 32;
+/// Of a workgroup in which each has a row.
+const SUBGROUPS: i64 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -25,6 +27,8 @@ enum Style {
     Rows,
     /// A workgroup walks a row together, and shares its reductions.
     SharedRows,
+    /// A subgroup holds a row in its registers, and reduces it with no barrier.
+    SubgroupRows,
     /// Invocations do nothing but share reductions.
     Shared,
     /// Each reduction is spread as widely as it can be, for those too long for anything else.
@@ -44,6 +48,14 @@ impl Decisions {
     pub(super) fn max_invocations(&self) -> i64 {
         match self.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => gpu.limits.invocations().into(),
+            Target::Cpu(_) | Target::Recording => 1,
+        }
+    }
+
+    /// The invocations of a subgroup, or a vector's worth where there are none.
+    fn lanes(&self) -> i64 {
+        match self.target {
+            Target::WebGpu(gpu) | Target::Cuda(gpu) => gpu.subgroup_size.map_or(VECTOR, i64::from),
             Target::Cpu(_) | Target::Recording => 1,
         }
     }
@@ -79,7 +91,8 @@ impl Decisions {
     }
 
     pub(super) fn gpu_starts(&self) -> Vec<Point> {
-        let styles = [Style::Tiled, Style::Staged, Style::Rows, Style::SharedRows, Style::Shared];
+        let styles =
+            [Style::Tiled, Style::Staged, Style::Rows, Style::SharedRows, Style::SubgroupRows, Style::Shared];
         let fused =
             [Fusion::Cheap, Fusion::All].into_iter().flat_map(|fusion| styles.map(|style| (fusion, style)));
         let safe = [Style::Spread { unroll: i64::MAX }, Style::Spread { unroll: 1 }, Style::Scalar];
@@ -91,6 +104,7 @@ impl Decisions {
                 set(knobs.staging, style == Style::Staged && root);
                 set(knobs.vector_loads, style != Style::Scalar);
                 set(knobs.strided, !self.software);
+                set(knobs.subgroups, style == Style::SubgroupRows);
                 self.start_gpu_tiles(knobs, style, point);
             })
         };
@@ -100,8 +114,11 @@ impl Decisions {
     fn start_gpu_tiles(&self, knobs: &StageKnobs, style: Style, point: &mut Point) {
         let mut invocations = self.max_invocations().min(if self.software { 16 } else { 64 });
         let spread = matches!(style, Style::Spread { .. });
+        let lanes = self.lanes();
         if spread {
             invocations = self.max_invocations();
+        } else if style == Style::SubgroupRows {
+            invocations = self.max_invocations().min(lanes * SUBGROUPS);
         }
         if style == Style::Shared || spread && knobs.reduction.is_some() {
             self.set_at_most(point, knobs.sharers, invocations);
@@ -116,6 +133,9 @@ impl Decisions {
                     (Style::Tiled | Style::Staged, 0 | 1) => (VECTOR, left, 1),
                     (Style::Rows, 0) => (VECTOR, 1, i64::MAX),
                     (Style::SharedRows, 0) => (VECTOR, left, i64::MAX),
+                    (Style::SubgroupRows, 0) => {
+                        (super::ceil_div(tile.axis.extent(), lanes).max(VECTOR), lanes, i64::MAX)
+                    }
                     _ => (1, left, 1),
                 };
                 let registers = self.set_at_most(point, tile.registers, limits.0);

@@ -21,7 +21,8 @@ const DOUBLED_FROM: usize = 100;
 pub async fn run<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, plan: &Plan) -> Result<(), L::Halt> {
     let tried = lab.trials().iter().map(|trial| trial.point.clone()).collect();
     let mut weather = Weather { tried, ..Weather::default() };
-    let mut suggestions = plan.suggestions.clone();
+    let mut suggestions =
+        if plan.suggestions.is_empty() { space.landmarks() } else { plan.suggestions.clone() };
     suggestions.retain(|point| !weather.tried.contains(point));
     let (mut title, mut barren_rounds) = (Title::default(), 0);
     while lab.trials().len() < plan.trials && barren_rounds < BARREN_ROUNDS {

@@ -126,6 +126,11 @@ pub trait Space {
     /// The valid point that is used without tuning.
     fn default_point(&self) -> Point;
 
+    /// A few valid points of other kinds than the default, which a guess could wrongly pass over.
+    fn landmarks(&self) -> Vec<Point> {
+        Vec::new()
+    }
+
     /// `None` where the point is not valid.
     fn describe(&self, point: &Point) -> Option<Description>;
 

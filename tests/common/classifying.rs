@@ -18,7 +18,11 @@ pub fn assert_classifies(sandbox: &Sandbox, export: &str) {
     sandbox.succeed(&format!("run {export} --input image=image.npy --out results"));
     let (shape, scores) = sandbox.load::<f32>("results/scores.npy");
     assert_eq!(shape, [1, 7]);
-    assert_close(&Vec::from_iter(scores.into_iter().map(f64::from)), &evaluate(&imported, &inputs)[0], export);
+    assert_close(
+        &Vec::from_iter(scores.into_iter().map(f64::from)),
+        &evaluate(&imported, &inputs)[0],
+        export,
+    );
 }
 
 pub fn assert_tunes(sandbox: &Sandbox, device: &str) {

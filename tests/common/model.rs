@@ -147,7 +147,9 @@ pub fn evaluate(Imported { network, weights, .. }: &Imported, inputs: &[Array]) 
     let places = |Operand { tensor, window }: Operand| {
         let all = 0..tensors[tensor].shape.iter().product::<i64>();
         let is_inside = move |at: &i64| {
-            window.is_none_or(|window| (window.offset..window.offset + window.run).contains(&(at % window.pitch)))
+            window.is_none_or(|window| {
+                (window.offset..window.offset + window.run).contains(&(at % window.pitch))
+            })
         };
         all.filter(is_inside).map(|at| at as usize)
     };
@@ -161,7 +163,12 @@ pub fn evaluate(Imported { network, weights, .. }: &Imported, inputs: &[Array]) 
         let computed = Interpreter::new(&network.workloads[layer.task], &operands).outputs().remove(0);
         places(result).zip(values(&computed)).for_each(|(at, value)| memory[result.tensor][at] = value);
     }
-    memory.into_iter().zip(tensors).filter(|(_, tensor)| tensor.role == Role::Output).map(|both| both.0).collect()
+    memory
+        .into_iter()
+        .zip(tensors)
+        .filter(|(_, tensor)| tensor.role == Role::Output)
+        .map(|both| both.0)
+        .collect()
 }
 
 pub fn values(array: &Array) -> Vec<f64> {
@@ -172,9 +179,13 @@ pub fn values(array: &Array) -> Vec<f64> {
 #[track_caller]
 pub fn assert_close(found: &[f64], expected: &[f64], context: &str) {
     assert_eq!(found.len(), expected.len(), "{context}");
-    let scale = expected.iter().filter(|value| value.is_finite()).fold(0.0, |most, value| value.abs().max(most));
+    let scale =
+        expected.iter().filter(|value| value.is_finite()).fold(0.0, |most, value| value.abs().max(most));
     for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
         let is_same = found == expected || (found.is_nan() && expected.is_nan());
-        assert!(is_same || (found - expected).abs() <= 1e-4 * scale, "{context}[{at}]: {found}, not {expected}");
+        assert!(
+            is_same || (found - expected).abs() <= 1e-4 * scale,
+            "{context}[{at}]: {found}, not {expected}"
+        );
     }
 }

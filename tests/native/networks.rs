@@ -64,7 +64,8 @@ fn a_models_names_stay_text() {
 fn the_experiment_takes_prefixes_of_one_storm_and_resumes() {
     let sandbox = Sandbox::new();
     save_classifier(&sandbox);
-    let experiment = "experiment model.onnx --device simulated --baseline 150 --explore 1,10 --exploit 5 --out out";
+    let experiment =
+        "experiment model.onnx --device simulated --baseline 150 --explore 1,10 --exploit 5 --out out";
     let result = sandbox.json(experiment);
     let entrants = result["models"][0]["entrants"].as_array().unwrap();
     let figures = |name: &str| Vec::from_iter(entrants.iter().map(|entrant| entrant[name].as_f64().unwrap()));

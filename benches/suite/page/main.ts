@@ -1,8 +1,8 @@
 // What the driver calls in the page.
 
 import type { LogRecord, TuneOptions, TuneResult } from "stormdrop";
-import { jax } from "./peers/jax.js";
 import { fetchNetwork } from "./network.js";
+import { jax } from "./peers/jax.js";
 import { onnxruntime, wholeModel } from "./peers/onnxruntime.js";
 import { tensorflow } from "./peers/tensorflow.js";
 import { problems, type Sizes, type WorkloadName } from "./problems.js";

@@ -5,7 +5,6 @@ import type { Manifest } from "../../../src/emit/runtime.js";
 import { download, storageBuffer, upload } from "./buffers.js";
 import type { Variant } from "./contender.js";
 
-
 interface KernelModule {
   manifest: Manifest;
   deviceDescriptor: GPUDeviceDescriptor;

@@ -1,17 +1,21 @@
-//! A loaded module with its buffers, timed between two events on the default stream.
+//! A loaded module with its buffers, timed between two events.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::rc::Rc;
 use std::time::Instant;
 
 use cudarc::driver::{DriverError, result, sys};
 
+use super::graph::{Graph, STREAM};
 use super::{Memory, failure};
 use crate::check::POISON;
 use crate::device::{self, Reading};
 use crate::program::{Interface, Launch, Program};
 use crate::record::Failure;
 use crate::workload::Role;
+
+/// A graph has about this many, against which its own launch is nothing.
+const GRAPH_LAUNCHES: u32 = 64;
 
 pub struct Kernel {
     module: sys::CUmodule,
@@ -65,34 +69,68 @@ impl Kernel {
         Ok(kernel)
     }
 
-    fn time<'a>(&self, steps: impl Iterator<Item = (&'a Step, [u32; 3])>) -> Result<Reading, DriverError> {
-        let (stream, start) = (result::stream::null(), Instant::now());
-        let mut addresses: Vec<_> = self.buffers.iter().map(|memory| memory.address).collect();
-        let addresses = addresses.as_mut_ptr();
-        // SAFETY: the handles are this kernel's, and each function takes one argument for each binding.
-        let milliseconds = unsafe {
-            result::event::record(self.events[0], stream)?;
-            for ((function, launch), grid) in steps {
-                let (block, by_value) = match &launch.interface {
-                    Interface::Arguments { block, by_value } => (*block, &by_value[..]),
-                    _ => ([launch.invocations, 1, 1], &[][..]),
+    /// Each step has its grid.
+    fn time(&self, steps: &[(&Step, [u32; 3])], repeats: u32) -> Result<Reading, DriverError> {
+        let addresses: Vec<_> = self.buffers.iter().map(|memory| memory.address).collect();
+        let mut arguments: Vec<_> =
+            steps.iter().map(|((_, launch), _)| self.arguments(launch, &addresses)).collect();
+        let mut enqueue = || {
+            steps.iter().zip(&mut arguments).try_for_each(|(((function, launch), grid), arguments)| {
+                let block = match launch.interface {
+                    Interface::Arguments { block, .. } => block,
+                    _ => [launch.invocations, 1, 1],
                 };
-                let argument = |(at, &binding): (usize, &usize)| match &self.contents[binding] {
-                    Some(value) if by_value[at] => value.as_ptr().cast_mut().cast(),
-                    _ => addresses.add(binding).cast(),
-                };
-                let mut arguments: Vec<_> = launch.bindings.iter().enumerate().map(argument).collect();
-                result::launch_kernel(*function, grid.into(), block.into(), 0, stream, &mut arguments)?;
+                // SAFETY: the function is this kernel's, and takes one argument for each binding.
+                unsafe {
+                    result::launch_kernel(*function, (*grid).into(), block.into(), 0, STREAM, arguments)
+                }
+            })
+        };
+        if repeats == 1 {
+            return self.between_events(1.0, enqueue);
+        }
+        // The host takes longer over a launch than a short kernel does, so repeats are replayed from a graph.
+        let captured = repeats.min(GRAPH_LAUNCHES.div_ceil(steps.len().max(1) as u32));
+        let graph = Graph::capture(|| (0..captured).try_for_each(|_| enqueue()))?;
+        let replays = repeats.div_ceil(captured);
+        let share = f64::from(repeats) / f64::from(captured * replays);
+        self.between_events(share, || (0..replays).try_for_each(|_| graph.launch()))
+    }
+
+    fn arguments(&self, launch: &Launch, addresses: &[sys::CUdeviceptr]) -> Vec<*mut c_void> {
+        let argument = |(at, &binding): (usize, &usize)| match (&self.contents[binding], &launch.interface) {
+            (Some(value), Interface::Arguments { by_value, .. }) if by_value[at] => {
+                value.as_ptr().cast_mut().cast()
             }
-            result::event::record(self.events[1], stream)?;
+            _ => (&raw const addresses[binding]).cast_mut().cast(),
+        };
+        launch.bindings.iter().enumerate().map(argument).collect()
+    }
+
+    /// That share of the time which some work takes.
+    fn between_events(
+        &self,
+        share: f64,
+        enqueue: impl FnOnce() -> Result<(), DriverError>,
+    ) -> Result<Reading, DriverError> {
+        let start = Instant::now();
+        // SAFETY: the events are this kernel's.
+        let milliseconds = unsafe {
+            result::event::record(self.events[0], STREAM)?;
+            enqueue()?;
+            result::event::record(self.events[1], STREAM)?;
             result::event::synchronize(self.events[1])?;
             result::event::elapsed(self.events[0], self.events[1])?
         };
-        Ok(Reading { wall: start.elapsed().as_secs_f64(), stamped: Some(f64::from(milliseconds) / 1e3) })
+        Ok(Reading {
+            wall: share * start.elapsed().as_secs_f64(),
+            stamped: Some(share * f64::from(milliseconds) / 1e3),
+        })
     }
 
     fn repeat(&self, steps: &[Step], repeats: u32) -> Result<Reading, Failure> {
-        self.time((0..repeats).flat_map(|_| steps).map(|step| (step, step.1.workgroups))).map_err(failure)
+        self.time(&Vec::from_iter(steps.iter().map(|step| (step, step.1.workgroups))), repeats)
+            .map_err(failure)
     }
 }
 
@@ -123,7 +161,7 @@ impl device::Kernel for Kernel {
     }
 
     async fn run_part(&self, launch: usize, grid: [u32; 3]) -> Result<Reading, Failure> {
-        self.time([(&self.launches[launch], grid)].into_iter()).map_err(failure)
+        self.time(&[(&self.launches[launch], grid)], 1).map_err(failure)
     }
 }
 

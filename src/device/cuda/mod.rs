@@ -2,6 +2,7 @@
 //!
 //! The driver's calls are unsafe only in that their handles must be live, which the owners here see to.
 
+mod graph;
 mod kernel;
 pub mod nvrtc;
 

@@ -98,8 +98,10 @@ pub fn apply_all(model: &Model, sizes: &[(String, i64)]) -> Result<(Net, Vec<Ten
         let shape = input.shape(sizes).ok_or(format!("the input `{name}` has no declared shape"))?;
         if shape.len() > limits::RANK || !(1..=limits::ELEMENTS).contains(&elements(&shape)) {
             let (rank, most) = (limits::RANK, limits::ELEMENTS);
+            let reader = model.nodes.iter().find(|node| node.inputs.contains(&input.name));
+            let reader = reader.map(|node| format!(" of {}", node.label())).unwrap_or_default();
             return Err(format!(
-                "the input `{name}` has the shape {shape:?}, and a tensor has 1 to {most} elements in at most {rank} dimensions"
+                "the input `{name}`{reader} has the shape {shape:?}, and a tensor has 1 to {most} elements in at most {rank} dimensions"
             ));
         }
         named.insert(name, net.add(&given(name), &shape, input.dtype, Source::Input));

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -170,9 +171,25 @@ int cuModuleGetFunction(void **function, void *module, const char *name) {
   return (*function = dlsym(module, (name + std::string("_thread")).c_str())) ? 0 : 500;
 }
 
+// A captured launch keeps only a pointer to its arguments, which Stormdrop holds for as long as the graph.
+using Graph = std::vector<std::function<void()>>;
+static Graph *capturing;
+
 int cuLaunchKernel(void (*body)(void **), unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned, unsigned, void *, void **arguments) {
-  block_width = width, grid_width = x;
-  return shim_launch(body, x * y * z, width * height, arguments), 0;
+  auto launch = [=] { block_width = width, grid_width = x, shim_launch(body, x * y * z, width * height, arguments); };
+  return capturing ? capturing->push_back(launch) : launch(), 0;
+}
+
+int cuStreamBeginCapture_v2() { return capturing = new Graph, 0; }
+int cuStreamEndCapture(void *, Graph **graph) { return *graph = capturing, capturing = nullptr, 0; }
+int cuGraphInstantiateWithFlags(Graph **copy, Graph *graph) { return *copy = new Graph(*graph), 0; }
+int cuGraphUpload() { return 0; }
+int cuGraphDestroy(Graph *graph) { return delete graph, 0; }
+int cuGraphExecDestroy(Graph *graph) { return delete graph, 0; }
+
+int cuGraphLaunch(Graph *graph) {
+  for (auto &launch : *graph) launch();
+  return 0;
 }
 
 using Moment = std::chrono::steady_clock::time_point;

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::{classifying, exports};
 use crate::properties::{self, Subject};
 use crate::rig::{self, WORKER, output_of};
 use crate::sandbox::Sandbox;
+use crate::{classifying, exports};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/cuda");
 
@@ -96,6 +96,8 @@ fn a_network_runs_from_the_command_line_and_loads_in_a_program() {
         int main() { return !kernel_load("export/weights.bin") || kernel_load("model.onnx") || kernel_load("absent"); }"#;
     let (shim, driver) = (format!("{SOURCES}/shim.h"), format!("{}/libcuda.so", *LIBRARIES));
     sandbox.write("main.cpp", program);
-    output_of(Command::new("g++").args(["-include", &shim, "main.cpp", &driver]).current_dir(sandbox.path("")));
+    output_of(
+        Command::new("g++").args(["-include", &shim, "main.cpp", &driver]).current_dir(sandbox.path("")),
+    );
     output_of(&mut Command::new(sandbox.path("a.out")));
 }

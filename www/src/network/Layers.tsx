@@ -16,7 +16,14 @@ export function Layers({ planned, reports, active }: Props) {
     const report = isTimed ? reports[at] : undefined;
     const layers = task.layers.length;
     const [before, after] = [report?.defaultSeconds ?? task.operations, report?.seconds ?? task.operations];
-    return { task, report, number: at + 1, text: planned[at]?.text, before: layers * before, after: layers * after };
+    return {
+      task,
+      report,
+      number: at + 1,
+      text: planned[at]?.text,
+      before: layers * before,
+      after: layers * after,
+    };
   });
   const all = rows.reduce((sum, { after }) => sum + after, 0) || 1;
   const longest = Math.max(...rows.flatMap(({ before, after }) => [before, after]), Number.MIN_VALUE);
@@ -31,7 +38,12 @@ export function Layers({ planned, reports, active }: Props) {
             <th scope="col" colSpan={2}>
               Share of the {isTimed ? "time" : "work"}
             </th>
-            {isTimed && ["Before", "After", "Gain", "Trials"].map((name) => <th key={name} scope="col">{name}</th>)}
+            {isTimed &&
+              ["Before", "After", "Gain", "Trials"].map((name) => (
+                <th key={name} scope="col">
+                  {name}
+                </th>
+              ))}
           </tr>
         </thead>
         <tbody>
@@ -54,7 +66,9 @@ export function Layers({ planned, reports, active }: Props) {
               <td>{percent(after / all)}</td>
               {report && (
                 <>
-                  <td class={report.measured ? "" : "hint"}>{`${report.measured ? "" : "≈\u00a0"}${time(before)}`}</td>
+                  <td
+                    class={report.measured ? "" : "hint"}
+                  >{`${report.measured ? "" : "≈\u00a0"}${time(before)}`}</td>
                   <td>{report.measured ? time(after) : "–"}</td>
                   <td>{report.measured ? ratio(before / after) : "–"}</td>
                   <td>{whole(report.trials)}</td>
@@ -64,7 +78,12 @@ export function Layers({ planned, reports, active }: Props) {
           ))}
         </tbody>
       </table>
-      {isTimed && <p class="hint">The grey bar is the time before. A row's times are for all its layers, each timed by itself; ≈ marks an estimate.</p>}
+      {isTimed && (
+        <p class="hint">
+          The grey bar is the time before. A row's times are for all its layers, each timed by itself; ≈ marks
+          an estimate.
+        </p>
+      )}
     </div>
   );
 }

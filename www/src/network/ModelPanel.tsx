@@ -40,7 +40,9 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
             <select
               aria-label="Network"
               value={isBuiltIn ? source.name : ""}
-              onChange={({ currentTarget: { value } }) => model.choose({ name: value, workload: value, files: {} })}
+              onChange={({ currentTarget: { value } }) =>
+                model.choose({ name: value, workload: value, files: {} })
+              }
             >
               {!isBuiltIn && <option value="">{source.name}</option>}
               {names.map((name) => (
@@ -65,7 +67,13 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
           <h2>Dimensions</h2>
           <div class="search-options">
             {Object.entries(sizes).map(([name, size]) => (
-              <NumberField key={name} label={name} value={size} min={1} onChange={(size) => model.resize(name, size)} />
+              <NumberField
+                key={name}
+                label={name}
+                value={size}
+                min={1}
+                onChange={(size) => model.resize(name, size)}
+              />
             ))}
           </div>
         </section>
@@ -94,7 +102,8 @@ function Facts({ summary: { signature, tasks, operations, randomWeights } }: { s
       </p>
       {randomWeights > 0 && (
         <Notice tone="caution" title="Its weights are random.">
-          {count(randomWeights, "weight")} came without values. Its speed is real, and its outputs mean nothing.
+          {count(randomWeights, "weight")} came without values. Its speed is real, and its outputs mean
+          nothing.
         </Notice>
       )}
     </>

@@ -12,15 +12,25 @@ type Line = [tone: string, title: string, detail: string];
 
 const stages: Record<Tuning["stage"], Line> = {
   starting: ["idle", "Starting", "Working out each task's default schedule."],
-  searching: ["storm", "Tuning", "Each turn goes to the task that should gain most. Stop at any time for a whole model."],
+  searching: [
+    "storm",
+    "Tuning",
+    "Each turn goes to the task that should gain most. Stop at any time for a whole model.",
+  ],
   stopping: ["idle", "Stopping", "Waiting for the trial in flight."],
-  measuring: ["idle", "Finishing", "Checking the other layers, then timing the whole model beside its default."],
+  measuring: [
+    "idle",
+    "Finishing",
+    "Checking the other layers, then timing the whole model beside its default.",
+  ],
   ended: ["good", "Done", "Tune again to go on from these trials, which stay in this browser."],
 };
 
 export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
   const [trouble, setTrouble] = useState<string>();
-  const isOfModel = tuner.tuning?.source === model.source && JSON.stringify(tuner.tuning.sizes) === JSON.stringify(model.sizes);
+  const isOfModel =
+    tuner.tuning?.source === model.source &&
+    JSON.stringify(tuner.tuning.sizes) === JSON.stringify(model.sizes);
   const tuning = tuner.busy || isOfModel ? tuner.tuning : undefined;
   const summary = tuning && !isOfModel ? undefined : model.summary;
   const { name } = tuning?.source ?? model.source;
@@ -29,7 +39,8 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
   const warning = trouble ?? tuning?.warning;
 
   function forget() {
-    if (confirm("Delete the trials of every network that was tuned in this browser?")) log.clear().catch(warnOf);
+    if (confirm("Delete the trials of every network that was tuned in this browser?"))
+      log.clear().catch(warnOf);
   }
 
   return (
@@ -75,7 +86,8 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
 function Progress({ tuning, operations }: { tuning: Tuning; operations: number }) {
   const { result, tasks, trials, limitSeconds, elapsedSeconds, stage } = tuning;
   const [tone, title, detail] = lineOf(tuning);
-  const sum = (of: (task: TaskReport) => number) => tasks.reduce((all, task) => all + of(task) * task.layers.length, 0);
+  const sum = (of: (task: TaskReport) => number) =>
+    tasks.reduce((all, task) => all + of(task) * task.layers.length, 0);
   const [before, after] = [sum((task) => task.defaultSeconds), sum((task) => task.seconds)];
   const measured = tasks.filter((task) => task.measured).length;
   const left = stage === "measuring" ? 0 : Math.max(0, limitSeconds - elapsedSeconds);
@@ -122,6 +134,10 @@ function Progress({ tuning, operations }: { tuning: Tuning; operations: number }
 function lineOf({ error, result, stage }: Tuning): Line {
   if (error) return ["error", "Failed", sentence(error)];
   if (result?.stop === "device-lost")
-    return ["error", "Device lost", "The time below is only the layers' sum. Reload or reconnect, then tune again."];
+    return [
+      "error",
+      "Device lost",
+      "The time below is only the layers' sum. Reload or reconnect, then tune again.",
+    ];
   return stages[stage];
 }

@@ -22,7 +22,10 @@ const usualSize = (name: string) => (/seq|len|token/i.test(name) ? 128 : 1);
 
 /** Nothing is imported until it is wanted. `onDrop` is told of a model that is dropped anywhere on the page. */
 export function useModel(isWanted: boolean, onDrop: () => void) {
-  const [{ source, sizes }, setChoice] = useState<{ source: Source; sizes: Sizes }>({ source: FIRST, sizes: {} });
+  const [{ source, sizes }, setChoice] = useState<{ source: Source; sizes: Sizes }>({
+    source: FIRST,
+    sizes: {},
+  });
   const [analysis, setAnalysis] = useState<{ summary?: Summary; error?: string }>({});
 
   useEffect(() => {
@@ -33,10 +36,14 @@ export function useModel(isWanted: boolean, onDrop: () => void) {
         const summary = await inspect({ workload: source.workload, files: source.files, sizes });
         if (current) setAnalysis({ summary });
       } catch (error) {
-        const unfixed = error instanceof ModelError ? error.dimensions.filter((name) => !Object.hasOwn(sizes, name)) : [];
+        const unfixed =
+          error instanceof ModelError ? error.dimensions.filter((name) => !Object.hasOwn(sizes, name)) : [];
         if (!current) return;
         if (unfixed.length === 0) return setAnalysis({ error: `${source.name}: ${messageOf(error)}` });
-        setChoice({ source, sizes: { ...sizes, ...Object.fromEntries(unfixed.map((name) => [name, usualSize(name)])) } });
+        setChoice({
+          source,
+          sizes: { ...sizes, ...Object.fromEntries(unfixed.map((name) => [name, usualSize(name)])) },
+        });
       }
     }
     setAnalysis({});
@@ -53,12 +60,15 @@ export function useModel(isWanted: boolean, onDrop: () => void) {
     const bytesOf = async (file: File) => new Uint8Array(await file.arrayBuffer());
     const model = picked.find(({ name }) => isModel(name));
     if (!model) throw new Error("none of these files is an .onnx model");
-    const others = picked.filter((file) => file !== model).map(async (file) => [file.name, await bytesOf(file)]);
+    const others = picked
+      .filter((file) => file !== model)
+      .map(async (file) => [file.name, await bytesOf(file)]);
     const files = Object.fromEntries(await Promise.all(others));
     choose({ name: model.name.replace(/\.onnx$/i, ""), workload: await bytesOf(model), files });
   }
 
-  const open = (picked: File[]) => void read(picked).catch((error) => setAnalysis({ error: messageOf(error) }));
+  const open = (picked: File[]) =>
+    void read(picked).catch((error) => setAnalysis({ error: messageOf(error) }));
 
   useEffect(() => {
     const listening = new AbortController();
@@ -76,7 +86,9 @@ export function useModel(isWanted: boolean, onDrop: () => void) {
     return () => listening.abort();
   }, []);
 
-  return { source, sizes: { ...analysis.summary?.sizes, ...sizes },
+  return {
+    source,
+    sizes: { ...analysis.summary?.sizes, ...sizes },
     ...analysis,
     choose,
     open,

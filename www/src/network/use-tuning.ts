@@ -11,7 +11,7 @@ export interface Tuning {
   sizes: Record<string, number>;
   /** Of the search. */
   limitSeconds: number;
-  
+
   elapsedSeconds: number;
   stage: "starting" | "searching" | "stopping" | "measuring" | "ended";
   tasks: TaskReport[];
@@ -33,7 +33,15 @@ export function useTuning(device: string | undefined) {
     if (stopper.current) return;
     stopper.current = new AbortController();
     const [{ signal }, startedAt] = [stopper.current, Date.now()];
-    let now: Tuning = { source, sizes, limitSeconds, elapsedSeconds: 0, stage: "starting", tasks: [], trials: 0 };
+    let now: Tuning = {
+      source,
+      sizes,
+      limitSeconds,
+      elapsedSeconds: 0,
+      stage: "starting",
+      tasks: [],
+      trials: 0,
+    };
     function showProgress() {
       const stage = signal.aborted && now.stage !== "measuring" ? "stopping" : now.stage;
       show({ ...now, stage, elapsedSeconds: (Date.now() - startedAt) / 1000 });
@@ -45,7 +53,9 @@ export function useTuning(device: string | undefined) {
     showProgress();
     const timer = setInterval(showProgress, SHOW_EVERY_MS);
     const { workload, files } = source;
-    const ending = await alone(() => tune({ workload, files, sizes, device, time: limitSeconds, log, signal, onEvent })).then(
+    const ending = await alone(() =>
+      tune({ workload, files, sizes, device, time: limitSeconds, log, signal, onEvent }),
+    ).then(
       (result) => ({ result }),
       (error) => ({ error: messageOf(error) }),
     );
@@ -54,15 +64,24 @@ export function useTuning(device: string | undefined) {
     show({ ...now, ...ending, stage: "ended", active: undefined });
   }
 
-  return { tuning, busy: tuning !== undefined && tuning.stage !== "ended", start, stop: () => stopper.current?.abort() };
+  return {
+    tuning,
+    busy: tuning !== undefined && tuning.stage !== "ended",
+    start,
+    stop: () => stopper.current?.abort(),
+  };
 }
 
 function advance(tuning: Tuning, event: TuneEvent): Tuning {
   switch (event.type) {
-    
     case "tasks": {
       const trials = event.tasks.reduce((all, task) => all + task.trials, 0);
-      return { ...tuning, tasks: event.tasks, trials, stage: tuning.stage === "starting" ? "searching" : tuning.stage };
+      return {
+        ...tuning,
+        tasks: event.tasks,
+        trials,
+        stage: tuning.stage === "starting" ? "searching" : tuning.stage,
+      };
     }
     case "trial":
       return { ...tuning, trials: event.number, active: event.task };

@@ -4,7 +4,10 @@ import type { SavedRun } from "./run.js";
 import { logOf } from "./store.js";
 
 export function downloadKernel(name: string, { files, weights }: TuneResult) {
-  const entries: [string, Zippable[string]][] = Object.entries(files).map(([file, text]) => [file, strToU8(text)]);
+  const entries: [string, Zippable[string]][] = Object.entries(files).map(([file, text]) => [
+    file,
+    strToU8(text),
+  ]);
   // Weights hardly compress, and trying takes many seconds.
   if (weights) entries.push(["weights.bin", [weights, { level: 0 }]]);
   offer(new File([zipSync(Object.fromEntries(entries))], `${name}.zip`, { type: "application/zip" }));

@@ -9,11 +9,7 @@ export function FilePicker({ title, onPick }: { title: string; onPick(files: Fil
   }
   return (
     <>
-      <button
-        type="button"
-        title={title}
-        onClick={() => input.current?.click()}
-      >
+      <button type="button" title={title} onClick={() => input.current?.click()}>
         Open…
       </button>
       <input ref={input} type="file" multiple hidden onChange={pick} />

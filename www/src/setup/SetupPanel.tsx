@@ -76,7 +76,8 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
             ) : (
               <ExamplePicker setup={setup} chosen={example?.name} />
             )}
-            <FilePicker title="A workload, a template with its files, or a recording"
+            <FilePicker
+              title="A workload, a template with its files, or a recording"
               onPick={(picked) =>
                 open(picked).catch((error) => setUnreadable(`${picked[0]?.name}: ${messageOf(error)}`))
               }

@@ -2,8 +2,8 @@
 
 import type * as Ort from "onnxruntime-web";
 import { download, upload } from "../buffers.js";
-import type { Network } from "../network.js";
 import { type Peer, pieceLength, type Runner, type Variant } from "../contender.js";
+import type { Network } from "../network.js";
 import {
   batchOfOne,
   causalMask,
