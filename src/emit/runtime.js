@@ -17,7 +17,7 @@
  *
  * @typedef {object} Manifest
  * @property {number} format
- * @property {boolean} carriesWeights They are in weights.bin, one after another.
+ * @property {boolean} [carriesWeights] They are in weights.bin, one after another.
  * @property {boolean} needsF16
  * @property {number | null} needsSubgroupSize
  * @property {Tensor[]} tensors

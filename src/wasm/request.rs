@@ -22,7 +22,7 @@ pub struct Source {
     /// Its text, or the name of a built-in one.
     workload: String,
     /// An ONNX file, in place of the text.
-    #[tsify(type = "Uint8Array | undefined")]
+    #[tsify(optional, type = "Uint8Array | undefined")]
     model: Option<ByteBuf>,
     #[tsify(type = "Record<string, number>")]
     sizes: BTreeMap<String, i64>,

@@ -27,8 +27,15 @@ fn assert_compiles(subject: &Subject) {
     for (program, architecture) in
         programs.zip([80, 86, 90].into_iter().cycle().skip(subject.seed as usize).take(3))
     {
-        let files =
-            Export { program: &program, hardware, sizes: &[], seconds: None, prefix: "kernel" }.files();
+        let files = Export {
+            program: &program,
+            hardware,
+            sizes: &[],
+            seconds: None,
+            prefix: "kernel",
+            carries_weights: false,
+        }
+        .files();
         let cubin = nvrtc::compile(&files["kernel.cu"], architecture);
         let cubin =
             cubin.unwrap_or_else(|message| panic!("{message}\n{}\n{:?}", subject.text, program.schedule));

@@ -17,5 +17,9 @@ export interface Network {
 export async function fetchNetwork(name: string): Promise<Network> {
   const file = new Uint8Array(await (await fetch(`/models/${name}.onnx`)).arrayBuffer());
   const { inputs, expected } = await (await fetch(`/models/${name}.json`)).json();
-  return { file, inputs, expected: { shape: expected.shape, data: Float32Array.from(expected.values) } };
+  return {
+    file,
+    inputs,
+    expected: { shape: expected.shape, data: Float32Array.from(expected.values), weight: false },
+  };
 }

@@ -6,8 +6,10 @@ import { failureNames } from "./series.js";
 /** Of each kind. The log has them all. */
 const MOST_LISTED = 20;
 
+const ours = ", but it shows a bug in Stormdrop or in the driver. Please report it with the log.";
 const blame = {
-  workload: ", but it shows a bug in Stormdrop or in the driver. Please report it with the log.",
+  workload: ours,
+  network: ours,
   template: ". A require line keeps such values from being tried.",
   recording: ".",
 };
