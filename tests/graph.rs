@@ -25,7 +25,7 @@ fn layers_are_fused_equal_ones_share_a_task_and_a_concatenation_is_no_layer() {
     let imported = classifier().imported();
     assert_eq!(
         layers(&imported),
-        ["Conv+Relu", "Conv", "Conv", "Conv+Add+HardSwish", "Conv", "MaxPool", "Gemm", "Softmax"]
+        ["Conv+Relu", "Conv", "Conv", "Conv+Add+HardSwish", "Conv", "MaxPool+Flatten", "Gemm", "Softmax"]
     );
     assert_eq!(imported.network.plan.tasks.len(), 7);
     let pooled = &imported.network.plan.tensors[imported.network.plan.layers[5].operands[0].tensor];

@@ -26,13 +26,16 @@ fn the_built_in_networks_have_the_layers_of_torchvisions() {
         texts
     };
     assert_eq!(zoo::names().count(), 20);
+    let mut differences = String::new();
     for name in zoo::names() {
         let published = model::import(fs::read(data(&format!("networks/{name}.onnx"))).unwrap()).unwrap();
         let (ours, theirs) =
             (layers(graph::import(zoo::build(name).unwrap(), &[]).unwrap()), layers(published));
         assert_eq!(ours.len(), theirs.len(), "{name}");
-        ours.iter().zip(theirs).for_each(|(ours, theirs)| assert_eq!(*ours, theirs, "{name}"));
+        let first = ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs);
+        differences.extend(first.map(|(ours, theirs)| format!("{name} has\n{ours}and not\n{theirs}")));
     }
+    assert!(differences.is_empty(), "{differences}");
 }
 
 /// The tensors of a case's files `input_0.pb` and on, or those of its outputs.
@@ -68,7 +71,8 @@ fn most_of_onnxs_own_cases_pass_and_the_rest_are_refused_by_name() {
                     (model::evaluate(&imported, &arrays(&case, "input")), arrays(&case, "output"));
                 assert_eq!(found.len(), expected.len(), "{name}");
                 for (found, expected) in found.iter().zip(&expected) {
-                    model::assert_close(found, &model::values(expected), name);
+                    // ONNX's own tolerance: some of its results have four digits.
+                    model::assert_within(1e-3, found, &model::values(expected), name);
                 }
                 passed += usize::from(is_float);
             }

@@ -1,6 +1,8 @@
 //! Random weights for a graph that came without its own. They keep each layer's output near unit
 //! scale, so that the network's output still depends on its input.
 
+use std::f64::consts::TAU;
+
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
@@ -14,14 +16,29 @@ const MOST_ELEMENTS: i64 = 1 << if cfg!(target_arch = "wasm32") { 28 } else { 30
 /// The standard deviation of a bias, and of a gain around one.
 const SLIGHT: f64 = 0.05;
 
-/// An estimate of a tensor's mean square, in the part that has been rectified and the rest.
+/// An estimate of how a tensor's values lie.
 #[derive(Clone, Copy)]
-struct Power {
-    positive: f64,
-    mixed: f64,
+struct Spread {
+    mean: f64,
+    variance: f64,
 }
 
-const UNIT: Power = Power { positive: 0.0, mixed: 1.0 };
+const UNIT: Spread = Spread { mean: 0.0, variance: 1.0 };
+
+impl Spread {
+    fn mean_square(self) -> f64 {
+        self.mean * self.mean + self.variance
+    }
+
+    /// As if they were normal.
+    fn rectified(self) -> Spread {
+        let (Spread { mean, variance }, square) = (self, self.mean_square());
+        let kept = 0.5 + 0.5 * libm::erf(mean / (2.0 * variance).sqrt());
+        let edge = (variance / TAU).sqrt() * libm::exp(-0.5 * mean * mean / variance);
+        let after = mean * kept + edge;
+        Spread { mean: after, variance: square * kept + mean * edge - after * after }
+    }
+}
 
 /// The model's nodes are sorted.
 pub fn fill(model: &mut Model) -> Result<()> {
@@ -32,25 +49,25 @@ pub fn fill(model: &mut Model) -> Result<()> {
         ));
     }
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    let (mut powers, mut originals) = (FxHashMap::default(), FxHashMap::default());
+    let (mut spreads, mut originals) = (FxHashMap::default(), FxHashMap::default());
     let mut draw = |name: &str, shape: Vec<i64>, (mean, deviation)| {
         let bytes = uniform(elements(&shape), mean, deviation, &mut rng).into();
         model.constants.insert(name.into(), Constant { shape, dtype: DType::F32, bytes });
     };
     for node in &model.nodes {
-        let power = |name: &str| powers.get(name).copied();
-        let first = node.given_inputs().find_map(power).unwrap_or(UNIT);
+        let spread = |name: &str| spreads.get(name).copied();
+        let first = node.given_inputs().find_map(spread).unwrap_or(UNIT);
         for (position, name) in node.inputs.iter().enumerate() {
             let name = originals.get(name).copied().unwrap_or(name);
             if let ("Identity", [output]) = (node.operator.as_str(), &node.outputs[..]) {
                 originals.insert(output, name);
             } else if let Some(shape) = absent.remove(name) {
-                let moments = moments(node, position, &shape, first.positive + first.mixed);
+                let moments = moments(node, position, &shape, first.mean_square());
                 draw(name, shape, moments);
             }
         }
-        let after = power_after(node, first, node.given_inputs().filter_map(power).collect());
-        powers.extend(node.outputs.iter().map(|name| (name.as_str(), after)));
+        let after = spread_after(node, first, node.given_inputs().filter_map(spread).collect());
+        spreads.extend(node.outputs.iter().map(|name| (name.as_str(), after)));
     }
     absent.into_iter().for_each(|(name, shape)| draw(&name, shape, (0.0, SLIGHT)));
     Ok(())
@@ -80,20 +97,15 @@ fn moments(node: &Node, position: usize, shape: &[i64], power: f64) -> (f64, f64
     (0.0, (terms as f64 * power).recip().sqrt())
 }
 
-fn power_after(node: &Node, first: Power, all: Vec<Power>) -> Power {
-    let scaled = |power: Power, by: f64| Power { positive: power.positive * by, mixed: power.mixed * by };
-    let sum = all
-        .iter()
-        .copied()
-        .reduce(|a, b| Power { positive: a.positive + b.positive, mixed: a.mixed + b.mixed });
+fn spread_after(node: &Node, first: Spread, all: Vec<Spread>) -> Spread {
+    let sum = |part: fn(&Spread) -> f64| all.iter().map(part).sum::<f64>();
+    let (mean, variance, count) = (sum(|each| each.mean), sum(|each| each.variance), all.len() as f64);
     match node.operator.as_str() {
         "Conv" | "ConvTranspose" | "Gemm" | "MatMul" | "Gather" | "LayerNormalization" => UNIT,
-        "Relu" | "Clip" | "LeakyRelu" | "PRelu" | "HardSwish" | "Gelu" => {
-            Power { positive: first.positive + first.mixed / 2.0, mixed: 0.0 }
-        }
-        "Add" | "Sum" => sum.unwrap_or(first),
-        "Concat" => sum.map_or(first, |sum| scaled(sum, 1.0 / all.len() as f64)),
-        "MaxPool" => scaled(first, 1.5),
+        "Relu" | "Clip" | "LeakyRelu" | "PRelu" | "HardSwish" | "Gelu" => first.rectified(),
+        "Add" | "Sum" if count > 0.0 => Spread { mean, variance },
+        "Concat" if count > 0.0 => Spread { mean: mean / count, variance: variance / count },
+        "MaxPool" => Spread { mean: first.mean + 0.5 * first.variance.sqrt(), ..first },
         _ => first,
     }
 }

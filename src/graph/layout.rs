@@ -58,7 +58,8 @@ fn store_products_as_transposed(net: &mut Net) {
         let (product, last) = (read.tensor, places.len().saturating_sub(1));
         let is_product =
             net[product].definition().is_some_and(|definition| matches!(definition.body, Expr::Reduce(..)));
-        if is_product && net[product].order.is_empty() && places.last() == Some(&last) {
+        if is_product && net[product].order.is_empty() && places.last() == Some(&last) && !places.is_sorted()
+        {
             let mut order = row_major(&net[product]);
             order.sort_by_key(|&dimension| places[dimension]);
             net[product].order = order;

@@ -175,16 +175,21 @@ pub fn values(array: &Array) -> Vec<f64> {
     (0..array.len()).map(|at| array.get(at)).collect()
 }
 
-/// Within 1e-4 of the expected values' scale.
 #[track_caller]
 pub fn assert_close(found: &[f64], expected: &[f64], context: &str) {
+    assert_within(1e-4, found, expected, context);
+}
+
+/// The tolerance is of the expected values' scale.
+#[track_caller]
+pub fn assert_within(tolerance: f64, found: &[f64], expected: &[f64], context: &str) {
     assert_eq!(found.len(), expected.len(), "{context}");
     let scale =
         expected.iter().filter(|value| value.is_finite()).fold(0.0, |most, value| value.abs().max(most));
     for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
         let is_same = found == expected || (found.is_nan() && expected.is_nan());
         assert!(
-            is_same || (found - expected).abs() <= 1e-4 * scale,
+            is_same || (found - expected).abs() <= tolerance * scale,
             "{context}[{at}]: {found}, not {expected}"
         );
     }

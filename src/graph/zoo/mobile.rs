@@ -3,20 +3,28 @@
 use super::builder::{Builder, Image, Pool, conv};
 
 type Activation = fn(&mut Builder, &Image) -> Image;
+/// Of a block's input and its branch.
+type Join = fn(&mut Builder, &Image, &Image) -> Image;
 /// The expansion, the output's channels, the blocks, the first one's stride, and the window's side.
 type Stage = (i64, i64, i64, i64, i64);
 
 pub fn mobilenet(b: &mut Builder, x: Image) -> Image {
     let stages = [(6, 24, 2, 2, 3), (6, 32, 3, 2, 3), (6, 64, 4, 2, 3), (6, 96, 3, 1, 3), (6, 160, 3, 2, 3)];
-    inverted_residuals(b, x, stages, Builder::relu6)
+    inverted_residuals(b, x, stages, Builder::relu6, Builder::add)
 }
 
 pub fn mnasnet(b: &mut Builder, x: Image) -> Image {
     let stages = [(3, 24, 3, 2, 3), (3, 40, 3, 2, 5), (6, 80, 3, 2, 5), (6, 96, 2, 1, 3), (6, 192, 4, 2, 5)];
-    inverted_residuals(b, x, stages, Builder::relu)
+    inverted_residuals(b, x, stages, Builder::relu, |b, skip, branch| b.add(branch, skip))
 }
 
-fn inverted_residuals(b: &mut Builder, x: Image, stages: [Stage; 5], activation: Activation) -> Image {
+fn inverted_residuals(
+    b: &mut Builder,
+    x: Image,
+    stages: [Stage; 5],
+    activation: Activation,
+    join: Join,
+) -> Image {
     let activated = |b: &mut Builder, x: &Image, conv| {
         let x = b.linear(x, conv);
         activation(b, &x)
@@ -33,7 +41,7 @@ fn inverted_residuals(b: &mut Builder, x: Image, stages: [Stage; 5], activation:
                 conv(wide.channels, side).depthwise().stride(if block == 0 { stride } else { 1 }),
             );
             let narrow = b.linear(&wide, conv(filters, 1));
-            x = if block == 0 { narrow } else { b.add(&x, &narrow) };
+            x = if block == 0 { narrow } else { join(b, &x, &narrow) };
         }
     }
     x = activated(b, &x, conv(1280, 1));
