@@ -32,7 +32,7 @@ pub struct Simulation {
 }
 
 enum Model {
-    Kernel(KernelSpace),
+    Kernel(Box<KernelSpace>),
     Network(Assembly),
 }
 
@@ -108,7 +108,9 @@ impl Measurer for Simulation {
 impl Workshop for Simulation {
     fn turn_to(&mut self, job: &Job) -> Result<(), Unfit> {
         self.model = Some(match &job.subject {
-            Subject::Workload(workload) => Model::Kernel(KernelSpace::unrefined(workload, &self.hardware)?),
+            Subject::Workload(workload) => {
+                Model::Kernel(KernelSpace::unrefined(workload, &self.hardware)?.into())
+            }
             Subject::Network(network) => {
                 Model::Network(Assembly::unrefined(network.clone(), &self.hardware)?)
             }
