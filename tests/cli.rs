@@ -23,7 +23,7 @@ fn a_tuned_export_runs_and_agrees_with_the_interpreter() {
     assert_eq!(sandbox.finished().len(), 12);
     let manifest: Value = serde_json::from_slice(&sandbox.read("export/manifest.json")).unwrap();
     assert_eq!(manifest["schedule"], result["best"]["parameters"]);
-    assert!(text(&sandbox.read("export/kernel.js")).contains("export function create"));
+    assert!(text(&sandbox.read("export/kernel.js")).contains("export async function create"));
 
     // Small whole numbers, whose sums are exact in any order.
     let inputs =

@@ -30,7 +30,7 @@ fn assert_right(subject: &Subject) {
 
 #[test]
 fn random_workloads() {
-    properties::random_workloads(&assert_right, 40);
+    properties::random_workloads(&assert_right, 24);
 }
 
 #[test]

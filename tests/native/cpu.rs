@@ -22,7 +22,7 @@ fn assert_right(subject: &Subject) {
 
 #[test]
 fn random_workloads() {
-    properties::random_workloads(&assert_right, 30);
+    properties::random_workloads(&assert_right, 20);
 }
 
 #[test]

@@ -99,5 +99,5 @@ fn a_network_runs_from_the_command_line_and_loads_in_a_program() {
     output_of(
         Command::new("g++").args(["-include", &shim, "main.cpp", &driver]).current_dir(sandbox.path("")),
     );
-    output_of(&mut Command::new(sandbox.path("a.out")));
+    output_of(Command::new(sandbox.path("a.out")).current_dir(sandbox.path("")));
 }
