@@ -115,7 +115,7 @@ test("the API works from another origin, under a prefix", async ({ page }) => {
   try {
     const api = await openApi(page, `${cdn.origin}/npm/stormdrop@1/index.js`);
     const result = await api.evaluate(({ tune }, small) => tune({ ...small, trials: 0 }), small);
-    expect(result.files["kernel.js"]).toContain("export function create");
+    expect(result.files["kernel.js"]).toContain("export async function create");
   } finally {
     cdn.close();
   }
