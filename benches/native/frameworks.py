@@ -1,5 +1,6 @@
 """A model's graph as calls to PyTorch or TensorFlow, each with channels last and its own graph compiler."""
 
+import math
 import os
 import tempfile
 from collections.abc import Callable
@@ -68,7 +69,7 @@ def torch_call(model: Model, device: str) -> tuple[Callable[..., Any], tuple[Any
         "Clip": f.hardtanh_,
         "Concat": lambda *parts, axis: torch.cat(parts, axis),
         "Conv": lambda x, w, b, strides, pads, group, **_: f.conv2d(x, w, b, strides, pads[:2], groups=group),
-        "Flatten": lambda x, axis: x.flatten(axis),
+        "Flatten": lambda x, axis: x.reshape(math.prod(x.shape[:axis]), -1),
         "Gather": lambda table, ids, **_: f.embedding(ids, table),
         "Gelu": lambda x, **_: f.gelu(x),
         "Gemm": lambda x, w, b, transB, **_: f.linear(x, w, b) if transB else b.addmm(x, w),
@@ -89,12 +90,13 @@ def torch_call(model: Model, device: str) -> tuple[Callable[..., Any], tuple[Any
 
 def pytorch(model: Model, compiled: bool) -> Ready:
     import torch
+    from torch.fx.experimental.proxy_tensor import make_fx
 
     torch.set_num_threads(len(CORES))
     run, inputs = torch_call(model, "cpu")
     if compiled:
-        torch.jit.enable_onednn_fusion(True)
-        run = torch.jit.trace(run, inputs, check_trace=False)
+        # Freezing lets it pack the weights for oneDNN, and fuse what follows them.
+        run = torch.compile(make_fx(run)(*inputs), options={"freezing": True, "cpp_wrapper": True})
     for _ in range(3):
         run(*inputs)
     return Ready(lambda: run(*inputs), lambda: run(*inputs).numpy(), tolerance=1e-3)
@@ -126,7 +128,7 @@ def tensorflow(model: Model) -> Ready:
         "Clip": lambda x, least, most: tf.nn.relu6(x) if (least, most) == (0, 6) else tf.clip_by_value(x, least, most),
         "Concat": lambda *parts, **_: tf.concat(parts, -1),
         "Conv": conv,
-        "Flatten": lambda x, **_: tf.reshape(x, [1, -1]),
+        "Flatten": lambda x, axis: tf.reshape(x, [math.prod(x.shape[:axis]), -1]),
         "Gather": lambda table, ids, **_: tf.gather(table, ids),
         "Gelu": lambda x, **_: tf.nn.gelu(x),
         "Gemm": lambda x, w, b, transB, **_: tf.nn.bias_add(x @ (tf.transpose(w) if transB else w), b),

@@ -67,7 +67,7 @@ def measure(model: Model, arguments: argparse.Namespace) -> Row:
         UNTUNED: partial(export, model, untuned),
         "ONNX Runtime: all": partial(onnx_runtime.whole, model),
         "PyTorch: eager": partial(frameworks.pytorch, model, False),
-        "PyTorch: traced": partial(frameworks.pytorch, model, True),
+        "PyTorch: compiled": partial(frameworks.pytorch, model, True),
         "TensorFlow: graph": partial(frameworks.tensorflow, model),
     }
     return Row(model.name, {}, {}, race(contenders, model.expected, arguments.rounds))
