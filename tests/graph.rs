@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use stormdrop::graph::{self, Imported, onnx};
 use stormdrop::space::Rng;
-use stormdrop::workload::Array;
+use stormdrop::workload::{Array, DType};
 
 #[track_caller]
 fn assert_refused(file: Vec<u8>, causes: &[&str]) {
@@ -90,6 +90,23 @@ fn a_graph_gives_what_its_nodes_give_one_at_a_time() {
         }
         let expected = model::values(&known[known.len() - 1].2);
         assert_close(&evaluate(&whole, &inputs)[0], &expected, &format!("seed {seed}"));
+    }
+}
+
+#[test]
+fn a_remainder_has_the_sign_of_the_divisor_or_with_fmod_of_the_dividend() {
+    for (fmod, expected) in [(0, [1.0, 2.0, -2.0, -1.0, 0.0, 0.0]), (1, [1.0, -1.0, 1.0, -1.0, 0.0, 0.0])] {
+        let imported = Graph::default()
+            .input("x", &[6])
+            .integers("a", &[7, -7, 7, -7, 6, -6])
+            .integers("b", &[3, 3, -3, -3, -3, 3])
+            .node("rest = Mod a b", &[("fmod", &[fmod])])
+            .node("scale = Cast rest", &[("to", &[1])])
+            .node("y = Mul x scale", &[])
+            .output("y")
+            .imported();
+        let ones = Array::from_values(DType::F32, [1.0; 6].into_iter());
+        assert_eq!(evaluate(&imported, &[ones])[0], expected);
     }
 }
 

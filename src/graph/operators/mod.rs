@@ -39,6 +39,7 @@ fn operator(name: &str) -> Option<Operator> {
         "Elu" | "Gelu" | "HardSigmoid" | "LeakyRelu" | "Selu" | "Swish" => pointwise::activation,
         "Identity" => |call| call.input(0),
         "Max" | "Mean" | "Min" | "Sum" => pointwise::variadic,
+        "Mod" => pointwise::remainder,
 
         "Constant" => shapes::constant,
         "ConstantOfShape" => shapes::constant_of_shape,

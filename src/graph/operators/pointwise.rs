@@ -71,6 +71,18 @@ pub fn divide(call: &mut Call) -> Result<TensorId> {
     apply(call, if are_integers { "(A + (A >= 0.0) - 0.5) / B" } else { "A / B" })
 }
 
+/// It has the divisor's sign, or with `fmod` the dividend's.
+pub fn remainder(call: &mut Call) -> Result<TensorId> {
+    // As in `divide`, a half keeps a quotient of integers clear of whole numbers.
+    let half = if call.net[call.input(0)?].dtype == DType::I32 { "0.5" } else { "0.0" };
+    let formula = if call.flag("fmod") {
+        format!("A - ((A > 0.0) - (A < 0.0)) * abs(B) * floor((abs(A) + {half}) / abs(B))")
+    } else {
+        format!("A - B * floor((A + {half} * ((B > 0.0) - (B < 0.0))) / B)")
+    };
+    apply(call, &formula)
+}
+
 pub fn compare(call: &mut Call) -> Result<TensorId> {
     let relation = match call.node.operator.as_str() {
         "Equal" => "==",
