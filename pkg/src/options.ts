@@ -4,7 +4,7 @@ import type { Limits, LogRecord, Options, Trial, TuneRequest, TuningEvent } from
 import type { Log } from "./log.js";
 import { type InspectOptions, sourceOf } from "./source.js";
 
-export interface TuneOptions extends InspectOptions, Partial<Omit<Options, "priors">> {
+export interface TuneOptions extends InspectOptions, Partial<Options> {
   /** `"webgpu"`, an agent's address, or the addresses of several agents of the same hardware. */
   device?: string | readonly string[];
   /** The threads of a CPU kernel. */
@@ -13,8 +13,8 @@ export interface TuneOptions extends InspectOptions, Partial<Omit<Options, "prio
   limits?: Partial<Limits>;
   /** The features of the device that will run the kernel, such as `device.features`. */
   features?: Iterable<string>;
-  /** Experience from elsewhere: records, or the text of a log file. */
-  prior?: readonly LogRecord[] | string;
+  /** Experience from elsewhere: log records, and the texts of logs, recordings, data sets or models. */
+  prior?: readonly (LogRecord | string)[] | string;
   /** Receives each trial as it ends. The run resumes from the trials that it already holds. */
   log?: Log;
   /** Aborting stops the search, and the result is the best so far. */
@@ -70,7 +70,10 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
   threads: count,
   limits: ["an object of WebGPU limits", isObject],
   features: ["a list or set of WebGPU features", (value) => hasMethods(value, Symbol.iterator)],
-  prior: ["an array of log records or the text of a log", (value) => isString(value) || Array.isArray(value)],
+  prior: [
+    "the text of a file, or an array of those and of log records",
+    (value) => isString(value) || Array.isArray(value),
+  ],
   log: ["an object with `read` and `append` methods", (value) => hasMethods(value, "read", "append")],
   signal: ["an AbortSignal", (value) => hasMethods(value, "throwIfAborted", "addEventListener")],
   onTrial: callback,
@@ -100,9 +103,9 @@ function describe(value: unknown): string {
 }
 
 export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise<TuneRequest> {
-  const { strategy, trials, explore, exploit, time, seed, prior, limits, features } = options;
-  const [priors, priorText] = isString(prior) ? [[], prior] : [prior, ""];
-  const search = Object.entries({ strategy, trials, explore, exploit, time, seed, priors });
+  const { strategy, trials, explore, exploit, time, seed, limits, features } = options;
+  const priors = [options.prior ?? []].flat();
+  const search = Object.entries({ strategy, trials, explore, exploit, time, seed });
   return {
     source: await sourceOf(options),
     options: Object.fromEntries(search.filter(([, value]) => value !== undefined)),
@@ -110,7 +113,8 @@ export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise
     threads: options.threads,
     limits: limits && withInherited(limits),
     features: features && [...features],
-    priorText,
+    priorRecords: priors.filter((prior) => typeof prior !== "string"),
+    priorTexts: priors.filter(isString),
     log,
   };
 }

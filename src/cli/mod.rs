@@ -2,13 +2,18 @@
 
 mod agent;
 mod compare;
+mod dataset;
 mod devices;
 mod experiment;
 mod files;
 mod interrupt;
+mod journal;
+mod markdown;
 mod model;
+mod prior;
 mod progress;
 mod run;
+mod study;
 mod svg;
 mod target;
 mod terminal;
@@ -23,6 +28,7 @@ use clap::Parser;
 
 use crate::agent::worker;
 use crate::device::webgpu::Device;
+use crate::tuning::Stop;
 
 /// Finds the fastest kernel for a tensor computation on the device in front of you.
 #[derive(Parser)]
@@ -34,6 +40,11 @@ enum Command {
     Compare(compare::Arguments),
     /// Repeat the DPAnsor paper's experiment on networks
     Experiment(experiment::Arguments),
+    /// Collect, merge and inspect data sets, and train a cost model on one
+    #[command(subcommand)]
+    Dataset(dataset::Command),
+    /// Repeat the transfer-learning paper's study on a data set
+    Study(study::Arguments),
     /// Run an export on .npy files
     Run(run::Arguments),
     /// Measure kernels for a page or another machine, over WebSocket
@@ -69,6 +80,8 @@ async fn obey(command: Command) -> Result<(), Error> {
         Command::Tune(arguments) => tune::tune(arguments).await?,
         Command::Compare(arguments) => compare::compare(arguments).await?,
         Command::Experiment(arguments) => experiment::experiment(arguments).await?,
+        Command::Dataset(command) => dataset::obey(command).await?,
+        Command::Study(arguments) => study::study(arguments).await?,
         Command::Run(arguments) => run::run(arguments).await?,
         Command::Agent(arguments) => agent::serve(arguments)?,
         Command::Devices(arguments) => devices::list(arguments).await?,
@@ -76,6 +89,14 @@ async fn obey(command: Command) -> Result<(), Error> {
         Command::Runner => worker::run().await,
     }
     Ok(())
+}
+
+/// For commands whose result means nothing unless every search in it ran to its end.
+fn finished(stop: Stop) -> Result<(), Error> {
+    match stop {
+        Stop::Trials | Stop::Exhausted => Ok(()),
+        _ => Err(Error::Other(format!("the work is unfinished, and the same command resumes it: {stop}"))),
+    }
 }
 
 async fn open_device() -> Result<Device, Error> {

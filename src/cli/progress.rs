@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
-use super::say;
+use super::{prior, say};
 use crate::record::{FailureKind, Verdict};
 use crate::space::Parameters;
 use crate::tuning::{Event, Kind, Speedup, TaskReport, Trial, Tuned};
@@ -52,6 +52,8 @@ impl Progress {
                 }
             }
             Event::Warning { message } => self.line(format!("warning: {message}")),
+            Event::Prior { used: true } => {}
+            Event::Prior { used: false } => self.line(prior::USELESS),
             Event::Phase { phase } => self.bar.set_prefix(word(phase)),
             Event::Trial(trial) => self.trial(trial, kind),
             // The summary tells of a leader that the final measurement chose.

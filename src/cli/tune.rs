@@ -8,10 +8,10 @@ use super::files::{self, OutputDirectory, unusable};
 use super::interrupt::Interrupt;
 use super::progress::{Progress, summary};
 use super::terminal::Terminal;
-use super::{Error, model, print, say, target};
+use super::{Error, model, print, prior, say, target};
 use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE};
 use crate::hardware::Hardware;
-use crate::record::{LogFile, Record};
+use crate::record::Record;
 use crate::recording::{self, Format};
 use crate::tuning::{self, Kind, Measurer, Options, Strategy, Tuned, parse_time};
 
@@ -42,9 +42,8 @@ pub struct Arguments {
     /// Append each trial to this file, and resume from it if it exists
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
-    /// A log from another size or device, to suggest starting points
-    #[arg(long = "prior", value_name = "FILE")]
-    priors: Vec<PathBuf>,
+    #[command(flatten)]
+    prior: prior::Arguments,
     /// Write the trials as a recording: FILE.csv, or FILE.json for T4, either perhaps with .gz
     #[arg(long = "record", value_name = "FILE", value_parser = parse_recording)]
     recordings: Vec<(PathBuf, Format)>,
@@ -99,13 +98,9 @@ pub async fn tune(arguments: Arguments) -> Result<(), Error> {
 
 impl Arguments {
     fn options(&self) -> Result<Options, Error> {
-        let mut priors = Vec::new();
-        for path in &self.priors {
-            priors
-                .extend(LogFile::read(path).map_err(|error| unusable("cannot use the prior", path, error))?);
-        }
         let Arguments { strategy, trials, explore, exploit, time, seed, .. } = *self;
-        let options = Options { strategy, trials, explore, exploit, time, seed, priors };
+        let options =
+            Options { strategy, trials, explore, exploit, time, seed, prior: self.prior.read()?.into() };
         options.validate()?;
         Ok(options)
     }
@@ -114,7 +109,7 @@ impl Arguments {
     fn check_outputs(&self, out: &Path, hardware: &Hardware) -> Result<(), Error> {
         let exported = [emit::source_file(&hardware.target), MANIFEST_FILE].map(|name| out.join(name));
         let written = exported.iter().chain(self.recordings.iter().map(|(path, _)| path));
-        let read = || [&self.target.target].into_iter().chain(&self.log).chain(&self.priors);
+        let read = || [&self.target.target].into_iter().chain(&self.log).chain(&self.prior.files);
         if let Some(path) = written
             .into_iter()
             .find(|written| read().any(|read| read == *written || files::are_same(read, written)))

@@ -2,7 +2,8 @@
 //! does not know.
 //!
 //! Two points covary by exp(-d), where d adds a weight for each axis on which they differ and a
-//! weighted difference for each feature. The weights are learnt.
+//! weighted difference for each feature. The weights are learnt. They also covary by the product of
+//! what each adviser says of them, which is a regression on the advice: it counts as far as it is borne out.
 
 use super::linear::{Cholesky, dot, sum_over};
 
@@ -15,6 +16,13 @@ const USUAL_NOISE: f64 = 0.02;
 const DOUBT: f64 = 4.0;
 /// The mean and the variance of what a unit of guess adds to a target.
 const SLOPE: (f64, f64) = (0.4, 0.03);
+/// Advisers know what the guess does, so beside them it is expected to add this.
+const ADVISED_SLOPE: f64 = 0.1;
+/// What a unit of every adviser's advice adds to a target, and the variance of one's part over that of the targets.
+const HEED: (f64, f64) = (0.8, 4.0);
+/// With advice there is a forecast from the first sample on. Until there are more, the targets are taken to
+/// have this variance, on the evidence of this many.
+const EARLY_VARIANCE: (f64, f64) = (0.02, 2.0);
 
 pub struct Sample<'a> {
     /// Compared only for equality.
@@ -22,6 +30,8 @@ pub struct Sample<'a> {
     pub features: &'a [f32],
     /// The targets are expected to rise with it.
     pub guess: f64,
+    /// Others' predictions of its target.
+    pub advice: &'a [f32],
 }
 
 /// What has been learnt of the weights, which the next fit starts from.
@@ -39,6 +49,7 @@ pub struct Process {
     feature_scales: Vec<f32>,
     /// As a share of `variance`.
     noise: f64,
+    mean_advice: Vec<f64>,
     sites: Vec<Site>,
     factor: Cholesky,
     /// The targets less their trend, under the inverse of the factor.
@@ -48,10 +59,11 @@ pub struct Process {
     variance: f64,
 }
 
-/// A sample with its features scaled.
+/// A sample with its features scaled, and its advice less the mean.
 struct Site {
     choices: Vec<u16>,
     features: Vec<f32>,
+    advice: Vec<f64>,
 }
 
 pub struct Belief {
@@ -87,10 +99,14 @@ impl Process {
         let scale = |(&spread, &log): (&f64, &f64)| {
             if spread > 0.0 { per_feature * libm::exp(log) / spread } else { 0.0 }
         };
+        let mean_advice = |at: usize| {
+            samples.iter().map(|sample| f64::from(sample.advice[at])).sum::<f64>() / samples.len() as f64
+        };
         let mut process = Process {
             choice_weights: logs[..choices].iter().map(|&log| (per_choice * libm::exp(log)) as f32).collect(),
             feature_scales: spreads.iter().zip(&logs[choices..]).map(|pair| scale(pair) as f32).collect(),
             noise: USUAL_NOISE * libm::exp(logs[choices + features]),
+            mean_advice: (0..samples[0].advice.len()).map(mean_advice).collect(),
             sites: Vec::new(),
             factor: Cholesky::default(),
             whitened: Vec::new(),
@@ -101,11 +117,15 @@ impl Process {
         let mut correlations = Vec::new();
         for sample in samples {
             let site = process.site(sample);
-            correlations.push(process.correlations(&site));
-            process.factor.push(correlations[process.sites.len()].clone(), 1.0 + process.noise);
+            let row = Vec::from_iter(process.sites.iter().map(|other| process.correlation(&site, other)));
+            let covariances =
+                row.iter().zip(&process.sites).map(|(near, other)| near + site.agreement(other));
+            process.factor.push(covariances.collect(), process.own_variance(&site));
+            correlations.push(row);
             process.sites.push(site);
         }
-        process.fit_trend(samples.iter().map(|sample| sample.guess).collect(), targets.to_vec());
+        let unadvised = targets.iter().zip(&process.sites).map(|(target, site)| target - site.heeded());
+        process.fit_trend(samples.iter().map(|sample| sample.guess).collect(), unadvised.collect());
         (process, correlations)
     }
 
@@ -119,11 +139,16 @@ impl Process {
             let mean = dot(&ones, &values) / dot(&ones, &ones);
             (mean, less(&values, mean, &ones))
         });
-        let variance = |errors: &[f64]| (dot(errors, errors) / errors.len() as f64).max(1e-12);
-        let trust = variance(&less(&targets, SLOPE.0, &guesses)) / SLOPE.1;
+        let (usual_slope, evidence) =
+            if self.mean_advice.is_empty() { (SLOPE.0, 0.0) } else { (ADVISED_SLOPE, EARLY_VARIANCE.1) };
+        let variance = |errors: &[f64]| {
+            ((dot(errors, errors) + evidence * EARLY_VARIANCE.0) / (errors.len() as f64 + evidence))
+                .max(1e-12)
+        };
+        let trust = variance(&less(&targets, usual_slope, &guesses)) / SLOPE.1;
         // Only the guess knows anything of the terrible kernels that are never measured.
         self.slope =
-            ((dot(&guesses, &targets) + trust * SLOPE.0) / (dot(&guesses, &guesses) + trust)).max(0.02);
+            ((dot(&guesses, &targets) + trust * usual_slope) / (dot(&guesses, &guesses) + trust)).max(0.02);
         self.offset = mean_target - self.slope * mean_guess;
         self.whitened = less(&targets, self.slope, &guesses);
         self.variance = variance(&self.whitened);
@@ -131,10 +156,11 @@ impl Process {
 
     pub fn predict(&self, sample: &Sample) -> Belief {
         let site = self.site(sample);
-        let whitened = self.factor.solve(self.correlations(&site));
-        let variance = self.variance * (1.0 + self.noise - dot(&whitened, &whitened));
+        let whitened =
+            self.factor.solve(self.sites.iter().map(|other| self.covariance(&site, other)).collect());
+        let variance = self.variance * (self.own_variance(&site) - dot(&whitened, &whitened));
         Belief {
-            mean: self.offset + self.slope * sample.guess + dot(&whitened, &self.whitened),
+            mean: self.offset + self.slope * sample.guess + site.heeded() + dot(&whitened, &self.whitened),
             variance,
             site,
             whitened,
@@ -145,9 +171,9 @@ impl Process {
     /// anticipated the same samples so far.
     pub fn anticipate(&self, belief: &mut Belief, measured: &Belief) {
         let covariance =
-            self.correlation(&belief.site, &measured.site) - dot(&belief.whitened, &measured.whitened);
-        let share =
-            covariance / (1.0 + self.noise - dot(&measured.whitened, &measured.whitened)).max(1e-9).sqrt();
+            self.covariance(&belief.site, &measured.site) - dot(&belief.whitened, &measured.whitened);
+        let unknown = self.own_variance(&measured.site) - dot(&measured.whitened, &measured.whitened);
+        let share = covariance / unknown.max(1e-9).sqrt();
         belief.whitened.push(share);
         belief.variance -= self.variance * share * share;
     }
@@ -161,11 +187,22 @@ impl Process {
                 .zip(&self.feature_scales)
                 .map(|(value, scale)| value * scale)
                 .collect(),
+            advice: sample
+                .advice
+                .iter()
+                .zip(&self.mean_advice)
+                .map(|(&own, mean)| f64::from(own) - mean)
+                .collect(),
         }
     }
 
-    fn correlations(&self, site: &Site) -> Vec<f64> {
-        self.sites.iter().map(|other| self.correlation(site, other)).collect()
+    /// This and the next are as shares of `variance`.
+    fn own_variance(&self, site: &Site) -> f64 {
+        1.0 + self.noise + site.agreement(site)
+    }
+
+    fn covariance(&self, a: &Site, b: &Site) -> f64 {
+        self.correlation(a, b) + a.agreement(b)
     }
 
     fn correlation(&self, a: &Site, b: &Site) -> f64 {
@@ -196,6 +233,16 @@ impl Process {
         }
         let noise = 0.5 * self.noise * (0..inverse.len()).map(|at| excess(at, at)).sum::<f64>();
         choices.into_iter().chain(features).map(f64::from).chain([noise]).collect()
+    }
+}
+
+impl Site {
+    fn heeded(&self) -> f64 {
+        HEED.0 * self.advice.iter().sum::<f64>() / self.advice.len().max(1) as f64
+    }
+
+    fn agreement(&self, other: &Site) -> f64 {
+        HEED.1 * dot(&self.advice, &other.advice)
     }
 }
 

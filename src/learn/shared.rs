@@ -1,7 +1,7 @@
 //! One cost model for all of a network's tasks: what the formula gets wrong on this device.
 
-use super::trees::{Example, Trees};
-use super::{LEAST_WEIGHT, WORST_SLOWDOWN, fit_line};
+use super::correction::Correction;
+use super::online::{LEAST_SCALE, example};
 use crate::space::Description;
 
 /// What one task has measured.
@@ -12,46 +12,25 @@ pub struct Experience<'a> {
     pub trials: Vec<(&'a Description, f64)>,
 }
 
-pub struct SharedModel {
-    scale: f32,
-    trees: Trees,
-}
+pub struct SharedModel(Correction);
 
 impl SharedModel {
-    /// Times compare only within a task, so each task's are taken around their own mean.
     pub fn train(tasks: &[Experience]) -> SharedModel {
-        let (mut rows, mut guesses) = (Vec::new(), Vec::new());
-        for Experience { usual, trials } in tasks {
+        let rows = |Experience { usual, trials }: &Experience| {
+            Vec::from_iter(trials.iter().map(|(own, _)| features(own, usual)))
+        };
+        let rows: Vec<_> = tasks.iter().map(rows).collect();
+        let lessons = tasks.iter().zip(&rows).map(|(Experience { trials, .. }, rows)| {
             let best = trials.iter().map(|&(_, seconds)| seconds).fold(f64::MAX, f64::min);
-            let weight = |seconds: f64| (best / seconds).max(LEAST_WEIGHT) as f32;
-            let target = |seconds: f64| libm::log((seconds / best).min(WORST_SLOWDOWN)) as f32;
-            let total = |term: &dyn Fn(&Description, f64) -> f32| -> f32 {
-                trials
-                    .iter()
-                    .map(|&(description, seconds)| weight(seconds) * term(description, seconds))
-                    .sum()
-            };
-            let all = total(&|_, _| 1.0);
-            let (mean_guess, mean_target) =
-                (total(&|own, _| own.guess) / all, total(&|_, time| target(time)) / all);
-            for &(description, seconds) in trials {
-                rows.push((features(description, usual), target(seconds) - mean_target, weight(seconds)));
-                guesses.push(description.guess - mean_guess);
-            }
-        }
-        let mut examples = Vec::from_iter(rows.iter().map(|&(ref features, target, weight)| Example {
-            features,
-            target,
-            weight,
-        }));
-        let (_, scale) = fit_line(&guesses, &examples);
-        examples.iter_mut().zip(guesses).for_each(|(example, guess)| example.target -= scale * guess);
-        SharedModel { scale, trees: Trees::fit(&examples) }
+            let examples = trials.iter().zip(rows).map(|(&(_, seconds), row)| example(row, seconds, best));
+            (trials.iter().map(|(own, _)| own.guess).collect(), examples.collect())
+        });
+        SharedModel(Correction::fit(lessons, LEAST_SCALE))
     }
 
     /// The logarithm of a point's time, up to a constant for each task.
     pub fn predict(&self, description: &Description, usual: &Description) -> f32 {
-        self.scale * description.guess + self.trees.predict(&features(description, usual))
+        self.0.predict(&features(description, usual), description.guess)
     }
 }
 
@@ -67,7 +46,7 @@ mod tests {
     #[test]
     fn what_small_tasks_teach_holds_for_a_large_one() {
         // The formula misses that a kernel is twice as slow with more than its default's share of the second count.
-        let point = |size: f32, excess: f32| Description { features: vec![size, size + excess], guess: size };
+        let point = |size: f32, excess: f32| Description::new(vec![size, size + excess], size);
         let tasks =
             [1.0, 2.0, 3.0].map(|size| [0.0, -1.0, -0.5, 0.5, 1.0, 1.5].map(|excess| point(size, excess)));
         let time = |own: &Description| {

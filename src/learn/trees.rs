@@ -1,14 +1,10 @@
 //! Gradient-boosted regression trees. They use only exactly rounded arithmetic in a fixed order,
 //! so they come out the same on every platform.
 
-const TREES: usize = 48;
-const DEPTH: u32 = 4;
-const BINS: usize = 16;
-const LEARNING_RATE: f32 = 0.2;
-/// Added to every leaf's weight, which shrinks what rests on few examples.
-const RIDGE: f32 = 0.5;
+use serde::{Deserialize, Serialize};
+
 /// Each tree is denied one feature in this many, so that correlated features all get used.
-const FEATURE_CYCLE: usize = 3;
+pub const FEATURE_CYCLE: usize = 3;
 
 pub struct Example<'a> {
     pub features: &'a [f32],
@@ -16,16 +12,45 @@ pub struct Example<'a> {
     pub weight: f32,
 }
 
-/// A sum of trees, fitted by weighted least squares.
-#[derive(Default)]
-pub struct Trees {
-    roots: Vec<usize>,
-    nodes: Vec<Node>,
+/// The leaf with most to gain splits first, until one of these limits is met.
+#[derive(Clone, Copy)]
+pub struct Growth {
+    depth: u32,
+    leaves: usize,
+    bins: usize,
+    learning_rate: f32,
+    /// Added to every leaf's weight, which shrinks what rests on few examples.
+    ridge: f32,
 }
 
+impl Growth {
+    /// For the few hundred trials of a search, which refits them every round.
+    const QUICK: Growth = Growth { depth: 4, leaves: usize::MAX, bins: 16, learning_rate: 0.2, ridge: 0.5 };
+    /// As XGBoost grows them.
+    pub const BY_DEPTH: Growth =
+        Growth { depth: 6, leaves: usize::MAX, bins: 64, learning_rate: 0.05, ridge: 5.0 };
+    /// As LightGBM does.
+    pub const BY_LEAF: Growth = Growth { depth: u32::MAX, leaves: 31, ..Growth::BY_DEPTH };
+}
+
+/// A sum of trees, fitted by weighted least squares. Each begins with its root.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trees(Vec<Vec<Node>>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
 enum Node {
     Leaf(f32),
-    Split { feature: usize, threshold: f32, below: usize, above: usize },
+    /// A feature, a threshold, and the node for what is at most that. The next node is for the rest.
+    Split(usize, f32, usize),
+}
+
+/// Adds trees one at a time, each for what the earlier ones get wrong.
+pub struct Booster {
+    pub trees: Trees,
+    growth: Growth,
+    columns: Vec<Column>,
+    errors: Vec<Sums>,
 }
 
 /// One feature of all the examples, in bins of about equal population.
@@ -36,6 +61,23 @@ struct Column {
     bins: Vec<u8>,
 }
 
+/// A leaf of a growing tree.
+struct Bud {
+    node: usize,
+    depth: u32,
+    rows: Vec<usize>,
+    total: Sums,
+    split: Option<Split>,
+}
+
+#[derive(Clone, Copy)]
+struct Split {
+    column: usize,
+    /// The last of the lower side.
+    bin: usize,
+    gain: f32,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Sums {
     weighted_error: f32,
@@ -44,95 +86,132 @@ struct Sums {
 
 impl Trees {
     pub fn fit(examples: &[Example]) -> Trees {
-        let features = examples.first().map_or(0, |example| example.features.len());
-        let columns: Vec<_> = (0..features).filter_map(|feature| Column::new(examples, feature)).collect();
-        let mut errors: Vec<_> = examples
-            .iter()
-            .map(|example| Sums { weighted_error: example.target * example.weight, weight: example.weight })
-            .collect();
-        let rows: Vec<_> = (0..examples.len()).collect();
-        let mut trees = Trees::default();
-        for tree in 0..TREES {
-            let allowed = columns.iter().filter(|column| (column.feature + tree) % FEATURE_CYCLE != 0);
-            let root = trees.grow(&allowed.collect::<Vec<_>>(), &rows, &mut errors, DEPTH);
-            trees.roots.push(root);
-        }
-        trees
+        const TREES: usize = 48;
+        let mut booster = Booster::new(examples, Growth::QUICK);
+        (0..TREES).for_each(|_| booster.add_tree());
+        booster.trees
     }
 
     pub fn predict(&self, features: &[f32]) -> f32 {
-        let leaf = |mut node: usize| loop {
-            match self.nodes[node] {
-                Node::Leaf(value) => return value,
-                Node::Split { feature, threshold, below, above } => {
-                    node = if features[feature] <= threshold { below } else { above };
+        self.predict_with_last(self.0.len(), features)
+    }
+
+    pub fn predict_with_last(&self, count: usize, features: &[f32]) -> f32 {
+        let leaf = |tree: &Vec<Node>| {
+            let mut node = 0;
+            loop {
+                match tree[node] {
+                    Node::Leaf(value) => return value,
+                    Node::Split(feature, threshold, below) => {
+                        node = below + usize::from(features[feature] > threshold);
+                    }
                 }
             }
         };
-        self.roots.iter().copied().map(leaf).sum()
+        self.0[self.0.len() - count..].iter().map(leaf).sum()
     }
 
-    /// Adds a subtree for these rows, and takes what it explains out of their errors.
-    fn grow(&mut self, columns: &[&Column], rows: &[usize], errors: &mut [Sums], depth: u32) -> usize {
-        let total = rows.iter().fold(Sums::default(), |total, &row| total.plus(errors[row]));
-        let split = (depth > 0 && rows.len() >= 4).then(|| best_split(columns, rows, errors, total));
-        let node = if let Some((column, bin)) = split.flatten() {
-            let (below, above): (Vec<_>, Vec<_>) =
-                rows.iter().partition(|&&row| usize::from(column.bins[row]) <= bin);
-            Node::Split {
-                feature: column.feature,
-                threshold: column.thresholds[bin],
-                below: self.grow(columns, &below, errors, depth - 1),
-                above: self.grow(columns, &above, errors, depth - 1),
-            }
-        } else {
-            let value = LEARNING_RATE * total.weighted_error / (total.weight + RIDGE);
-            rows.iter().for_each(|&row| errors[row].weighted_error -= value * errors[row].weight);
-            Node::Leaf(value)
-        };
-        self.nodes.push(node);
-        self.nodes.len() - 1
+    /// Whether trees from a file end in finite leaves, given this many features.
+    pub fn are_sound(&self, features: usize) -> bool {
+        self.0.iter().all(|tree| {
+            let is_sound = |(at, node): (usize, &Node)| match *node {
+                Node::Leaf(value) => value.is_finite(),
+                Node::Split(feature, _, below) => feature < features && at < below && below < tree.len() - 1,
+            };
+            !tree.is_empty() && tree.iter().enumerate().all(is_sound)
+        })
     }
 }
 
-/// The column, and the last bin of its lower side, that remove the most squared error.
-fn best_split<'a>(
-    columns: &[&'a Column],
-    rows: &[usize],
-    errors: &[Sums],
-    total: Sums,
-) -> Option<(&'a Column, usize)> {
-    let (mut best, mut most) = (None, total.explained() + 1e-4);
-    for &column in columns {
-        let mut histogram = [Sums::default(); BINS];
-        for &row in rows {
-            let bin = &mut histogram[usize::from(column.bins[row])];
-            *bin = bin.plus(errors[row]);
-        }
-        let mut below = Sums::default();
-        for (bin, &sums) in histogram[..column.thresholds.len()].iter().enumerate() {
-            below = below.plus(sums);
-            let explained = below.explained() + total.minus(below).explained();
-            if explained > most {
-                (best, most) = (Some((column, bin)), explained);
-            }
+impl Booster {
+    pub fn new(examples: &[Example], growth: Growth) -> Booster {
+        let features = examples.first().map_or(0, |example| example.features.len());
+        let error = |example: &Example| Sums {
+            weighted_error: example.target * example.weight,
+            weight: example.weight,
+        };
+        Booster {
+            trees: Trees::default(),
+            growth,
+            columns: (0..features)
+                .filter_map(|feature| Column::new(examples, feature, growth.bins))
+                .collect(),
+            errors: examples.iter().map(error).collect(),
         }
     }
-    best
+
+    pub fn add_tree(&mut self) {
+        let mut nodes = vec![Node::Leaf(0.0)];
+        let mut buds = vec![self.bud(0, 0, (0..self.errors.len()).collect())];
+        while buds.len() < self.growth.leaves {
+            let splits = buds.iter().enumerate().filter_map(|(at, bud)| Some((at, bud.split?)));
+            let Some((at, Split { column, bin, .. })) = splits.max_by(|a, b| a.1.gain.total_cmp(&b.1.gain))
+            else {
+                break;
+            };
+            let (Bud { node, depth, rows, .. }, column) = (buds.swap_remove(at), &self.columns[column]);
+            nodes[node] = Node::Split(column.feature, column.thresholds[bin], nodes.len());
+            let (below, above) = rows.iter().partition(|&&row| usize::from(column.bins[row]) <= bin);
+            for rows in [below, above] {
+                buds.push(self.bud(nodes.len(), depth + 1, rows));
+                nodes.push(Node::Leaf(0.0));
+            }
+        }
+        for Bud { node, rows, total, .. } in buds {
+            let value = self.growth.learning_rate * total.weighted_error / (total.weight + self.growth.ridge);
+            rows.iter().for_each(|&row| self.errors[row].weighted_error -= value * self.errors[row].weight);
+            nodes[node] = Node::Leaf(value);
+        }
+        self.trees.0.push(nodes);
+    }
+
+    fn bud(&self, node: usize, depth: u32, rows: Vec<usize>) -> Bud {
+        let total = rows.iter().fold(Sums::default(), |total, &row| total.plus(self.errors[row]));
+        let split = (depth < self.growth.depth && rows.len() >= 4).then(|| self.best_split(&rows, total));
+        Bud { node, depth, rows, total, split: split.flatten() }
+    }
+
+    /// The one that removes the most squared error.
+    fn best_split(&self, rows: &[usize], total: Sums) -> Option<Split> {
+        let explained =
+            |sums: Sums| sums.weighted_error * sums.weighted_error / (sums.weight + self.growth.ridge);
+        let (mut best, mut most) = (None, explained(total) + 1e-4);
+        let mut histogram = vec![Sums::default(); self.growth.bins];
+        for (at, column) in self.columns.iter().enumerate() {
+            if (column.feature + self.trees.0.len()).is_multiple_of(FEATURE_CYCLE) {
+                continue;
+            }
+            histogram.fill(Sums::default());
+            for &row in rows {
+                let bin = &mut histogram[usize::from(column.bins[row])];
+                *bin = bin.plus(self.errors[row]);
+            }
+            let mut below = Sums::default();
+            for (bin, &sums) in histogram[..column.thresholds.len()].iter().enumerate() {
+                below = below.plus(sums);
+                let both = explained(below) + explained(total.minus(below));
+                if both > most {
+                    (best, most) = (Some(Split { column: at, bin, gain: both - explained(total) }), both);
+                }
+            }
+        }
+        best
+    }
 }
 
 impl Column {
     /// `None` for a feature that never varies.
-    fn new(examples: &[Example], feature: usize) -> Option<Column> {
+    fn new(examples: &[Example], feature: usize, bins: usize) -> Option<Column> {
         let values = || examples.iter().map(|example| example.features[feature]);
         let mut sorted: Vec<_> = values().collect();
         sorted.sort_unstable_by(f32::total_cmp);
         let mut distinct = sorted.clone();
         distinct.dedup();
         // Quantiles would lose the rare value of a flag.
-        let mut edges = match distinct.len() {
-            ..=BINS => distinct.clone(),
-            _ => (1..BINS).map(|bin| sorted[bin * sorted.len() / BINS]).collect(),
+        let mut edges = if distinct.len() <= bins {
+            distinct.clone()
+        } else {
+            (1..bins).map(|bin| sorted[bin * sorted.len() / bins]).collect()
         };
         edges.dedup();
         let halfway_to_next = |edge: f32| {
@@ -158,10 +237,5 @@ impl Sums {
             weighted_error: self.weighted_error - other.weighted_error,
             weight: self.weight - other.weight,
         }
-    }
-
-    /// The squared error that one leaf for these rows would remove.
-    fn explained(self) -> f32 {
-        self.weighted_error * self.weighted_error / (self.weight + RIDGE)
     }
 }

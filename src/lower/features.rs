@@ -1,95 +1,144 @@
-//! What a cost model knows of a lowered program.
+//! What a cost model knows of a lowered program. Logs hold these counts in order and models know them by name,
+//! so a change to the lists, or to what a count means, raises `record::FEATURE_VERSION`.
 
 use super::guess::{guess, on_hardware, on_software};
 use super::tally::Tally;
 use crate::hardware::Hardware;
 use crate::space::Description;
 
-type Feature = fn(&Tally) -> f64;
+/// A CPU's and a GPU's have one name where they play one part, so that a model can carry over.
+type Feature = (&'static str, fn(&Tally) -> f64);
 
 /// What one invocation does. Each is summed over all invocations of all kernels.
 const WORK: [Feature; 18] = [
-    |_| 1.0,
-    |tally| tally.arithmetic,
-    |tally| tally.special,
-    |tally| tally.integer,
-    |tally| tally.selects,
-    |tally| tally.buffer_loads.instructions,
-    |tally| tally.buffer_loads.elements,
-    |tally| tally.buffer_loads.transactions,
-    |tally| tally.buffer_stores.instructions,
-    |tally| tally.buffer_stores.transactions,
-    |tally| tally.workgroup_loads.elements,
-    |tally| tally.workgroup_loads.transactions,
-    |tally| tally.workgroup_stores.elements,
-    |tally| tally.barriers,
-    |tally| tally.shuffles,
-    |tally| tally.iterations,
-    |tally| tally.far_loads,
-    |tally| tally.traffic / tally.invocations,
+    ("runs", |_| 1.0),
+    ("arithmetic", |tally| tally.arithmetic),
+    ("special functions", |tally| tally.special),
+    ("integer operations", |tally| tally.integer),
+    ("selects", |tally| tally.selects),
+    ("loads", |tally| tally.buffer_loads.instructions),
+    ("loaded elements", |tally| tally.buffer_loads.elements),
+    ("loaded lines", |tally| tally.buffer_loads.transactions),
+    ("stores", |tally| tally.buffer_stores.instructions),
+    ("stored lines", |tally| tally.buffer_stores.transactions),
+    ("workgroup loads", |tally| tally.workgroup_loads.elements),
+    ("turns at the banks", |tally| tally.workgroup_loads.transactions),
+    ("workgroup stores", |tally| tally.workgroup_stores.elements),
+    ("barriers", |tally| tally.barriers),
+    ("shuffles", |tally| tally.shuffles),
+    ("iterations", |tally| tally.iterations),
+    ("far loads", |tally| tally.far_loads),
+    ("traffic", |tally| tally.traffic / tally.invocations),
 ];
 
 /// The shape of a kernel. Each is taken of the two that are guessed to be slowest.
 const SHAPE: [Feature; 13] = [
-    on_software,
-    on_hardware,
-    |tally| tally.workgroups,
-    |tally| tally.invocations,
-    |tally| tally.workgroup_bytes,
-    |tally| tally.live,
-    |tally| tally.accumulators,
-    |tally| tally.unrolled,
-    |tally| tally.code,
-    |tally| tally.waits,
-    |tally| tally.arithmetic / (1.0 + tally.iterations),
-    |tally| tally.arithmetic / (1.0 + tally.buffer_loads.elements + tally.workgroup_loads.elements),
-    |tally| tally.buffer_loads.transactions / (1.0 + tally.buffer_loads.instructions),
+    ("guess for software", on_software),
+    ("guess for hardware", on_hardware),
+    ("workgroups", |tally| tally.workgroups),
+    ("invocations", |tally| tally.invocations),
+    ("workgroup bytes", |tally| tally.workgroup_bytes),
+    ("live values", |tally| tally.live),
+    ("accumulators", |tally| tally.accumulators),
+    ("unrolling", |tally| tally.unrolled),
+    ("code size", |tally| tally.code),
+    ("waits", |tally| tally.waits),
+    ("arithmetic an iteration", |tally| tally.arithmetic / (1.0 + tally.iterations)),
+    ("arithmetic a load", |tally| {
+        tally.arithmetic / (1.0 + tally.buffer_loads.elements + tally.workgroup_loads.elements)
+    }),
+    ("lines a load", |tally| tally.buffer_loads.transactions / (1.0 + tally.buffer_loads.instructions)),
 ];
 
 const CPU_WORK: [Feature; 15] = [
-    |_| 1.0,
-    |tally| tally.core.cycles,
-    |tally| tally.core.operations,
-    |tally| tally.special,
-    |tally| tally.integer,
-    |tally| tally.iterations,
-    |tally| tally.core.loads,
-    |tally| tally.core.masked_loads,
-    |tally| tally.core.unaligned,
-    |tally| tally.core.stores,
-    |tally| tally.core.permutes,
-    |tally| tally.core.spills,
-    |tally| tally.core.stalls,
-    |tally| tally.core.misses[0],
-    |tally| tally.core.misses[1],
+    ("runs", |_| 1.0),
+    ("cycles", |tally| tally.core.cycles),
+    ("arithmetic", |tally| tally.core.operations),
+    ("special functions", |tally| tally.special),
+    ("integer operations", |tally| tally.integer),
+    ("iterations", |tally| tally.iterations),
+    ("loads", |tally| tally.core.loads),
+    ("masked loads", |tally| tally.core.masked_loads),
+    ("unaligned loads", |tally| tally.core.unaligned),
+    ("stores", |tally| tally.core.stores),
+    ("shuffles", |tally| tally.core.permutes),
+    ("spills", |tally| tally.core.spills),
+    ("stalls", |tally| tally.core.stalls),
+    ("L1 misses", |tally| tally.core.misses[0]),
+    ("L2 misses", |tally| tally.core.misses[1]),
 ];
 
 const CPU_SHAPE: [Feature; 10] = [
-    |tally| tally.workgroups,
-    |tally| tally.workgroup_bytes,
-    |tally| tally.core.cycles,
-    |tally| tally.core.misses[2] * tally.workgroups,
-    |tally| tally.live,
-    |tally| tally.accumulators,
-    |tally| tally.unrolled,
-    |tally| tally.code,
-    |tally| tally.core.operations / (1.0 + tally.iterations),
-    |tally| tally.core.operations / (1.0 + tally.core.loads),
+    ("workgroups", |tally| tally.workgroups),
+    ("workgroup bytes", |tally| tally.workgroup_bytes),
+    ("cycles a task", |tally| tally.core.cycles),
+    ("L3 misses", |tally| tally.core.misses[2] * tally.workgroups),
+    ("live values", |tally| tally.live),
+    ("accumulators", |tally| tally.accumulators),
+    ("unrolling", |tally| tally.unrolled),
+    ("code size", |tally| tally.code),
+    ("arithmetic an iteration", |tally| tally.core.operations / (1.0 + tally.iterations)),
+    ("arithmetic a load", |tally| tally.core.operations / (1.0 + tally.core.loads)),
 ];
 
+fn lists(hardware: &Hardware) -> (&'static [Feature], &'static [Feature]) {
+    if hardware.cpu().is_some() { (&CPU_WORK, &CPU_SHAPE) } else { (&WORK, &SHAPE) }
+}
+
 pub fn describe(tallies: &[Tally], hardware: &Hardware) -> Description {
-    let (work, shape): (&[Feature], &[Feature]) =
-        if hardware.cpu().is_some() { (&CPU_WORK, &CPU_SHAPE) } else { (&WORK, &SHAPE) };
+    let (work, shape) = lists(hardware);
     let mut slowest: Vec<_> = tallies.iter().map(|tally| (guess(tally, hardware), tally)).collect();
     slowest.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let total =
-        |work: &Feature| tallies.iter().map(|tally| work(tally) * tally.invocations * tally.workgroups).sum();
+    let total = |(_, work): &Feature| {
+        tallies.iter().map(|tally| work(tally) * tally.invocations * tally.workgroups).sum()
+    };
     let two_slowest = [slowest.first(), slowest.get(1)].into_iter();
     let shapes = two_slowest
-        .flat_map(|kernel| shape.iter().map(move |shape| kernel.map_or(0.0, |(_, tally)| shape(tally))));
+        .flat_map(|kernel| shape.iter().map(move |(_, shape)| kernel.map_or(0.0, |(_, tally)| shape(tally))));
     let counts = work.iter().map(total).chain(shapes).chain([tallies.len() as f64]);
-    Description {
-        features: counts.map(|count| libm::log1p(count) as f32).collect(),
-        guess: libm::log(slowest.iter().map(|(cycles, _)| cycles).sum()) as f32,
+    Description::new(
+        counts.map(|count| libm::log1p(count) as f32).collect(),
+        libm::log(slowest.iter().map(|(cycles, _)| cycles).sum()) as f32,
+    )
+}
+
+/// Turns one workload's descriptions into features that compare across workloads and devices.
+#[derive(Clone)]
+pub struct Yardstick {
+    lists: (&'static [Feature], &'static [Feature]),
+    operations: f64,
+    /// Of the default schedule.
+    usual: Description,
+}
+
+impl Yardstick {
+    pub fn new(hardware: &Hardware, operations: f64, usual: Description) -> Yardstick {
+        Yardstick { lists: lists(hardware), operations: operations.max(1.0), usual }
+    }
+
+    /// The length of a description's features.
+    pub fn counts(hardware: &Hardware) -> usize {
+        let (work, shape) = lists(hardware);
+        work.len() + 2 * shape.len() + 1
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let [work, shape] = [self.lists.0, self.lists.1].map(|list| list.iter().map(|&(name, _)| name));
+        let own = (work.clone().map(|name| format!("{name} an operation")))
+            .chain(shape.clone().map(String::from))
+            .chain(shape.clone().map(|name| format!("second kernel's {name}")))
+            .chain(["kernels", "guess an operation"].map(String::from));
+        own.chain(work.chain(shape).chain(["guess"]).map(|name| format!("{name} over default's"))).collect()
+    }
+
+    pub fn features(&self, Description { features, guess, .. }: &Description) -> Vec<f32> {
+        /// Keeps the logarithm of no work finite.
+        const SPECK: f64 = 1e-6;
+        let (work, shapes) = features.split_at(self.lists.0.len());
+        let rate = |&log: &f32| libm::log(SPECK + libm::expm1(log.into()) / self.operations) as f32;
+        let own = (work.iter().map(rate).chain(shapes.iter().copied()))
+            .chain([guess - libm::log(self.operations) as f32]);
+        let relative = features.iter().zip(&self.usual.features).take(work.len() + self.lists.1.len());
+        own.chain(relative.map(|(own, usual)| own - usual)).chain([guess - self.usual.guess]).collect()
     }
 }

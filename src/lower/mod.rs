@@ -22,6 +22,7 @@ mod unroll;
 mod view;
 
 pub use code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, Scalar, Type, Value, ValueId};
+pub use features::Yardstick;
 pub use nest::{Array, Memory};
 pub use space::KernelSpace;
 

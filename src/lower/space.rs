@@ -21,11 +21,8 @@ pub struct KernelSpace {
     decisions: Decisions,
     hardware: Hardware,
     default: Point,
-    /// Gives a better guess than the formula's.
-    pub adviser: Option<Box<Adviser>>,
+    pub operations: f64,
 }
-
-pub type Adviser = dyn Fn(&Description) -> f32;
 
 impl KernelSpace {
     pub fn new(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
@@ -46,7 +43,7 @@ impl KernelSpace {
             decisions,
             hardware: hardware.clone(),
             default: Point(Vec::new()),
-            adviser: None,
+            operations: workload.operations(),
         };
         space.default = space.choose_default((share * REFINING_EFFORT as f64) as usize)?;
         Ok(space)
@@ -155,9 +152,7 @@ impl Space for KernelSpace {
     }
 
     fn describe(&self, point: &Point) -> Option<Description> {
-        let mut description = self.try_describe(point).ok()?;
-        description.guess = self.adviser.as_ref().map_or(description.guess, |advise| advise(&description));
-        Some(description)
+        self.try_describe(point).ok()
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {

@@ -47,7 +47,7 @@ impl LogFile {
         Ok((LogFile(file), records))
     }
 
-    /// The records of a log that is only to be read, such as a prior.
+    /// The records of a log that is only to be read.
     pub fn read(path: &Path) -> Result<Vec<Record>, FileError> {
         Ok(Log::read(&fs::read(path)?)?.records)
     }

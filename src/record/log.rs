@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Outcome, Record};
+use super::{Features, Outcome, Record};
 
 /// The version of the format that is written, and the newest that is read.
 pub const VERSION: u32 = 1;
@@ -64,6 +64,12 @@ impl Record {
     /// Says why a record that came from outside cannot be used.
     pub fn validate(&self) -> Result<(), String> {
         check_version(self.version)?;
+        let is_logarithm = |value: &f32| (0.0..100.0).contains(value);
+        let is_sound =
+            |own: &Features| own.operations >= 0.0 && own.counts.iter().chain([&own.guess]).all(is_logarithm);
+        if !self.features.iter().all(is_sound) {
+            return Err("a record's features must be logarithms of counts".into());
+        }
         match &self.outcome {
             Outcome::Timed { samples, drift, retimed, .. }
                 if samples.is_empty()

@@ -15,7 +15,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::hardware::Hardware;
-use crate::space::Parameters;
+use crate::space::{Description, Parameters};
 
 /// One line of the log. It stands alone, so logs can be joined and filtered line by line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,24 @@ pub struct Record {
     pub parameters: Parameters,
     pub source_hash: String,
     pub outcome: Outcome,
+    /// Of a generated kernel whose trial has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub features: Option<Features>,
+}
+
+/// Of what [`Features`] count. Models and data sets of another version are refused.
+pub const FEATURE_VERSION: u32 = 1;
+
+/// What a cost model learns from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(rename = "KernelFeatures"))]
+pub struct Features {
+    pub version: u32,
+    /// The workload's.
+    pub operations: f64,
+    /// This and the counts are logarithms, as in a [`Description`].
+    pub guess: f32,
+    pub counts: Vec<f32>,
 }
 
 /// The part of the search that chose a candidate.
@@ -102,6 +120,15 @@ impl Record {
     pub fn is_of(&self, workload: &WorkloadId, hardware: &Hardware) -> bool {
         (&self.workload.hash, self.workload.cold_weights) == (&workload.hash, workload.cold_weights)
             && self.hardware.fingerprint() == hardware.fingerprint()
+    }
+}
+
+impl Features {
+    pub fn new(operations: f64, Description { features, guess, .. }: Description) -> Features {
+        // More digits would only lengthen the log.
+        let rounded = |value: f32| (value * 1e3).round() / 1e3;
+        let counts = features.into_iter().map(rounded).collect();
+        Features { version: FEATURE_VERSION, operations, guess: rounded(guess), counts }
     }
 }
 

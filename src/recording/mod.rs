@@ -36,6 +36,8 @@ pub struct Recording {
     /// Sorted by point, so that neither the order of rows nor that of columns changes a search.
     rows: Vec<(Point, Result<Timing, FailureKind>)>,
     pub hardware: Hardware,
+    /// As the file names it.
+    pub device: Option<String>,
     pub id: WorkloadId,
 }
 
@@ -73,13 +75,13 @@ pub fn read(text: &str) -> Result<Grid<Recording>, String> {
         sizes: Default::default(),
     };
     let hardware = Hardware {
-        name: device.unwrap_or("a recorded device".into()),
+        name: device.clone().unwrap_or("a recorded device".into()),
         driver: "a replay of recorded times".into(),
         software: false,
         emulated: false,
         target: Target::Recording,
     };
-    Ok(Grid::new(axes, default, Recording { rows, hardware, id }))
+    Ok(Grid::new(axes, default, Recording { rows, hardware, device, id }))
 }
 
 fn axes<T>(rows: &[(Parameters, T)]) -> Result<Vec<Axis>, String> {

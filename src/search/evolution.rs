@@ -40,15 +40,22 @@ impl<'a> Population<'a> {
         Population { space, cost, tried, considered: BTreeSet::new(), members: Vec::new() }
     }
 
-    /// Breeds from the last round's survivors, the elite of the measured points and random ones.
+    /// Breeds from the last round's survivors, some prospects, the elite of the measured points and random ones.
     /// The result is cheapest first, and empty only when the space seems exhausted.
-    pub fn evolve(mut self, survivors: Vec<Candidate>, elite: &[&Point], rng: &mut Rng) -> Vec<Candidate> {
+    pub fn evolve(
+        mut self,
+        survivors: Vec<Candidate>,
+        prospects: &[Point],
+        elite: &[&Point],
+        rng: &mut Rng,
+    ) -> Vec<Candidate> {
         let samples = if survivors.is_empty() { FOUNDERS } else { IMMIGRANTS };
         for survivor in survivors {
             self.considered.insert(survivor.point.clone());
             self.members
                 .push(Candidate { cost: (self.cost)(&survivor.point, &survivor.description), ..survivor });
         }
+        prospects.iter().for_each(|prospect| self.admit(prospect.clone()));
         for _ in 0..samples {
             self.admit(self.space.sample(rng));
         }

@@ -98,5 +98,6 @@ fn cost(belief: &Belief) -> f32 {
 }
 
 fn sample<'a>(point: &'a Point, description: &'a Description) -> Sample<'a> {
-    Sample { choices: &point.0, features: &description.features, guess: description.guess.into() }
+    let Description { features, guess, advice } = description;
+    Sample { choices: &point.0, features, guess: (*guess).into(), advice }
 }

@@ -1,6 +1,7 @@
 //! The search. It has no I/O, no clock and no entropy but its seed: it asks a [`Lab`] for
 //! measurements, so the same seed and the same answers give the same run.
 
+mod advice;
 mod baselines;
 mod contest;
 mod descents;
@@ -16,6 +17,7 @@ mod stormdrop;
 mod strategy;
 mod title;
 
+pub use advice::{Advice, Adviser};
 pub use contest::{Test, race};
 pub use strategy::Strategy;
 
@@ -23,6 +25,7 @@ use rand::SeedableRng;
 
 use crate::record::Phase;
 use crate::space::{Point, Rng, Space};
+use advice::Advised;
 use baselines::{Annealing, Baseline, Genetic, InOrder, Random};
 
 /// A search gives up after this many rounds in a row whose programs had all been measured.
@@ -88,8 +91,7 @@ pub struct Plan {
     pub explore: usize,
     /// The trials that the lab can hold at once.
     pub workers: usize,
-    /// Points that did well elsewhere, which the storm tries first.
-    pub suggestions: Vec<Point>,
+    pub advice: Advice,
     pub seed: u64,
 }
 
@@ -98,10 +100,11 @@ pub struct Plan {
 pub async fn search<L: Lab>(space: &dyn Space, lab: &mut L, plan: &Plan) -> Result<(), L::Halt> {
     // A resumed search would otherwise draw again what it has already tried.
     let rng = &mut Rng::seed_from_u64(plan.seed ^ ((lab.trials().len() as u64) << 32));
+    let advised = &Advised { space, advice: &plan.advice };
     let baseline: &mut dyn Baseline = match plan.strategy {
-        Strategy::Stormdrop => return stormdrop::run(space, lab, rng, plan).await,
+        Strategy::Stormdrop => return stormdrop::run(advised, lab, rng, plan).await,
         Strategy::Dpansor | Strategy::Ansor | Strategy::Droplet => {
-            return dpansor(space, lab, rng, plan).await;
+            return dpansor(advised, lab, rng, plan).await;
         }
         Strategy::Annealing => &mut Annealing::default(),
         Strategy::Genetic => &mut Genetic::new(plan.trials),
@@ -114,12 +117,12 @@ pub async fn search<L: Lab>(space: &dyn Space, lab: &mut L, plan: &Plan) -> Resu
 async fn dpansor<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, plan: &Plan) -> Result<(), L::Halt> {
     // Under a time limit the storm has the same share of the time as of the trials.
     let share = plan.explore as f64 / plan.trials.max(1) as f64;
-    storm::run(space, lab, rng, (plan.explore, share), &plan.suggestions).await?;
+    storm::run(space, lab, rng, (plan.explore, share), &plan.advice).await?;
     if plan.trials > plan.explore {
         raindrop::run(space, lab, rng, plan.trials).await?;
         // A small sketch can run out of points while the space has plenty.
         if plan.explore > 1 {
-            storm::run(space, lab, rng, (plan.trials, f64::INFINITY), &[]).await?;
+            storm::run(space, lab, rng, (plan.trials, f64::INFINITY), &Advice::default()).await?;
         }
     }
     Ok(())

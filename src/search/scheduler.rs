@@ -10,6 +10,9 @@ const HINDSIGHT: f64 = 0.2;
 const RIVALRY: f64 = 2.0;
 /// A turn costs a new process, so a task that has had many trials gets longer ones.
 const LONGEST_TURN: usize = 8 * ROUND;
+/// With a prior, a first turn this short gets most of what there is to gain, and later ones are worth this much less.
+const ADVISED_TURN: usize = 6;
+const ADVISED_HOPE: f64 = 0.15;
 
 pub struct Standing {
     /// The layers that run it.
@@ -22,6 +25,8 @@ pub struct Standing {
     /// The positions of the tasks that are like it.
     pub similar: Vec<usize>,
     pub is_exhausted: bool,
+    /// A prior knows tasks like it.
+    pub is_advised: bool,
 }
 
 /// Ansor's gradient rule: the task whose next round should shorten the network's time most, and the trials of
@@ -38,11 +43,13 @@ pub fn next_turn(tasks: &[Standing]) -> Option<(usize, usize)> {
             .fold(f64::INFINITY, f64::min);
         // A rival's rate is no promise: hope that has had many rounds fades.
         let hoped = (now / rounds).max((now - RIVALRY * rival) / rounds.sqrt());
+        let hoped = if task.is_advised && !task.trials.is_empty() { ADVISED_HOPE * hoped } else { hoped };
         task.layers * (HINDSIGHT * recent + (1.0 - HINDSIGHT) * hoped)
     };
     let open = tasks.iter().enumerate().filter(|(_, task)| !task.is_exhausted).rev();
     let (chosen, task) = open.max_by(|a, b| gain(a.1).total_cmp(&gain(b.1)))?;
-    Some((chosen, (task.trials.len() / 2).clamp(ROUND, LONGEST_TURN)))
+    let shortest = if task.is_advised { ADVISED_TURN } else { ROUND };
+    Some((chosen, (task.trials.len() / 2).clamp(shortest, LONGEST_TURN)))
 }
 
 /// A total in whole parts that follow the tasks' shares of the network's time.
@@ -63,7 +70,15 @@ mod tests {
 
     fn task(layers: f64, seconds: f64, trials: usize) -> Standing {
         let trials = vec![seconds; trials];
-        Standing { layers, operations: 1.0, trials, seconds, similar: Vec::new(), is_exhausted: false }
+        Standing {
+            layers,
+            operations: 1.0,
+            trials,
+            seconds,
+            similar: Vec::new(),
+            is_exhausted: false,
+            is_advised: false,
+        }
     }
 
     fn chosen(tasks: &[Standing]) -> Option<usize> {
@@ -86,6 +101,13 @@ mod tests {
     fn a_task_that_lags_behind_its_like_goes_first() {
         let lagging = Standing { similar: vec![2], ..task(1.0, 1.0, 64) };
         assert_eq!(chosen(&[task(1.0, 1.1, 64), lagging, task(1.0, 0.1, 64)]), Some(1));
+    }
+
+    #[test]
+    fn with_a_prior_light_tasks_get_a_short_turn_before_a_heavy_one_gets_a_second() {
+        let tasks =
+            |is_advised| [task(1.0, 4.0, 6), task(1.0, 1.0, 0)].map(|task| Standing { is_advised, ..task });
+        assert_eq!([false, true].map(|advised| next_turn(&tasks(advised))), [Some((0, 16)), Some((1, 6))]);
     }
 
     #[test]

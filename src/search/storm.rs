@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::evolution::{self, Candidate, ELITE, Population};
 use super::lessons::Lessons;
-use super::{BARREN_ROUNDS, Lab, Measured, ranking};
+use super::{Advice, BARREN_ROUNDS, Lab, Measured, ranking};
 use crate::record::Phase;
 use crate::space::{Description, Point, Rng, Space, below};
 
@@ -24,7 +24,7 @@ pub async fn run<L: Lab>(
     lab: &mut L,
     rng: &mut Rng,
     (until, time_share): (usize, f64),
-    suggestions: &[Point],
+    Advice { suggestions, prospects, .. }: &Advice,
 ) -> Result<(), L::Halt> {
     let mut storm = Storm::default();
     storm.observe(space, lab.trials());
@@ -36,7 +36,7 @@ pub async fn run<L: Lab>(
         if batch.is_empty() {
             // Other sketches get their chance in the first half.
             let curiosity = (1.0 - 2.0 * known as f32 / until as f32).max(0.0);
-            batch = storm.propose(space, lab.trials(), curiosity, rng);
+            batch = storm.propose(space, lab.trials(), prospects, curiosity, rng);
         }
         if batch.is_empty() {
             break;
@@ -70,6 +70,7 @@ impl Storm {
         &mut self,
         space: &dyn Space,
         trials: &[Measured],
+        prospects: &[Point],
         curiosity: f32,
         rng: &mut Rng,
     ) -> Vec<Point> {
@@ -78,7 +79,8 @@ impl Storm {
         let elite: Vec<_> = ranking.iter().take(ELITE).map(|&trial| &trials[trial].point).collect();
         let survivors = std::mem::take(&mut self.survivors);
         let cost = |_: &Point, description: &Description| model.predict(description);
-        let mut population = Population::new(space, &cost, &self.tried).evolve(survivors, &elite, rng);
+        let mut population =
+            Population::new(space, &cost, &self.tried).evolve(survivors, prospects, &elite, rng);
 
         let mut batch = self.take_promising(&mut population, curiosity);
         let best_guess =

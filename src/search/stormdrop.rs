@@ -7,11 +7,11 @@ use super::descents::Descents;
 use super::evolution::{self, Candidate, ELITE, Population};
 use super::forecast::Forecaster;
 use super::title::Title;
-use super::{BARREN_ROUNDS, Lab, Measured, Plan, opening, ranking};
+use super::{Advice, BARREN_ROUNDS, Lab, Measured, Plan, opening, ranking};
 use crate::record::Phase;
 use crate::space::{Description, Point, Rng, Space};
 
-/// The trials before the first forecast, and before the first raindrop.
+/// The trials before the first forecast, unless there are advisers, and before the first raindrop.
 const OPENING: usize = 13;
 const FIRST_STORM: usize = 20;
 /// A round has this many trials, and twice as many once each tells less.
@@ -21,8 +21,9 @@ const DOUBLED_FROM: usize = 100;
 pub async fn run<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, plan: &Plan) -> Result<(), L::Halt> {
     let tried = lab.trials().iter().map(|trial| trial.point.clone()).collect();
     let mut weather = Weather { tried, ..Weather::default() };
+    let advice = &plan.advice;
     let mut suggestions =
-        if plan.suggestions.is_empty() { space.landmarks() } else { plan.suggestions.clone() };
+        if advice.suggestions.is_empty() { space.landmarks() } else { advice.suggestions.clone() };
     suggestions.retain(|point| !weather.tried.contains(point));
     let (mut title, mut barren_rounds) = (Title::default(), 0);
     while lab.trials().len() < plan.trials && barren_rounds < BARREN_ROUNDS {
@@ -31,7 +32,7 @@ pub async fn run<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, plan: &P
         let count = (if known < DOUBLED_FROM { ROUND } else { 2 * ROUND }).max(plan.workers);
         let (phase, mut batch) = match std::mem::take(&mut suggestions) {
             suggestions if !suggestions.is_empty() => (Phase::Storm, suggestions),
-            _ => weather.propose(space, lab.trials(), count, rng),
+            _ => weather.propose(space, lab.trials(), advice, count, rng),
         };
         batch.truncate(plan.trials - known);
         lab.measure(phase, &batch).await?;
@@ -56,10 +57,12 @@ impl Weather {
         &mut self,
         space: &dyn Space,
         trials: &[Measured],
+        advice: &Advice,
         count: usize,
         rng: &mut Rng,
     ) -> (Phase, Vec<Point>) {
-        let forecast = (trials.len() >= OPENING).then(|| self.forecaster.forecast(space, trials)).flatten();
+        let has_opened = trials.len() >= OPENING || !advice.advisers.is_empty();
+        let forecast = has_opened.then(|| self.forecaster.forecast(space, trials)).flatten();
         let cost = |point: &Point, description: &Description| {
             forecast.as_ref().map_or(description.guess, |forecast| forecast.cost(point, description))
         };
@@ -78,7 +81,7 @@ impl Weather {
             ranking(trials).into_iter().take(ELITE).map(|trial| &trials[trial].point).collect();
         let mut survivors = std::mem::take(&mut self.survivors);
         survivors.retain(|survivor| !self.tried.contains(&survivor.point));
-        let mut population = population().evolve(survivors, &elite, rng);
+        let mut population = population().evolve(survivors, &advice.prospects, &elite, rng);
         let batch = match &forecast {
             Some(forecast) => forecast.take(&mut population, count),
             None => opening::take(space, trials, &mut population, count, rng),

@@ -58,7 +58,7 @@ impl<R: Rule> Grid<R> {
             features.extend(sizes[..at].iter().flat_map(|b| [a.log + b.log, a.log - b.log]));
         }
         let unaligned = sizes.iter().filter(|size| size.odd_part_log > 0.0).count();
-        Description { features, guess: UNALIGNED * unaligned as f32 }
+        Description::new(features, UNALIGNED * unaligned as f32)
     }
 
     fn extent(&self, axis: usize) -> usize {

@@ -19,6 +19,11 @@ pub fn below(rng: &mut Rng, count: usize) -> usize {
     rng.random_range(0..count as u32) as usize
 }
 
+/// The same on wasm and native.
+pub fn shuffle<T>(rng: &mut Rng, items: &mut [T]) {
+    (1..items.len()).rev().for_each(|last| items.swap(last, below(rng, last + 1)));
+}
+
 /// One decision. Numbers are sorted, so that adjacent values are one step apart.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
@@ -116,6 +121,14 @@ pub struct Description {
     pub features: Vec<f32>,
     /// A formula's guess at the logarithm of the time, up to a constant. It is rough.
     pub guess: f32,
+    /// From each source of experience elsewhere, the share of the best point's speed that this one lacks.
+    pub advice: Vec<f32>,
+}
+
+impl Description {
+    pub fn new(features: Vec<f32>, guess: f32) -> Description {
+        Description { features, guess, advice: Vec::new() }
+    }
 }
 
 /// Moves only propose points; [`Space::describe`] says whether one is valid. It costs about

@@ -15,6 +15,7 @@ mod report;
 #[cfg(not(target_arch = "wasm32"))]
 mod simulation;
 mod subject;
+mod transfer;
 mod tuner;
 
 pub use crate::search::Strategy;
@@ -30,11 +31,14 @@ pub use report::{Best, Event, Speedup, Stop, TaskReport, Trial, Tuned};
 #[cfg(not(target_arch = "wasm32"))]
 pub use simulation::Simulation;
 pub use subject::{Generator, Kind, Subject, built_in, built_in_names, examples};
+pub use transfer::Prior;
 
+use crate::learn::FineTuning;
 use crate::lower::{KernelSpace, Unfit};
 use crate::record::{Failure, FailureKind, Record, WorkloadId};
 use crate::search::Plan;
 use past::Past;
+use transfer::{Profiler, Transfer};
 use tuner::Tuner;
 
 #[derive(Debug, thiserror::Error)]
@@ -104,15 +108,23 @@ pub async fn tune_problem(
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
     options.validate()?;
-    history.iter().chain(&options.priors).try_for_each(Record::validate).map_err(Error::History)?;
+    history.iter().try_for_each(Record::validate).map_err(Error::History)?;
     let budget = options.budget_for(problem)?;
-    let past = Past::recall(problem, &workload, measurers[0].hardware(), history, &options.priors);
+    let hardware = measurers[0].hardware();
+    let past = Past::recall(problem, &workload, hardware, history);
+    let profiler = Profiler::new(problem, &workload, hardware);
+    let transfer = Transfer::new(&options.prior, &past.elsewhere, &profiler.series);
+    let mut advice = transfer.advice(problem, &workload, hardware);
+    advice.advisers.extend(transfer.oracle(profiler).map(|oracle| oracle.adviser(FineTuning::fit(&[]))));
+    if !options.prior.is_empty() {
+        host.report(Event::Prior { used: !advice.advisers.is_empty() || !advice.prospects.is_empty() });
+    }
     let plan = Plan {
         strategy: options.strategy(),
         workers: measurers.len(),
         explore: budget.explore as usize,
         trials: budget.trials as usize,
-        suggestions: past.suggestions,
+        advice,
         seed: options.seed,
     };
     let mut tuner = Tuner::new(problem, workload, measurers, host, budget, options);

@@ -1,9 +1,10 @@
 //! What a user can ask of a tuning.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::Error;
-use crate::record::Record;
+use super::{Error, Prior};
 use crate::search::Strategy;
 use crate::space::Space;
 
@@ -25,9 +26,8 @@ pub struct Options {
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number | string"))]
     pub time: Option<f64>,
     pub seed: u64,
-    /// Records from elsewhere, which suggest starting points.
-    #[cfg_attr(target_arch = "wasm32", tsify(type = "LogRecord[]"))]
-    pub priors: Vec<Record>,
+    #[serde(skip)]
+    pub prior: Rc<Prior>,
 }
 
 /// How the trials are shared out. Only the paper's strategies set any aside to exploit.

@@ -1,4 +1,4 @@
-//! What a log means for this tuning: trials that stand, and points worth trying first.
+//! What a log means for this tuning: trials that stand, and experience from elsewhere.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use crate::hardware::Hardware;
 use crate::record::{Failure, FailureKind, Outcome, Phase, Record, WorkloadId};
 use crate::space::Point;
 
-const SUGGESTIONS: usize = 8;
 const DEFAULT_ATTEMPTS: usize = 3;
 
-pub struct Past {
+pub struct Past<'a> {
     pub trials: Vec<Finished>,
-    pub suggestions: Vec<Point>,
+    /// Of other workloads and devices, or of kernels that have changed since.
+    pub elsewhere: Vec<&'a Record>,
 }
 
 /// A trial with its outcome, which is never `Started`.
@@ -23,16 +23,15 @@ pub struct Finished {
     pub outcome: Outcome,
 }
 
-impl Past {
+impl<'a> Past<'a> {
     pub fn recall(
         problem: &dyn Problem,
         workload: &WorkloadId,
         hardware: &Hardware,
-        history: &[Record],
-        priors: &[Record],
-    ) -> Past {
+        history: impl IntoIterator<Item = &'a Record>,
+    ) -> Past<'a> {
         let (here, mut elsewhere): (Vec<_>, Vec<_>) =
-            history.iter().partition(|record| record.is_of(workload, hardware));
+            history.into_iter().partition(|record| record.is_of(workload, hardware));
         let mut trials = Vec::new();
         let sources = by_source(here);
         let has_one_trial = sources.len() == 1;
@@ -61,9 +60,7 @@ impl Past {
                 outcome,
             });
         }
-        elsewhere.extend(priors);
-        elsewhere.retain(|record| !record.hardware.emulated);
-        Past { trials, suggestions: suggest(problem, workload, &elsewhere) }
+        Past { trials, elsewhere }
     }
 }
 
@@ -84,26 +81,4 @@ fn by_source(records: Vec<&Record>) -> Vec<Vec<&Record>> {
 fn interrupted() -> Outcome {
     let message = "the tuning ended while this candidate was in flight".into();
     Outcome::Failed { failure: Failure { kind: FailureKind::Crash, message } }
-}
-
-/// Times compare only within one workload on one device, so each of those offers its fastest
-/// point, then each its second, and so on. This workload's go before any other's.
-fn suggest(problem: &dyn Problem, workload: &WorkloadId, records: &[&Record]) -> Vec<Point> {
-    let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for record in records.iter().filter(|record| record.outcome.seconds().is_some()) {
-        runs.entry((&record.workload.hash, record.hardware.fingerprint())).or_default().push(record);
-    }
-    let mut ranked = Vec::new();
-    for mut run in runs.into_values() {
-        run.sort_by_cached_key(|record| record.outcome.seconds().map(f64::to_bits));
-        ranked.extend(run.into_iter().enumerate());
-    }
-    ranked.sort_by_key(|(rank, record)| (record.workload.hash != workload.hash, *rank));
-    let mut points = Vec::new();
-    for point in ranked.iter().filter_map(|(_, record)| problem.point(&record.parameters)) {
-        if points.len() < SUGGESTIONS && !points.contains(&point) && problem.describe(&point).is_some() {
-            points.push(point);
-        }
-    }
-    points
 }

@@ -5,7 +5,7 @@ use crate::lower::KernelSpace;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, source_hash, unlowered_hash};
 use crate::recording::Recording;
-use crate::space::{Grid, Point, Space};
+use crate::space::{Grid, Parameters, Point, Space};
 use crate::template::Template;
 
 /// A space whose points are programs.
@@ -15,6 +15,16 @@ pub trait Problem: Space {
     /// The default point is the user's own work, so if it fails they must hear of it at once.
     fn rests_on_default(&self) -> bool {
         false
+    }
+
+    /// Those of a workload, whose points' features are counted from their code.
+    fn operations(&self) -> Option<f64> {
+        None
+    }
+
+    /// The point that is most like one of another space.
+    fn adapt(&self, parameters: &Parameters) -> Option<Point> {
+        self.point(parameters)
     }
 }
 
@@ -44,6 +54,14 @@ impl Problem for KernelSpace {
             .lower(point)
             .map_err(|unfit| Failure { kind: FailureKind::Illegal, message: unfit.to_string() })?;
         Ok(Program { schedule: self.parameters(point), ..emit::program(&lowered) })
+    }
+
+    fn operations(&self) -> Option<f64> {
+        Some(self.operations)
+    }
+
+    fn adapt(&self, parameters: &Parameters) -> Option<Point> {
+        Some(self.nearest(parameters))
     }
 }
 

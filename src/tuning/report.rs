@@ -53,6 +53,10 @@ pub enum Event {
     Tasks {
         tasks: Vec<TaskReport>,
     },
+    /// Whether the prior that was given knows anything of this target. Ignored in silence, it would seem not to help.
+    Prior {
+        used: bool,
+    },
     /// Something went wrong that the tuning carries on from.
     Warning {
         message: String,

@@ -156,7 +156,10 @@ fn from_js<T: DeserializeOwned>(value: JsValue) -> Result<T, Fault> {
     serde_path_to_error::deserialize(serde_wasm_bindgen::Deserializer::from(value)).map_err(|error| {
         // The caller wrote `sizes.N` or `strategy`, and knows nothing of the groups that they travel in.
         let path = error.path().to_string();
-        let name = path.trim_start_matches("source.").trim_start_matches("options.");
+        let name = path
+            .trim_start_matches("source.")
+            .trim_start_matches("options.")
+            .replace("priorRecords", "prior");
         let cause = error.inner().to_string();
         Fault::option(format!("`{name}`: {}", cause.trim_start_matches("Error: ")))
     })

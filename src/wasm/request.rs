@@ -12,10 +12,10 @@ use crate::agent::Address;
 use crate::device::webgpu::Ceiling;
 use crate::graph::{self, Imported, onnx, zoo};
 use crate::hardware::Limits;
-use crate::record::{Log, Record};
+use crate::record::Record;
 use crate::recording::Format;
 use crate::template::{self, Files};
-use crate::tuning::{Kind, Options, Subject, built_in, built_in_names};
+use crate::tuning::{Kind, Options, Prior, Subject, built_in, built_in_names};
 
 #[derive(Deserialize, Tsify)]
 pub struct Source {
@@ -44,8 +44,10 @@ pub struct RecordRequest {
 pub struct TuneRequest {
     pub source: Source,
     options: Options,
-    /// The text of a log file, whose records join the priors of `options`.
-    prior_text: String,
+    #[tsify(type = "LogRecord[]")]
+    prior_records: Vec<Record>,
+    /// Those of files.
+    prior_texts: Vec<String>,
     #[tsify(type = "Record<string, number> | undefined")]
     limits: Option<BTreeMap<String, u64>>,
     features: Option<Vec<String>>,
@@ -105,8 +107,12 @@ impl TuneRequest {
     pub fn take_options(&mut self) -> Result<Options, Fault> {
         let mut options = std::mem::take(&mut self.options);
         options.validate().map_err(Fault::option)?;
-        let prior = Log::read(self.prior_text.as_bytes());
-        options.priors.extend(prior.map_err(|error| Fault::option(format!("`prior`: {error}")))?.records);
+        let (mut prior, refusal) = (Prior::default(), |cause| Fault::option(format!("`prior`: {cause}")));
+        prior.add_records(&std::mem::take(&mut self.prior_records)).map_err(refusal)?;
+        for (number, text) in (1..).zip(std::mem::take(&mut self.prior_texts)) {
+            prior.read(&format!("recording {number}"), &text).map_err(refusal)?;
+        }
+        options.prior = prior.into();
         Ok(options)
     }
 

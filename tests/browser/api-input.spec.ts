@@ -28,7 +28,7 @@ test("a bad option is named", async ({ api }) => {
     [{ sizes: { M: 1.5 } }, /`sizes.M`.*1\.5/],
     [{ device: "tpu" }, /`device` must be "webgpu"/],
     [{ limits: { maxBufferSize: "big" } }, /`limits.maxBufferSize`/],
-    [{ prior: "a shopping list\n" }, /`prior`: line 1/],
+    [{ prior: "a shopping list\n" }, /`prior`: it is no log, recording/],
     [{ prior: [{}] }, /`prior.*missing field/],
     [{ log: {} }, /`log` must be/],
     [{ signal: true }, /`signal` must be an AbortSignal/],

@@ -53,8 +53,10 @@ test("a log's records, or its text, serve as a prior", async ({ api }) => {
     const records: LogRecord[] = [];
     const log = { read: async () => [], append: async (record: LogRecord) => void records.push(record) };
     await tune({ ...small, trials: 6, seed: 1, log });
+    // The default is tried anyway, so it must not be the prior's winner.
+    const rest = records.filter(({ phase }) => phase !== "default");
     const tried: Trial[][] = [];
-    for (const prior of [records, records.map((record) => `${JSON.stringify(record)}\n`).join("")]) {
+    for (const prior of [rest, rest.map((record) => `${JSON.stringify(record)}\n`).join("")]) {
       const trials: Trial[] = [];
       await tune({
         ...small,
@@ -72,6 +74,16 @@ test("a log's records, or its text, serve as a prior", async ({ api }) => {
     expect(trials[1]?.replayed).toBe(false);
     expect(logged).toContainEqual(trials[1]?.parameters);
   }
+});
+
+test("the built-in prior is used, and a corrupt model is refused", async ({ api }) => {
+  const { events, refusal } = await api.evaluate(async ({ tune }, small) => {
+    const events: TuneEvent[] = [];
+    await tune({ ...small, trials: 3, prior: "builtin", onEvent: (event) => events.push(event) });
+    return { events, refusal: await tune({ ...small, prior: '{"model":1,"feat' }).catch(String) };
+  }, small);
+  expect(events).toContainEqual({ type: "prior", used: true });
+  expect(refusal).toContain("`prior`: the model is corrupt");
 });
 
 for (const [fault, method, error] of [

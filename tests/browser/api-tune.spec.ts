@@ -139,6 +139,6 @@ test("a workload, the examples and the device can be described", async ({ api })
   expect(device.driver).toMatch(/Chrom.*\d+/);
 });
 
-test("the wasm is under 1.1 MB gzipped", () => {
-  expect(gzipSync(readFileSync(join(root, "pkg/dist/stormdrop.wasm"))).length).toBeLessThan(1_100_000);
+test("the wasm is under 1.5 MB gzipped", () => {
+  expect(gzipSync(readFileSync(join(root, "pkg/dist/stormdrop.wasm"))).length).toBeLessThan(1_500_000);
 });

@@ -24,3 +24,4 @@ mod sandbox;
 #[cfg(target_os = "linux")]
 mod slurm;
 mod templates;
+mod transfer;

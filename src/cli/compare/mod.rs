@@ -5,6 +5,7 @@ mod judge;
 mod report;
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Instant;
 
 use serde::Serialize;
@@ -13,7 +14,8 @@ use super::files::OutputDirectory;
 use super::interrupt::Interrupt;
 use super::target::{self, Target};
 use super::terminal::Terminal;
-use super::{Error, print, say};
+use super::{Error, print, prior, say};
+use crate::record::hash;
 use crate::space::Parameters;
 use crate::tuning::{self, Event, Kind, Options, Stop, Strategy, Tuned};
 use report::Comparison;
@@ -32,6 +34,8 @@ pub struct Arguments {
         default_value = "stormdrop,dpansor,ansor,droplet,annealing,genetic,random"
     )]
     entrants: Vec<(Strategy, Option<u32>)>,
+    #[command(flatten)]
+    prior: prior::Arguments,
     /// The trials of each run
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
     trials: u32,
@@ -76,7 +80,12 @@ struct Run {
 
 pub async fn compare(arguments: Arguments) -> Result<(), Error> {
     let interrupt = Interrupt::listen(|| say("Stopping. The same command resumes."))?;
-    let target = arguments.target.load()?;
+    let (target, prior) = (arguments.target.load()?, Rc::new(arguments.prior.read()?));
+    // Runs with other priors must not resume from these logs.
+    let warmth = match &arguments.prior.files[..] {
+        [] => String::new(),
+        files => format!("-prior{}", hash(format_args!("{files:?}"))),
+    };
     let out = OutputDirectory::create(
         arguments.out.clone().unwrap_or_else(|| arguments.target.usual_out("-compare")),
     )?;
@@ -93,9 +102,14 @@ pub async fn compare(arguments: Arguments) -> Result<(), Error> {
     for seed in (0..arguments.seeds).map(|offset| u64::from(arguments.seed) + u64::from(offset)) {
         for Entrant { strategy, trials, runs } in &mut entrants {
             say(format_args!("{strategy}, {trials} trials, seed {seed}"));
-            let options =
-                Options { strategy: Some(*strategy), trials: Some(*trials), seed, ..Options::default() };
-            let log = out.path().join(format!("{strategy}-{trials}-seed{seed}.jsonl"));
+            let options = Options {
+                strategy: Some(*strategy),
+                trials: Some(*trials),
+                seed,
+                prior: prior.clone(),
+                ..Options::default()
+            };
+            let log = out.path().join(format!("{strategy}-{trials}{warmth}-seed{seed}.jsonl"));
             let log = (target.subject.kind() != Kind::Recording).then_some(log);
             let (run, tuned) = run(&target, &options, log, &interrupt).await?;
             runs.push(run);
@@ -130,6 +144,7 @@ async fn run(
         Event::Trial(trial) => trials = trial.number,
         Event::Best { parameters, seconds, .. } => leaders.push((trials, parameters, seconds)),
         Event::Warning { message } => say(format_args!("warning: {message}")),
+        Event::Prior { used: false } => say(prior::USELESS),
         _ => {}
     });
     let mut measurers = target.open(options.seed, &terminal).await?;

@@ -1,7 +1,6 @@
 //! `stormdrop experiment`: Ansor with a large budget against DPAnsor with small ones, on whole networks.
 
 mod chart;
-mod journal;
 mod report;
 
 use std::collections::BTreeSet;
@@ -11,13 +10,13 @@ use std::time::Instant;
 
 use super::files::{OutputDirectory, unusable};
 use super::interrupt::Interrupt;
+use super::journal::{Clock, Journal};
 use super::target::Setting;
 use super::terminal::Terminal;
-use super::{Error, model, print, say};
+use super::{Error, finished, model, print, say};
 use crate::graph::Network;
 use crate::tuning::network::Campaign;
-use crate::tuning::{self, Simulation, Stop, Strategy, Subject, Workshop};
-use journal::{Clock, Journal};
+use crate::tuning::{self, Simulation, Strategy, Subject, Workshop};
 use report::{Entrant, Study};
 
 /// The device that is no device.
@@ -111,7 +110,7 @@ impl Arguments {
         let longest = explores.iter().map(|explore| explore * tasks).fold(self.baseline as usize, usize::max);
         say(format_args!("The storm, to {longest} trials"));
         let mut storm = open("storm".into())?;
-        campaign.recall(storm.records(), &[]);
+        campaign.recall(storm.records());
         finished(campaign.explore(Strategy::Ansor, (longest, None), workshops, storm.resumed()).await?)?;
 
         let (mut entrants, mut programs) = (Vec::new(), Vec::new());
@@ -122,7 +121,7 @@ impl Arguments {
                 say(format_args!("The raindrops after K = {explore}"));
                 let mut rain = open(format!("K{explore}-N{}", self.exploit))?;
                 records.extend_from_slice(rain.records());
-                campaign.recall(&records, &[]);
+                campaign.recall(&records);
                 finished(
                     campaign
                         .descend((usize::from(self.exploit) * tasks, None), workshops, rain.resumed())
@@ -130,7 +129,7 @@ impl Arguments {
                 )?;
                 seconds += rain.prefix(usize::MAX).1;
             } else {
-                campaign.recall(&records, &[]);
+                campaign.recall(&records);
             }
             programs.push(campaign.assembly.program(&campaign.winners()).map_err(tuning::Error::from)?);
             entrants.push((explore, campaign.trials(), seconds));
@@ -138,7 +137,7 @@ impl Arguments {
 
         say("Timing the whole networks side by side");
         let showings: Result<Vec<_>, _> =
-            campaign.race(&programs, workshops, &storm).await?.into_iter().collect();
+            campaign.race(&programs, Campaign::PATIENT, workshops, &storm).await?.into_iter().collect();
         let showings =
             showings.map_err(|failure| Error::Other(format!("a whole network failed: {failure}")))?;
         let baseline = (entrants[0].2, &showings[0].1[..]);
@@ -153,12 +152,5 @@ impl Arguments {
             hardware: campaign.hardware,
             entrants,
         })
-    }
-}
-
-fn finished(stop: Stop) -> Result<(), Error> {
-    match stop {
-        Stop::Trials | Stop::Exhausted => Ok(()),
-        _ => Err(Error::Other(format!("the experiment is unfinished: {stop}"))),
     }
 }

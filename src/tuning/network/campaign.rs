@@ -10,7 +10,6 @@ use super::relay::Relay;
 use super::task::Task;
 use crate::graph::Network;
 use crate::hardware::Hardware;
-use crate::learn::SharedModel;
 use crate::record::{Phase, Record, WorkloadId};
 use crate::search::scheduler::{self, Standing};
 use crate::search::statistics::median;
@@ -19,9 +18,6 @@ use crate::space::{Point, Space};
 use crate::tuning::past::Past;
 use crate::tuning::tuner::Tuner;
 use crate::tuning::{Budget, Error, Event, Host, Job, Options, Stop, Subject, TaskReport, Workshop};
-
-/// The tasks whose winners another starts from.
-const SIMILAR: usize = 3;
 
 pub struct Campaign {
     pub assembly: Assembly,
@@ -45,15 +41,16 @@ impl Campaign {
     }
 
     /// Forgets all trials, and takes up those of a log.
-    pub fn recall(&mut self, history: &[Record], priors: &[Record]) {
+    pub fn recall(&mut self, history: &[Record]) {
         for (task, space) in self.tasks.iter_mut().zip(&self.assembly.spaces) {
-            let own = |all: &[Record]| {
-                Vec::from_iter(all.iter().filter(|own| own.workload.hash == task.id.hash).cloned())
-            };
-            let past = Past::recall(space, &task.id, &self.hardware, &own(history), &own(priors));
-            (task.suggestions, task.is_exhausted) = (past.suggestions, false);
+            let past = Past::recall(space, &task.id, &self.hardware, history);
+            task.is_exhausted = false;
             task.update(past.trials, None, space);
         }
+    }
+
+    pub fn workloads(&self) -> Vec<WorkloadId> {
+        self.tasks.iter().map(|task| task.id.clone()).collect()
     }
 
     pub fn trials(&self) -> usize {
@@ -79,6 +76,23 @@ impl Campaign {
                 return Ok(Stop::Exhausted);
             };
             match self.turn(task, strategy, (trials.min(left), deadline), workshops, host).await? {
+                Stop::Trials | Stop::Exhausted => {}
+                stop => return Ok(stop),
+            }
+        }
+        Ok(Stop::Trials)
+    }
+
+    /// Gives every task this many trials, whatever its weight.
+    pub async fn survey(
+        &mut self,
+        each: usize,
+        workshops: &mut [impl Workshop],
+        host: &mut impl Host,
+    ) -> Result<Stop, Error> {
+        for task in 0..self.tasks.len() {
+            let trials @ 1.. = each.saturating_sub(self.tasks[task].trials.len()) else { continue };
+            match self.turn(task, Strategy::Stormdrop, (trials, None), workshops, host).await? {
                 Stop::Trials | Stop::Exhausted => {}
                 stop => return Ok(stop),
             }
@@ -125,21 +139,8 @@ impl Campaign {
         let (trials, start) = (self.tasks[at].trials.len() + trials, Instant::now());
         let explore = if strategy == Strategy::Droplet { 1 } else { trials };
         let seed = self.seed ^ ((at as u64) << 48);
-        let plan = Plan {
-            strategy,
-            trials,
-            explore,
-            workers: workshops.len(),
-            suggestions: self.suggestions(at),
-            seed,
-        };
-        let others =
-            self.tasks.iter().enumerate().filter(|(other, task)| *other != at && task.leader.is_some());
-        let others: Vec<_> = others.map(|(_, task)| task.experience()).collect();
-        if !others.is_empty() {
-            let (model, usual) = (SharedModel::train(&others), self.tasks[at].usual.clone());
-            self.assembly.spaces[at].adviser = Some(Box::new(move |own| model.predict(own, &usual)));
-        }
+        let plan =
+            Plan { strategy, trials, explore, workers: workshops.len(), advice: self.advice(at), seed };
         self.overheads[0] += start.elapsed().as_secs_f64();
 
         let stop = self
@@ -174,29 +175,8 @@ impl Campaign {
         let stop = tuner.search(plan).await;
         let (trials, leader, [searching, lowering]) = tuner.suspend();
         self.overheads = [self.overheads[0] + searching, self.overheads[1] + lowering];
-        spaces[at].adviser = None;
         task.update(trials, leader, &spaces[at]);
         stop
-    }
-
-    /// The likest first.
-    fn similar(&self, at: usize) -> Vec<usize> {
-        let tried = (0..self.tasks.len()).filter(|&other| other != at && self.tasks[other].leader.is_some());
-        let mut similar: Vec<_> =
-            tried.filter_map(|other| Some((self.tasks[at].distance(&self.tasks[other])?, other))).collect();
-        similar.sort_by(|a, b| a.0.total_cmp(&b.0));
-        similar.into_iter().take(SIMILAR).map(|(_, other)| other).collect()
-    }
-
-    fn suggestions(&self, at: usize) -> Vec<Point> {
-        let (spaces, mut points) = (&self.assembly.spaces, self.tasks[at].suggestions.clone());
-        for other in self.similar(at) {
-            let borrowed = self.tasks[other]
-                .winner()
-                .map(|winner| spaces[at].nearest(&spaces[other].parameters(&winner.point)));
-            points.extend(borrowed.filter(|point| spaces[at].describe(point).is_some()));
-        }
-        points
     }
 
     /// Of each task's default and of its winner. One that is untried gets the formula's, scaled as the others' were.
@@ -221,6 +201,7 @@ impl Campaign {
             seconds,
             similar: if task.trials.is_empty() { Vec::new() } else { self.similar(at) },
             is_exhausted: task.is_exhausted,
+            is_advised: task.oracle.is_some(),
         };
         self.tasks.iter().zip(self.seconds()).enumerate().map(standing).collect()
     }

@@ -10,7 +10,7 @@ use super::task::Task;
 use crate::program::Program;
 use crate::record::{Failure, FailureKind, Outcome, Verdict};
 use crate::search::statistics::{median, spread};
-use crate::search::{Plan, Strategy};
+use crate::search::{Advice, Plan, Strategy};
 use crate::space::{Point, Space};
 use crate::tuning::{Best, Error, Event, Host, Job, Speedup, Stop, Subject, Tuned, Workshop};
 
@@ -23,6 +23,9 @@ const LEAST_ROUNDS: usize = 3;
 pub type Showing = Result<(Verdict, Vec<f64>), Failure>;
 
 impl Campaign {
+    /// A difference of 3% takes this many times the usual rounds to show.
+    pub const PATIENT: usize = 8;
+
     pub async fn conclude(
         mut self,
         mut stop: Stop,
@@ -57,8 +60,11 @@ impl Campaign {
         entrants.dedup();
         let mut programs: Vec<_> =
             entrants.iter().map(|points| self.assembly.program(points)).collect::<Result<_, _>>()?;
-        let showings =
-            if stop == Stop::DeviceLost { Vec::new() } else { self.race(&programs, workshops, host).await? };
+        let showings = if stop == Stop::DeviceLost {
+            Vec::new()
+        } else {
+            self.race(&programs, 1, workshops, host).await?
+        };
         let (chosen, samples) =
             choose(&showings, host).map_err(|first| Error::NothingWorks { trials, stop, first })?;
         let default = showings.first().and_then(|showing| showing.as_ref().ok()).map(|(_, samples)| samples);
@@ -103,7 +109,7 @@ impl Campaign {
             trials: 1,
             explore: 1,
             workers: 1,
-            suggestions: Vec::new(),
+            advice: Advice::default(),
             seed: 0,
         };
         for at in 0..self.tasks.len() {
@@ -128,9 +134,11 @@ impl Campaign {
     }
 
     /// Times whole networks in turns, end to end. Each must give the results of the first that works.
+    /// `patience` multiplies the rounds and the seconds.
     pub async fn race(
         &self,
         programs: &[Program],
+        patience: usize,
         workshops: &mut [impl Workshop],
         host: &impl Host,
     ) -> Result<Vec<Showing>, Error> {
@@ -148,9 +156,10 @@ impl Campaign {
         }
         let start = Instant::now();
         let goes_on = |&round: &usize| {
-            round < LEAST_ROUNDS || (start.elapsed().as_secs_f64() < SECONDS && !host.should_stop())
+            round < LEAST_ROUNDS
+                || (start.elapsed().as_secs_f64() < patience as f64 * SECONDS && !host.should_stop())
         };
-        for round in (0..ROUNDS).take_while(goes_on) {
+        for round in (0..patience * ROUNDS).take_while(goes_on) {
             for at in (0..field.len()).map(|turn| (turn + round) % programs.len()) {
                 let Ok((_, kernel, samples)) = &mut field[at] else { continue };
                 match workshop.time(kernel).await {

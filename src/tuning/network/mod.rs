@@ -1,5 +1,6 @@
 //! Tunes a whole network: its tasks share one budget, and their winners become one program.
 
+mod advice;
 mod assembly;
 mod campaign;
 mod finale;
@@ -29,13 +30,14 @@ pub(super) async fn tune(
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
     options.validate()?;
-    history.iter().chain(&options.priors).try_for_each(Record::validate).map_err(Error::History)?;
+    history.iter().try_for_each(Record::validate).map_err(Error::History)?;
     let (start, hardware) = (Instant::now(), workshops[0].hardware().clone());
     let budget = options.budget_of_network(network.workloads.len() as u32)?;
     host.report(Event::Started { hardware: hardware.clone(), budget });
     let mut campaign = Campaign::new(network, &hardware, options.seed)?;
     if budget.trials > 0 {
-        campaign.recall(history, &options.priors);
+        campaign.learn_from(&options.prior, history, host);
+        campaign.recall(history);
     }
     let resumed = campaign.trials();
     host.report(Event::Tasks { tasks: campaign.report() });

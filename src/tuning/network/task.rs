@@ -7,6 +7,7 @@ use crate::lower::KernelSpace;
 use crate::record::{Outcome, Phase, WorkloadId};
 use crate::space::{Description, Point, Space};
 use crate::tuning::past::Finished;
+use crate::tuning::transfer::Oracle;
 use crate::workload::Workload;
 
 /// The shared model learns from this many of a task's trials at most.
@@ -21,8 +22,10 @@ pub struct Task {
     pub trials: Vec<Finished>,
     /// The trial that leads, which a luckier one's time may be under.
     pub leader: Option<usize>,
-    /// From logs of this task on other devices.
-    pub suggestions: Vec<Point>,
+    /// The winners of runs like it in the prior: the likest one's best, and the rest.
+    pub suggestion: Option<Point>,
+    pub prospects: Vec<Point>,
+    pub oracle: Option<Oracle>,
     pub is_exhausted: bool,
     /// Some trials' positions, with their descriptions by the formula.
     lessons: Vec<(usize, Description)>,
@@ -39,7 +42,9 @@ impl Task {
             usual: space.describe(&space.default_point()).expect("the default is valid"),
             trials: Vec::new(),
             leader: None,
-            suggestions: Vec::new(),
+            suggestion: None,
+            prospects: Vec::new(),
+            oracle: None,
             is_exhausted: false,
             lessons: Vec::new(),
             decisions: space.axes().iter().map(|axis| axis.name.clone()).collect(),
@@ -59,7 +64,11 @@ impl Task {
 
     /// Infinite for failures.
     pub fn times(&self) -> Vec<f64> {
-        self.trials.iter().map(|trial| trial.outcome.seconds().unwrap_or(f64::INFINITY)).collect()
+        (0..self.trials.len()).map(|trial| self.seconds(trial)).collect()
+    }
+
+    fn seconds(&self, trial: usize) -> f64 {
+        self.trials[trial].outcome.seconds().unwrap_or(f64::INFINITY)
     }
 
     pub fn winner(&self) -> Option<&Finished> {
@@ -71,11 +80,19 @@ impl Task {
     }
 
     pub fn experience(&self) -> Experience<'_> {
-        let seconds = |at: usize| self.trials[at].outcome.seconds().unwrap_or(f64::INFINITY);
         Experience {
             usual: &self.usual,
-            trials: self.lessons.iter().map(|(at, own)| (own, seconds(*at))).collect(),
+            trials: self.lessons.iter().map(|(at, own)| (own, self.seconds(*at))).collect(),
         }
+    }
+
+    /// What the oracle made of its trials, and what they took.
+    pub fn verdicts(&self) -> Vec<(Vec<f32>, f32, f64)> {
+        let verdict = |(at, own): &(usize, Description)| {
+            let (features, speed) = self.oracle.as_ref()?.consult(&self.trials[*at].point, own);
+            Some((features, speed, self.seconds(*at)))
+        };
+        self.lessons.iter().filter_map(verdict).collect()
     }
 
     /// How unlike another it is, or `None` if they have too few decisions in common to learn from each other.

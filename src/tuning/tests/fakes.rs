@@ -52,7 +52,7 @@ impl Space for Grid {
 
     fn describe(&self, Point(point): &Point) -> Option<Description> {
         let features = point.iter().copied().map(f32::from).collect();
-        (self.is_valid)(point).then(|| Description { features, guess: (self.guess)(point) })
+        (self.is_valid)(point).then(|| Description::new(features, (self.guess)(point)))
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {

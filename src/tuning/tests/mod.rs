@@ -9,9 +9,10 @@ mod noise;
 mod resume;
 mod searching;
 mod strategies;
+mod transfer;
 
-use super::{Error, Event, Options, Stop, Strategy};
-use crate::record::{FailureKind, Outcome, Phase};
+use super::{Error, Event, Options, Prior, Stop, Strategy};
+use crate::record::{FailureKind, Outcome, Phase, Record};
 use fakes::{Device, Grid, Witness, point_of};
 
 fn trials(trials: u32) -> Options {
@@ -20,6 +21,12 @@ fn trials(trials: u32) -> Options {
 
 fn using(strategy: Strategy, count: u32) -> Options {
     Options { strategy: Some(strategy), ..trials(count) }
+}
+
+fn warm(log: &[Record], count: u32) -> Options {
+    let mut prior = Prior::default();
+    prior.add_records(log).unwrap();
+    Options { prior: prior.into(), ..trials(count) }
 }
 
 fn dpansor(count: u32) -> Options {

@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::record::Record;
 
 fn finished_log(count: u32) -> Vec<Record> {
     let mut witness = Witness::default();
@@ -76,7 +75,7 @@ fn other_records_only_suggest_starting_points() {
         |record| record.workload.hash = "other".into(),
         |record| record.source_hash.push('0'),
     ];
-    let mut runs = vec![(Witness::default(), Options { priors: log.clone(), ..trials(3) })];
+    let mut runs = vec![(Witness::default(), warm(&log, 3))];
     for change in changes {
         let mut witness = Witness::resuming(&log);
         witness.log.iter_mut().for_each(change);
@@ -94,7 +93,7 @@ fn emulated_records_suggest_nothing() {
     priors.iter_mut().for_each(|record| record.hardware.emulated = true);
     let [with, without] = [priors, Vec::new()].map(|priors| {
         let mut witness = Witness::default();
-        witness.tune(&grid(), &mut Device::new(bowl), &Options { priors, ..trials(3) }).unwrap();
+        witness.tune(&grid(), &mut Device::new(bowl), &warm(&priors, 3)).unwrap();
         witness.log
     });
     assert_eq!(with, without);

@@ -18,7 +18,7 @@ use super::problem::{Problem, hashed_program};
 use super::{Budget, Error, Event, Host, Measurer, Options, Stop, Trial};
 use crate::hardware::Hardware;
 use crate::program::Program;
-use crate::record::{Failure, Outcome, Phase, Record, VERSION, WorkloadId};
+use crate::record::{Failure, Features, Outcome, Phase, Record, VERSION, WorkloadId};
 use crate::search::{self, Lab, Measured, Plan, Step, Strategy, TrialId};
 use crate::space::Point;
 use crew::Crew;
@@ -237,6 +237,7 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         source_hash: &str,
         outcome: Outcome,
     ) -> Result<(), Halt> {
+        let operations = self.problem.operations().filter(|_| outcome != Outcome::Started);
         let record = Record {
             version: VERSION,
             workload: self.workload.clone(),
@@ -246,6 +247,8 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
             parameters: self.problem.parameters(point),
             source_hash: source_hash.into(),
             outcome,
+            features: operations
+                .and_then(|operations| Some(Features::new(operations, self.problem.describe(point)?))),
         };
         self.host.append(&record).await.map_err(|cause| Halt::Error(Error::Log(cause)))
     }

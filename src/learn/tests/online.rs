@@ -1,4 +1,5 @@
-use super::*;
+use crate::learn::CostModel;
+use crate::space::Description;
 
 fn grid() -> impl Iterator<Item = (f32, f32)> {
     (0..20u8).flat_map(|x| (0..20u8).map(move |y| (x.into(), y.into())))
@@ -12,17 +13,17 @@ fn train(examples: impl Iterator<Item = (Description, f64)>) -> CostModel {
 }
 
 fn unguessed(x: f32, y: f32) -> Description {
-    Description { features: vec![x, y, 1.0], guess: 0.0 }
+    Description::new(vec![x, y, 1.0], 0.0)
 }
 
 #[test]
 fn an_untrained_model_is_the_guess() {
-    assert_eq!(CostModel::train(&[]).predict(&Description { features: vec![1.0], guess: 2.5 }), 2.5);
+    assert_eq!(CostModel::train(&[]).predict(&Description::new(vec![1.0], 2.5)), 2.5);
 }
 
 #[test]
 fn the_scale_of_the_guess_is_fitted() {
-    let guessed = |guess| Description { features: Vec::new(), guess };
+    let guessed = |guess| Description::new(Vec::new(), guess);
     let model = train(grid().map(|(x, _)| (guessed(x / 5.0), f64::from(x / 10.0).exp())));
     assert!((model.predict(&guessed(10.0)) - 5.0).abs() < 0.1);
 }

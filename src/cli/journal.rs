@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::cli::files::unusable;
 use crate::cli::interrupt::Interrupt;
 use crate::cli::terminal::Terminal;
-use crate::cli::{Error, say};
+use crate::cli::{Error, prior, say};
 use crate::record::Record;
 use crate::tuning::{Event, Host};
 
@@ -79,6 +79,7 @@ fn show(event: Event) {
     match event {
         Event::Trial(trial) if trial.number % MENTIONED == 0 => say(format_args!("trial {}", trial.number)),
         Event::Warning { message } => say(format_args!("warning: {message}")),
+        Event::Prior { used: false } => say(prior::USELESS),
         _ => {}
     }
 }

@@ -1,0 +1,94 @@
+//! Corrects a guess by measurements: a scale for as much of it as they bear out, and trees for the rest.
+
+use super::trees::{Example, Trees};
+
+/// How much evidence it takes to move the guess's scale away from one.
+const TRUST_IN_GUESS: f32 = 0.5;
+
+#[derive(Clone, Copy)]
+pub struct Line {
+    offset: f32,
+    scale: f32,
+}
+
+/// Holds up to a constant for each task.
+pub struct Correction {
+    scale: f32,
+    trees: Trees,
+}
+
+/// A trained model's correction for the device at hand.
+pub struct FineTuning(Correction);
+
+impl Line {
+    /// The one that takes the guesses closest to the targets.
+    pub fn fit(guesses: &[f32], examples: &[Example], least_scale: f32) -> Line {
+        let (mean_guess, mean_target) = means(guesses, examples);
+        let sum = |term: &dyn Fn(f32, f32) -> f32| weighted_sum(guesses, examples, term);
+        let covariance = sum(&|guess, target| (guess - mean_guess) * (target - mean_target));
+        let variance = sum(&|guess, _| (guess - mean_guess) * (guess - mean_guess));
+        let scale = ((covariance + TRUST_IN_GUESS) / (variance + TRUST_IN_GUESS)).clamp(least_scale, 2.0);
+        Line { offset: mean_target - scale * mean_guess, scale }
+    }
+
+    pub fn at(self, guess: f32) -> f32 {
+        self.offset + self.scale * guess
+    }
+}
+
+fn weighted_sum(guesses: &[f32], examples: &[Example], term: &dyn Fn(f32, f32) -> f32) -> f32 {
+    guesses.iter().zip(examples).map(|(&guess, example)| example.weight * term(guess, example.target)).sum()
+}
+
+/// Of the guesses and of the targets.
+fn means(guesses: &[f32], examples: &[Example]) -> (f32, f32) {
+    let sum = |term: &dyn Fn(f32, f32) -> f32| weighted_sum(guesses, examples, term);
+    let weight = sum(&|_, _| 1.0).max(f32::MIN_POSITIVE);
+    (sum(&|guess, _| guess) / weight, sum(&|_, target| target) / weight)
+}
+
+impl Correction {
+    /// From each task's guesses and examples. Times compare only within a task, so each task's are taken around
+    /// their own mean.
+    pub fn fit<'a>(
+        tasks: impl Iterator<Item = (Vec<f32>, Vec<Example<'a>>)>,
+        least_scale: f32,
+    ) -> Correction {
+        let (mut guesses, mut examples) = (Vec::new(), Vec::new());
+        for (own_guesses, own) in tasks {
+            let (mean_guess, mean_target) = means(&own_guesses, &own);
+            guesses.extend(own_guesses.iter().map(|guess| guess - mean_guess));
+            examples.extend(own.into_iter().map(|own| Example { target: own.target - mean_target, ..own }));
+        }
+        let Line { scale, .. } = Line::fit(&guesses, &examples, least_scale);
+        examples.iter_mut().zip(guesses).for_each(|(example, guess)| example.target -= scale * guess);
+        Correction { scale, trees: Trees::fit(&examples) }
+    }
+
+    pub fn predict(&self, features: &[f32], guess: f32) -> f32 {
+        self.scale * guess + self.trees.predict(features)
+    }
+}
+
+impl FineTuning {
+    /// Each task has its trials' features, predicted speeds, and times, which are infinite for failures.
+    pub fn fit(tasks: &[Vec<(Vec<f32>, f32, f64)>]) -> FineTuning {
+        /// Against the trees' ridge. A few noisy trials must not undo what thousands have taught.
+        const WEIGHT: f32 = 0.25;
+        let lessons = tasks.iter().map(|trials| {
+            let best = trials.iter().map(|&(_, _, seconds)| seconds).fold(f64::MAX, f64::min);
+            let examples = trials.iter().map(|(features, _, seconds)| Example {
+                features,
+                target: (best / seconds) as f32,
+                weight: WEIGHT,
+            });
+            (trials.iter().map(|&(_, predicted, _)| predicted).collect(), examples.collect())
+        });
+        FineTuning(Correction::fit(lessons, 0.0))
+    }
+
+    /// A speed as a share of its task's best, up to a constant for each task.
+    pub fn predict(&self, features: &[f32], predicted: f32) -> f32 {
+        self.0.predict(features, predicted)
+    }
+}

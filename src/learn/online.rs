@@ -1,0 +1,61 @@
+//! The storm's cost model: a formula's guess, rescaled, and boosted trees for what it gets wrong.
+
+use super::correction::Line;
+use super::trees::{Example, Trees};
+use crate::space::Description;
+
+/// Failures count as this many times slower than the best, and nothing counts as slower.
+const WORST_SLOWDOWN: f64 = 20.0;
+/// An example weighs its speed as a share of the best's, but never less than this.
+const LEAST_WEIGHT: f64 = 0.1;
+/// The guess's scale stays positive, because only it knows anything of the terrible kernels that are never measured.
+pub const LEAST_SCALE: f32 = 0.1;
+/// What an adviser's saying that a point has no speed at all adds to its guess.
+const HEED: f32 = 3.0;
+
+pub struct CostModel {
+    /// Zero once the trials fit the guess better without the advice.
+    heed: f32,
+    line: Line,
+    trees: Trees,
+}
+
+impl CostModel {
+    /// Learns from times in seconds, which are infinite for failures. With none it is the guess.
+    pub fn train(measured: &[(&Description, f64)]) -> CostModel {
+        let best = measured.iter().map(|&(_, seconds)| seconds).fold(f64::MAX, f64::min);
+        let mut examples =
+            Vec::from_iter(measured.iter().map(|&(own, seconds)| example(&own.features, seconds, best)));
+        let fit = |heed: f32| {
+            let guesses = Vec::from_iter(measured.iter().map(|(own, _)| advised_guess(own, heed)));
+            let line = Line::fit(&guesses, &examples, LEAST_SCALE);
+            let errors = examples.iter().zip(guesses).map(|(example, guess)| example.target - line.at(guess));
+            (heed, line, Vec::from_iter(errors))
+        };
+        let misfit = |errors: &[f32]| -> f32 {
+            errors.iter().zip(&examples).map(|(error, example)| example.weight * error * error).sum()
+        };
+        let [heeding, deaf] = [HEED, 0.0].map(fit);
+        let (heed, line, errors) = if misfit(&deaf.2) < misfit(&heeding.2) { deaf } else { heeding };
+        examples.iter_mut().zip(errors).for_each(|(example, error)| example.target = error);
+        CostModel { heed, line, trees: Trees::fit(&examples) }
+    }
+
+    /// The logarithm of how many times slower than the best example a point would be.
+    pub fn predict(&self, description: &Description) -> f32 {
+        self.line.at(advised_guess(description, self.heed)) + self.trees.predict(&description.features)
+    }
+}
+
+/// Its target is the logarithm of its slowdown.
+pub fn example(features: &[f32], seconds: f64, best: f64) -> Example<'_> {
+    Example {
+        features,
+        target: libm::log((seconds / best).min(WORST_SLOWDOWN)) as f32,
+        weight: (best / seconds).max(LEAST_WEIGHT) as f32,
+    }
+}
+
+fn advised_guess(Description { guess, advice, .. }: &Description, heed: f32) -> f32 {
+    guess + heed * advice.iter().sum::<f32>() / advice.len().max(1) as f32
+}

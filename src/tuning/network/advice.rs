@@ -1,0 +1,74 @@
+//! What a task's turn learns from the prior, and from the other tasks.
+
+use super::campaign::Campaign;
+use crate::learn::{FineTuning, SharedModel};
+use crate::record::Record;
+use crate::search::Advice;
+use crate::space::{Point, Space};
+use crate::tuning::transfer::{Profiler, Transfer};
+use crate::tuning::{Event, Host, Prior};
+
+/// The tasks whose winners another starts from.
+const SIMILAR: usize = 3;
+
+impl Campaign {
+    /// From the prior, and from what a log holds of other networks and devices.
+    pub fn learn_from(&mut self, prior: &Prior, history: &[Record], host: &mut impl Host) {
+        let Campaign { tasks, assembly, hardware, .. } = self;
+        let is_own = |record: &Record| tasks.iter().any(|task| record.is_of(&task.id, hardware));
+        let elsewhere = Vec::from_iter(history.iter().filter(|record| !is_own(record)));
+        let wanted = Profiler::new(&assembly.spaces[0], &tasks[0].id, hardware).series;
+        let transfer = Transfer::new(prior, &elsewhere, &wanted);
+        for (task, space) in tasks.iter_mut().zip(&assembly.spaces) {
+            let Advice { suggestions, prospects, .. } = transfer.advice(space, &task.id, hardware);
+            (task.suggestion, task.prospects) = (suggestions.into_iter().next(), prospects);
+            task.oracle = transfer.oracle(Profiler::new(space, &task.id, hardware));
+        }
+        if !prior.is_empty() {
+            host.report(Event::Prior {
+                used: tasks.iter().any(|task| task.oracle.is_some() || !task.prospects.is_empty()),
+            });
+        }
+    }
+
+    pub(super) fn advice(&self, at: usize) -> Advice {
+        let (task, mut borrowed) = (&self.tasks[at], self.borrowed(at));
+        let others =
+            self.tasks.iter().enumerate().filter(|(other, task)| *other != at && task.leader.is_some());
+        let others = Vec::from_iter(others.map(|(_, task)| task));
+        let mut advice = Advice { prospects: task.prospects.clone(), ..Advice::default() };
+        if let Some(oracle) = task.oracle.clone() {
+            let verdicts = Vec::from_iter(others.iter().map(|task| task.verdicts()));
+            advice.advisers.push(oracle.adviser(FineTuning::fit(&verdicts)));
+            // Its turn is short, and the oracle can judge the less likely ones.
+            advice.prospects.extend(borrowed.drain(borrowed.len().min(1)..));
+        } else if !others.is_empty() {
+            let model = SharedModel::train(&Vec::from_iter(others.iter().map(|task| task.experience())));
+            let usual = task.usual.clone();
+            advice.guesser = Some(Box::new(move |_, own| model.predict(own, &usual)));
+        }
+        Advice { suggestions: task.suggestion.iter().cloned().chain(borrowed).collect(), ..advice }
+    }
+
+    /// The likest first.
+    pub(super) fn similar(&self, at: usize) -> Vec<usize> {
+        let tried = (0..self.tasks.len()).filter(|&other| other != at && self.tasks[other].leader.is_some());
+        let mut similar: Vec<_> =
+            tried.filter_map(|other| Some((self.tasks[at].distance(&self.tasks[other])?, other))).collect();
+        similar.sort_by(|a, b| a.0.total_cmp(&b.0));
+        similar.into_iter().take(SIMILAR).map(|(_, other)| other).collect()
+    }
+
+    /// The winners of similar tasks, adapted.
+    fn borrowed(&self, at: usize) -> Vec<Point> {
+        let spaces = &self.assembly.spaces;
+        let adapted = |other: usize| {
+            Some(spaces[at].nearest(&spaces[other].parameters(&self.tasks[other].winner()?.point)))
+        };
+        self.similar(at)
+            .into_iter()
+            .filter_map(adapted)
+            .filter(|point| spaces[at].describe(point).is_some())
+            .collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! Turns experience from other devices and workloads into advice for a search.
+
+mod prior;
+mod profile;
+mod run;
+
+pub use prior::Prior;
+pub use profile::Profiler;
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+
+use super::Problem;
+use crate::hardware::Hardware;
+use crate::learn::FineTuning;
+use crate::learn::data::{self, Series};
+use crate::learn::model::{Layout, Predictor, Training};
+use crate::record::{Record, WorkloadId};
+use crate::search::{Advice, Adviser};
+use crate::space::{Description, Point};
+use run::Run;
+
+/// The runs, likest first, whose winners are tried at once, and those that are consulted at all.
+const SUGGESTING: usize = 4;
+const CONSULTED: usize = 8;
+/// The fastest points of each that are prospects.
+const PROSPECTS: usize = 32;
+/// The least and the most records from which a model is trained before a search.
+const LESSONS: (usize, usize) = (48, 8000);
+
+pub struct Transfer<'a> {
+    given: &'a [Run],
+    logged: Vec<Run>,
+    models: Vec<Rc<Predictor>>,
+}
+
+/// What trained models make of one problem's points.
+#[derive(Clone)]
+pub struct Oracle {
+    profiler: Profiler,
+    models: Rc<[(Rc<Predictor>, Layout)]>,
+}
+
+impl<'a> Transfer<'a> {
+    /// `elsewhere` is the part of the tuning's own log that is no trial of it. `wanted` has its features' names.
+    pub fn new(prior: &'a Prior, elsewhere: &[&Record], wanted: &Series) -> Transfer<'a> {
+        let logged = Run::all_of(elsewhere.iter().copied());
+        // A run of a template, or a recording, is its own adviser.
+        let generated = prior.runs.iter().chain(&logged).filter(|run| run.is_of_generated_kernels());
+        let mut data = Vec::from_iter(generated.map(Run::series).chain(prior.series.iter().cloned()));
+        let knows = |features: &[String]| features.iter().any(|name| wanted.features.contains(name));
+        // Another kind of device teaches only where there is none of this kind.
+        let is_alike = |series: &Series| series.features == wanted.features;
+        let has_alike = data.iter().any(is_alike);
+        data.retain(|series| if has_alike { is_alike(series) } else { knows(&series.features) });
+        let trained = match data::records(&data) {
+            count if count < LESSONS.0 => None,
+            count if count <= LESSONS.1 => Some(data),
+            count => Some(data::prune(&data, LESSONS.1 as f64 / count as f64)),
+        };
+        let trained = trained.and_then(|data| Training::USUAL.grow(&data, &mut |_| true).ok());
+        let models = prior.models.iter().chain(&trained).filter(|model| knows(&model.features));
+        Transfer {
+            given: &prior.runs,
+            logged,
+            models: models.map(|model| Rc::new(model.predictor())).collect(),
+        }
+    }
+
+    /// From the runs alone.
+    pub fn advice(&self, problem: &dyn Problem, workload: &WorkloadId, hardware: &Hardware) -> Advice {
+        let runs = self.given.iter().chain(&self.logged);
+        let mut kin =
+            Vec::from_iter(runs.filter_map(|run| Some((run.distance(problem, workload, hardware)?, run))));
+        kin.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let kin = Vec::from_iter(kin.into_iter().take(CONSULTED).map(|(_, run)| run));
+        let winners = Vec::from_iter(kin.iter().map(|run| run.winners(problem, PROSPECTS)));
+        let firsts = IndexSet::<_>::from_iter(winners.iter().filter_map(|points| points.first().cloned()));
+        let witnesses = kin.iter().filter(|run| !run.is_of_generated_kernels());
+        Advice {
+            suggestions: firsts.into_iter().take(SUGGESTING).collect(),
+            prospects: winners.concat(),
+            advisers: witnesses.filter_map(|run| run.adviser(problem)).collect(),
+            guesser: None,
+        }
+    }
+
+    /// `None` where there is no model.
+    pub fn oracle(&self, profiler: Profiler) -> Option<Oracle> {
+        let models: Rc<[_]> =
+            self.models.iter().map(|model| (model.clone(), model.layout(&profiler.series))).collect();
+        (!models.is_empty()).then_some(Oracle { profiler, models })
+    }
+}
+
+impl Oracle {
+    /// A point's features, and the mean of the speeds that are predicted for it.
+    pub fn consult(&self, point: &Point, description: &Description) -> (Vec<f32>, f32) {
+        let features = self.profiler.features(point, description);
+        let speeds = self.models.iter().map(|(model, layout)| model.predict(&[layout.row(&features)])[0]);
+        let speed = speeds.sum::<f32>() / self.models.len() as f32;
+        (features, speed)
+    }
+
+    pub fn adviser(self, tuning: FineTuning) -> Adviser {
+        Box::new(move |point, description| {
+            let (features, speed) = self.consult(point, description);
+            1.0 - tuning.predict(&features, speed)
+        })
+    }
+}
