@@ -139,6 +139,24 @@ test("a lost device ends the run with its trials kept, and Resume carries on", a
   await expect.poll(() => trialsShown(page)).toBeGreaterThan(spent);
 });
 
+test("a run learns from the earlier ones, unless it is told not to", async ({ page }) => {
+  await openPage(page);
+  await startTuning(page, smallMatmul, 4);
+  await expect(status(page)).toContainText("Done");
+  await expect(page.getByText("learnt from")).toBeHidden();
+
+  await field(page, "Seed").fill("2");
+  await startTuning(page, smallMatmul, 2);
+  await expect(page.getByText("learnt from 1 earlier run")).toBeVisible();
+  await expect(status(page)).toContainText("Done");
+  expect(endedTrials(await downloadLog(page))).toHaveLength(2);
+
+  await page.getByLabel("Learn from earlier runs").uncheck();
+  await button(page, "Tune").click();
+  await expect(page.getByText("learnt from")).toBeHidden();
+  await expect(status(page)).toContainText("Done");
+});
+
 test("a fresh start keeps the earlier run until the user deletes it", async ({ page }) => {
   await openPage(page);
   await startTuning(page, smallMatmul, 2);

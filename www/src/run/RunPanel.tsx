@@ -109,7 +109,7 @@ function SavedRuns({ run, runs }: { run: Run; runs: Runs }) {
   }
   return (
     <section class="saved-runs" aria-label="Saved runs">
-      <p class="hint">Tune starts afresh. Earlier runs stay in this browser.</p>
+      <p class="hint">Tune starts a new run. Earlier runs stay in this browser.</p>
       <select
         aria-label="Run on show"
         value={run.id}
@@ -140,12 +140,13 @@ function SavedRuns({ run, runs }: { run: Run; runs: Runs }) {
   );
 }
 
-function settingsOf({ summary, options, hardware }: SavedRun): string {
+function settingsOf({ summary, options, hardware, teachers = [] }: SavedRun): string {
   const sizes = Object.entries(summary.sizes)
     .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
     .join(", ");
   const device = hardware && hardware.name + (hardware.emulated ? ", emulated" : "");
-  return [sizes, device, strategyNames[options.strategy], `seed\u00a0${options.seed}`]
+  const prior = teachers.length > 0 && `learnt from ${count(teachers.length, "earlier run")}`;
+  return [sizes, device, strategyNames[options.strategy], `seed\u00a0${options.seed}`, prior]
     .filter(Boolean)
     .join(" · ");
 }

@@ -3,7 +3,7 @@
 import { type TuneEvent, tune } from "stormdrop";
 import { messageOf } from "../format.js";
 import { advance, type Run } from "./run.js";
-import { logOf, saveRun } from "./store.js";
+import { logOf, priorOf, saveRun } from "./store.js";
 
 /** Drawing competes with the kernels for the device, and a resumed log brings thousands of events at once. */
 export const SHOW_EVERY_MS = 250;
@@ -43,7 +43,12 @@ export async function drive(
   const timer = setInterval(showProgress, SHOW_EVERY_MS);
   const ending = await alone(async () => {
     await save();
-    return tune({ ...run.options, device, sizes: run.summary.sizes, log: logOf(run), signal, onEvent });
+    const prior = await priorOf(run).catch((error) => {
+      warn(`the earlier runs could not be read (${messageOf(error)})`);
+      return [];
+    });
+    const { sizes } = run.summary;
+    return tune({ ...run.options, device, sizes, prior, log: logOf(run), signal, onEvent });
   }).then(
     (result) => ({ result }),
     (error) => ({ result: from.result, error: messageOf(error) }),

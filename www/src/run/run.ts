@@ -18,6 +18,8 @@ export interface SavedRun extends Job {
   startedAt: number;
   /** Known once the device has opened. An agent's address is never stored, since it holds a token. */
   hardware?: Hardware;
+  /** The ids of the runs whose logs are its prior, until the engine finds that they say nothing of it. */
+  teachers?: string[];
   leader?: EventOf<"best">;
   result?: TuneResult;
   error?: string;
@@ -43,6 +45,8 @@ export function advance(run: Run, event: TuneEvent): Run {
     case "started":
       // The engine reports again those of the logged trials that hold on this device.
       return { ...run, hardware: event.hardware, trials: [] };
+    case "prior":
+      return event.used ? run : { ...run, teachers: [] };
     case "phase":
       return { ...run, live: { ...live, stage: event.phase, lastTest: undefined } };
     case "trial":

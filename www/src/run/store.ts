@@ -1,7 +1,7 @@
 // Runs in IndexedDB. Each has a log of its own, so a fresh start never touches an earlier run's trials.
 
 import { type DBSchema, type IDBPDatabase, openDB } from "idb";
-import { indexedDbLog } from "stormdrop";
+import { indexedDbLog, type LogRecord } from "stormdrop";
 import { trialsOf } from "./logged-trials.js";
 import type { Run, SavedRun } from "./run.js";
 
@@ -12,6 +12,11 @@ interface Schema extends DBSchema {
 const SCHEMA_VERSION = 1;
 
 export const logOf = (run: SavedRun) => indexedDbLog(run.id);
+
+/** A teacher that has been deleted has no records. */
+export async function priorOf({ teachers = [] }: SavedRun): Promise<LogRecord[]> {
+  return (await Promise.all(teachers.map((id) => indexedDbLog(id).read()))).flat();
+}
 
 /** Newest first. */
 export async function listRuns(): Promise<SavedRun[]> {

@@ -6,6 +6,9 @@ import { drive } from "./drive.js";
 import type { Job, Run, SavedRun } from "./run.js";
 import { deleteRun, listRuns, withTrials } from "./store.js";
 
+/** The most earlier runs that a new one learns from. */
+const TEACHERS = 24;
+
 interface Options {
   /** Of the agent's device to tune on, if it is not this browser's own. */
   address: string | undefined;
@@ -45,6 +48,12 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
     if (ended.error || ended.result?.stop === "device-lost") onDeviceTrouble();
   }
 
+  function start(job: Job, learns = false) {
+    const alike = saved.filter(({ summary }) => learns && summary.kind === job.summary.kind);
+    const teachers = alike.slice(0, TEACHERS).map(({ id }) => id);
+    return resume({ ...job, id: crypto.randomUUID(), startedAt: Date.now(), teachers, trials: [] });
+  }
+
   useEffect(() => show(), []);
 
   return {
@@ -55,7 +64,7 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
     show,
     warnOf,
     resume,
-    start: (job: Job) => resume({ ...job, id: crypto.randomUUID(), startedAt: Date.now(), trials: [] }),
+    start,
     stop: () => stopper.current?.abort(),
     remove: (run: SavedRun) => deleteRun(run).then(() => show(), warnOf("the run could not be deleted")),
   };

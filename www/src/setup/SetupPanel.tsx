@@ -21,7 +21,7 @@ const USUAL_TRIALS = 300;
 interface Props {
   device: Device;
   busy: boolean;
-  onTune(job: Job): void;
+  onTune(job: Job, learns?: boolean): void;
   /** The choice of device. */
   children: ComponentChildren;
 }
@@ -32,7 +32,7 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
   const [recording, setRecording] = useState<Recording>();
   const [unreadable, setUnreadable] = useState<string>();
   const isSlow = setup.software && !recording;
-  const { text, strategy, seed, trials = isSlow ? SOFTWARE_TRIALS : USUAL_TRIALS } = draft;
+  const { text, strategy, seed, learns, trials = isSlow ? SOFTWARE_TRIALS : USUAL_TRIALS } = draft;
   const example = setup.examples.find((example) => example.text === text);
   const summary = recording?.summary ?? (setup.settled ? analysis.actual : undefined);
   const canTune = !busy && summary && (summary.kind === "recording" || device.state === "ready");
@@ -56,11 +56,8 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
     // The analysis on show may be a keystroke behind.
     const { actual } = await analyse(draft, files);
     if (!actual) return;
-    onTune({
-      name: example?.name ?? actual.kind,
-      summary: actual,
-      options: { workload: text, files, trials, strategy, seed },
-    });
+    const options = { workload: text, files, trials, strategy, seed };
+    onTune({ name: example?.name ?? actual.kind, summary: actual, options }, learns);
   }
 
   return (
@@ -120,6 +117,16 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
           <NumberField label="Trials" value={trials} min={1} onChange={(trials) => change({ trials })} />
           <NumberField label="Seed" value={seed} min={0} onChange={(seed) => change({ seed })} />
         </div>
+        {!recording && (
+          <label class="choice">
+            <input
+              type="checkbox"
+              checked={learns}
+              onChange={({ currentTarget }) => change({ learns: currentTarget.checked })}
+            />
+            Learn from earlier runs
+          </label>
+        )}
         <button type="submit" class="primary tune" disabled={!canTune}>
           Tune
         </button>

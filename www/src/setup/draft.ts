@@ -18,6 +18,8 @@ export interface Draft {
   trials?: number;
   strategy: Strategy;
   seed: number;
+  /** Whether a run takes the earlier ones as its prior. */
+  learns: boolean;
 }
 
 export const strategyNames: Record<Strategy, string> = {
@@ -31,7 +33,7 @@ export const strategyNames: Record<Strategy, string> = {
   grid: "Every point in order",
 };
 
-export const blankDraft: Draft = { text: "", overrides: [], strategy: "stormdrop", seed: 1 };
+export const blankDraft: Draft = { text: "", overrides: [], strategy: "stormdrop", seed: 1, learns: true };
 
 /** Each format has a key of its own, so no release misreads or overwrites another's. */
 const KEY = "stormdrop.draft.v1";
@@ -39,7 +41,7 @@ const KEY = "stormdrop.draft.v1";
 export function loadDraft(): Draft | undefined {
   try {
     const stored: Draft = JSON.parse(localStorage.getItem(KEY) ?? "");
-    return isSound(stored) ? stored : undefined;
+    return isSound(stored) ? { ...stored, learns: stored.learns !== false } : undefined;
   } catch {
     return undefined;
   }
