@@ -1,13 +1,13 @@
-// `npm test` runs every check, quickest first. An optional suite that this machine cannot run is named
+// `npm test` runs every check. An optional suite that this machine cannot run is named
 // at the end, and is a failure where STORMDROP_NO_SKIPS is set, unless it needs a real GPU.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { buildAll } from "./builds.js";
 import { installPackages, runPackage } from "./packages.js";
-import { findProgram, main, root, run, targetFolder } from "./run.js";
+import { findProgram, main, root, run, runTogether, targetFolder } from "./run.js";
 import { testRust } from "./rust-tests.js";
-import { environmentFor, installLinters, wasmTarget } from "./toolchain.js";
+import { installLinters } from "./toolchain.js";
 
 /** @type {string[]} */
 const skipped = [];
@@ -22,29 +22,23 @@ await main(async () => {
     runPackage("@biomejs/biome", ["check", "--error-on-warnings"]);
   });
   await step("Python lints and types", checkPython);
-  await step("Rust lints", lintRust);
   await step("Build", buildAll);
   await step("Types", checkTypes);
   await step("Rust tests", () => testRust(skip));
-  await step("Browser tests", async () => {
+  await step("Browser tests and Rust lints", async () => {
     // Imported late: it needs the packages.
     (await import("./browser.js")).installBrowser();
+    // The browser tests often wait, and leave a core idle.
+    const lints = runTogether(process.execPath, [["scripts/clippy.js"]]);
     for (const project of ["timed", "schedules"])
       runPackage("@playwright/test", ["test", `--project=${project}`]);
+    await lints;
   });
   console.log(
     skipped.length > 0 ? "\nAll passed, but these were skipped:" : "\nAll passed, and none was skipped.",
   );
   for (const suite of skipped) console.log(`- ${suite}`);
 });
-
-function lintRust() {
-  const strictly = ["--", "-D", "warnings"];
-  run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", ...strictly]);
-  // The binary and the files in tests/ are native only. The test profile adds the library's own tests.
-  const wasm = ["clippy", "--locked", "--lib", "--profile", "test", "--target", wasmTarget];
-  run("cargo", [...wasm, ...strictly], environmentFor(wasmTarget));
-}
 
 function checkTypes() {
   runPackage("typescript", []);
