@@ -207,7 +207,7 @@ fn bad_usage_is_refused_before_any_trial() {
         ("tune dense.drop --strategy grid", &["too many for grid"]),
         ("tune dense.drop --record trials.txt", &[".csv"]),
         ("tune dense.drop --time soon", &["`soon`"]),
-        ("tune dense.drop --prior absent.jsonl", &["prior absent.jsonl"]),
+        ("tune dense.drop --prior absent.jsonl", &["cannot read absent.jsonl"]),
         ("tune dense.drop --log dense.drop", &["log dense.drop", "line 1"]),
         ("tune dense.drop --out dense.drop/export --log log.jsonl", &["cannot write", "dense.drop/export"]),
         ("run absent --out results", &["manifest.json"]),
