@@ -12,6 +12,8 @@ pub struct Advice {
     pub prospects: Vec<Point>,
     /// Each gives a point's [`Description::advice`].
     pub advisers: Vec<Adviser>,
+    /// Whether any of them recalls each point's own speed elsewhere, as a recording does and a model does not.
+    pub recalls_speeds: bool,
     /// Gives a better guess than the formula's.
     pub guesser: Option<Adviser>,
 }

@@ -2,6 +2,7 @@
 //! depends on the budget, so a short run is the start of a long one.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::descents::Descents;
 use super::evolution::{self, Candidate, ELITE, Population};
@@ -14,6 +15,8 @@ use crate::space::{Description, Point, Rng, Space};
 /// The trials before the first forecast, unless there are advisers, and before the first raindrop.
 const OPENING: usize = 13;
 const FIRST_STORM: usize = 20;
+/// Speeds that are recalled from elsewhere hold the search in one region, so the opening is only put off until these.
+const LATE_OPENING: Range<usize> = 25..37;
 /// A round has this many trials, and twice as many once each tells less.
 const ROUND: usize = 4;
 const DOUBLED_FROM: usize = 100;
@@ -61,8 +64,12 @@ impl Weather {
         count: usize,
         rng: &mut Rng,
     ) -> (Phase, Vec<Point>) {
-        let has_opened = trials.len() >= OPENING || !advice.advisers.is_empty();
-        let forecast = has_opened.then(|| self.forecaster.forecast(space, trials)).flatten();
+        let is_opening = if advice.advisers.is_empty() {
+            trials.len() < OPENING
+        } else {
+            advice.recalls_speeds && LATE_OPENING.contains(&trials.len())
+        };
+        let forecast = (!is_opening).then(|| self.forecaster.forecast(space, trials)).flatten();
         let cost = |point: &Point, description: &Description| {
             forecast.as_ref().map_or(description.guess, |forecast| forecast.cost(point, description))
         };

@@ -78,10 +78,12 @@ impl<'a> Transfer<'a> {
         let winners = Vec::from_iter(kin.iter().map(|run| run.winners(problem, PROSPECTS)));
         let firsts = IndexSet::<_>::from_iter(winners.iter().filter_map(|points| points.first().cloned()));
         let witnesses = kin.iter().filter(|run| !run.is_of_generated_kernels());
+        let advisers = Vec::from_iter(witnesses.filter_map(|run| run.adviser(problem)));
         Advice {
             suggestions: firsts.into_iter().take(SUGGESTING).collect(),
             prospects: winners.concat(),
-            advisers: witnesses.filter_map(|run| run.adviser(problem)).collect(),
+            recalls_speeds: !advisers.is_empty(),
+            advisers,
             guesser: None,
         }
     }
