@@ -33,6 +33,17 @@ fn a_prior_that_has_it_backwards_is_soon_ignored() {
 }
 
 #[test]
+fn recalled_speeds_put_the_opening_off_and_do_not_skip_it() {
+    let mut witness = Witness::default();
+    witness.tune(&grid(), &mut Device::new(bowl), &warm(&elsewhere(bowl, 80), 50)).unwrap();
+    let phases =
+        Vec::from_iter(witness.log.iter().filter_map(|own| own.outcome.seconds().map(|_| own.phase)));
+    // At any other time, every second round of four is a raindrop's.
+    let longest_storm = phases[20..].split(|&phase| phase != Phase::Storm).map(<[_]>::len).max();
+    assert!(longest_storm >= Some(12), "{phases:?}");
+}
+
+#[test]
 fn the_host_is_told_whether_a_prior_knows_the_target() {
     let mut log = elsewhere(bowl, 10);
     for used in [true, false] {
