@@ -27,7 +27,7 @@ function buildWasm(profile) {
   const env = environmentFor(wasmTarget);
   run("cargo", ["build", "--locked", "--lib", "--target", wasmTarget, "--profile", profile], env);
   const module = join(targetFolder, wasmTarget, profile, "stormdrop.wasm");
-  run("cargo", ["run", "--locked", "--package", "bindgen", "--", module, generated]);
+  run("cargo", ["run", "--locked", "--package", "bindgen", "--example", "bindgen", "--", module, generated]);
 }
 
 async function buildApi() {
@@ -35,7 +35,7 @@ async function buildApi() {
   const { build } = await import("rolldown");
   rmSync(dist, { recursive: true, force: true });
   // Each is one file with no imports, so that an app's bundler can copy the worker as a plain asset.
-  for (const name of ["index", "worker"]) {
+  for (const name of ["index", "internal", "worker"]) {
     await build({ input: join(root, `pkg/src/${name}.ts`), output: { file: join(dist, `${name}.js`) } });
   }
   cpSync(join(generated, "stormdrop_bg.wasm"), join(dist, "stormdrop.wasm"));

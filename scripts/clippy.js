@@ -1,11 +1,9 @@
-// Lints the Rust, native and wasm, with whatever time other programs leave over.
+// Lints the Rust, native and wasm.
 
-import { constants, setPriority } from "node:os";
 import { main, run } from "./run.js";
 import { environmentFor, wasmTarget } from "./toolchain.js";
 
 await main(async () => {
-  setPriority(constants.priority.PRIORITY_LOW);
   const strictly = ["--", "-D", "warnings"];
   run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", ...strictly]);
   // The binary and the files in tests/ are native only. The test profile adds the library's own tests.

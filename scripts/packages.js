@@ -10,7 +10,7 @@ export function installPackages() {
   // npm names its own script here. On Windows `npm` itself is a batch file, which needs a shell.
   const npm = process.env.npm_execpath;
   if (!npm) throw new Error("the npm packages are missing or out of date: run `npm ci`");
-  run(process.execPath, [npm, "ci", "--include=dev", "--no-audit", "--no-fund"]);
+  run(process.execPath, [npm, "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
 }
 
 /**

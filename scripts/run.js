@@ -3,6 +3,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { constants, setPriority } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -36,18 +37,27 @@ export function run(program, args, env = process.env) {
 }
 
 /**
- * Runs a program with each list of arguments, all at once, and throws at the end if any failed.
+ * As `run`, while this script goes on.
  * @param {string} program
- * @param {string[][]} lists
+ * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
+ * @param {number} [priority]
  */
-export async function runTogether(program, lists) {
-  const failureOf = async (/** @type {string[]} */ args) => {
-    const [status, signal] = await once(spawn(program, args, { cwd: root, stdio: "inherit" }), "exit");
-    return status === 0 ? undefined : failure([program, ...args], signal ?? status);
-  };
-  const failed = (await Promise.all(lists.map(failureOf))).find(Boolean);
-  if (failed) throw failed;
+export async function runAside(program, args, env = process.env, priority = undefined) {
+  const child = spawn(program, args, { cwd: root, env, stdio: "inherit" });
+  if (child.pid && priority) setPriority(child.pid, priority);
+  const [status, signal] = await once(child, "exit");
+  if (status !== 0) throw failure([program, ...args], signal ?? status);
 }
+
+/**
+ * As `runAside`, with whatever time other programs leave over.
+ * @param {string} program
+ * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
+ */
+export const runInBackground = (program, args, env) =>
+  runAside(program, args, env, constants.priority.PRIORITY_LOW);
 
 /**
  * @param {string[]} command
@@ -64,7 +74,12 @@ function failure(command, ending) {
  * @param {NodeJS.ProcessEnv} [env]
  */
 export function outputOf(program, args, env = process.env) {
-  const { status, stdout } = spawnSync(program, args, { cwd: root, env, encoding: "utf8" });
+  const { status, stdout } = spawnSync(program, args, {
+    cwd: root,
+    env,
+    encoding: "utf8",
+    maxBuffer: 2 ** 26,
+  });
   return status === 0 ? stdout.trim() : undefined;
 }
 

@@ -2,32 +2,33 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram, nativeBinary, outputOf, root, run, runTogether } from "./run.js";
+import { findProgram, nativeBinary, outputOf, root, run, runAside, runInBackground } from "./run.js";
 import { environmentFor } from "./toolchain.js";
 
 /** The files in tests/ that open a WebGPU adapter. */
 const adapterTests = ["cli", "device", "lowering", "recipes", "templates"];
 /** Those of them that time kernels, which a busy machine could make seem hopeless. */
 const timedTests = ["cli", "device", "recipes", "templates"];
-/** Parts of the names of the tests in tests/native that only check kernels. */
-const nativeProperties = ["random_workloads", "awkward", "with_clang"];
+/** Parts of the names of the tests in tests/native that need no quiet machine. */
+const untimedNative = ["random_workloads", "awkward", "with_clang", "arm::"];
 const armTarget = "aarch64-unknown-linux-gnu";
 const isLinux = process.platform === "linux";
 
 /** @param {(suite: string, reason: string, options?: { needsGpu: boolean }) => void} skip */
 export async function testRust(skip) {
-  // This builds the binary too. `cargo build` would compile wgpu a second time, with other features.
-  run("cargo", ["test", "--locked", "--no-run"]);
+  const programs = buildTests();
   /** @type {{ id: string, unavailable?: string }[]} */
   const devices = JSON.parse(outputOf(nativeBinary(), ["devices", "--json"]) ?? "");
   /** @param {string} device */
   const lack = (device) => devices.find(({ id }) => id === device)?.unavailable;
+  const noAdapter = lack("webgpu");
 
   // The ignored tests of tests/native, by the start of their names, and what each lacks here.
   const lacks = {
     "cpu::with_clang": missing("clang"),
     "arm::": missing("qemu-aarch64", "aarch64-linux-gnu-gcc"),
     "cuda::": isLinux ? missing("g++") : "the shim needs Linux",
+    "manual::": noAdapter,
     "nvrtc::": hasNvrtc() ? undefined : "libnvrtc is not in a folder of LD_LIBRARY_PATH",
     "slurm::": missing("srun") ?? (existsSync("/usr/sbin/slurmctld") ? undefined : "slurmctld is missing"),
     "gpu::": lack("cuda"),
@@ -36,27 +37,52 @@ export async function testRust(skip) {
     if (reason) skip(`${name} tests`, reason, { needsGpu: name === "gpu::" });
     return reason ? [`--skip=${name}`] : [];
   });
-  if (!lacks["arm::"]) buildForArm();
-
-  const noAdapter = lack("webgpu");
   if (noAdapter) skip(`native WebGPU tests (${adapterTests.join(", ")})`, noAdapter);
   const noData = !existsSync(join(root, "../shared/data"));
   if (noData) skip("tests on published models", "there is no ../shared/data");
-  const others = readdirSync(join(root, "tests"))
-    .filter((name) => name.endsWith(".rs"))
-    .map((name) => name.replace(".rs", ""))
-    .filter((name) => !(noAdapter && adapterTests.includes(name)) && !(noData && name === "published"));
-  const cargo = ["test", "--locked", "--no-fail-fast"];
-  const harness = ["--", "--include-ignored", ...filters];
-  const targets = (/** @type {boolean} */ timed) =>
-    others.filter((name) => timedTests.includes(name) === timed).map((name) => `--test=${name}`);
-  // The native properties wait for one another's workers, which leaves room for other tests that time nothing.
-  await runTogether("cargo", [
-    [...cargo, "--test=native", ...harness, ...nativeProperties],
-    [...cargo, "--lib", ...targets(false), ...harness],
+  const others = [...programs.keys()].filter(
+    (name) =>
+      name !== "native" && !(noAdapter && adapterTests.includes(name)) && !(noData && name === "published"),
+  );
+
+  /** @type {unknown[]} */
+  const failures = [];
+  /** @param {string[]} names @param {string[]} [args] */
+  async function test(names, args = []) {
+    for (const name of names) {
+      console.log(`\nRust tests: ${name}`);
+      await runAside(programs.get(name) ?? name, ["--include-ignored", ...filters, ...args]).catch((error) =>
+        failures.push(error),
+      );
+    }
+  }
+  // The timed tests often wait, and the build for ARM takes only the time that they leave.
+  const building = lacks["arm::"] ? undefined : buildForArm().catch((error) => failures.push(error));
+  await test(
+    ["native"],
+    untimedNative.map((name) => `--skip=${name}`),
+  );
+  await test(others.filter((name) => timedTests.includes(name)));
+  await Promise.all([
+    test(others.filter((name) => !timedTests.includes(name))),
+    Promise.resolve(building).then(() => test(["native"], untimedNative)),
   ]);
-  run("cargo", [...cargo, "--test=native", ...harness, ...nativeProperties.map((name) => `--skip=${name}`)]);
-  if (!noAdapter) run("cargo", [...cargo, ...targets(true), ...harness]);
+  if (failures.length > 0) throw failures[0];
+}
+
+/**
+ * The test programs by name. They are run directly, since cargo would wait for a build in the background.
+ * This builds the binary too.
+ * @returns {Map<string, string>}
+ */
+function buildTests() {
+  const build = ["test", "--locked", "--no-run"];
+  run("cargo", build);
+  const messages = (outputOf("cargo", [...build, "--message-format=json"]) ?? "")
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  const tests = messages.filter(({ profile, target }) => profile?.test && !target.kind.includes("bin"));
+  return new Map(tests.map(({ target, executable }) => [target.name, executable]));
 }
 
 /** @param {...string} programs */
@@ -76,7 +102,7 @@ function buildForArm() {
     ...environmentFor(armTarget),
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER: "aarch64-linux-gnu-gcc",
   };
-  run(
+  return runInBackground(
     "cargo",
     ["build", "--locked", "--bins", "--target", armTarget, '--config=profile.dev.package."*".opt-level=0'],
     env,

@@ -1,4 +1,4 @@
-// A static file server on loopback, for `npm start`, the tests and the benchmarks.
+// A static file server on loopback, for `npm start`, `npx stormdrop`, the tests and the benchmarks.
 
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
@@ -8,6 +8,7 @@ import { extname, join, sep } from "node:path";
 /** @type {Record<string, string>} */
 const contentTypes = {
   ".css": "text/css",
+  ".csv": "text/csv; charset=utf-8",
   ".html": "text/html; charset=utf-8",
   ".js": "text/javascript",
   ".json": "application/json",
@@ -38,6 +39,24 @@ export async function serve(folders, { port = 0, headers = {} } = {}) {
       server.closeAllConnections();
     },
   };
+}
+
+// The browser keeps the history by origin, so the same port each time finds the earlier runs.
+const usualPort = 5483;
+
+/**
+ * Serves the page and prints its address.
+ * @param {string} folder
+ * @param {string | undefined} port As the user typed it.
+ */
+export async function servePage(folder, port) {
+  if (port !== undefined && !(/^\d+$/.test(port) && Number(port) < 2 ** 16))
+    throw new Error(`--port takes a number from 0 to 65535, and not \`${port}\``);
+  const folders = { "/": folder };
+  const { origin } = port
+    ? await serve(folders, { port: Number(port) })
+    : await serve(folders, { port: usualPort }).catch(() => serve(folders));
+  console.log(`Stormdrop is at ${origin}/`);
 }
 
 /**

@@ -5,7 +5,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { buildAll } from "./builds.js";
 import { installPackages, runPackage } from "./packages.js";
-import { findProgram, main, root, run, runTogether, targetFolder } from "./run.js";
+import { findProgram, main, root, run, runInBackground, targetFolder } from "./run.js";
 import { testRust } from "./rust-tests.js";
 import { installLinters } from "./toolchain.js";
 
@@ -29,9 +29,15 @@ await main(async () => {
     // Imported late: it needs the packages.
     (await import("./browser.js")).installBrowser();
     // The browser tests often wait, and leave a core idle.
-    const lints = runTogether(process.execPath, [["scripts/clippy.js"]]);
-    for (const project of ["timed", "schedules"])
-      runPackage("@playwright/test", ["test", `--project=${project}`]);
+    const lints = runInBackground(process.execPath, ["scripts/clippy.js"]);
+    const hasFirefox = findProgram("firefox-esr", "firefox");
+    if (!hasFirefox) skip("lesson in Firefox", "neither firefox-esr nor firefox is on PATH");
+    for (const project of ["timed", "untimed"])
+      runPackage("@playwright/test", [
+        "test",
+        `--project=${project}`,
+        ...(hasFirefox ? [] : ["--grep-invert=Firefox"]),
+      ]);
     await lints;
   });
   console.log(

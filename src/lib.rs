@@ -12,6 +12,7 @@ pub mod emit;
 pub mod graph;
 pub mod hardware;
 pub mod learn;
+pub mod lesson;
 pub mod lower;
 pub mod npy;
 pub mod program;

@@ -305,3 +305,24 @@ fn a_comparison_on_a_device_times_the_winners_afresh_and_resumes() {
 fn a_network_is_tuned_and_runs_on_webgpu() {
     classifying::assert_tunes(&Sandbox::new(), "webgpu");
 }
+
+#[test]
+fn a_schedule_made_by_hand_is_exported_and_its_manifest_gives_it_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "mine.json",
+        r#"{"registers.Y.i": "3", "invocations.Y.i": 1, "strided.Y": true, "invocations.Y.j": 1}"#,
+    );
+    let output = sandbox.succeed(&format!("{TUNE} --schedule mine.json --json"));
+    let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let best = &result["best"];
+    assert!(result["trials"] == 2 && best["parameters"]["registers.Y.i"] == 3 && best["verdict"] == "passed");
+    assert!(text(&output.stderr).contains("`strided.Y` has no effect"));
+
+    sandbox.succeed("tune dense.drop --schedule export/manifest.json --out again");
+    assert_eq!(sandbox.read("again/kernel.wgsl"), sandbox.read("export/kernel.wgsl"));
+    sandbox.refuse(&format!("{TUNE} --schedule export/manifest.json"), &["own inputs"]);
+    sandbox.write("large.json", r#"{"registers.C.i": 32, "registers.C.j": 32}"#);
+    sandbox.refuse("tune matmul --schedule large.json", &["1024 registers in a tile, and the limit is 512"]);
+    sandbox.refuse("tune matmul --schedule absent.json", &["absent.json"]);
+}

@@ -160,6 +160,9 @@ fn a_comparison_has_intervals_and_curves() {
     assert!(
         text(&sandbox.read("out/table.md")).contains("| grid      |    240 |  1.000 |   1.000 to 1.000 |")
     );
+    let csv = text(&sandbox.read("out/table.csv"));
+    assert!(csv.starts_with("strategy,trials,seeds,mean,low,high,worst,tuning_s\nstormdrop,30,6,"), "{csv}");
+    assert!(csv.contains("\ngrid,240,6,1.0000,1.0000,1.0000,1.0000,"), "{csv}");
     let svg = text(&sandbox.read("out/convergence.svg"));
     assert!(svg.matches("<polyline").count() == 3 && svg.contains("a&lt;b&gt;.csv") && !svg.contains("NaN"));
     sandbox.refuse("compare a<b>.csv --strategy ansor:0", &["`0`"]);

@@ -25,11 +25,7 @@ export function indexedDbLog(name = "default"): IndexedDbLog {
         const entries = await database.getAllFromIndex("records", "log", name);
         return entries.map(({ record }) => record);
       }),
-    append: (record) =>
-      withDatabase(async (database) => {
-        const { store, done } = database.transaction("records", "readwrite", { durability: "strict" });
-        await Promise.all([store.add({ log: name, record }), done]);
-      }),
+    append: (record) => appendAll(name, [record]),
     clear: () =>
       withDatabase(async (database) => {
         const { store, done } = database.transaction("records", "readwrite");
@@ -37,6 +33,14 @@ export function indexedDbLog(name = "default"): IndexedDbLog {
         await Promise.all([keys.then((all) => Promise.all(all.map((key) => store.delete(key)))), done]);
       }),
   };
+}
+
+/** In one transaction, so all are stored or none. */
+export function appendAll(log: string, records: LogRecord[]): Promise<void> {
+  return withDatabase(async (database) => {
+    const { store, done } = database.transaction("records", "readwrite", { durability: "strict" });
+    await Promise.all([done, ...records.map(async (record) => store.add({ log, record }))]);
+  });
 }
 
 /** No connection stays open, so none blocks another tab's upgrade or goes stale when site data is cleared. */

@@ -1,6 +1,14 @@
 // What a caller may pass, and its translation into plain data for the worker.
 
-import type { Limits, LogRecord, Options, Trial, TuneRequest, TuningEvent } from "../generated/stormdrop.js";
+import type {
+  Limits,
+  LogRecord,
+  Options,
+  Parameters,
+  Trial,
+  TuneRequest,
+  TuningEvent,
+} from "../generated/stormdrop.js";
 import type { Log } from "./log.js";
 import { type InspectOptions, sourceOf } from "./source.js";
 
@@ -15,6 +23,8 @@ export interface TuneOptions extends InspectOptions, Partial<Options> {
   features?: Iterable<string>;
   /** Experience from elsewhere: log records, and the texts of logs, recordings, data sets or models. */
   prior?: readonly (LogRecord | string)[] | string;
+  /** Made by hand: decisions by name, a list of those, or their JSON. There is no search unless one is asked for. */
+  schedule?: Parameters | readonly Parameters[] | string;
   /** Receives each trial as it ends. The run resumes from the trials that it already holds. */
   log?: Log;
   /** Aborting stops the search, and the result is the best so far. */
@@ -74,6 +84,10 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
     "the text of a file, or an array of those and of log records",
     (value) => isString(value) || Array.isArray(value),
   ],
+  schedule: [
+    "an object of decisions, a list of those, or their JSON",
+    (value) => isString(value) || isObject(value),
+  ],
   log: ["an object with `read` and `append` methods", (value) => hasMethods(value, "read", "append")],
   signal: ["an AbortSignal", (value) => hasMethods(value, "throwIfAborted", "addEventListener")],
   onTrial: callback,
@@ -103,7 +117,7 @@ function describe(value: unknown): string {
 }
 
 export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise<TuneRequest> {
-  const { strategy, trials, explore, exploit, time, seed, limits, features } = options;
+  const { strategy, trials, explore, exploit, time, seed, limits, features, schedule } = options;
   const priors = [options.prior ?? []].flat();
   const search = Object.entries({ strategy, trials, explore, exploit, time, seed });
   return {
@@ -113,6 +127,7 @@ export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise
     threads: options.threads,
     limits: limits && withInherited(limits),
     features: features && [...features],
+    schedules: typeof schedule === "object" ? JSON.stringify(schedule) : schedule,
     priorRecords: priors.filter((prior) => typeof prior !== "string"),
     priorTexts: priors.filter(isString),
     log,

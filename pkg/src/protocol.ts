@@ -3,7 +3,19 @@
 import type * as wasm from "../generated/stormdrop.js";
 
 export type Method =
-  "tune" | "inspect" | "record" | "examples" | "networks" | "describeDevice" | "agentDevices";
+  | "tune"
+  | "inspect"
+  | "record"
+  | "examples"
+  | "networks"
+  | "describeDevice"
+  | "agentDevices"
+  | "explain"
+  | "readLog"
+  | "table"
+  | "watch"
+  | "descents"
+  | "race";
 export type Argument<M extends Method> = Parameters<(typeof wasm)[M]>[0];
 export type Answer<M extends Method> = Awaited<ReturnType<(typeof wasm)[M]>>;
 

@@ -29,11 +29,11 @@ export async function sourceOf({ workload, sizes = {}, files = {} }: InspectOpti
   };
 }
 
-async function textOf(bytes: Uint8Array): Promise<string> {
+export async function textOf(bytes: Uint8Array): Promise<string> {
   const blob = new Blob([bytes.slice()]);
   const isGzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
   if (!isGzipped) return blob.text();
   return new Response(blob.stream().pipeThrough(new DecompressionStream("gzip"))).text().catch((cause) => {
-    throw new TypeError("`workload` is gzipped, but damaged or cut short", { cause });
+    throw new TypeError("the file is gzipped, but damaged or cut short", { cause });
   });
 }

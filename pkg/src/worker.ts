@@ -36,18 +36,30 @@ async function serve(call: Call) {
   switch (call.type) {
     case "tune":
       return wasm.tune(call.argument, host, network);
+    case "agentDevices":
+      return wasm.agentDevices(call.argument, network);
     case "inspect":
       return wasm.inspect(call.argument);
     case "record":
       return wasm.record(call.argument);
+    case "explain":
+      return wasm.explain(call.argument);
+    case "readLog":
+      return wasm.readLog(call.argument);
+    case "table":
+      return wasm.table(call.argument);
+    case "watch":
+      return wasm.watch(call.argument);
+    case "descents":
+      return wasm.descents(call.argument);
+    case "race":
+      return wasm.race(call.argument);
     case "examples":
       return wasm.examples();
     case "networks":
       return wasm.networks();
     case "describeDevice":
       return wasm.describeDevice();
-    case "agentDevices":
-      return wasm.agentDevices(call.argument, network);
   }
 }
 

@@ -13,7 +13,7 @@ use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE};
 use crate::hardware::Hardware;
 use crate::record::Record;
 use crate::recording::{self, Format};
-use crate::tuning::{self, Kind, Measurer, Options, Strategy, Tuned, parse_time};
+use crate::tuning::{self, Kind, Measurer, Options, Strategy, Tuned, parse_time, read_schedules};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Stop searching after this long, such as 90s, 5m or 1h
     #[arg(long, value_parser = parse_time)]
     time: Option<f64>,
+    /// Measure a schedule made by hand, or a list of them, as JSON; there is no search unless one is asked for
+    #[arg(long, value_name = "FILE")]
+    schedule: Option<PathBuf>,
     /// Seeds the search and the test inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -99,8 +102,13 @@ pub async fn tune(arguments: Arguments) -> Result<(), Error> {
 impl Arguments {
     fn options(&self) -> Result<Options, Error> {
         let Arguments { strategy, trials, explore, exploit, time, seed, .. } = *self;
-        let options =
-            Options { strategy, trials, explore, exploit, time, seed, prior: self.prior.read()?.into() };
+        let read = |path: &PathBuf| {
+            read_schedules(&files::read_text(path)?)
+                .map_err(|cause| unusable("cannot use the schedule", path, cause))
+        };
+        let schedules = self.schedule.as_ref().map(read).transpose()?.unwrap_or_default();
+        let prior = self.prior.read()?.into();
+        let options = Options { strategy, trials, explore, exploit, time, seed, prior, schedules };
         options.validate()?;
         Ok(options)
     }
@@ -109,7 +117,9 @@ impl Arguments {
     fn check_outputs(&self, out: &Path, hardware: &Hardware) -> Result<(), Error> {
         let exported = [emit::source_file(&hardware.target), MANIFEST_FILE].map(|name| out.join(name));
         let written = exported.iter().chain(self.recordings.iter().map(|(path, _)| path));
-        let read = || [&self.target.target].into_iter().chain(&self.log).chain(&self.prior.files);
+        let read = || {
+            [&self.target.target].into_iter().chain(&self.log).chain(&self.schedule).chain(&self.prior.files)
+        };
         if let Some(path) = written
             .into_iter()
             .find(|written| read().any(|read| read == *written || files::are_same(read, written)))

@@ -1,6 +1,7 @@
 //! A group of tensors as a workload's text. Names, shapes and their order are canonical, so equal
 //! layers give equal texts, and similar ones have the same decisions.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::fusion::Group;
@@ -131,12 +132,12 @@ fn joined(tensor: &Tensor, run: &[usize], indices: &[Index]) -> Index {
 }
 
 impl Names for Scope<'_> {
-    fn variable(&self, var: Var) -> &str {
-        self.variables[&var]
+    fn variable(&self, var: Var) -> Cow<'_, str> {
+        self.variables[&var].into()
     }
 
-    fn element(&self, id: TensorId, indices: &[Index]) -> (&str, Vec<Index>) {
+    fn element(&self, id: TensorId, indices: &[Index]) -> (Cow<'_, str>, Vec<Index>) {
         let Declaration { name, dimensions } = &self.declarations[&id];
-        (name, dimensions.iter().map(|run| joined(&self.net[id], run, indices)).collect())
+        (name.into(), dimensions.iter().map(|run| joined(&self.net[id], run, indices)).collect())
     }
 }

@@ -1,143 +1,103 @@
-//! The loop IR as text, for reading between passes.
+//! The loop IR as text: between passes, and for a class to read.
 
-use std::fmt::{Display, Formatter, Result};
+use std::borrow::Cow;
+use std::fmt::{Display, Error, Formatter};
 
 use super::nest::{Assign, Level, Memory, Nests, Statement};
-use crate::workload::{Atom, Condition, Expr, Index, TensorId, Var};
+use crate::workload::{Expr, Index, Names, Read, ReduceOp, TensorId, Var};
+
+type Result<T = ()> = std::result::Result<T, Error>;
 
 impl Display for Nests {
     fn fmt(&self, out: &mut Formatter) -> Result {
-        let kernels = self
-            .prepare
-            .iter()
-            .map(|nest| ("once", nest))
-            .chain(self.run.iter().map(|nest| ("kernel", nest)));
-        for (kind, nest) in kernels {
-            let (name, shape) = (self.array(nest.output), self.arrays[nest.output.0].shape());
-            writeln!(
-                out,
-                "{kind} {name}{shape:?} over {}",
-                ranges(&[&nest.workgroups[..], &nest.invocations].concat())
-            )?;
-            self.statements(out, &nest.body, 2)?;
+        let prepare = self.prepare.iter().map(|nest| ("once", nest));
+        for (kind, nest) in prepare.chain(self.run.iter().map(|nest| ("kernel", nest))) {
+            writeln!(out, "{kind} {}{:?}", self.array(nest.output), self.arrays[nest.output.0].shape())?;
+            let depth = self.heading(out, "workgroups", &nest.workgroups, 1)?;
+            let depth = self.heading(out, "invocations", &nest.invocations, depth)?;
+            self.statements(out, &nest.body, depth)?;
         }
         Ok(())
     }
 }
 
 impl Nests {
-    fn statements(&self, out: &mut Formatter, statements: &[Statement], indent: usize) -> Result {
-        for statement in statements {
-            write!(out, "{:indent$}", "")?;
-            match statement {
-                Statement::Loop { var, guards, body } => {
-                    writeln!(out, "for {}{}", ranges(&[*var]), self.guards(guards))?;
-                    self.statements(out, body, indent + 2)?;
-                }
-                Statement::Assign(Assign { target, indices, block, update, value, guards }) => {
-                    let update = update.map(|op| format!("{op:?}").to_lowercase()).unwrap_or_default();
-                    let unrolled = if block.vars.is_empty() {
-                        String::new()
-                    } else {
-                        format!(" for {}", ranges(&block.vars))
-                    };
-                    let vector = block
-                        .vector
-                        .map(|var| format!(" in vectors along {}", name(var)))
-                        .unwrap_or_default();
-                    let (target, value) = (self.element(*target, indices), self.expr(value));
-                    writeln!(out, "{target} {update}= {value}{unrolled}{vector}{}", self.guards(guards))?;
-                }
-                Statement::Shuffle { tile, lanes, .. } => {
-                    writeln!(out, "shuffle {} across {lanes}", self.array(*tile))?
-                }
-                Statement::Spread { from, to, .. } => {
-                    writeln!(out, "{} = spread {}", self.array(*to), self.array(*from))?
-                }
-                Statement::Fold { from, to, .. } => {
-                    writeln!(out, "{} = fold {}", self.array(*to), self.array(*from))?
-                }
-                Statement::Barrier => writeln!(out, "barrier")?,
-            }
+    /// Gives the depth of what comes under it. With no variable there is no heading.
+    fn heading(&self, out: &mut Formatter, word: &str, vars: &[Var], depth: usize) -> Result<usize> {
+        if vars.is_empty() {
+            return Ok(depth);
         }
-        Ok(())
+        line(out, depth, format_args!("{word} {}", self.bounds(vars))).map(|()| depth + 1)
+    }
+
+    fn statements(&self, out: &mut Formatter, statements: &[Statement], depth: usize) -> Result {
+        statements.iter().try_for_each(|statement| match statement {
+            Statement::Loop { var, guards, body } => {
+                line(out, depth, format_args!("for {}{}", self.bounds(&[*var]), self.guards(guards)))?;
+                self.statements(out, body, depth + 1)
+            }
+            Statement::Assign(assign) => self.assign(out, assign, depth),
+            Statement::Shuffle { tile, lanes, .. } => {
+                line(out, depth, format_args!("shuffle {} across {lanes}", self.array(*tile)))
+            }
+            Statement::Spread { from, to, .. } => {
+                line(out, depth, format_args!("{} = spread {}", self.array(*to), self.array(*from)))
+            }
+            Statement::Fold { from, to, .. } => {
+                line(out, depth, format_args!("{} = fold {}", self.array(*to), self.array(*from)))
+            }
+            Statement::Barrier => line(out, depth, "barrier"),
+        })
+    }
+
+    fn assign(&self, out: &mut Formatter, assign: &Assign, depth: usize) -> Result {
+        let Assign { target, indices, block, update, value, guards } = assign;
+        let vector = block.vector.map(|var| format!(" ({} in vectors)", self.variable(var)));
+        let depth =
+            self.heading(out, &format!("unrolled{}", vector.unwrap_or_default()), &block.vars, depth)?;
+        let target = Expr::Read(Read { tensor: *target, indices: indices.clone(), fallback: None });
+        let update = match update {
+            None => "=",
+            Some(ReduceOp::Sum) => "+=",
+            Some(ReduceOp::Max) => "max=",
+            Some(ReduceOp::Min) => "min=",
+        };
+        let [target, value] = [&target, value].map(|side| self.value(side));
+        line(out, depth, format_args!("{target} {update} {value}{}", self.guards(guards)))
     }
 
     fn array(&self, id: TensorId) -> String {
         let array = &self.arrays[id.0];
         match array.memory {
             Memory::Buffer(_) => array.name.to_string(),
-            Memory::Workgroup => format!("{}.staged{}", array.name, id.0),
-            Memory::Registers => format!("{}.tile{}", array.name, id.0),
+            Memory::Workgroup => format!("{}_staged{}", array.name, id.0),
+            Memory::Registers => format!("{}_tile{}", array.name, id.0),
         }
-    }
-
-    fn element(&self, id: TensorId, indices: &[Index]) -> String {
-        let indices: Vec<_> = indices.iter().map(|index| self.index(index)).collect();
-        format!("{}[{}]", self.array(id), indices.join(", "))
     }
 
     fn guards(&self, guards: &[Index]) -> String {
-        guards.iter().map(|guard| format!(" if {} >= 0", self.index(guard))).collect()
+        guards.iter().map(|guard| format!(" if {} >= 0", self.value(&Expr::Int(guard.clone())))).collect()
     }
+}
 
-    fn index(&self, index: &Index) -> String {
-        let term = |(atom, coefficient): &(Atom, i64)| {
-            let atom = match atom {
-                Atom::Var(var) => name(*var),
-                Atom::Op(op, operands) => call(op, &[self.index(&operands[0]), self.index(&operands[1])]),
-                Atom::Gather(gather) => self.element(gather.tensor, &gather.indices),
-            };
-            if *coefficient == 1 { atom } else { format!("{coefficient} {atom}") }
+impl Names for Nests {
+    fn variable(&self, var: Var) -> Cow<'_, str> {
+        let letter = match Level::of(var) {
+            Level::Workgroup => 'w',
+            Level::Invocation => 'i',
+            Level::Serial | Level::Step => 'k',
+            Level::Unrolled => 'u',
+            Level::Local => return "invocation".into(),
+            Level::Lane => return "lane".into(),
         };
-        let constant = (index.offset() != 0 || index.terms().is_empty()).then(|| index.offset().to_string());
-        index.terms().iter().map(term).chain(constant).collect::<Vec<_>>().join(" + ")
+        format!("{letter}{}", Level::number(var)).into()
     }
 
-    fn expr(&self, expr: &Expr) -> String {
-        match expr {
-            Expr::Const(value) => format!("{value:?}"),
-            Expr::Int(index) => self.index(index),
-            Expr::Read(read) => {
-                let fallback = read.fallback.as_ref().map(|fallback| format!(" ?? {}", self.expr(fallback)));
-                self.element(read.tensor, &read.indices) + &fallback.unwrap_or_default()
-            }
-            Expr::Unary(op, operand) => call(op, &[self.expr(operand)]),
-            Expr::Binary(op, a, b) => call(op, &[self.expr(a), self.expr(b)]),
-            Expr::If(condition, a, b) => {
-                format!("if({}, {}, {})", self.condition(condition), self.expr(a), self.expr(b))
-            }
-            Expr::Reduce(op, _, term) => call(op, &[self.expr(term)]),
-        }
-    }
-
-    fn condition(&self, condition: &Condition) -> String {
-        match condition {
-            Condition::NonNegative(index) => format!("{} >= 0", self.index(index)),
-            Condition::Compare(op, a, b) => call(op, &[self.expr(a), self.expr(b)]),
-            Condition::And(a, b) => format!("and({}, {})", self.condition(a), self.condition(b)),
-            Condition::Or(a, b) => format!("or({}, {})", self.condition(a), self.condition(b)),
-            Condition::Not(operand) => format!("not({})", self.condition(operand)),
-        }
+    fn element(&self, id: TensorId, indices: &[Index]) -> (Cow<'_, str>, Vec<Index>) {
+        (self.array(id).into(), indices.into())
     }
 }
 
-fn call(op: &impl std::fmt::Debug, operands: &[String]) -> String {
-    format!("{}({})", format!("{op:?}").to_lowercase(), operands.join(", "))
-}
-
-fn name(var: Var) -> String {
-    let level = match Level::of(var) {
-        Level::Workgroup => "group",
-        Level::Invocation => "invocation",
-        Level::Local => return "local".to_string(),
-        Level::Lane => return "lane".to_string(),
-        Level::Serial | Level::Step => "loop",
-        Level::Unrolled => "u",
-    };
-    format!("{level}{}", Level::number(var))
-}
-
-fn ranges(vars: &[Var]) -> String {
-    vars.iter().map(|&var| format!("{} < {}", name(var), var.extent)).collect::<Vec<_>>().join(", ")
+fn line(out: &mut Formatter, depth: usize, text: impl Display) -> Result {
+    writeln!(out, "{}{text}", "  ".repeat(depth))
 }

@@ -76,6 +76,11 @@ impl KernelSpace {
         Ok(tallies.iter().fold(text, |text, tally| format!("{text}# {tally:?}\n")))
     }
 
+    /// The loop IR before unrolling.
+    pub fn loops(&self, point: &Point) -> Result<String, Unfit> {
+        Ok(plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?.0.to_string())
+    }
+
     fn try_describe(&self, point: &Point) -> Result<Description, Unfit> {
         let (_, tallies) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
         Ok(features::describe(&tallies, &self.hardware))

@@ -56,6 +56,8 @@ pub struct Features {
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Default,
+    /// The user chose it.
+    Manual,
     Storm,
     Raindrop,
     /// Any of the strategies that are there to be compared with.

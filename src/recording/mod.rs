@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use crate::hardware::{Hardware, Target};
 use crate::record::{FailureKind, WorkloadId, hash};
-use crate::space::{Axis, Grid, Parameters, Point, Points, Rng, Rule, Value, below};
+use crate::space::{Axis, Grid, Parameters, Point, Points, Rng, Rule, Space, Value, below};
 
 pub const MAX_BYTES: usize = 512 << 20;
 const MAX_PARAMETERS: usize = 256;
@@ -32,6 +32,7 @@ pub struct Timing {
     pub samples: Vec<f64>,
 }
 
+#[derive(Clone)]
 pub struct Recording {
     /// Sorted by point, so that neither the order of rows nor that of columns changes a search.
     rows: Vec<(Point, Result<Timing, FailureKind>)>,
@@ -152,6 +153,14 @@ impl Recording {
     /// The least recorded time.
     pub fn optimum(&self) -> f64 {
         self.rows.iter().flat_map(|(_, outcome)| outcome).map(|timing| timing.mean).fold(f64::MAX, f64::min)
+    }
+}
+
+impl Grid<Recording> {
+    /// The recorded time, which is infinite for a configuration that failed or is absent.
+    pub fn seconds(&self, parameters: &Parameters) -> f64 {
+        let timing = self.point(parameters).and_then(|point| self.rule.outcome(&point)?.as_ref().ok());
+        timing.map_or(f64::INFINITY, |timing| timing.mean)
     }
 }
 

@@ -33,8 +33,7 @@ pub async fn race<L: Lab>(
     entrants: &[TrialId],
     rounds: u32,
 ) -> Result<Option<TrialId>, L::Halt> {
-    // Each entrant's times, as ratios to the median of their rounds.
-    let mut field: Vec<(TrialId, Vec<f64>)> = entrants.iter().map(|&trial| (trial, Vec::new())).collect();
+    let mut field: Vec<Entrant> = entrants.iter().map(|&trial| (trial, Vec::new())).collect();
     for round in 0..rounds {
         if field.len() < 2 {
             break;
@@ -42,16 +41,31 @@ pub async fn race<L: Lab>(
         let mut order: Vec<_> = field.iter_mut().collect();
         order.shuffle(rng);
         let times = lab.compare(&order.iter().map(|(trial, _)| *trial).collect::<Vec<_>>()).await?;
-        let typical = median(&times).min(f64::MAX);
-        order.into_iter().zip(times).for_each(|((_, ratios), time)| ratios.push(time / typical));
+        order.into_iter().zip(times).for_each(|((_, own), time)| own.push(time));
         field.retain(|(trial, _)| lab.trials()[*trial].seconds.is_finite());
         if round >= (rounds / 3).max(1) {
-            let lead = field.iter().map(|(_, ratios)| median(ratios)).fold(f64::MAX, f64::min);
-            field.retain(|(_, ratios)| median(ratios) <= lead * WITHIN_NOISE);
+            let standings = standings(&field);
+            let lead = standings.iter().copied().fold(f64::MAX, f64::min);
+            let is_close = |(_, standing): &(Entrant, f64)| *standing <= lead * WITHIN_NOISE;
+            field = field.into_iter().zip(standings).filter(is_close).map(|(entrant, _)| entrant).collect();
         }
     }
-    let standing = |ratios: &[f64]| if ratios.is_empty() { 1.0 } else { median(ratios) };
-    Ok(field.iter().min_by(|(_, a), (_, b)| standing(a).total_cmp(&standing(b))).map(|(trial, _)| *trial))
+    let ranked = field.iter().zip(standings(&field));
+    Ok(ranked.min_by(|(_, a), (_, b)| a.total_cmp(b)).map(|((trial, _), _)| *trial))
+}
+
+/// A trial, and its time in each round.
+type Entrant = (TrialId, Vec<f64>);
+
+/// Each entrant's usual time, as a ratio to its round's median. Only those still in the race make
+/// that median, or the rounds before one dropped out would be on another scale than those after.
+fn standings(field: &[Entrant]) -> Vec<f64> {
+    let typical = |round: usize| median(&Vec::from_iter(field.iter().map(|(_, times)| times[round])));
+    let standing = |(_, times): &Entrant| {
+        let ratios = times.iter().enumerate().map(|(round, time)| time / typical(round).min(f64::MAX));
+        if times.is_empty() { 1.0 } else { median(&Vec::from_iter(ratios)) }
+    };
+    field.iter().map(standing).collect()
 }
 
 /// A one-sided paired t-test that the challenger is faster, passed at any look with `p <= level`.
@@ -86,4 +100,16 @@ pub async fn test<L: Lab>(
         }
     }
     Ok(outcome)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_standing_is_from_every_round_and_ignores_what_a_round_does_to_all() {
+        // The second wins the first round, by luck, and the machine then slows down.
+        let field = [(0, vec![1.1, 2.0, 4.0]), (1, vec![1.0, 2.5, 5.0])];
+        assert_eq!(standings(&field), [1.0, 1.25]);
+    }
 }

@@ -19,6 +19,7 @@ mod title;
 
 pub use advice::{Advice, Adviser};
 pub use contest::{Test, race};
+pub use evolution::Candidate;
 pub use strategy::Strategy;
 
 use rand::SeedableRng;
@@ -65,6 +66,23 @@ pub trait Lab {
     fn time_spent(&self) -> f64;
 
     fn report(&mut self, step: Step);
+
+    fn show(&mut self, sight: Sight);
+}
+
+/// What the paper's storm and raindrop see as they choose a batch.
+pub enum Sight<'a> {
+    /// A cost is the logarithm of how many times slower than the fastest trial the model expects a point to be.
+    Population {
+        picked: &'a [Candidate],
+        others: &'a [Candidate],
+    },
+    Neighbours {
+        centre: TrialId,
+        next: &'a [Point],
+    },
+    /// No trial of the raindrop's sketch has a neighbour left.
+    Surrounded,
 }
 
 /// What a search decided.

@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 
 use super::contest::{CHALLENGERS, SCREENING_ROUNDS, WITHIN_NOISE, race};
 use super::title::Title;
-use super::{Lab, Measured, TrialId, ranking};
+use super::{Lab, Measured, Sight, TrialId, ranking};
 use crate::record::Phase;
 use crate::space::{Point, Rng, Space};
 
@@ -27,9 +27,11 @@ pub async fn run<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, until: u
         title.fill(lab, rng).await?;
         let known = lab.trials().len();
         let Some((centre, mut batch)) = terrain.next_steps(space, lab.trials(), title.holder(), rng) else {
+            lab.show(Sight::Surrounded);
             break;
         };
         batch.truncate(BATCH.min(until - known));
+        lab.show(Sight::Neighbours { centre, next: &batch });
         lab.measure(Phase::Raindrop, &batch).await?;
         terrain.seen.extend(batch);
         terrain.learn(&lab.trials()[centre], &lab.trials()[known..]);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::evolution::{self, Candidate, ELITE, Population};
 use super::lessons::Lessons;
-use super::{Advice, BARREN_ROUNDS, Lab, Measured, ranking};
+use super::{Advice, BARREN_ROUNDS, Lab, Measured, Sight, ranking};
 use crate::record::Phase;
 use crate::space::{Description, Point, Rng, Space, below};
 
@@ -36,7 +36,10 @@ pub async fn run<L: Lab>(
         if batch.is_empty() {
             // Other sketches get their chance in the first half.
             let curiosity = (1.0 - 2.0 * known as f32 / until as f32).max(0.0);
-            batch = storm.propose(space, lab.trials(), prospects, curiosity, rng);
+            let (picked, others) = storm.propose(space, lab.trials(), prospects, curiosity, rng);
+            lab.show(Sight::Population { picked: &picked, others: &others });
+            batch = picked.into_iter().map(|pick| pick.point).collect();
+            storm.survivors = evolution::survivors(others);
         }
         if batch.is_empty() {
             break;
@@ -66,6 +69,7 @@ impl Storm {
         }
     }
 
+    /// A batch, and the rest of the population.
     fn propose(
         &mut self,
         space: &dyn Space,
@@ -73,7 +77,7 @@ impl Storm {
         prospects: &[Point],
         curiosity: f32,
         rng: &mut Rng,
-    ) -> Vec<Point> {
+    ) -> (Vec<Candidate>, Vec<Candidate>) {
         let ranking = ranking(trials);
         let model = self.lessons.cost_model(space, trials);
         let elite: Vec<_> = ranking.iter().take(ELITE).map(|&trial| &trials[trial].point).collect();
@@ -86,12 +90,11 @@ impl Storm {
         let best_guess =
             ranking.first().and_then(|best| self.lessons.description(*best)).map(|best| best.guess);
         batch.extend(take_plausible(&mut population, best_guess.unwrap_or(f32::MAX), rng));
-        self.survivors = evolution::survivors(population);
-        batch
+        (batch, population)
     }
 
     /// All of a round but its random pick: the cheapest points, handicapped for teaching little.
-    fn take_promising(&self, population: &mut Vec<Candidate>, curiosity: f32) -> Vec<Point> {
+    fn take_promising(&self, population: &mut Vec<Candidate>, curiosity: f32) -> Vec<Candidate> {
         let mut picks: Vec<Candidate> = Vec::new();
         while picks.len() < ROUND - 1 {
             let score = |candidate: &Candidate| {
@@ -104,7 +107,7 @@ impl Storm {
             let Some((at, _)) = best else { break };
             picks.push(population.remove(at));
         }
-        picks.into_iter().map(|pick| pick.point).collect()
+        picks
     }
 }
 
@@ -118,11 +121,11 @@ fn likeness(a: &Candidate, b: &Candidate) -> f32 {
 
 /// A pick that ignores the model, so that its blind spots get measured. It heeds the guess,
 /// because most of a space is terrible and a terrible kernel takes seconds to time.
-fn take_plausible(population: &mut Vec<Candidate>, best_guess: f32, rng: &mut Rng) -> Option<Point> {
+fn take_plausible(population: &mut Vec<Candidate>, best_guess: f32, rng: &mut Rng) -> Option<Candidate> {
     let guess = |at: usize| population[at].description.guess;
     let lowest = (0..population.len()).map(guess).reduce(f32::min)?;
     let limit = best_guess.max(lowest) + PLAUSIBLE;
     let plausible: Vec<_> = (0..population.len()).filter(|&at| guess(at) <= limit).collect();
     let at = plausible[below(rng, plausible.len())];
-    Some(population.remove(at).point)
+    Some(population.remove(at))
 }

@@ -20,14 +20,17 @@ pub trait Rule {
     fn points(&self) -> Points<'_>;
 }
 
+#[derive(Clone)]
 pub struct Grid<R> {
     axes: Vec<Axis>,
-    default: Point,
+    pub default: Point,
     pub rule: R,
     /// Of each axis whose values are all positive numbers, their logarithms.
     magnitudes: Vec<Option<Vec<Magnitude>>>,
     /// The axes of that kind with more than two values.
     paired: Vec<usize>,
+    /// The axis that is named `sketch`, along which no raindrop steps.
+    sketch: Option<usize>,
 }
 
 /// Hardware works in powers of two, so beside a size it matters how far that is from being one.
@@ -44,7 +47,8 @@ impl<R: Rule> Grid<R> {
             axes.iter().map(|axis| axis.values.iter().map(Magnitude::of).collect()).collect();
         let has_range = |&axis: &usize| magnitudes[axis].as_ref().is_some_and(|values| values.len() > 2);
         let paired = (0..axes.len()).filter(has_range).take(MOST_PAIRED).collect();
-        Grid { axes, default, rule, magnitudes, paired }
+        let sketch = axes.iter().position(|axis| axis.name == "sketch");
+        Grid { axes, default, rule, magnitudes, paired, sketch }
     }
 
     /// Sizes act through their products and ratios, such as the invocations of a workgroup.
@@ -109,7 +113,9 @@ impl<R: Rule> Space for Grid<R> {
     /// A step passes over values that the rule forbids. Choices have no order, so all are adjacent.
     fn neighbours(&self, point: &Point) -> Vec<Point> {
         let mut found = Vec::new();
-        for (axis, Axis { values, .. }) in self.axes.iter().enumerate() {
+        for (axis, Axis { values, .. }) in
+            self.axes.iter().enumerate().filter(|(at, _)| Some(*at) != self.sketch)
+        {
             let reach = if values.iter().any(|value| value.number().is_some()) { 1 } else { values.len() };
             let valid = |at| Some(point.with(axis, at)).filter(|step| self.rule.admits(step));
             let here = usize::from(point.0[axis]);
@@ -119,8 +125,10 @@ impl<R: Rule> Space for Grid<R> {
         found
     }
 
-    fn sketch(&self, _: &Point) -> String {
-        String::new()
+    fn sketch(&self, point: &Point) -> String {
+        self.sketch
+            .map(|axis| self.axes[axis].values[usize::from(point.0[axis])].to_string())
+            .unwrap_or_default()
     }
 
     fn parameters(&self, point: &Point) -> Parameters {

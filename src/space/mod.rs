@@ -25,7 +25,8 @@ pub fn shuffle<T>(rng: &mut Rng, items: &mut [T]) {
 }
 
 /// One decision. Numbers are sorted, so that adjacent values are one step apart.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Axis {
     pub name: String,
     pub values: Vec<Value>,

@@ -8,6 +8,7 @@ use futures_util::future::{Either, select};
 
 use super::{Error, Event, Stop};
 use crate::record::Record;
+use crate::search::Sight;
 
 /// How often a wait for a worker looks whether it should stop.
 pub(super) const GLANCE: Duration = Duration::from_millis(100);
@@ -18,6 +19,9 @@ pub trait Host {
     async fn append(&mut self, record: &Record) -> Result<(), String>;
 
     fn report(&mut self, event: Event);
+
+    /// Only a lesson cares for these.
+    fn watch(&mut self, _: Sight) {}
 
     /// Asked before every trial and every sample.
     fn should_stop(&self) -> bool;

@@ -5,6 +5,7 @@ mod cpu;
 mod fixture;
 mod gpu;
 mod host;
+mod manual;
 mod measurer;
 pub mod network;
 mod options;
@@ -23,6 +24,7 @@ pub use crate::search::Strategy;
 pub use cpu::CpuMeasurer;
 pub use gpu::{GpuKernel, GpuMeasurer};
 pub use host::{Host, unless_stopped};
+pub use manual::read_schedules;
 pub use measurer::{Job, Measurer, Workshop};
 pub use options::{Budget, Options, parse_time};
 pub use problem::Problem;
@@ -78,6 +80,9 @@ pub async fn tune_any(
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
     match subject {
+        Subject::Network(_) if !options.schedules.is_empty() => {
+            Err(Error::Options("a schedule is of one kernel, and a network has one for each task".into()))
+        }
         Subject::Network(whole) => network::tune(whole.clone(), workshops, options, history, host).await,
         _ => tune(subject, workshops, options, history, host).await,
     }
@@ -110,6 +115,7 @@ pub async fn tune_problem(
     options.validate()?;
     history.iter().try_for_each(Record::validate).map_err(Error::History)?;
     let budget = options.budget_for(problem)?;
+    let given = manual::points(problem, &options.schedules, host)?;
     let hardware = measurers[0].hardware();
     let past = Past::recall(problem, &workload, hardware, history);
     let profiler = Profiler::new(problem, &workload, hardware);
@@ -129,7 +135,11 @@ pub async fn tune_problem(
     };
     let mut tuner = Tuner::new(problem, workload, measurers, host, budget, options);
     tuner.replay(past.trials);
-    let stop = tuner.search(&plan).await?;
+    let stop = if options.searches() {
+        tuner.search(&given, &plan).await
+    } else {
+        tuner.measure_only(&given).await
+    }?;
     tuner.conclude(stop, options.seed).await
 }
 

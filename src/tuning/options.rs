@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Error, Prior};
 use crate::search::Strategy;
-use crate::space::Space;
+use crate::space::{Parameters, Space};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -28,6 +28,9 @@ pub struct Options {
     pub seed: u64,
     #[serde(skip)]
     pub prior: Rc<Prior>,
+    /// Made by hand, and measured after the default.
+    #[serde(skip)]
+    pub schedules: Vec<Parameters>,
 }
 
 /// How the trials are shared out. Only the paper's strategies set any aside to exploit.
@@ -53,6 +56,17 @@ impl Options {
         self.strategy.unwrap_or(usual)
     }
 
+    /// Beside schedules made by hand there is a search only if one is asked for.
+    pub fn searches(&self) -> bool {
+        let is_asked = self.strategy.is_some() || self.explore.or(self.exploit).is_some();
+        self.schedules.is_empty() || is_asked || self.trials > Some(self.least_trials())
+    }
+
+    /// Those of the schedules made by hand, and the default.
+    fn least_trials(&self) -> u32 {
+        if self.schedules.is_empty() { 0 } else { self.schedules.len() as u32 + 1 }
+    }
+
     pub fn validate(&self) -> Result<(), Error> {
         if let Some(time) = self.time.filter(|time| !(time.is_finite() && *time > 0.0)) {
             return Err(Error::Options(format!("time must be a positive number of seconds, not {time}")));
@@ -74,7 +88,13 @@ impl Options {
     }
 
     pub fn budget(&self) -> Result<Budget, Error> {
-        self.shared_out(1, Options::DEFAULT_TRIALS)
+        let least = self.least_trials();
+        match self.shared_out(1, if self.searches() { least + Options::DEFAULT_TRIALS } else { least })? {
+            Budget { trials, .. } if trials < least => Err(Error::Options(format!(
+                "the default schedule and those given need {least} trials, and {trials} are allowed"
+            ))),
+            budget => Ok(budget),
+        }
     }
 
     /// `explore` and `exploit` are for each task, and `trials` for them all.

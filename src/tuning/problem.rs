@@ -12,6 +12,17 @@ use crate::template::Template;
 pub trait Problem: Space {
     fn program(&self, point: &Point) -> Result<Program, Failure>;
 
+    /// Why a point is not valid, if it is not.
+    fn obstacle(&self, point: &Point) -> Option<String> {
+        let cause = || self.program(point).err().map(|failure| failure.message);
+        self.describe(point).is_none().then(|| cause().unwrap_or("a `require` line forbids it".into()))
+    }
+
+    /// A generated kernel's loop nest.
+    fn loops(&self, _: &Point) -> Option<String> {
+        None
+    }
+
     /// The default point is the user's own work, so if it fails they must hear of it at once.
     fn rests_on_default(&self) -> bool {
         false
@@ -46,6 +57,10 @@ impl Problem for Grid<Recording> {
         let schedule = self.parameters(point);
         Ok(Program { source: format!("{:#}\n", serde_json::json!(schedule)), schedule, ..Program::default() })
     }
+
+    fn obstacle(&self, point: &Point) -> Option<String> {
+        self.rule.outcome(point).is_none().then(|| "it was not recorded".into())
+    }
 }
 
 impl Problem for KernelSpace {
@@ -54,6 +69,10 @@ impl Problem for KernelSpace {
             .lower(point)
             .map_err(|unfit| Failure { kind: FailureKind::Illegal, message: unfit.to_string() })?;
         Ok(Program { schedule: self.parameters(point), ..emit::program(&lowered) })
+    }
+
+    fn loops(&self, point: &Point) -> Option<String> {
+        self.loops(point).ok()
     }
 
     fn operations(&self) -> Option<f64> {

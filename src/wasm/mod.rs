@@ -3,9 +3,11 @@
 mod conformance;
 mod fault;
 mod host;
+mod lesson;
 mod request;
 mod socket;
 mod summary;
+mod workbench;
 
 use std::collections::BTreeMap;
 

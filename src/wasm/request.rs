@@ -15,7 +15,7 @@ use crate::hardware::Limits;
 use crate::record::Record;
 use crate::recording::Format;
 use crate::template::{self, Files};
-use crate::tuning::{Kind, Options, Prior, Subject, built_in, built_in_names};
+use crate::tuning::{Kind, Options, Prior, Subject, built_in, built_in_names, read_schedules};
 
 #[derive(Deserialize, Tsify)]
 pub struct Source {
@@ -48,6 +48,8 @@ pub struct TuneRequest {
     prior_records: Vec<Record>,
     /// Those of files.
     prior_texts: Vec<String>,
+    /// Those made by hand, as JSON.
+    schedules: Option<String>,
     #[tsify(type = "Record<string, number> | undefined")]
     limits: Option<BTreeMap<String, u64>>,
     features: Option<Vec<String>>,
@@ -106,6 +108,9 @@ impl Source {
 impl TuneRequest {
     pub fn take_options(&mut self) -> Result<Options, Fault> {
         let mut options = std::mem::take(&mut self.options);
+        let schedules = self.schedules.as_deref().map(read_schedules).transpose();
+        options.schedules =
+            schedules.map_err(|cause| Fault::option(format!("`schedule`: {cause}")))?.unwrap_or_default();
         options.validate().map_err(Fault::option)?;
         let (mut prior, refusal) = (Prior::default(), |cause| Fault::option(format!("`prior`: {cause}")));
         prior.add_records(&std::mem::take(&mut self.prior_records)).map_err(refusal)?;

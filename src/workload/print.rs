@@ -1,5 +1,7 @@
 //! Expressions as text that parses to the same values.
 
+use std::borrow::Cow;
+
 use super::{Atom, BinaryOp, Comparison, Condition, Expr, Index, IndexOp, Read, TensorId, Var};
 
 /// How tightly a form binds. An operand that binds less tightly than its place needs gets brackets.
@@ -14,10 +16,10 @@ enum Binding {
 type Text = (String, Binding);
 
 pub trait Names {
-    fn variable(&self, var: Var) -> &str;
+    fn variable(&self, var: Var) -> Cow<'_, str>;
 
     /// A tensor's name, and the indices that an element has under it.
-    fn element(&self, id: TensorId, indices: &[Index]) -> (&str, Vec<Index>);
+    fn element(&self, id: TensorId, indices: &[Index]) -> (Cow<'_, str>, Vec<Index>);
 
     fn bounds(&self, vars: &[Var]) -> String {
         Vec::from_iter(vars.iter().map(|&var| format!("{} < {}", self.variable(var), var.extent))).join(", ")

@@ -12,6 +12,8 @@ import {
   downloadLog,
   endedTrials,
   figure,
+  link,
+  markup,
   openPage,
   smallMatmul,
   startTuning,
@@ -26,9 +28,10 @@ test.afterEach(() => {
   for (const agent of agents.splice(0)) agent.kill();
 });
 
-async function startAgent(port = "0") {
+async function startAgent(port = "0", variables = {}) {
   const agent = spawn(nativeBinary(), ["agent", "--port", port, "--token", "a-secret"], {
     stdio: ["ignore", "pipe", "ignore"],
+    env: { ...process.env, ...variables },
   });
   agents.push(agent);
   const [line] = await once(agent.stdout, "data");
@@ -36,6 +39,7 @@ async function startAgent(port = "0") {
 }
 
 async function connect(page: Page, address: string) {
+  await link(page, "Agents").click();
   await page.getByRole("textbox", { name: "Agent's address" }).fill(address);
   await button(page, "Connect").click();
 }
@@ -47,7 +51,13 @@ test("the page lists an agent's devices, tunes a CPU kernel and downloads it", a
   await connect(page, ` ${(await startAgent()).address} `);
   await expect(choice(page, "Agent's cpu")).toBeChecked();
   await expect(choice(page, "Agent's cuda")).toHaveAccessibleName(/NVIDIA/);
+  await expect(page.getByRole("region", { name: "Specification" })).toContainText(/Kernels inC.*Threads\d/);
+  await link(page, "Tune on it").click();
   await expect(page.getByText("This is a software adapter.")).toBeHidden();
+  await button(page, "Copy link").click();
+  await expect(page.getByLabel("Link", { exact: true })).toHaveValue(
+    /#tune\?v=1&example=matmul(?!.*(secret|ws))/,
+  );
 
   await startTuning(page, smallMatmul, 20);
   await expect(status(page)).toContainText("Done");
@@ -70,6 +80,7 @@ test("a run outlives its agent's restart and a reload, and resumes only on its o
   await openPage(page);
   await connect(page, address);
   await expect(choice(page, "Agent's cpu")).toBeChecked();
+  await link(page, "Tune").click();
   await startTuning(page, smallMatmul, 5000);
   await expect.poll(() => trialsShown(page)).toBeGreaterThan(2);
   agent.kill("SIGKILL");
@@ -110,4 +121,15 @@ test("a failed connection names its cause", async ({ page, origin }) => {
   await once(agent, "exit");
   await connect(page, address);
   await expect(problem).toContainText("No agent answers");
+});
+
+test("an agent's words stay text, and one that is disconnected is forgotten", async ({ page }) => {
+  const { address } = await startAgent("0", { CC: markup });
+  await openPage(page);
+  await connect(page, address);
+  await expect(choice(page, "Agent's cpu")).toHaveAccessibleName(/<img src=/);
+  await expect(page.locator("#injected")).toHaveCount(0);
+  await button(page, "Disconnect").click();
+  await expect(choice(page, "This browser")).toBeChecked();
+  expect(JSON.stringify(await page.evaluate(() => ({ ...sessionStorage })))).not.toContain("a-secret");
 });

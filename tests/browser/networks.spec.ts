@@ -61,7 +61,7 @@ test("the page lists a model's layers, tunes until it is stopped, and gives a wh
   await page.goto(`${sitePath}#networks`);
   await expect(page.getByText("Its weights are random.")).toBeVisible();
   const open = (name: string, bytes: Uint8Array) =>
-    page.locator("input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
+    page.locator("form input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
   const { bytes } = await perceptron();
   await open("cut.onnx", bytes.slice(0, 200));
   await expect(page.getByRole("alert")).toContainText("truncated");
@@ -77,4 +77,13 @@ test("the page lists a model's layers, tunes until it is stopped, and gives a wh
   const files = unzipSync((await download(page, "Download model")).bytes);
   expect(Object.keys(files).sort()).toEqual(["kernel.js", "kernel.wgsl", "manifest.json", "weights.bin"]);
   expect(files["weights.bin"]).toHaveLength(2 * first.data.byteLength);
+
+  const log = await download(page, "Download log");
+  page.once("dialog", (dialog) => dialog.accept());
+  await button(page, "Delete trials").click();
+  await page
+    .locator(".run input[type=file]")
+    .setInputFiles({ name: log.name, mimeType: "", buffer: log.bytes });
+  await expect(page.getByText(/Imported \d+ records/)).toBeVisible();
+  expect((await download(page, "Download log")).bytes.length).toBe(log.bytes.length);
 });

@@ -6,14 +6,18 @@ import {
   button,
   download,
   downloadLog,
+  drop,
   editor,
   endedTrials,
   field,
   figure,
+  link,
+  markup,
   openPage,
   smallMatmul,
   startTuning,
   status,
+  tableRows,
   trialsShown,
 } from "./page-helpers.js";
 
@@ -166,19 +170,20 @@ test("a fresh start keeps the earlier run until the user deletes it", async ({ p
   await expect(status(page)).toContainText("Done");
 
   await page.reload();
-  const picker = page.getByLabel("Run on show");
-  await picker.selectOption({ index: 1 });
+  await link(page, "History").first().click();
+  await tableRows(page, "Runs").nth(1).getByRole("button", { name: "workload" }).click();
   await expect(figure(page, "Trials")).toContainText("2 of 2");
   await expect(button(page, "Download kernel")).toBeEnabled();
 
+  await link(page, "History").first().click();
   page.once("dialog", (dialog) => dialog.accept());
-  await button(page, "Delete run").click();
-  await expect(picker.getByRole("option")).toHaveCount(1);
+  await button(page, "Delete").nth(1).click();
+  await expect(tableRows(page, "Runs")).toHaveCount(1);
+  await link(page, "Tune").click();
   await expect(figure(page, "Trials")).toContainText("1 of 1");
 });
 
 test("says when a kernel is unchecked, and shows markup in a comment as text", async ({ page }) => {
-  const markup = '<img src="x" id="injected">';
   await openPage(page);
   await startTuning(page, `# ${markup}\ninput x[64]\noutput y[i < 64] = log(-1 - abs(x[i]))`, 1);
   await expect(page.getByRole("note").filter({ hasText: "This kernel is unchecked." })).toBeVisible();
@@ -188,12 +193,12 @@ test("says when a kernel is unchecked, and shows markup in a comment as text", a
 });
 
 test("shows wrong results, and their messages as text", async ({ page }) => {
-  const message = '<img src="x" id="injected"> is not 0.5';
+  const message = `${markup} is not 0.5`;
   await openPage(page);
   await startTuning(page, smallMatmul, 1);
   await expect(status(page)).toContainText("Done");
 
-  // No legal schedule gives a wrong result, so one is added to the run's log.
+  // No legal schedule gives a wrong result, so one is added to a log.
   const [trial] = endedTrials(await downloadLog(page));
   const record = {
     ...trial,
@@ -201,12 +206,9 @@ test("shows wrong results, and their messages as text", async ({ page }) => {
     sourceHash: "0",
     outcome: { status: "failed", failure: { kind: "wrong-result", message } },
   };
-  const name = await page.getByLabel("Run on show").inputValue();
-  await page.evaluate(
-    async ({ api, name, record }) => (await import(api)).indexedDbLog(name).append(record),
-    { api: "/pkg/index.js", name, record },
-  );
-  await page.reload();
+  await link(page, "History").first().click();
+  await drop(page, { "wrong.jsonl": [trial, record].map((line) => JSON.stringify(line)).join("\n") });
+  await button(page, "wrong").click();
 
   await expect(page.getByRole("alert")).toContainText("1 kernel gave a wrong result.");
   await expect(page.getByRole("list", { name: "Legend" })).toContainText("Failed 1");
@@ -225,17 +227,34 @@ test("a second tab may not tune at the same time", async ({ page, context }) => 
   await expect(status(second)).toContainText("Another tab is tuning on this device");
 });
 
-test("without storage it warns, and the run still ends with a kernel", async ({ page }) => {
-  await page.addInitScript(() => {
+const storageFaults = {
+  "turned off": () => {
     IDBFactory.prototype.open = Storage.prototype.setItem = () => {
-      throw new DOMException("the disk is full", "QuotaExceededError");
+      throw new DOMException("no room", "SecurityError");
     };
+  },
+  "filled in mid-run": () => {
+    const { add } = IDBObjectStore.prototype;
+    let room = 3;
+    IDBObjectStore.prototype.add = function (value) {
+      if (room-- <= 0) throw new DOMException("no room", "QuotaExceededError");
+      return add.call(this, value);
+    };
+  },
+};
+
+for (const [fault, arrange] of Object.entries(storageFaults)) {
+  test(`with storage ${fault} it warns, and the whole run can be downloaded`, async ({ page }) => {
+    await page.addInitScript(arrange);
+    await openPage(page);
+    await startTuning(page, smallMatmul, 4);
+    await expect(status(page)).toContainText("Done");
+    await expect(page.getByRole("note").filter({ hasText: "download what you want to keep" })).toContainText(
+      "no room",
+    );
+    expect(endedTrials(await downloadLog(page))).toHaveLength(4);
+    expect((await download(page, "Download kernel")).name).toBe("workload.zip");
+    await link(page, "History").first().click();
+    await expect(tableRows(page, "Runs")).toHaveCount(1);
   });
-  await openPage(page);
-  await startTuning(page, smallMatmul, 1);
-  await expect(button(page, "Download kernel")).toBeEnabled();
-  await expect(page.getByText("This text is not being saved.")).toBeVisible();
-  await expect(page.getByRole("note").filter({ hasText: "Something went wrong." })).toContainText(
-    "the disk is full",
-  );
-});
+}

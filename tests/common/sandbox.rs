@@ -77,9 +77,17 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stormdrop"));
-        command.args(arguments.split(' ')).current_dir(&self.folder);
-        command.env("TMPDIR", self.path("tmp")).envs(self.variables.iter().cloned());
+        let mut command = self.program(env!("CARGO_BIN_EXE_stormdrop"));
+        command.args(arguments.split(' '));
+        command
+    }
+
+    pub fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command
+            .current_dir(&self.folder)
+            .env("TMPDIR", self.path("tmp"))
+            .envs(self.variables.iter().cloned());
         command
     }
 

@@ -50,6 +50,12 @@ fn emulated_times_are_marked_wherever_they_appear() {
     assert!(times.peek().is_some() && times.all(|line| line.contains("emulated")), "{progress}");
 }
 
+#[test]
+#[ignore = "needs qemu and an aarch64 build"]
+fn the_manuals_emulated_tuning_runs() {
+    crate::manual::assert_runs("docs/targets.md");
+}
+
 /// The emulator is slow, and this machine's own processor runs all of them.
 #[test]
 #[ignore = "needs qemu and an aarch64 build"]

@@ -12,6 +12,7 @@ mod exports;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gpu;
+mod manual;
 #[path = "../common/model.rs"]
 mod model;
 mod networks;

@@ -1,29 +1,44 @@
+import { AgentsView } from "./device/AgentsView.js";
 import { DevicePicker } from "./device/DevicePicker.js";
 import { DeviceBadge, DeviceNotice } from "./device/DeviceStatus.js";
-import type { Device } from "./device/find-device.js";
+import type { Bench, Device } from "./device/find-device.js";
 import { useAgent } from "./device/use-agent.js";
 import { useDevice } from "./device/use-device.js";
 import logo from "./drop.svg";
+import { HistoryView } from "./history/HistoryView.js";
+import { LessonView } from "./lesson/LessonView.js";
+import { useLesson } from "./lesson/use-lesson.js";
 import { ModelPanel } from "./network/ModelPanel.js";
 import { NetworkPanel } from "./network/NetworkPanel.js";
 import { useModel } from "./network/use-model.js";
 import { useTuning } from "./network/use-tuning.js";
+import { useRoute, views } from "./route.js";
 import { RunPanel } from "./run/RunPanel.js";
 import { useRuns } from "./run/use-runs.js";
 import { SetupPanel } from "./setup/SetupPanel.js";
+import { useSetup } from "./setup/use-setup.js";
+import { StorageNotice } from "./storage/StorageNotice.js";
+import { ThemePicker } from "./ui/ThemePicker.js";
 
-import { useView, views } from "./use-view.js";
-
+/** Holds each view's state, so that a run goes on while another view is on show. */
 export function App() {
+  const route = useRoute();
+  const { view } = route;
   const { device: own, checkAgain } = useDevice();
-  const view = useView();
   const agent = useAgent();
+  const address = agent.chosen?.address;
   const device: Device = agent.chosen ? { state: "ready", hardware: agent.chosen.hardware } : own;
-  const runs = useRuns({ address: agent.chosen?.address, onDeviceTrouble: checkAgain });
+  const lesson = useLesson(view === "learn");
+  const setup = useSetup(device, route);
+  const runs = useRuns({ address, onDeviceTrouble: checkAgain });
   const model = useModel(view === "networks", () => location.assign("#networks"));
-  const tuner = useTuning(agent.chosen?.address);
+  const tuner = useTuning(address);
+
   const busy = runs.busy || tuner.busy;
+  const bench: Bench | undefined =
+    device.state === "ready" && !busy ? { hardware: device.hardware, address } : undefined;
   const picker = <DevicePicker own={own} agent={agent} />;
+  const needsDevice = view === "networks" || (view === "tune" && !setup.recording);
 
   return (
     <div class="page">
@@ -32,7 +47,6 @@ export function App() {
           <img src={logo} alt="" width="26" height="26" />
           Stormdrop
         </h1>
-        <p class="tagline">Find the fastest kernel for the device in front of you</p>
         <nav aria-label="Views">
           {Object.entries(views).map(([id, name]) => (
             <a key={id} href={`#${id}`} aria-current={id === view ? "page" : undefined}>
@@ -41,24 +55,30 @@ export function App() {
           ))}
         </nav>
         <DeviceBadge device={device} />
+        <ThemePicker />
       </header>
       <main>
-        {runs.shown?.summary.kind !== "recording" && <DeviceNotice device={device} />}
-        {view === "networks" ? (
+        <StorageNotice />
+        {needsDevice && <DeviceNotice device={device} />}
+        {view === "learn" && <LessonView lesson={lesson} page={route.page} bench={bench} />}
+        {view === "tune" && (
           <div class="columns">
-            <ModelPanel model={model} canTune={device.state === "ready" && !busy} onTune={tuner.start}>
+            <SetupPanel setup={setup} device={device} busy={busy} onTune={runs.start}>
+              {picker}
+            </SetupPanel>
+            <RunPanel runs={runs} bench={bench} onEdit={setup.editByHand} />
+          </div>
+        )}
+        {view === "networks" && (
+          <div class="columns">
+            <ModelPanel model={model} canTune={bench !== undefined} onTune={tuner.start}>
               {picker}
             </ModelPanel>
             <NetworkPanel model={model} tuner={tuner} />
           </div>
-        ) : (
-          <div class="columns">
-            <SetupPanel device={device} busy={busy} onTune={runs.start}>
-              {picker}
-            </SetupPanel>
-            <RunPanel runs={runs} device={device.state === "ready" && !busy ? device.hardware : undefined} />
-          </div>
         )}
+        {view === "agents" && <AgentsView own={own} agent={agent} />}
+        {view === "history" && <HistoryView runs={runs} />}
       </main>
     </div>
   );

@@ -19,6 +19,14 @@ const workUnits: Units = [
   [1, "FLOP"],
 ];
 
+const byteUnits: Units = [
+  [1e12, "TB"],
+  [1e9, "GB"],
+  [1e6, "MB"],
+  [1e3, "kB"],
+  [1, "B"],
+];
+
 function scaled(value: number, units: Units, digits: Intl.NumberFormat): string {
   // Rounded first, so that 999.7 µs reads 1.00 ms.
   const rounded = Number(value.toPrecision(3));
@@ -32,6 +40,12 @@ export const time = (seconds: number) => scaled(seconds, timeUnits, threeDigits)
 export const roundTime = (seconds: number) => scaled(seconds, timeUnits, upToThreeDigits);
 
 export const work = (operations: number) => scaled(operations, workUnits, upToThreeDigits);
+
+export const bytes = (size: number) => scaled(size, byteUnits, upToThreeDigits);
+
+export const roundNumber = (value: number) => upToThreeDigits.format(value);
+
+export const chance = (p: number) => (p < 0.0001 ? "p < 0.0001" : `p = ${Number(p.toPrecision(2))}`);
 
 export const ratio = (value: number) => `${threeDigits.format(value)}×`;
 

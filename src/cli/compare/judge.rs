@@ -9,9 +9,8 @@ use super::super::target::Target;
 use super::Run;
 use crate::lower::KernelSpace;
 use crate::record::Failure;
-use crate::recording::Recording;
 use crate::search::statistics::median;
-use crate::space::{Grid, Parameters, Point, Rng, Space};
+use crate::space::{Point, Rng};
 use crate::tuning::{self, Host, Measurer, Problem, Subject};
 
 const ROUNDS: usize = 41;
@@ -31,7 +30,7 @@ pub async fn judge(target: &Target<'_>, mut runs: Vec<&mut Run>, host: &impl Hos
     if let Subject::Recording(recording) = &target.subject {
         let optimum = recording.rule.optimum();
         for run in runs {
-            let speed = |parameters| optimum / recorded_seconds(recording, parameters);
+            let speed = |parameters| optimum / recording.seconds(parameters);
             run.speed = speed(&run.parameters);
             run.curve =
                 run.leaders.iter().map(|(trials, parameters, _)| (*trials, speed(parameters))).collect();
@@ -59,11 +58,6 @@ pub async fn judge(target: &Target<'_>, mut runs: Vec<&mut Run>, host: &impl Hos
         }
     }
     Ok(Measure::Default)
-}
-
-fn recorded_seconds(recording: &Grid<Recording>, parameters: &Parameters) -> f64 {
-    let outcome = recording.point(parameters).and_then(|point| recording.rule.outcome(&point)?.as_ref().ok());
-    outcome.map_or(f64::INFINITY, |timing| timing.mean)
 }
 
 /// Each point's speed over the default's, from shuffled rounds. A time counts as its ratio to its round's median.

@@ -127,9 +127,13 @@ pub async fn compare(arguments: Arguments) -> Result<(), Error> {
         entrants: &entrants,
     };
     out.write("table.md", comparison.table())?;
+    out.write("table.csv", comparison.csv())?;
     out.write("comparison.json", format!("{:#}\n", comparison.json()))?;
     out.write("convergence.svg", chart::svg(&comparison))?;
-    say(format_args!("Wrote table.md, comparison.json and convergence.svg to {}", out.path().display()));
+    say(format_args!(
+        "Wrote table.md, table.csv, comparison.json and convergence.svg to {}",
+        out.path().display()
+    ));
     if arguments.json { print(comparison.json()) } else { print(comparison.table().trim_end()) }
 }
 

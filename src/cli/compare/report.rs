@@ -1,4 +1,4 @@
-//! A comparison as a table, and as JSON.
+//! A comparison as a table, as CSV and as JSON.
 
 use serde_json::json;
 
@@ -17,6 +17,10 @@ pub struct Comparison<'a> {
 impl Entrant {
     fn speed(&self) -> Interval {
         Interval::of(&Vec::from_iter(self.runs.iter().map(|run| run.speed)))
+    }
+
+    fn worst(&self) -> f64 {
+        self.runs.iter().map(|run| run.speed).fold(f64::MAX, f64::min)
     }
 
     fn tuning_seconds(&self) -> Option<f64> {
@@ -42,7 +46,7 @@ impl Comparison<'_> {
             let Interval { mean, margin } = entrant.speed();
             let interval =
                 margin.map_or("-".into(), |margin| format!("{:.3} to {:.3}", mean - margin, mean + margin));
-            let worst = entrant.runs.iter().map(|run| run.speed).fold(f64::MAX, f64::min);
+            let worst = entrant.worst();
             let seconds = entrant.tuning_seconds().map_or("-".into(), |seconds| format!("{seconds:.1}"));
             let (strategy, trials) = (entrant.strategy.to_string(), entrant.trials);
             format!(
@@ -57,6 +61,18 @@ impl Comparison<'_> {
             self.title(),
             self.entrants.iter().map(row).collect::<String>()
         )
+    }
+
+    pub fn csv(&self) -> String {
+        let row = |entrant: &Entrant| {
+            let Interval { mean, margin } = entrant.speed();
+            let [low, high] = [-1.0, 1.0].map(|side| margin.map(|margin| mean + side * margin));
+            let cells = [Some(mean), low, high, Some(entrant.worst()), entrant.tuning_seconds()]
+                .map(|cell| cell.map(|number| format!("{number:.4}")).unwrap_or_default());
+            format!("{},{},{},{}\n", entrant.strategy, entrant.trials, entrant.runs.len(), cells.join(","))
+        };
+        let rows: String = self.entrants.iter().map(row).collect();
+        format!("strategy,trials,seeds,mean,low,high,worst,tuning_s\n{rows}")
     }
 
     pub fn json(&self) -> serde_json::Value {

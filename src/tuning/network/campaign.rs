@@ -172,7 +172,7 @@ impl Campaign {
         let options = Options { strategy: Some(plan.strategy), time, ..Options::default() };
         let mut tuner = Tuner::new(&spaces[at], task.id.clone(), workshops, host, budget, &options);
         tuner.replay(take(&mut task.trials));
-        let stop = tuner.search(plan).await;
+        let stop = tuner.search(&[], plan).await;
         let (trials, leader, [searching, lowering]) = tuner.suspend();
         self.overheads = [self.overheads[0] + searching, self.overheads[1] + lowering];
         task.update(trials, leader, &spaces[at]);

@@ -13,7 +13,7 @@ use crate::tuning::{Error, Event, Host, Measurer, Options, Problem, Trial, Tuned
 
 /// A grid whose first axis is the sketch. A program's source is its point.
 pub struct Grid {
-    axes: Vec<Axis>,
+    pub axes: Vec<Axis>,
     pub default: Vec<u16>,
     pub is_valid: fn(&[u16]) -> bool,
     pub guess: fn(&[u16]) -> f32,

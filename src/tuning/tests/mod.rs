@@ -5,6 +5,7 @@ mod fakes;
 mod faults;
 #[cfg(not(target_arch = "wasm32"))]
 mod log;
+mod manual;
 mod noise;
 mod resume;
 mod searching;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use rand::SeedableRng;
 
-use super::{Halt, Tuner};
+use super::{Entry, Halt, Tuner};
 use crate::record::Outcome;
 use crate::search::statistics::{median, spread};
-use crate::search::{Lab, TrialId, front_runners, race};
+use crate::search::{Lab, TrialId, front_runners, race, ranking};
 use crate::space::Rng;
 use crate::tuning::{Best, Error, Event, Host, Measurer, Speedup, Stop, Tuned};
 
@@ -49,7 +49,8 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
         match showing {
             Some(showing) => Ok(self.summarise(stop, self.or_default(showing))),
             None => {
-                let first = self.entries.iter().find_map(|entry| entry.outcome.failure());
+                let mut contenders = self.entries.iter().filter(|entry| self.is_contender(entry));
+                let first = contenders.find_map(|entry| entry.outcome.failure());
                 let first = first.ok_or(Error::NothingMeasured(stop))?.clone();
                 Err(Error::NothingWorks { trials: self.entries.len() as u32, stop, first })
             }
@@ -64,12 +65,32 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
         self.default.filter(|&trial| self.trials()[trial].seconds.is_finite())
     }
 
+    /// The fastest contender, or else the leader and its close rivals.
+    fn finalists(&self) -> Option<Vec<TrialId>> {
+        if self.contenders.is_some() {
+            return Some(vec![self.fastest_contender()?]);
+        }
+        let (leader, mut finalists) = (self.leader?, front_runners(self.trials()));
+        finalists.retain(|&trial| trial != leader);
+        finalists.insert(0, leader);
+        Some(finalists)
+    }
+
+    fn is_contender(&self, entry: &Entry) -> bool {
+        self.contenders.as_ref().is_none_or(|sources| sources.contains(&entry.source_hash))
+    }
+
+    fn fastest_contender(&self) -> Option<TrialId> {
+        let works = |&trial: &TrialId| self.trials()[trial].seconds.is_finite();
+        ranking(self.trials())
+            .into_iter()
+            .filter(works)
+            .find(|&trial| self.is_contender(&self.entries[trial]))
+    }
+
     /// It starts over whenever a kernel fails, and is `None` once they all have.
     async fn fresh_showing(&mut self, rng: &mut Rng) -> Result<Option<Showing>, Halt> {
-        while let Some(leader) = self.leader {
-            let mut finalists = front_runners(self.trials());
-            finalists.retain(|&trial| trial != leader);
-            finalists.insert(0, leader);
+        while let Some(finalists) = self.finalists() {
             let Effort { rounds, seconds, .. } = self.effort();
             let round_seconds: f64 = finalists.iter().map(|&trial| self.trials()[trial].seconds).sum();
             let rounds = ((seconds / round_seconds) as u32).clamp(1, rounds);
@@ -112,13 +133,17 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
         let default_samples = self.default.map(samples).unwrap_or_default();
         // A plainly faster trial may not have had its test.
         let front = front_runners(self.trials());
-        let winner = self.leader.filter(|leader| front.contains(leader)).or(front.first().copied());
-        winner.map(|winner| Showing { winner, samples: samples(winner), default_samples })
+        let leader = self.leader.filter(|leader| self.contenders.is_none() && front.contains(leader));
+        leader.or(self.fastest_contender()).map(|winner| Showing {
+            winner,
+            samples: samples(winner),
+            default_samples,
+        })
     }
 
-    /// The result is never slower than the default schedule.
+    /// A search's result is never slower than the default schedule.
     fn or_default(&self, showing: Showing) -> Showing {
-        match self.working_default() {
+        match self.working_default().filter(|_| self.contenders.is_none()) {
             Some(winner) if median(&showing.default_samples) <= median(&showing.samples) => {
                 Showing { winner, samples: showing.default_samples.clone(), ..showing }
             }

@@ -19,14 +19,26 @@ use super::{Budget, Error, Event, Host, Measurer, Options, Stop, Trial};
 use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::record::{Failure, Features, Outcome, Phase, Record, VERSION, WorkloadId};
-use crate::search::{self, Lab, Measured, Plan, Step, Strategy, TrialId};
+use crate::search::{self, Lab, Measured, Plan, Sight, Step, Strategy, TrialId};
 use crate::space::Point;
 use crew::Crew;
 use drift::Reference;
 
+/// The reference kernel is timed again after this many schedules that were made by hand.
+const MANUAL_BATCH: usize = 4;
+
 pub enum Halt {
     Stop(Stop),
     Error(Error),
+}
+
+impl Halt {
+    fn into_stop(self) -> Result<Stop, Error> {
+        match self {
+            Halt::Stop(stop) => Ok(stop),
+            Halt::Error(error) => Err(error),
+        }
+    }
 }
 
 /// What the tuner knows of a trial, beside what the search does.
@@ -60,6 +72,8 @@ pub struct Tuner<'a, M: Measurer, H> {
     resumed: usize,
     default: Option<TrialId>,
     leader: Option<TrialId>,
+    /// The sources from which the winner must come, if it is not to be the fastest of all.
+    contenders: Option<BTreeSet<String>>,
     phase: Option<Phase>,
     /// The search is over, so a request to stop only hurries what is left.
     is_concluding: bool,
@@ -99,6 +113,7 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
             resumed: 0,
             default: None,
             leader: None,
+            contenders: None,
             phase: None,
             is_concluding: false,
             reference: None,
@@ -123,13 +138,20 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         self.resumed = self.trials.len();
     }
 
-    pub async fn search(&mut self, plan: &Plan) -> Result<Stop, Error> {
-        match self.default_then_search(plan).await {
-            Ok(()) if self.trials.len() < plan.trials => Ok(self.reason_to_stop().unwrap_or(Stop::Exhausted)),
-            Ok(()) => Ok(Stop::Trials),
-            Err(Halt::Stop(stop)) => Ok(stop),
-            Err(Halt::Error(error)) => Err(error),
-        }
+    pub async fn search(&mut self, given: &[Point], plan: &Plan) -> Result<Stop, Error> {
+        let searching = async {
+            self.open_with(given).await?;
+            search::search(self.problem, self, plan).await?;
+            let is_short = self.trials.len() < plan.trials;
+            Ok(if is_short { self.reason_to_stop().unwrap_or(Stop::Exhausted) } else { Stop::Trials })
+        };
+        searching.await.or_else(Halt::into_stop)
+    }
+
+    /// The winner will be one of these, however fast the default is.
+    pub async fn measure_only(&mut self, given: &[Point]) -> Result<Stop, Error> {
+        self.contenders = Some(given.iter().map(|point| self.lower(point).0).collect());
+        self.open_with(given).await.map_or_else(Halt::into_stop, |()| Ok(Stop::Trials))
     }
 
     /// Ends a network's task's turn: its trials, their leader, and the seconds spent searching and lowering.
@@ -146,7 +168,8 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         (trials, leader, [self.searching, self.lowering].map(|spent| spent.as_secs_f64()))
     }
 
-    async fn default_then_search(&mut self, plan: &Plan) -> Result<(), Halt> {
+    /// Measures the default, and then the schedules that were made by hand.
+    async fn open_with(&mut self, given: &[Point]) -> Result<(), Halt> {
         if self.default.is_none() {
             self.try_batch(Phase::Default, &[self.problem.default_point()]).await?;
         }
@@ -154,8 +177,11 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         if let Some(failure) = failure.filter(|_| self.problem.rests_on_default()) {
             return Err(Halt::Error(Error::DefaultFails(failure.clone())));
         }
+        for batch in given.chunks(MANUAL_BATCH) {
+            self.try_batch(Phase::Manual, batch).await?;
+        }
         self.answered = Instant::now();
-        search::search(self.problem, self, plan).await
+        Ok(())
     }
 
     fn reason_to_stop(&self) -> Option<Stop> {
@@ -203,7 +229,8 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
         });
 
         let leading = self.leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
-        let takes_a_test = phase == Phase::Raindrop || self.strategy == Strategy::Stormdrop;
+        let takes_a_test =
+            phase == Phase::Raindrop || (self.strategy == Strategy::Stormdrop && phase != Phase::Manual);
         if seconds < leading && (replayed || !takes_a_test || self.leader.is_none()) {
             self.lead(trial);
         }
@@ -286,6 +313,10 @@ impl<M: Measurer, H: Host> Lab for Tuner<'_, M, H> {
 
     fn time_spent(&self) -> f64 {
         self.time_limit.map_or(0.0, |limit| self.began.elapsed().as_secs_f64() / limit)
+    }
+
+    fn show(&mut self, sight: Sight) {
+        self.host.watch(sight);
     }
 
     fn report(&mut self, step: Step) {

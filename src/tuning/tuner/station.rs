@@ -12,6 +12,7 @@ use crate::tuning::Measurer;
 
 /// A candidate is sampled once more for each of these that its time, over the leader's, is under.
 const RESAMPLE_UNDER: [f64; 2] = [3.0, 1.0];
+const THOROUGH_SAMPLES: usize = 7;
 /// A candidate this many times slower than the leader will not be timed again, so is not kept.
 const FORGET_OVER: f64 = 1.5;
 /// The probe is rough, so it refuses only what is this many times slower than the leader.
@@ -50,6 +51,8 @@ pub enum Sampling {
     Usual,
     /// A slow kernel's noise is wanted too.
     Full,
+    /// The user wants its time, however slow it is.
+    Thorough,
 }
 
 /// An outcome, and the kernel if it is worth keeping.
@@ -74,7 +77,8 @@ impl<M: Measurer> Shift<'_, M> {
             self.begin().await?;
         }
         let leading = leading * self.drift();
-        let hopeless = leading.is_finite().then_some((leading * HOPELESS).max(AFFORDABLE));
+        let may_refuse = leading.is_finite() && sampling != Sampling::Thorough;
+        let hopeless = may_refuse.then_some((leading * HOPELESS).max(AFFORDABLE));
         let (measurer, program) = (&mut *self.station.measurer, self.candidates[0].program.as_ref());
 
         let mut kernel = measurer.load(program.map_err(Failure::clone)?, hopeless).await?;
@@ -85,6 +89,9 @@ impl<M: Measurer> Shift<'_, M> {
             if sampling == Sampling::Full || (sampling == Sampling::Usual && is_under(&samples, ratio)) {
                 samples.push(measurer.time(&mut kernel).await?);
             }
+        }
+        while sampling == Sampling::Thorough && samples.len() < THOROUGH_SAMPLES {
+            samples.push(measurer.time(&mut kernel).await?);
         }
         // Were the reference slowed by a passing load, every trial of its batch would seem fast.
         if is_under(&samples, 1.0) {

@@ -86,6 +86,7 @@ impl<'a, M: Measurer, H: Host> Tuner<'a, M, H> {
                 let leading = leader.map_or(f64::INFINITY, |leader| self.trials[leader].seconds);
                 let sampling = match (self.reason_to_stop(), self.strategy) {
                     (Some(_), _) => Sampling::Hurried,
+                    (None, _) if phase == Phase::Manual => Sampling::Thorough,
                     (None, Strategy::Grid) => Sampling::Full,
                     (None, _) => Sampling::Usual,
                 };

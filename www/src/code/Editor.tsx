@@ -28,7 +28,7 @@ export function Editor({ text, error, onEdit }: Props) {
     bracketMatching(),
     keymap.of([...defaultKeymap, ...historyKeymap]),
     EditorView.lineWrapping,
-    EditorView.contentAttributes.of({ "aria-label": "Workload text" }),
+    EditorView.contentAttributes.of({ "aria-label": "Workload text", tabindex: "0" }),
     EditorView.updateListener.of(({ transactions, state }) => {
       const typed = transactions.some(
         (change) => change.docChanged && !change.annotation(Transaction.remote),

@@ -10,7 +10,7 @@ export function SourceView({ source, label }: { source: string; label: string })
     kernel,
     keymap.of(standardKeymap),
     EditorState.readOnly.of(true),
-    EditorView.contentAttributes.of({ "aria-label": label }),
+    EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
   ]);
   return <div class="code source" ref={parent} />;
 }

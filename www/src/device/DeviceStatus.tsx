@@ -47,8 +47,8 @@ export function DeviceNotice({ device }: { device: Device }) {
     const [cause, remedy] = explanations[device.obstacle];
     return (
       <Notice tone="error" title={cause}>
-        {remedy} You can still write and check workloads here, and tune them through an agent.
-        {device.detail && <samp>{device.detail}</samp>}
+        {remedy} You can still <a href="#learn">take the lesson</a>, replay recordings, and tune through{" "}
+        <a href="#agents">an agent</a>.{device.detail && <samp>{device.detail}</samp>}
       </Notice>
     );
   }
@@ -62,8 +62,7 @@ export function DeviceNotice({ device }: { device: Device }) {
   }
   return (
     <Notice tone="caution" title="This is a software adapter.">
-      WebGPU runs on the CPU here, so these times and winners say nothing about a GPU. Examples start small
-      enough to tune in about a minute.
+      WebGPU runs on the CPU here, so these times and winners say nothing about a GPU.
     </Notice>
   );
 }

@@ -2,6 +2,7 @@
 
 import { describeDevice, type Hardware } from "stormdrop";
 import { messageOf } from "../format.js";
+import { quietly } from "../storage/attempt.js";
 
 export type Obstacle = "insecure" | "unsupported" | "no-adapter" | "blocked" | "failed";
 
@@ -10,6 +11,13 @@ export type Device =
   | { state: "ready"; hardware: Hardware }
   | { state: "missing"; obstacle: Obstacle; detail?: string };
 
+/** A device that is free to measure on. */
+export interface Bench {
+  hardware: Hardware;
+  /** Of an agent's. */
+  address: string | undefined;
+}
+
 const HAD_ADAPTER = "stormdrop.hadAdapter";
 
 export async function findDevice(): Promise<Device> {
@@ -17,22 +25,13 @@ export async function findDevice(): Promise<Device> {
   if (!navigator.gpu) return { state: "missing", obstacle: "unsupported" };
   if (!(await navigator.gpu.requestAdapter().catch(() => null))) {
     // A browser never says that it has blocked a site. The sign is an adapter that has gone.
-    const hadAdapter = tryStorage(() => sessionStorage.getItem(HAD_ADAPTER));
+    const hadAdapter = quietly(() => sessionStorage.getItem(HAD_ADAPTER));
     return { state: "missing", obstacle: hadAdapter ? "blocked" : "no-adapter" };
   }
-  tryStorage(() => sessionStorage.setItem(HAD_ADAPTER, "yes"));
+  quietly(() => sessionStorage.setItem(HAD_ADAPTER, "yes"));
   try {
     return { state: "ready", hardware: await describeDevice() };
   } catch (error) {
     return { state: "missing", obstacle: "failed", detail: messageOf(error) };
-  }
-}
-
-/** Storage may be full or denied, and nothing here depends on it. */
-export function tryStorage<T>(use: () => T): T | undefined {
-  try {
-    return use();
-  } catch {
-    return undefined;
   }
 }

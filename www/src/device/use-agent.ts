@@ -3,7 +3,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { type AgentDevice, agentDevices } from "stormdrop";
 import { messageOf } from "../format.js";
-import { tryStorage } from "./find-device.js";
+import { quietly } from "../storage/attempt.js";
 
 /** In the tab's own storage, since the address holds a token. */
 const KEY = "stormdrop.agent.v1";
@@ -20,6 +20,7 @@ export function useAgent() {
   const [chosenId, setChosenId] = useState<string>();
   const attempts = useRef(0);
 
+  /** Resolves to whether it worked. */
   async function connect(pasted: string) {
     const [address, attempt] = [pasted.trim(), ++attempts.current];
     setConnection({ address });
@@ -27,21 +28,28 @@ export function useAgent() {
       (devices) => ({ devices }),
       (error) => ({ error: messageOf(error) }),
     );
-    if (attempt !== attempts.current) return;
+    if (attempt !== attempts.current) return false;
     setConnection({ address, ...answer });
     if ("devices" in answer) choose(new URL(address).pathname.replaceAll("/", "") || "cpu", address);
+    return "devices" in answer;
+  }
+
+  function disconnect() {
+    attempts.current++;
+    setConnection(undefined);
+    choose(undefined);
   }
 
   /** `undefined` chooses this browser's own device. */
   function choose(id: string | undefined, address = connection?.address) {
     setChosenId(id);
-    tryStorage(() =>
+    quietly(() =>
       id && address ? sessionStorage.setItem(KEY, addressOf(address, id)) : sessionStorage.removeItem(KEY),
     );
   }
 
   useEffect(() => {
-    const remembered = tryStorage(() => sessionStorage.getItem(KEY));
+    const remembered = quietly(() => sessionStorage.getItem(KEY));
     if (remembered) void connect(remembered);
   }, []);
 
@@ -50,7 +58,7 @@ export function useAgent() {
     connection && chosenId && hardware
       ? { id: chosenId, hardware, address: addressOf(connection.address, chosenId) }
       : undefined;
-  return { connection, chosen, connect, choose };
+  return { connection, chosen, connect, disconnect, choose };
 }
 
 export type Agent = ReturnType<typeof useAgent>;

@@ -1,5 +1,6 @@
 import type { Summary, TaskReport } from "stormdrop";
 import { count, percent, ratio, time, whole } from "../format.js";
+import { Scroller } from "../ui/Scroller.js";
 
 interface Props {
   planned: Summary["tasks"];
@@ -30,54 +31,58 @@ export function Layers({ planned, reports, active }: Props) {
   if (rows.length === 0) return null;
 
   return (
-    <div class="layers">
-      <table>
-        <thead>
-          <tr>
-            <th scope="col">Layers</th>
-            <th scope="col" colSpan={2}>
-              Share of the {isTimed ? "time" : "work"}
-            </th>
-            {isTimed &&
-              ["Before", "After", "Gain", "Trials"].map((name) => (
-                <th key={name} scope="col">
-                  {name}
-                </th>
-              ))}
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map(({ task, report, number, text, before, after }) => (
-            <tr key={number} aria-current={number === active || undefined}>
-              <th scope="row">
-                <details>
-                  <summary>
-                    {task.operators} <span class="hint">{task.signature.split("-> Y").at(-1)}</span>{" "}
-                    {task.layers.length > 1 && <span class="tag">{count(task.layers.length, "layer")}</span>}
-                  </summary>
-                  <p class="hint">{task.layers.join(", ")}</p>
-                  <samp>{text}</samp>
-                </details>
+    <div class="table layers">
+      <Scroller label="Layers">
+        <table>
+          <thead>
+            <tr>
+              <th scope="col">Layers</th>
+              <th scope="col" colSpan={2}>
+                Share of the {isTimed ? "time" : "work"}
               </th>
-              <td class="bars">
-                <span class="before" style={{ width: percent(before / longest) }} />
-                <span class="after" style={{ width: percent(after / longest) }} />
-              </td>
-              <td>{percent(after / all)}</td>
-              {report && (
-                <>
-                  <td
-                    class={report.measured ? "" : "hint"}
-                  >{`${report.measured ? "" : "≈\u00a0"}${time(before)}`}</td>
-                  <td>{report.measured ? time(after) : "–"}</td>
-                  <td>{report.measured ? ratio(before / after) : "–"}</td>
-                  <td>{whole(report.trials)}</td>
-                </>
-              )}
+              {isTimed &&
+                ["Before", "After", "Gain", "Trials"].map((name) => (
+                  <th key={name} scope="col">
+                    {name}
+                  </th>
+                ))}
             </tr>
-          ))}
-        </tbody>
-      </table>
+          </thead>
+          <tbody>
+            {rows.map(({ task, report, number, text, before, after }) => (
+              <tr key={number} aria-current={number === active || undefined}>
+                <th scope="row">
+                  <details>
+                    <summary>
+                      {task.operators} <span class="hint">{task.signature.split("-> Y").at(-1)}</span>{" "}
+                      {task.layers.length > 1 && (
+                        <span class="tag">{count(task.layers.length, "layer")}</span>
+                      )}
+                    </summary>
+                    <p class="hint">{task.layers.join(", ")}</p>
+                    <samp>{text}</samp>
+                  </details>
+                </th>
+                <td class="bars">
+                  <span class="before" style={{ width: percent(before / longest) }} />
+                  <span class="after" style={{ width: percent(after / longest) }} />
+                </td>
+                <td>{percent(after / all)}</td>
+                {report && (
+                  <>
+                    <td
+                      class={report.measured ? "" : "hint"}
+                    >{`${report.measured ? "" : "≈\u00a0"}${time(before)}`}</td>
+                    <td>{report.measured ? time(after) : "–"}</td>
+                    <td>{report.measured ? ratio(before / after) : "–"}</td>
+                    <td>{whole(report.trials)}</td>
+                  </>
+                )}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </Scroller>
       {isTimed && (
         <p class="hint">
           The grey bar is the time before. A row's times are for all its layers, each timed by itself; ≈ marks

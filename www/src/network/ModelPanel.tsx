@@ -2,7 +2,8 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { networks, type Summary } from "stormdrop";
 import { count, work } from "../format.js";
-import { FilePicker } from "../setup/FilePicker.js";
+import { FilePicker } from "../ui/FilePicker.js";
+import { Mistake } from "../ui/Mistake.js";
 import { Notice } from "../ui/Notice.js";
 import { NumberField } from "../ui/NumberField.js";
 import type { Model } from "./use-model.js";
@@ -54,11 +55,7 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
             <FilePicker title="An ONNX model, with any files of external data" onPick={model.open} />
           </div>
         </div>
-        {error && (
-          <p class="mistake" role="alert">
-            {error}
-          </p>
-        )}
+        <Mistake>{error}</Mistake>
         {summary ? <Facts summary={summary} /> : !error && <p class="hint">Importing…</p>}
         <p class="hint">Drop an .onnx file on the page, with any external data. It stays in this browser.</p>
       </section>

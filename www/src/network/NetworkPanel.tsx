@@ -1,8 +1,11 @@
 import { useState } from "preact/hooks";
 import type { TaskReport } from "stormdrop";
 import { clock, count, messageOf, ratio, sentence, time, whole } from "../format.js";
+import { loggedRuns } from "../history/import-log.js";
 import { downloadKernel, downloadLog } from "../run/download.js";
-import { Figure, Measured } from "../run/Figures.js";
+import { Measured } from "../run/Figures.js";
+import { Figure } from "../ui/Figure.js";
+import { FilePicker } from "../ui/FilePicker.js";
 import { Notice } from "../ui/Notice.js";
 import { Layers } from "./Layers.js";
 import type { Model } from "./use-model.js";
@@ -27,7 +30,7 @@ const stages: Record<Tuning["stage"], Line> = {
 };
 
 export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
-  const [trouble, setTrouble] = useState<string>();
+  const [news, setNews] = useState<string>();
   const isOfModel =
     tuner.tuning?.source === model.source &&
     JSON.stringify(tuner.tuning.sizes) === JSON.stringify(model.sizes);
@@ -35,12 +38,16 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
   const summary = tuning && !isOfModel ? undefined : model.summary;
   const { name } = tuning?.source ?? model.source;
   const { result } = tuning ?? {};
-  const warnOf = (error: unknown) => setTrouble(`the log could not be used (${messageOf(error)})`);
-  const warning = trouble ?? tuning?.warning;
+  const warning = news ?? tuning?.warning;
+
+  async function take(files: File[]) {
+    const records = (await Promise.all(files.map(loggedRuns))).flat().flatMap((run) => run.records);
+    await log.appendAll(records);
+    return `imported ${count(records.length, "record")}, which the next tuning goes on from or learns from`;
+  }
 
   function forget() {
-    if (confirm("Delete the trials of every network that was tuned in this browser?"))
-      log.clear().catch(warnOf);
+    if (confirm("Delete the trials of every network that was tuned in this browser?")) void log.clear();
   }
 
   return (
@@ -59,12 +66,19 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
                 Stop
               </button>
             )}
+            {!tuner.busy && (
+              <FilePicker
+                label="Import logs…"
+                title="From --log, or from another browser"
+                onPick={(files) => take(files).catch(messageOf).then(setNews)}
+              />
+            )}
             {tuning?.stage === "ended" && (
               <>
                 <button type="button" onClick={forget}>
                   Delete trials
                 </button>
-                <button type="button" onClick={() => downloadLog("networks", log).catch(warnOf)}>
+                <button type="button" onClick={() => downloadLog("networks", log)}>
                   Download log
                 </button>
               </>

@@ -3,6 +3,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { inspect, ModelError, type Summary } from "stormdrop";
 import { messageOf } from "../format.js";
+import { bytesOf } from "../ui/files.js";
 
 export interface Source {
   name: string;
@@ -57,7 +58,6 @@ export function useModel(isWanted: boolean, onDrop: () => void) {
   const choose = (source: Source) => setChoice({ source, sizes: {} });
 
   async function read(picked: File[]) {
-    const bytesOf = async (file: File) => new Uint8Array(await file.arrayBuffer());
     const model = picked.find(({ name }) => isModel(name));
     if (!model) throw new Error("none of these files is an .onnx model");
     const others = picked

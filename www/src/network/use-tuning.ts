@@ -1,9 +1,11 @@
 // One network's tuning. All networks share a log, in which each finds its own tasks' trials and goes on from them.
 
 import { useRef, useState } from "preact/hooks";
-import { indexedDbLog, type TaskReport, type TuneEvent, type TuneResult, tune } from "stormdrop";
+import { type TaskReport, type TuneEvent, type TuneResult, tune } from "stormdrop";
 import { messageOf } from "../format.js";
-import { alone, SHOW_EVERY_MS } from "../run/drive.js";
+import { alone } from "../run/alone.js";
+import { SHOW_EVERY_MS } from "../run/drive.js";
+import { keptLog } from "../storage/kept-log.js";
 import type { Source } from "./use-model.js";
 
 export interface Tuning {
@@ -23,7 +25,7 @@ export interface Tuning {
   warning?: string;
 }
 
-export const log = indexedDbLog("networks");
+export const log = keptLog("networks");
 
 export function useTuning(device: string | undefined) {
   const [tuning, show] = useState<Tuning>();
@@ -88,7 +90,10 @@ function advance(tuning: Tuning, event: TuneEvent): Tuning {
     case "stopped":
       return { ...tuning, stage: "measuring", active: undefined };
     case "warning":
-      return { ...tuning, warning: event.message };
+      // The one that comes first is of random weights, which the model's panel already shows.
+      return tuning.stage === "starting" && /random/.test(event.message)
+        ? tuning
+        : { ...tuning, warning: event.message };
     default:
       return tuning;
   }

@@ -1,6 +1,6 @@
-import type { ComponentChildren } from "preact";
 import type { TuneResult } from "stormdrop";
 import { count, percent, ratio, time, whole, work } from "../format.js";
+import { Figure } from "../ui/Figure.js";
 import { Notice } from "../ui/Notice.js";
 import { defaultSeconds, type Run } from "./run.js";
 
@@ -57,7 +57,7 @@ export function Measured({ result, operations }: { result: TuneResult; operation
 
 function Comparison({ result: { best, speedup, defaultSeconds } }: { result: TuneResult }) {
   if (!speedup || !defaultSeconds) return <span>The default schedule failed.</span>;
-  if (best.seconds === defaultSeconds) return <span>Timed afresh, nothing beat the default schedule.</span>;
+  if (best.seconds === defaultSeconds) return <span>This is the default schedule: nothing beat it.</span>;
   return (
     <>
       <span>over the default's {time(defaultSeconds)}</span>
@@ -76,30 +76,8 @@ function Provisional({ run }: { run: Run }) {
         {baseline && `over the default's ${time(baseline)}`}
       </Figure>
       <Figure label="Best time" value={best ? time(best) : undefined} provisional>
-        {run.leader && `trial ${run.leader.trial}, to be timed afresh`}
+        {run.leader && `trial ${run.leader.trial}, ${run.live ? "to be" : "not"} timed afresh`}
       </Figure>
     </>
-  );
-}
-
-interface FigureProps {
-  label: string;
-  value: string | undefined;
-  suffix?: string;
-  provisional?: boolean;
-  children: ComponentChildren;
-}
-
-export function Figure({ label, value, suffix, provisional, children }: FigureProps) {
-  return (
-    <figure class="figure" aria-label={label}>
-      <figcaption>
-        {label} {provisional && value && <span class="tag">provisional</span>}
-      </figcaption>
-      <p>
-        <b>{value ?? "–"}</b> <span>{suffix}</span>
-      </p>
-      <div class="hint">{children}</div>
-    </figure>
   );
 }

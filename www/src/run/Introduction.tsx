@@ -30,6 +30,9 @@ export function Introduction() {
         Each kernel's output is checked before its time counts. The winner downloads as WGSL and plain
         JavaScript, or as C or CUDA.
       </p>
+      <p>
+        New to this? <a href="#learn">Take the ten-minute lesson</a>.
+      </p>
     </section>
   );
 }

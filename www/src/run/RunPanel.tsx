@@ -1,21 +1,26 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { Hardware } from "stormdrop";
-import { count, sentence } from "../format.js";
-import { strategyNames } from "../setup/draft.js";
+import type { Bench } from "../device/find-device.js";
+import { count, messageOf, sentence } from "../format.js";
+import { Inspector, type OnEdit } from "../inspect/Inspector.js";
 import { Notice } from "../ui/Notice.js";
-import { BestKernel } from "./BestKernel.js";
 import { downloadKernel, downloadLog, downloadRecording } from "./download.js";
 import { Failures } from "./Failures.js";
 import { Figures } from "./Figures.js";
 import { Introduction } from "./Introduction.js";
-import { canResume, type Run, type SavedRun } from "./run.js";
+import { canResume, methodOf, type Run, type SavedRun, sizesOf } from "./run.js";
 import { Status } from "./Status.js";
 import { logOf } from "./store.js";
 import { TrialChart } from "./TrialChart.js";
 import type { Runs } from "./use-runs.js";
 
-/** `device` is the one that is free to tune on, if any is. */
-export function RunPanel({ runs, device }: { runs: Runs; device: Hardware | undefined }) {
+interface Props {
+  runs: Runs;
+  bench: Bench | undefined;
+  onEdit: OnEdit;
+}
+
+export function RunPanel({ runs, bench, onEdit }: Props) {
   const { shown: run, warning } = runs;
   const title = useRef<HTMLHeadingElement>(null);
   // The pressed button is now disabled or gone. On a phone this also scrolls to the run.
@@ -40,15 +45,15 @@ export function RunPanel({ runs, device }: { runs: Runs; device: Hardware | unde
                 </h2>
                 <p class="hint">{settingsOf(run)}</p>
               </div>
-              <Actions run={run} runs={runs} device={device} />
+              <Actions run={run} runs={runs} device={bench?.hardware} />
             </div>
             <Status run={run} />
             <Figures run={run} />
             <TrialChart run={run} />
             <Failures run={run} />
           </section>
-          <BestKernel run={run} />
-          <SavedRuns run={run} runs={runs} />
+          <Inspector run={run} bench={bench} onEdit={onEdit} />
+          <Footer run={run} runs={runs} />
         </>
       ) : (
         <Introduction />
@@ -82,10 +87,7 @@ function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware
         </button>
       )}
       {!live && run.trials.length > 0 && (
-        <button
-          type="button"
-          onClick={() => downloadLog(run.name, logOf(run)).catch(runs.warnOf("the log could not be read"))}
-        >
+        <button type="button" onClick={() => downloadLog(run.name, logOf(run))}>
           Download log
         </button>
       )}
@@ -102,51 +104,30 @@ function Actions({ run, runs, device }: { run: Run; runs: Runs; device: Hardware
   );
 }
 
-function SavedRuns({ run, runs }: { run: Run; runs: Runs }) {
-  function remove() {
-    if (confirm(`Delete this run of ${run.name} and its ${count(run.trials.length, "trial")}?`))
-      void runs.remove(run);
-  }
+function Footer({ run, runs }: { run: Run; runs: Runs }) {
   return (
-    <section class="saved-runs" aria-label="Saved runs">
-      <p class="hint">Tune starts a new run. Earlier runs stay in this browser.</p>
-      <select
-        aria-label="Run on show"
-        value={run.id}
-        disabled={runs.busy}
-        onChange={({ currentTarget }) => runs.show(currentTarget.value)}
-      >
-        {runs.saved.map(({ id, name, startedAt }) => (
-          <option key={id} value={id}>
-            {name},{" "}
-            {new Date(startedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" })}
-          </option>
-        ))}
-      </select>
+    <div class="actions">
       {(["csv", "t4"] as const).map((format) => (
         <button
           key={format}
           type="button"
           disabled={runs.busy || run.trials.length === 0}
-          onClick={() => downloadRecording(run, format).catch(runs.warnOf("no recording could be made"))}
+          onClick={() => downloadRecording(run, format).catch((error) => runs.warn(messageOf(error)))}
         >
           Trials as {format.toUpperCase()}
         </button>
       ))}
-      <button type="button" disabled={runs.busy} onClick={remove}>
-        Delete run
-      </button>
-    </section>
+      <span class="hint">
+        Tune starts a new run, and this one stays in <a href="#history">History</a>.
+      </span>
+    </div>
   );
 }
 
-function settingsOf({ summary, options, hardware, teachers = [] }: SavedRun): string {
-  const sizes = Object.entries(summary.sizes)
-    .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
-    .join(", ");
+function settingsOf(run: SavedRun): string {
+  const { options, hardware, teachers = [] } = run;
   const device = hardware && hardware.name + (hardware.emulated ? ", emulated" : "");
+  const seed = options.strategy && `seed\u00a0${options.seed}`;
   const prior = teachers.length > 0 && `learnt from ${count(teachers.length, "earlier run")}`;
-  return [sizes, device, strategyNames[options.strategy], `seed\u00a0${options.seed}`, prior]
-    .filter(Boolean)
-    .join(" · ");
+  return [sizesOf(run), device, methodOf(run), seed, prior].filter(Boolean).join(" · ");
 }

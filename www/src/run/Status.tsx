@@ -1,5 +1,5 @@
 import type { TuneResult } from "stormdrop";
-import { count, ratio, sentence } from "../format.js";
+import { chance, count, ratio, sentence } from "../format.js";
 import type { EventOf, Live, Run } from "./run.js";
 
 type Line = [tone: string, title: string, detail: string];
@@ -7,6 +7,7 @@ type Line = [tone: string, title: string, detail: string];
 const stages: Record<Live["stage"], Line> = {
   starting: ["idle", "Starting", "Opening the device and preparing test data."],
   default: ["idle", "Default schedule", "Measuring the time to beat."],
+  manual: ["idle", "By hand", "Checking and timing your schedule."],
   storm: ["storm", "Storm", "Exploring kernel shapes, led by a model that learns from each trial."],
   raindrop: ["raindrop", "Raindrop", "Trying the best kernel's neighbours, one step at a time."],
   baseline: ["storm", "Searching", "Trying the candidates that the strategy picks."],
@@ -42,11 +43,14 @@ export function Status({ run }: { run: Run }) {
   );
 }
 
-function lineOf({ live, error, result, trials }: Run): Line {
+function lineOf({ live, error, result, trials, imported, options }: Run): Line {
   if (live?.stopping && live.stage !== "measuring")
     return ["idle", "Stopping", "Waiting for the trial in flight."];
   if (live) return stages[live.stage];
   if (error) return ["error", "Failed", sentence(error)];
+  if (imported) return ["idle", "Imported", `These trials are from ${imported}.`];
+  if (result?.stop === "trials" && options.schedule)
+    return ["good", "Done", "Your schedule was timed beside the default."];
   if (result) return endings[result.stop];
   return [
     "caution",
@@ -56,7 +60,6 @@ function lineOf({ live, error, result, trials }: Run): Line {
 }
 
 function describeTest({ challenger, incumbent, speedup, pairs, p, passed }: EventOf<"test">): string {
-  const chance = p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
   const verdict = passed ? `Moved to trial ${challenger} from` : `Did not move to trial ${challenger} from`;
-  return `${verdict} trial ${incumbent}: ${ratio(speedup)} the speed over ${count(pairs, "pair")}, ${chance}.`;
+  return `${verdict} trial ${incumbent}: ${ratio(speedup)} the speed over ${count(pairs, "pair")}, ${chance(p)}.`;
 }

@@ -1,5 +1,6 @@
 import { strToU8, type Zippable, zipSync } from "fflate";
 import { type Log, type RecordingFormat, recording, type TuneResult } from "stormdrop";
+import { offer } from "../ui/files.js";
 import type { SavedRun } from "./run.js";
 import { logOf } from "./store.js";
 
@@ -14,8 +15,8 @@ export function downloadKernel(name: string, { files, weights }: TuneResult) {
 }
 
 /** As JSON Lines, which the command line takes for `--log` and `--prior`. */
-export async function downloadLog(name: string, log: Log) {
-  const records = await log.read();
+export async function downloadLog(name: string, ...logs: Log[]) {
+  const records = (await Promise.all(logs.map((log) => log.read()))).flat();
   const lines = records.map((record) => `${JSON.stringify(record)}\n`);
   offer(new File(lines, `${name}.jsonl`, { type: "application/jsonl" }));
 }
@@ -23,11 +24,4 @@ export async function downloadLog(name: string, log: Log) {
 export async function downloadRecording(run: SavedRun, format: RecordingFormat) {
   const text = await recording(await logOf(run).read(), format);
   offer(new File([text], `${run.name}.${format === "csv" ? "csv" : "t4.json"}`));
-}
-
-function offer(file: File) {
-  const href = URL.createObjectURL(file);
-  Object.assign(document.createElement("a"), { href, download: file.name }).click();
-  // Safari reads the address some time after the click.
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -2,6 +2,7 @@
 
 import { type TuneEvent, tune } from "stormdrop";
 import { messageOf } from "../format.js";
+import { alone } from "./alone.js";
 import { advance, type Run } from "./run.js";
 import { logOf, priorOf, saveRun } from "./store.js";
 
@@ -21,7 +22,6 @@ export async function drive(
 ): Promise<Run> {
   let run: Run = { ...from, result: undefined, error: undefined, live: { stage: "starting" } };
   let shown = run;
-  const save = () => saveRun(run).catch((error) => warn(`this run could not be saved (${messageOf(error)})`));
 
   function onEvent(event: TuneEvent) {
     if (event.type === "warning") warn(event.message);
@@ -29,7 +29,7 @@ export async function drive(
   }
 
   function showProgress() {
-    if (run.leader !== shown.leader) void save();
+    if (run.leader !== shown.leader) void saveRun(run);
     if (run !== shown) show(run);
     shown = run;
   }
@@ -42,11 +42,8 @@ export async function drive(
   show(run);
   const timer = setInterval(showProgress, SHOW_EVERY_MS);
   const ending = await alone(async () => {
-    await save();
-    const prior = await priorOf(run).catch((error) => {
-      warn(`the earlier runs could not be read (${messageOf(error)})`);
-      return [];
-    });
+    await saveRun(run);
+    const prior = await priorOf(run);
     const { sizes } = run.summary;
     return tune({ ...run.options, device, sizes, prior, log: logOf(run), signal, onEvent });
   }).then(
@@ -54,15 +51,7 @@ export async function drive(
     (error) => ({ result: from.result, error: messageOf(error) }),
   );
   clearInterval(timer);
-  run = { ...run, ...ending, live: undefined };
-  await save();
+  run = { ...run, ...ending, spent: run.trials.length, live: undefined };
+  await saveRun(run);
   return run;
-}
-
-/** Two tabs tuning at once would spoil each other's times, and could write to the same log. */
-export function alone<T>(work: () => Promise<T>): Promise<T> {
-  return navigator.locks.request("stormdrop.tuning", { ifAvailable: true }, (lock) => {
-    if (!lock) throw new Error("another tab is tuning on this device; stop it or let it finish, then resume");
-    return work();
-  });
 }

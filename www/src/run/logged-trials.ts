@@ -1,6 +1,7 @@
 // The trials in a run's log, numbered as the engine does, for showing them without a device.
 
 import type { LogRecord, Trial } from "stormdrop";
+import { median } from "../statistics.js";
 
 export function trialsOf(records: LogRecord[]): Trial[] {
   const latest = records.at(-1);
@@ -25,15 +26,10 @@ export function trialsOf(records: LogRecord[]): Trial[] {
 function resultOf(outcome: LogRecord["outcome"]): Pick<Trial, "seconds" | "failure"> {
   switch (outcome.status) {
     case "timed":
-      return { seconds: outcome.retimed ?? lowMedian(outcome.samples) / outcome.drift };
+      return { seconds: outcome.retimed ?? median(outcome.samples) / outcome.drift };
     case "failed":
       return { failure: outcome.failure };
     case "started":
-      return { failure: { kind: "crash", message: "the page closed while this candidate was in flight" } };
+      return { failure: { kind: "crash", message: "the tuning ended while this candidate was in flight" } };
   }
-}
-
-/** Of an even number of samples the engine takes the lower middle one, since disturbances only add time. */
-function lowMedian(samples: number[]): number {
-  return samples.toSorted((a, b) => a - b)[(samples.length - 1) >> 1] ?? Number.NaN;
 }

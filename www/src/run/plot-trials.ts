@@ -2,9 +2,9 @@
 
 import * as Plot from "@observablehq/plot";
 import type { Trial } from "stormdrop";
-import { roundTime, time, whole } from "../format.js";
+import { axisY, countAxis, frame, rangeOf, ticksIn } from "../ui/plotting.js";
 import { defaultSeconds } from "./run.js";
-import { allSeries, failureNames, type Series, series, seriesOf } from "./series.js";
+import { allSeries, outcomeOf, type Series, series, seriesOf } from "./series.js";
 
 interface Chart {
   trials: Trial[];
@@ -21,26 +21,20 @@ const STRIP = 14;
 export function plotTrials({ trials, budget, leader, width, height }: Chart) {
   const timed = trials.filter((trial) => trial.seconds !== undefined);
   const times = timed.map((trial) => trial.seconds ?? 0);
-  const [fastest, slowest] = times.length ? [Math.min(...times), Math.max(...times)] : [1e-3, 1e-2];
-  const [bottom, top] = [fastest / 1.3, slowest * 1.3];
-  const ticks = times.length ? ticksBetween(bottom, top) : [];
+  const [bottom, top] = rangeOf(times);
   const radius = trials.length > width ? 1.5 : 3.25;
   const last = Math.max(budget, trials.length);
   const place = { x: "number", y: (trial: Trial) => trial.seconds ?? top };
 
   return Plot.plot({
+    ...frame,
     width,
     height,
     marginTop: 2 * STRIP,
-    marginLeft: 58,
-    marginRight: 14,
-    marginBottom: 36,
-    style: { font: "inherit", overflow: "visible" },
     x: { domain: [0, last] },
     y: { type: "log", domain: [bottom, top], label: null },
     marks: [
-      Plot.gridY(ticks, { stroke: "var(--edge)", strokeOpacity: 1 }),
-      Plot.axisY(ticks, { text: roundTime, tickSize: 0, tickPadding: 8 }),
+      axisY(times.length ? ticksIn([bottom, top]) : [], null),
       Plot.text(trials.some(({ failure }) => failure) ? ["failed"] : [], {
         frameAnchor: "top-left",
         textAnchor: "end",
@@ -48,14 +42,7 @@ export function plotTrials({ trials, budget, leader, width, height }: Chart) {
         dx: -8,
         dy: -STRIP,
       }),
-      Plot.axisX({
-        label: "Trial",
-        ticks: Math.min(last, width / 120),
-        tickFormat: whole,
-        tickSize: 0,
-        tickPadding: 6,
-      }),
-      Plot.frame({ anchor: "bottom", stroke: "var(--control-edge)" }),
+      countAxis("Trial", last, width),
       Plot.ruleY([defaultSeconds(trials)], { stroke: "var(--muted)", strokeDasharray: "3 4" }),
 
       allSeries.map((name) => {
@@ -93,7 +80,7 @@ function asOnePath(name: Series, radius: number): Plot.RenderFunction {
 }
 
 /** The corners of the fastest-so-far line, carried on to the latest trial. */
-function recordsOf(trials: Trial[]) {
+export function recordsOf(trials: Trial[]) {
   const corners: { number: number; seconds: number }[] = [];
   for (const { number, seconds } of trials) {
     if (seconds !== undefined && seconds < (corners.at(-1)?.seconds ?? Infinity))
@@ -102,19 +89,5 @@ function recordsOf(trials: Trial[]) {
   return [...corners, ...corners.slice(-1).map(({ seconds }) => ({ number: trials.length, seconds }))];
 }
 
-/** Round times, the coarsest set that still gives three. */
-function ticksBetween(low: number, high: number): number[] {
-  const first = Math.floor(Math.log10(low));
-  const decades = Array.from({ length: Math.ceil(Math.log10(high)) - first }, (_, i) => 10 ** (first + i));
-  const choices = [[1], [1, 2, 5], [1, 1.5, 2, 3, 4, 5, 7]].map((steps) =>
-    decades
-      .flatMap((decade) => steps.map((step) => step * decade))
-      .filter((tick) => low <= tick && tick <= high),
-  );
-  return choices.find((ticks) => ticks.length >= 3) ?? choices.at(-1) ?? [];
-}
-
-function describe({ number, phase, sketch, seconds = 0, failure }: Trial): string {
-  const outcome = failure ? failureNames[failure.kind] : time(seconds);
-  return `Trial ${number}, ${phase}: ${outcome}\n${sketch}`;
-}
+const describe = (trial: Trial) =>
+  `Trial ${trial.number}, ${trial.phase}: ${outcomeOf(trial)}\n${trial.sketch}`;

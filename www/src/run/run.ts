@@ -1,6 +1,8 @@
 // A run as the page knows it, and how the engine's events advance it.
 
-import type { Hardware, InspectOptions, Strategy, Summary, Trial, TuneEvent, TuneResult } from "stormdrop";
+import type { Hardware, Summary, Trial, TuneEvent, TuneOptions, TuneResult } from "stormdrop";
+import { explain } from "stormdrop/internal";
+import { strategyNames } from "../setup/draft.js";
 
 export type EventOf<Type extends TuneEvent["type"]> = Extract<TuneEvent, { type: Type }>;
 
@@ -8,7 +10,8 @@ export interface Job {
   name: string;
   /** Has the sizes to tune at. */
   summary: Summary;
-  options: Pick<InspectOptions, "workload" | "files"> & { trials: number; strategy: Strategy; seed: number };
+  /** The workload is empty where an imported log is of an unknown one. */
+  options: Pick<TuneOptions, "workload" | "files" | "strategy" | "seed" | "schedule"> & { trials: number };
 }
 
 /** What is stored of a run beside its log, which has the trials. */
@@ -16,6 +19,10 @@ export interface SavedRun extends Job {
   /** Also the name of its log. */
   id: string;
   startedAt: number;
+  /** Its trials, when it was last saved. */
+  spent: number;
+  /** The name of the file that its log came from. */
+  imported?: string;
   /** Known once the device has opened. An agent's address is never stored, since it holds a token. */
   hardware?: Hardware;
   /** The ids of the runs whose logs are its prior, until the engine finds that they say nothing of it. */
@@ -62,10 +69,35 @@ export function advance(run: Run, event: TuneEvent): Run {
   }
 }
 
-export function canResume({ live, result }: Run): boolean {
-  return !live && (!result || result.stop === "requested" || result.stop === "device-lost");
+export function canResume({ live, result, imported }: Run): boolean {
+  return !live && !imported && (!result || result.stop === "requested" || result.stop === "device-lost");
 }
 
 export function defaultSeconds(trials: Trial[]): number | undefined {
   return trials.find(({ phase }) => phase === "default")?.seconds;
+}
+
+/** Without a result it is the search's own figure, which luck flatters. */
+export const bestSeconds = ({ result, leader }: SavedRun) => result?.best.seconds ?? leader?.seconds;
+
+export const hasSource = ({ options, summary }: SavedRun) =>
+  options.workload !== "" && summary.kind !== "recording";
+
+export async function explainTrial(run: SavedRun, { parameters }: Trial) {
+  const {
+    options: { workload, files },
+    summary: { sizes },
+    hardware,
+  } = run;
+  return hardware && hasSource(run) ? explain({ workload, files, sizes }, hardware, parameters) : undefined;
+}
+
+export function sizesOf({ summary }: SavedRun): string {
+  return Object.entries(summary.sizes)
+    .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
+    .join(", ");
+}
+
+export function methodOf({ options: { strategy }, imported }: SavedRun): string {
+  return strategy ? strategyNames[strategy] : imported ? "Imported" : "By hand";
 }

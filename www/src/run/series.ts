@@ -1,12 +1,14 @@
 // The kinds of trial on the chart. Each has its own shape, so that colour is never the only cue.
 
 import type { Strategy, Trial } from "stormdrop";
+import { time } from "../format.js";
 
 export type Series = Trial["phase"] | "failed";
 
 /** A shape is a relative SVG path of radius about `r`. Colours are in the style sheet, by series. */
 export const series: Record<Series, { label: string; shape(r: number): string }> = {
   default: { label: "Default", shape: () => "m-3.5-3.5h7v7h-7z" },
+  manual: { label: "By hand", shape: () => "m-1.5-5h3v3.5h3.5v3h-3.5v3.5h-3v-3.5h-3.5v-3h3.5z" },
   storm: { label: "Storm", shape: (r) => `m${-r} 0a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0` },
   raindrop: { label: "Raindrop", shape: (r) => `m0 ${1.5 * r}l${-1.25 * r} ${-2.25 * r}h${2.5 * r}z` },
   baseline: {
@@ -18,11 +20,16 @@ export const series: Record<Series, { label: string; shape(r: number): string }>
 
 export const allSeries = Object.keys(series) as Series[];
 
-/** Those that a strategy can draw. */
-export function seriesFor(strategy: Strategy): Series[] {
-  const isBaseline = !["stormdrop", "dpansor", "ansor", "droplet"].includes(strategy);
-  return isBaseline ? ["default", "baseline", "failed"] : ["default", "storm", "raindrop", "failed"];
+/** Those that a strategy can draw, and any others that the trials have. */
+export function seriesFor(strategy: Strategy | undefined, trials: Trial[]): Series[] {
+  const shown = new Set<Series>(["default", "failed", ...trials.map(seriesOf)]);
+  if (strategy && ["stormdrop", "dpansor", "ansor", "droplet"].includes(strategy))
+    shown.add("storm").add("raindrop");
+  return allSeries.filter((name) => shown.has(name));
 }
+
+export const outcomeOf = ({ seconds = 0, failure }: Trial) =>
+  failure ? failureNames[failure.kind] : time(seconds);
 
 export const seriesOf = (trial: Trial): Series => (trial.failure ? "failed" : trial.phase);
 

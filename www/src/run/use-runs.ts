@@ -1,10 +1,10 @@
 // The saved runs, the one on show, and what the user can do with them.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../format.js";
+import { count } from "../format.js";
 import { drive } from "./drive.js";
 import type { Job, Run, SavedRun } from "./run.js";
-import { deleteRun, listRuns, withTrials } from "./store.js";
+import { deleteRun, listRuns, newId, withTrials } from "./store.js";
 
 /** The most earlier runs that a new one learns from. */
 const TEACHERS = 24;
@@ -21,17 +21,14 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
   const [warning, setWarning] = useState<string>();
   const stopper = useRef<AbortController>(null);
 
-  const warnOf = (problem: string) => (error: unknown) => setWarning(`${problem} (${messageOf(error)})`);
-
-  /** Shows the run with this id, or else the newest. */
-  async function open(id?: string) {
+  /** Lists the runs again, and shows the one with this id, or else the newest. A live one stays on show. */
+  async function show(id?: string) {
     const runs = await listRuns();
     const chosen = runs.find((run) => run.id === id) ?? runs[0];
     const run = chosen && (await withTrials(chosen));
     setSaved(runs);
     setShown((old) => (old?.live ? old : run));
   }
-  const show = (id?: string) => void open(id).catch(warnOf("earlier runs could not be read"));
 
   async function resume(run: Run) {
     if (stopper.current) return;
@@ -43,6 +40,7 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
       show: setShown,
       warn: setWarning,
     });
+    setSaved(await listRuns());
     stopper.current = null;
     setShown(ended);
     if (ended.error || ended.result?.stop === "device-lost") onDeviceTrouble();
@@ -51,10 +49,16 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
   function start(job: Job, learns = false) {
     const alike = saved.filter(({ summary }) => learns && summary.kind === job.summary.kind);
     const teachers = alike.slice(0, TEACHERS).map(({ id }) => id);
-    return resume({ ...job, id: crypto.randomUUID(), startedAt: Date.now(), teachers, trials: [] });
+    return resume({ ...job, id: newId(), startedAt: Date.now(), teachers, spent: 0, trials: [] });
   }
 
-  useEffect(() => show(), []);
+  async function remove(run: SavedRun) {
+    if (!confirm(`Delete this run of ${run.name} and its ${count(run.spent, "trial")}?`)) return;
+    await deleteRun(run);
+    await show(shown?.id);
+  }
+
+  useEffect(() => void show(), []);
 
   return {
     saved,
@@ -62,11 +66,11 @@ export function useRuns({ address, onDeviceTrouble }: Options) {
     warning,
     busy: shown?.live !== undefined,
     show,
-    warnOf,
+    warn: setWarning,
     resume,
     start,
     stop: () => stopper.current?.abort(),
-    remove: (run: SavedRun) => deleteRun(run).then(() => show(), warnOf("the run could not be deleted")),
+    remove,
   };
 }
 

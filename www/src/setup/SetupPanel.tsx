@@ -1,24 +1,22 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
-import { type Strategy, WorkloadError } from "stormdrop";
+import { type Schedule, WorkloadError } from "stormdrop";
 import { Editor } from "../code/Editor.js";
 import type { Device } from "../device/find-device.js";
-import { messageOf } from "../format.js";
 import type { Job } from "../run/run.js";
+import { FilePicker } from "../ui/FilePicker.js";
+import { Mistake } from "../ui/Mistake.js";
 import { Notice } from "../ui/Notice.js";
-import { NumberField } from "../ui/NumberField.js";
+import { Segmented } from "../ui/Segmented.js";
+import { useDropped } from "../ui/use-dropped.js";
 import { analyse } from "./analyse.js";
-import { strategyNames } from "./draft.js";
-import { FilePicker } from "./FilePicker.js";
-import { openFiles, type Recording } from "./open-files.js";
+import { ByHand } from "./ByHand.js";
 import { Parameters } from "./Parameters.js";
+import { Search } from "./Search.js";
 import { Sizes } from "./Sizes.js";
-import { SOFTWARE_TRIALS } from "./shrink.js";
-import { type Setup, useSetup } from "./use-setup.js";
-
-const USUAL_TRIALS = 300;
+import { methods, type Setup } from "./use-setup.js";
 
 interface Props {
+  setup: Setup;
   device: Device;
   busy: boolean;
   onTune(job: Job, learns?: boolean): void;
@@ -26,38 +24,33 @@ interface Props {
   children: ComponentChildren;
 }
 
-export function SetupPanel({ device, busy, onTune, children }: Props) {
-  const setup = useSetup(device);
-  const { draft, analysis, files, change } = setup;
-  const [recording, setRecording] = useState<Recording>();
-  const [unreadable, setUnreadable] = useState<string>();
-  const isSlow = setup.software && !recording;
-  const { text, strategy, seed, learns, trials = isSlow ? SOFTWARE_TRIALS : USUAL_TRIALS } = draft;
+export function SetupPanel({ setup, device, busy, onTune, children }: Props) {
+  const { draft, analysis, files, recording, trials } = setup;
+  const { text, strategy, seed, learns } = draft;
   const example = setup.examples.find((example) => example.text === text);
   const summary = recording?.summary ?? (setup.settled ? analysis.actual : undefined);
-  const canTune = !busy && summary && (summary.kind === "recording" || device.state === "ready");
+  const canTune =
+    !busy && summary !== undefined && (summary.kind === "recording" || device.state === "ready");
+  const canChoose = summary?.kind !== "recording" && device.state === "ready";
+  const isByHand = canChoose && setup.method === "By hand";
+  useDropped(setup.openFiles);
 
-  async function open(picked: File[]) {
-    const opened = await openFiles(picked);
-    setUnreadable(undefined);
-    setRecording(opened.recording);
-    setup.addFiles(opened.files);
-    if (opened.text !== undefined) setup.open(opened.text);
-  }
-
-  async function submit(event: Event) {
-    event.preventDefault();
-    if (recording)
-      return onTune({
-        name: recording.name,
-        summary: recording.summary,
-        options: { workload: recording.bytes, trials, strategy, seed },
-      });
+  async function start(schedule?: Schedule) {
+    const search = schedule ? { schedule, trials: 2 } : { trials, strategy, seed };
+    if (recording) {
+      const { name, summary, bytes } = recording;
+      return onTune({ name, summary, options: { workload: bytes, ...search } });
+    }
     // The analysis on show may be a keystroke behind.
     const { actual } = await analyse(draft, files);
     if (!actual) return;
-    const options = { workload: text, files, trials, strategy, seed };
-    onTune({ name: example?.name ?? actual.kind, summary: actual, options }, learns);
+    const options = { workload: text, files, ...search };
+    onTune({ name: example?.name ?? actual.kind, summary: actual, options }, learns && !schedule);
+  }
+
+  function submit(event: Event) {
+    event.preventDefault();
+    if (!isByHand) void start();
   }
 
   return (
@@ -67,7 +60,7 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
           <h2>{recording ? "Recording" : "Workload"}</h2>
           <div class="actions">
             {recording ? (
-              <button type="button" onClick={() => setRecording(undefined)}>
+              <button type="button" onClick={setup.closeRecording}>
                 Close
               </button>
             ) : (
@@ -75,17 +68,11 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
             )}
             <FilePicker
               title="A workload, a template with its files, or a recording"
-              onPick={(picked) =>
-                open(picked).catch((error) => setUnreadable(`${picked[0]?.name}: ${messageOf(error)}`))
-              }
+              onPick={setup.openFiles}
             />
           </div>
         </div>
-        {unreadable && (
-          <p class="mistake" role="alert">
-            {unreadable}
-          </p>
-        )}
+        <Mistake>{setup.unreadable}</Mistake>
         {recording ? (
           <p class="hint">
             <strong>{recording.name}</strong> is replayed with its own noise and failures, and needs no
@@ -99,37 +86,16 @@ export function SetupPanel({ device, busy, onTune, children }: Props) {
       {!recording && <Sizes setup={setup} />}
       {!recording && children}
       <section>
-        <h2>Search</h2>
-        <div class="search-options">
-          <label class="field">
-            <span>Strategy</span>
-            <select
-              value={strategy}
-              onChange={({ currentTarget }) => change({ strategy: currentTarget.value as Strategy })}
-            >
-              {Object.entries(strategyNames).map(([value, name]) => (
-                <option key={value} value={value}>
-                  {name}
-                </option>
-              ))}
-            </select>
-          </label>
-          <NumberField label="Trials" value={trials} min={1} onChange={(trials) => change({ trials })} />
-          <NumberField label="Seed" value={seed} min={0} onChange={(seed) => change({ seed })} />
+        <div class="heading">
+          <h2>Schedule</h2>
+          {canChoose && (
+            <Segmented label="Method" options={methods} value={setup.method} onChange={setup.setMethod} />
+          )}
         </div>
-        {!recording && (
-          <label class="choice">
-            <input
-              type="checkbox"
-              checked={learns}
-              onChange={({ currentTarget }) => change({ learns: currentTarget.checked })}
-            />
-            Learn from earlier runs
-          </label>
+        {!isByHand && <Search setup={setup} canTune={canTune} />}
+        {isByHand && summary && (
+          <ByHand setup={setup} summary={summary} hardware={device.hardware} busy={busy} onMeasure={start} />
         )}
-        <button type="submit" class="primary tune" disabled={!canTune}>
-          Tune
-        </button>
       </section>
     </form>
   );
@@ -143,11 +109,7 @@ function Text({ setup: { draft, analysis, saved, change } }: { setup: Setup }) {
         error={analysis.error instanceof WorkloadError ? analysis.error : undefined}
         onEdit={(text) => change({ text, ownText: text })}
       />
-      {analysis.error && (
-        <p class="mistake" role="alert">
-          {analysis.error.message}
-        </p>
-      )}
+      <Mistake>{analysis.error?.message}</Mistake>
       {!saved && (
         <Notice tone="caution" title="This text is not being saved.">
           The browser's storage is full or turned off.

@@ -1,6 +1,7 @@
 // The files that a user picks: a text for the editor with what it names, or a recording.
 
 import { inspect, type Summary } from "stormdrop";
+import { bytesOf, stemOf } from "../ui/files.js";
 import type { Files } from "./analyse.js";
 
 /** Too long for the editor, and nobody edits one. */
@@ -22,14 +23,13 @@ const WORKLOAD = /\.(drop|txt)$/i;
 
 /** Rejects with the cause where a recording cannot be read. */
 export async function openFiles(picked: File[]): Promise<Opened> {
-  const bytesOf = async (file: File) => new Uint8Array(await file.arrayBuffer());
   const first = (kind: RegExp) => picked.find(({ name }) => kind.test(name));
   const table = first(RECORDING);
   if (table) {
     const bytes = await bytesOf(table);
     const summary = await inspect({ workload: bytes });
     if (summary.kind !== "recording") throw new Error(`${table.name} is not a recording`);
-    return { recording: { name: table.name.replace(/(\.\w+)?(\.gz)?$/i, ""), bytes, summary }, files: {} };
+    return { recording: { name: stemOf(table), bytes, summary }, files: {} };
   }
   const source = first(TEMPLATE) ?? first(WORKLOAD);
   const named = picked

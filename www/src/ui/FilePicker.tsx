@@ -1,6 +1,12 @@
 import { useRef } from "preact/hooks";
 
-export function FilePicker({ title, onPick }: { title: string; onPick(files: File[]): void }) {
+interface Props {
+  label?: string;
+  title: string;
+  onPick(files: File[]): void;
+}
+
+export function FilePicker({ label = "Open…", title, onPick }: Props) {
   const input = useRef<HTMLInputElement>(null);
   function pick({ currentTarget }: { currentTarget: HTMLInputElement }) {
     onPick([...(currentTarget.files ?? [])]);
@@ -10,7 +16,7 @@ export function FilePicker({ title, onPick }: { title: string; onPick(files: Fil
   return (
     <>
       <button type="button" title={title} onClick={() => input.current?.click()}>
-        Open…
+        {label}
       </button>
       <input ref={input} type="file" multiple hidden onChange={pick} />
     </>

@@ -1,0 +1,40 @@
+// The JS API, and what else the project's own page needs of the engine. The package does not export this.
+
+import type { Hardware, Parameters } from "../generated/stormdrop.js";
+import { callWorker } from "./client.js";
+import type { Answer, Argument, Method } from "./protocol.js";
+import { type InspectOptions, sourceOf } from "./source.js";
+
+export type {
+  Axis,
+  Descent,
+  Entrant,
+  Explanation,
+  Lap,
+  LoggedRun,
+  Moment,
+  Place,
+  Prediction,
+  Row,
+  Table,
+  Value,
+} from "../generated/stormdrop.js";
+export * from "./index.js";
+export { appendAll } from "./indexed-db.js";
+export { textOf } from "./source.js";
+
+const caller =
+  <M extends Method>(method: M) =>
+  (argument: Argument<M>): Promise<Answer<M>> =>
+    callWorker(method, argument);
+
+export const table = caller("table");
+export const watch = caller("watch");
+export const descents = caller("descents");
+export const race = caller("race");
+export const readLog = caller("readLog");
+
+/** The kernel that a schedule gives on a device, or else the one that the default does. */
+export async function explain(what: InspectOptions, hardware: Hardware, schedule?: Parameters) {
+  return callWorker("explain", { source: await sourceOf(what), hardware, schedule });
+}

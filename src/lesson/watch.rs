@@ -1,0 +1,117 @@
+//! One search, as the moments at which it sees or decides something.
+
+use serde::Serialize;
+
+use super::noisy::{Noisy, Overheard};
+use super::{Course, Place};
+use crate::record::Record;
+use crate::search::{Candidate, Sight};
+use crate::space::{Parameters, Space};
+use crate::tuning::{self, Error, Event, Host, Options, Trial};
+
+#[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Moment {
+    /// One that failed has no samples.
+    Trial { at: Place, samples: Vec<f64> },
+    /// The storm's population, and those of it that are measured next.
+    Bred { picked: Vec<Prediction>, others: Vec<Prediction> },
+    /// The raindrop measures these next.
+    Neighbours { of: Place, next: Vec<Place> },
+    /// Each pair has a fresh sample of the incumbent, then one of the challenger.
+    Test { challenger: Place, pairs: Vec<(f64, f64)>, speedup: f64, p: f64, passed: bool },
+    /// The raindrop has tried every neighbour. A tuning would go further out, and the watching ends.
+    Trapped { at: Place },
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Prediction {
+    pub at: Place,
+    pub seconds: f64,
+}
+
+pub async fn watch(course: &Course, options: &Options) -> Result<Vec<Moment>, Error> {
+    let overheard = Overheard::default();
+    let measurer = Noisy::new(course, options.seed, overheard.clone());
+    let mut watcher =
+        Watcher { course, overheard, trials: vec![], leader: 0, fastest: f64::INFINITY, moments: vec![] };
+    tuning::tune(course.subject(), &mut [measurer], options, &[], &mut watcher).await?;
+    Ok(watcher.moments)
+}
+
+struct Watcher<'a> {
+    course: &'a Course,
+    overheard: Overheard,
+    trials: Vec<Parameters>,
+    leader: usize,
+    /// What the storm's predictions are relative to.
+    fastest: f64,
+    moments: Vec<Moment>,
+}
+
+impl Watcher<'_> {
+    fn place(&self, trial: usize) -> Place {
+        self.course.recording.point(&self.trials[trial]).expect("it was recorded").0
+    }
+
+    /// Those that have been overheard, oldest first.
+    fn samples(&self, trial: usize) -> Vec<f64> {
+        let overheard = self.overheard.borrow();
+        overheard.iter().filter(|(of, _)| **of == self.trials[trial]).map(|(_, seconds)| *seconds).collect()
+    }
+}
+
+impl Host for Watcher<'_> {
+    async fn append(&mut self, _: &Record) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn report(&mut self, event: Event) {
+        match event {
+            Event::Trial(Trial { parameters, seconds, .. }) => {
+                let trial = self.trials.len();
+                self.trials.push(parameters);
+                self.fastest = self.fastest.min(seconds.unwrap_or(f64::INFINITY));
+                self.moments.push(Moment::Trial { at: self.place(trial), samples: self.samples(trial) });
+                self.overheard.take();
+            }
+            Event::Test { challenger, incumbent, pairs, speedup, p, passed } => {
+                let [incumbent, challenger] = [incumbent, challenger].map(|number| number as usize - 1);
+                // The earlier samples chose the challenger, and are no part of its test.
+                let [before, after] = [incumbent, challenger].map(|trial| {
+                    let mut samples = self.samples(trial);
+                    samples.split_off(samples.len() - pairs as usize)
+                });
+                let (challenger, pairs) = (self.place(challenger), before.into_iter().zip(after).collect());
+                self.moments.push(Moment::Test { challenger, pairs, speedup, p, passed });
+            }
+            Event::Best { trial, .. } => self.leader = trial as usize - 1,
+            _ => {}
+        }
+    }
+
+    fn watch(&mut self, sight: Sight) {
+        let predict = |Candidate { point, cost, .. }: &Candidate| Prediction {
+            at: point.0.clone(),
+            seconds: self.fastest * libm::exp((*cost).into()),
+        };
+        let moment = match sight {
+            Sight::Population { picked, others } => Moment::Bred {
+                picked: picked.iter().map(predict).collect(),
+                others: others.iter().map(predict).collect(),
+            },
+            Sight::Neighbours { centre, next } if centre == self.leader => Moment::Neighbours {
+                of: self.place(centre),
+                next: next.iter().map(|step| step.0.clone()).collect(),
+            },
+            Sight::Neighbours { .. } | Sight::Surrounded => Moment::Trapped { at: self.place(self.leader) },
+        };
+        self.moments.push(moment);
+    }
+
+    fn should_stop(&self) -> bool {
+        matches!(self.moments.last(), Some(Moment::Trapped { .. }))
+    }
+}

@@ -1,0 +1,120 @@
+//! Schedules that a user made by hand.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, MapAccess, Visitor};
+use serde_json::Value as Json;
+
+use super::{Error, Event, Host, Problem};
+use crate::space::{Axis, Parameters, Point, Value};
+
+const MOST_SCHEDULES: usize = 100_000;
+/// Where a manifest, a result and a log's record keep their decisions.
+const HOLDERS: [&str; 3] = ["schedule", "best", "parameters"];
+
+/// Reads JSON: an object of decisions, anything of Stormdrop's that holds one, or a list of those.
+pub fn read_schedules(text: &str) -> Result<Vec<Parameters>, String> {
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    let objects = if text.starts_with('[') {
+        serde_json::from_str(text)
+    } else {
+        serde_json::from_str(text).map(|object: Object| vec![object])
+    };
+    let objects = objects.map_err(|error| format!(r#"{error}; write JSON such as {{"unroll.C.k": 4}}"#))?;
+    match objects.len() {
+        0 => Err("the list has no schedule".into()),
+        count @ ..=MOST_SCHEDULES => Ok(count),
+        count => Err(format!("there are {count} schedules, and the limit is {MOST_SCHEDULES}")),
+    }?;
+    objects.iter().map(|Object(object)| decisions(object)).collect()
+}
+
+fn decisions(object: &serde_json::Map<String, Json>) -> Result<Parameters, String> {
+    if let Some(inner) = HOLDERS.iter().find_map(|&key| object.get(key)?.as_object()) {
+        return decisions(inner);
+    }
+    let decision = |(name, json): (&String, &Json)| match (json.as_f64(), Value::deserialize(json)) {
+        (Some(number), _) => Ok((name.clone(), Value::of(number))),
+        (None, Ok(value)) => Ok((name.clone(), value)),
+        (None, Err(_)) => Err(format!("`{name}` must be a number, a word, true or false, and not {json}")),
+    };
+    object.iter().map(decision).collect()
+}
+
+/// Refuses a repeated name, of which a plain reader would keep the last.
+struct Object(serde_json::Map<String, Json>);
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
+        deserializer.deserialize_map(Object(Default::default()))
+    }
+}
+
+impl<'de> Visitor<'de> for Object {
+    type Value = Object;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object of decisions")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Object, A::Error> {
+        while let Some((name, value)) = entries.next_entry::<String, Json>()? {
+            if self.0.insert(name.clone(), value).is_some() {
+                return Err(de::Error::custom(format!("`{name}` is given twice")));
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// The points of those that fit the device. One that does not is passed over with a warning, unless none does.
+pub fn points(
+    problem: &dyn Problem,
+    schedules: &[Parameters],
+    host: &mut impl Host,
+) -> Result<Vec<Point>, Error> {
+    let (mut points, mut refusals, mut idle) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for (number, schedule) in (1..).zip(schedules) {
+        let name = if schedules.len() == 1 { "the schedule".into() } else { format!("schedule {number}") };
+        let point =
+            point(problem, schedule).map_err(|cause| Error::Options(format!("in {name}, {cause}")))?;
+        if let Some(cause) = problem.obstacle(&point) {
+            refusals.push(format!("{name} cannot run: {cause}"));
+            continue;
+        }
+        let effective = problem.parameters(&point);
+        idle.extend(schedule.keys().filter(|name| !effective.contains_key(*name)));
+        points.push(point);
+    }
+    if let ([], [first, ..]) = (&points[..], &refusals[..]) {
+        return Err(Error::Options(first.clone()));
+    }
+    let idle = idle.into_iter().map(|name| format!("`{name}` has no effect beside the other decisions"));
+    refusals.into_iter().chain(idle).for_each(|message| host.report(Event::Warning { message }));
+    Ok(points)
+}
+
+/// A decision that is left out keeps the default schedule's value.
+fn point(problem: &dyn Problem, schedule: &Parameters) -> Result<Point, String> {
+    if let Some(whole) = problem.point(schedule).filter(|point| problem.parameters(point) == *schedule) {
+        return Ok(whole);
+    }
+    let mut point = problem.default_point();
+    for (name, value) in schedule {
+        let axes = problem.axes();
+        let axis = axes.iter().position(|axis| axis.name == *name).ok_or_else(|| {
+            format!("there is no decision `{name}`; there are {}", list(axes.iter().map(|axis| &axis.name)))
+        })?;
+        let Axis { values, .. } = &axes[axis];
+        let at = values.iter().position(|known| known.to_string() == value.to_string());
+        let at = at.ok_or_else(|| format!("`{name}` cannot be {value}; it can be {}", list(values)))?;
+        point = point.with(axis, at);
+    }
+    Ok(problem.canonical(point))
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
+}

@@ -1,0 +1,67 @@
+import { useMemo, useState } from "preact/hooks";
+import type { Trial } from "stormdrop";
+import { ratio } from "../format.js";
+import { Marker } from "../run/Marker.js";
+import { defaultSeconds, type Run } from "../run/run.js";
+import { outcomeOf, series } from "../run/series.js";
+import { type Column, Table } from "../ui/Table.js";
+import { Diff } from "./Diff.js";
+import { varyingDecisions } from "./decisions.js";
+
+/** Every trial, and the difference between two of them. */
+export function Trials({ run }: { run: Run }) {
+  const { trials, leader } = run;
+  const [ticked, setTicked] = useState<number[]>();
+  const pair = ticked ?? [1, Math.max(2, leader?.trial ?? 2)];
+  const toggle = (number: number) =>
+    setTicked(pair.includes(number) ? pair.filter((other) => other !== number) : [...pair.slice(-1), number]);
+  const [before, after] = pair.map((number) => trials[number - 1]);
+  const decisions = useMemo(() => varyingDecisions(trials), [trials]);
+  const baseline = defaultSeconds(trials);
+  const speedup = ({ seconds }: Trial) => seconds && baseline && baseline / seconds;
+
+  const columns: Column<Trial>[] = [
+    {
+      name: "Diff",
+      isText: true,
+      show: ({ number }) => (
+        <input
+          type="checkbox"
+          aria-label={`Diff trial ${number}`}
+          checked={pair.includes(number)}
+          onChange={() => toggle(number)}
+        />
+      ),
+    },
+    { name: "Trial", key: ({ number }) => number },
+    {
+      name: "Chosen by",
+      isText: true,
+      key: ({ phase }) => phase,
+      show: ({ phase }) => (
+        <>
+          <Marker series={phase} /> {series[phase].label}
+        </>
+      ),
+    },
+    { name: "Time", key: ({ seconds }) => seconds, show: outcomeOf },
+    { name: "Speed-up", key: speedup, show: (trial) => (speedup(trial) ? ratio(speedup(trial) ?? 0) : "–") },
+    ...decisions.map((name) => ({ name, key: ({ parameters }: Trial) => parameters[name] })),
+  ];
+
+  return (
+    <>
+      <Table
+        label="Trials"
+        rows={trials}
+        columns={columns}
+        isMarked={({ number }) => number === leader?.trial}
+      />
+      {before && after ? (
+        <Diff run={run} before={before} after={after} />
+      ) : (
+        <p class="hint">Tick two trials to see how their kernels differ.</p>
+      )}
+    </>
+  );
+}

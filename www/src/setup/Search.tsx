@@ -1,0 +1,48 @@
+import type { Strategy } from "stormdrop";
+import { NumberField } from "../ui/NumberField.js";
+import { strategyNames } from "./draft.js";
+import { linkTo } from "./link.js";
+import { ShareLink } from "./ShareLink.js";
+import type { Setup } from "./use-setup.js";
+
+/** The settings of a search, and the button that submits the form around them. */
+export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
+  const { draft, trials, recording, examples, change } = setup;
+  return (
+    <>
+      <div class="search-options">
+        <label class="field">
+          <span>Strategy</span>
+          <select
+            value={draft.strategy}
+            onChange={({ currentTarget }) => change({ strategy: currentTarget.value as Strategy })}
+          >
+            {Object.entries(strategyNames).map(([value, name]) => (
+              <option key={value} value={value}>
+                {name}
+              </option>
+            ))}
+          </select>
+        </label>
+        <NumberField label="Trials" value={trials} min={1} onChange={(trials) => change({ trials })} />
+        <NumberField label="Seed" value={draft.seed} min={0} onChange={(seed) => change({ seed })} />
+      </div>
+      {!recording && (
+        <div class="heading">
+          <label class="choice">
+            <input
+              type="checkbox"
+              checked={draft.learns}
+              onChange={({ currentTarget }) => change({ learns: currentTarget.checked })}
+            />
+            Learn from earlier runs
+          </label>
+          <ShareLink link={linkTo(draft, trials, examples)} />
+        </div>
+      )}
+      <button type="submit" class="primary tune" disabled={!canTune}>
+        Tune
+      </button>
+    </>
+  );
+}
