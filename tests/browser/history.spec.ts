@@ -48,11 +48,8 @@ test("a log becomes a run for each device, which are compared and exported whole
   await expect(column(page, "Runs", 3)).toHaveText([`=${markup}, replayed`, "slow, replayed"]);
   for (const box of await page.getByRole("checkbox").all()) await box.check();
   await expect(page.getByRole("row", { name: "Over the fastest" })).toHaveText(/1.00×3.00×/);
-  await expect(
-    page
-      .getByRole("img", { name: "The progress of 2 runs" })
-      .locator("path[stroke-dasharray], g[stroke-dasharray] path"),
-  ).toHaveCount(2);
+  const progress = page.getByRole("img", { name: "The progress of 2 runs" });
+  await expect(progress.locator('[aria-label="line"] path')).toHaveCount(2);
   expect((await download(page, "Table as CSV")).bytes.toString()).toContain(
     `"'=<img src=""x"" id=""injected"">, replayed",Imported,16,0.001,no,`,
   );

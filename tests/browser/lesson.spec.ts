@@ -251,7 +251,7 @@ for (const name of ["swiftshader", "lavapipe"]) {
     const fits = await page.evaluate(
       async ({ url, source, hardware, schedules }) => {
         const wasm = await import(url);
-        await wasm.default();
+        await wasm.default({ module_or_path: "/pkg/stormdrop.wasm" });
         return schedules.map((schedule) => {
           const { obstacle, parameters } = wasm.explain({ source, hardware, schedule });
           const isWhole = Object.entries(parameters).every(([name, value]) => schedule[name] === value);
