@@ -42,6 +42,6 @@ async function buildApi() {
 
   runPackage("typescript", ["--project", "pkg"]);
   cpSync(join(generated, "stormdrop.d.ts"), join(dist, "types/pkg/generated/stormdrop.d.ts"));
-  const entry = '/// <reference lib="esnext.float16" />\nexport * from "./types/pkg/src/index.js";\n';
-  writeFileSync(join(dist, "index.d.ts"), entry);
+  const libraries = ["float16", "disposable"].map((name) => `/// <reference lib="esnext.${name}" />\n`);
+  writeFileSync(join(dist, "index.d.ts"), `${libraries.join("")}export * from "./types/pkg/src/index.js";\n`);
 }

@@ -40,7 +40,7 @@ pub const FEATURE_VERSION: u32 = 1;
 
 /// What a cost model learns from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify), tsify(rename = "KernelFeatures"))]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Features {
     pub version: u32,
     /// The workload's.

@@ -41,7 +41,7 @@ test("tunes to the end and downloads, from under a path prefix and no other host
   await expect(page.getByText(/N\s=\s24 · .+ · Storm, then raindrop · seed\s1/)).toBeVisible();
   await expect(figure(page, "Trials")).toContainText("9 of 9");
   await expect(figure(page, "Speed-up")).toContainText(
-    /[\d.]+×.*(over the default's [\d.]+\s.s.*95% interval|nothing beat the default)/,
+    /[\d.]+×.*(over the default's [\d.]+\s.s.*95% interval|nothing beat it)/,
   );
   await expect(figure(page, "Best time")).toContainText(/[\d.]+\s.s ± [\d.]+%/);
   await expect(page.getByText("provisional")).toBeHidden();

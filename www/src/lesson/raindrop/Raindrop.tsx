@@ -12,7 +12,7 @@ import { Step, type StepProps } from "../Step.js";
 import { Neighbours, Pairs } from "./charts.js";
 import { type Frame, framesOf } from "./frames.js";
 
-const SURVEYED = 40;
+const SURVEYED = 100;
 const NEAR = 1.1;
 const starts = ["Lucky", "Unlucky", "Yours"] as const;
 
