@@ -27,11 +27,11 @@ export function Diff({ run, before, after }: { run: Run; before: Trial; after: T
       <div class="heading">
         <h2>
           <del>
-            Trial {before.number}, {outcomeOf(before)}
+            Trial {before.number} ({outcomeOf(before)})
           </del>{" "}
           to{" "}
           <ins>
-            trial {after.number}, {outcomeOf(after)}
+            trial {after.number} ({outcomeOf(after)})
           </ins>
         </h2>
         {kernels.value?.[0]?.loops && (

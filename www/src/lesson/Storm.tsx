@@ -80,7 +80,7 @@ export function Storm({ recording }: StepProps) {
           <Player label="Round" player={player} />
         </>
       }
-      task="Step through the rounds. See the cloud turn towards the diagonal, and the picks gather in one sketch."
+      task="Step through the rounds. See the cloud turn towards the diagonal, and which sketch the picks leave behind."
       answer={answer}
     >
       {answer.value?.length === 0 && (
