@@ -4,6 +4,8 @@
 
 struct state {
   struct pool *pool;
+  /* Holds every buffer that is ours. */
+  char *arena;
   void *buffers[TENSORS];
 };
 
@@ -13,25 +15,31 @@ static void take_step(struct state *state, const struct step *step) {
   pool_share(state->pool, step->tasks, bound, step->count);
 }
 
-static int is_ours(const struct tensor *tensor) { return tensor->role == TEMPORARY || tensor->role == KEPT_WEIGHT; }
+/* The room that it takes in the arena. */
+static size_t own_bytes(const struct tensor *tensor) {
+  return tensor->role == TEMPORARY || tensor->role == KEPT_WEIGHT ? (tensor->bytes + LINE - 1) / LINE * LINE : 0;
+}
 
 void kernel_destroy(void *opaque) {
   struct state *state = opaque;
   if (!state) return;
   pool_stop(state->pool);
-  for (int at = 0; at < TENSORS; at++)
-    if (is_ours(&tensors[at])) free(state->buffers[at]);
+  free(state->arena);
   free(state);
 }
 
 static struct state *allocate_state(void) {
+  size_t bytes = 0;
+  for (int at = 0; at < TENSORS; at++) bytes += own_bytes(&tensors[at]);
   struct state *state = calloc(1, sizeof *state);
-  int whole = state && (state->pool = pool_start(KERNEL_THREADS, SCRATCH_BYTES));
-  for (int at = 0; whole && at < TENSORS; at++)
-    if (is_ours(&tensors[at])) whole = (state->buffers[at] = allocate_lines(tensors[at].bytes)) != NULL;
-  if (whole) return state;
-  kernel_destroy(state);
-  return NULL;
+  if (!state || !(state->arena = allocate_lines(bytes)) || !(state->pool = pool_start(KERNEL_THREADS, SCRATCH_BYTES))) {
+    kernel_destroy(state);
+    return NULL;
+  }
+  char *next = state->arena;
+  for (int at = 0; at < TENSORS; next += own_bytes(&tensors[at++]))
+    if (own_bytes(&tensors[at])) state->buffers[at] = next;
+  return state;
 }
 
 void *kernel_create(const void *const *weights) {

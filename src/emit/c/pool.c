@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #ifndef LINKAGE
@@ -16,6 +17,7 @@
 /* An idle thread polls this many times, about 0.2 ms, before it sleeps. */
 #define POLLS 8192
 #define CHUNKS_A_THREAD 16
+#define HUGE_PAGE ((size_t)2 << 20)
 
 typedef void tasks_function(void *const *buffers, float *scratch, long first, long last);
 
@@ -40,9 +42,15 @@ struct pool {
   pthread_cond_t woken;
 };
 
+/* Zeroed. What is large asks for huge pages, which spare a kernel most of its misses in the TLB. */
 static void *allocate_lines(size_t bytes) {
   void *memory;
-  return posix_memalign(&memory, LINE, bytes + 1) == 0 ? memset(memory, 0, bytes) : NULL;
+  size_t unit = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : LINE, whole = (bytes / unit + 1) * unit;
+  if (posix_memalign(&memory, unit, whole) != 0) return NULL;
+#ifdef MADV_HUGEPAGE
+  if (unit == HUGE_PAGE) madvise(memory, whole, MADV_HUGEPAGE);
+#endif
+  return memset(memory, 0, bytes);
 }
 
 static void relax(void) {
