@@ -96,15 +96,10 @@ function hasNvrtc() {
   return folders.some((folder) => readdirSync(folder).some((name) => name.startsWith("libnvrtc.so")));
 }
 
-/** The libraries hardly run under the emulator, so they are not optimised. */
 function buildForArm() {
   const env = {
     ...environmentFor(armTarget),
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER: "aarch64-linux-gnu-gcc",
   };
-  return runInBackground(
-    "cargo",
-    ["build", "--locked", "--bins", "--target", armTarget, '--config=profile.dev.package."*".opt-level=0'],
-    env,
-  );
+  return runInBackground("cargo", ["build", "--locked", "--bins", "--target", armTarget], env);
 }

@@ -1,12 +1,9 @@
 //! A network in training.
 
-use std::collections::BTreeMap;
-
-use candle_core::{DType, Device, Result, Tensor, Var};
-use candle_nn::{AdamW, Optimizer, ParamsAdamW, VarBuilder, VarMap};
 use rand::{RngExt, SeedableRng};
 
 use super::layers::Layers;
+use super::tape::{Function, Matrix};
 use super::{Neural, Parameters};
 use crate::learn::model::training::Learner;
 use crate::learn::model::{Body, Loss, Table, Training};
@@ -14,60 +11,79 @@ use crate::space::{Rng, shuffle};
 
 /// The paper's is 16, with which an epoch takes three times as long.
 const BATCH: usize = 64;
-const LEARNING_RATE: f64 = 1e-3;
+const LEARNING_RATE: f32 = 1e-3;
+/// What Adam keeps of its means of the slopes, and of their squares.
+const MEMORY: [f32; 2] = [0.9, 0.999];
 
 pub struct Student {
     network: Neural,
-    variables: BTreeMap<String, Var>,
-    adam: AdamW,
+    /// Adam's means for each value of the weights, and the share of each that is still the zero it began as.
+    means: Vec<[f32; 2]>,
+    unfilled: [f32; 2],
     rng: Rng,
 }
 
 impl Student {
-    pub fn new(training: &Training, table: &Table) -> Student {
-        Student::try_new(training, table).expect("the shapes are consistent")
-    }
-
-    fn try_new(&Training { kind, loss, seed, .. }: &Training, table: &Table) -> Result<Student> {
-        let (map, mut rng, width) = (VarMap::new(), Rng::seed_from_u64(seed), table.rows[0].len());
-        let layers = Layers::new(kind, width, &VarBuilder::from_varmap(&map, DType::F32, &Device::Cpu))?;
-        let variables = BTreeMap::from_iter(map.data().lock().expect("nothing shares it").clone());
-        // Candle's own first values cannot be seeded.
-        for variable in variables.values() {
-            let reach = variable.dims().get(1).map_or(0.01, |&inputs| (3.0 / inputs as f32).sqrt());
-            let values = (0..variable.elem_count()).map(|_| rng.random_range(-reach..reach)).collect();
-            variable.set(&Tensor::from_vec(values, variable.shape(), &Device::Cpu)?)?;
-        }
-        let settings = ParamsAdamW { lr: LEARNING_RATE, weight_decay: 0.0, ..ParamsAdamW::default() };
-        let adam = AdamW::new(variables.values().cloned().collect(), settings)?;
-        let scaling = (0..width).map(|at| scaling(table.rows.iter().map(|row| f64::from(row[at])))).collect();
-        Ok(Student { network: Neural { loss, scaling, layers }, variables, adam, rng })
-    }
-
-    fn step(&mut self, table: &Table, batch: &[usize]) -> Result<()> {
-        let outputs = self.network.outputs(batch.iter().map(|&row| &table.rows[row]))?;
-        let loss = match self.network.loss {
-            Loss::Rmse => {
-                let speeds = Tensor::from_iter(batch.iter().map(|&row| table.speeds[row]), &Device::Cpu)?;
-                ((outputs - speeds)?.sqr()?.mean_all()? + 1e-8)?.sqrt()?
-            }
-            Loss::Ranking => {
-                let beats = |a: usize, b: usize| {
-                    table.series[a] == table.series[b] && table.speeds[a] > table.speeds[b]
-                };
-                let wins = Vec::from_iter(
-                    batch.iter().flat_map(|&a| batch.iter().map(move |&b| f32::from(beats(a, b)))),
-                );
-                let pairs = f64::from(wins.iter().sum::<f32>().max(1.0));
-                let wins = Tensor::from_vec(wins, (batch.len(), batch.len()), &Device::Cpu)?;
-                let deficits = outputs.unsqueeze(0)?.broadcast_sub(&outputs.unsqueeze(1)?)?;
-                // Softplus, in the form that cannot overflow.
-                let costs = (deficits.relu()? + (deficits.abs()?.neg()?.exp()? + 1.0)?.log()?)?;
-                ((costs * wins)?.sum_all()? / pairs)?
-            }
+    pub fn new(&Training { kind, loss, seed, .. }: &Training, table: &Table) -> Student {
+        let (mut rng, width) = (Rng::seed_from_u64(seed), table.rows[0].len());
+        let mut shapes = Layers::new(kind, width).shapes;
+        shapes.sort();
+        let draw = |(name, shape): (String, Vec<usize>)| {
+            let reach = shape.get(1).map_or(0.01, |&inputs| (3.0 / inputs as f32).sqrt());
+            let values =
+                (0..shape.iter().product::<usize>()).map(|_| rng.random_range(-reach..reach)).collect();
+            (name, (shape, values))
         };
-        self.adam.backward_step(&loss)
+        let scaling = (0..width).map(|at| scaling(table.rows.iter().map(|row| f64::from(row[at])))).collect();
+        let parameters = Parameters { loss, scaling, weights: shapes.into_iter().map(draw).collect() };
+        let network = Neural::load(kind, width, &parameters).expect("the shapes are its own");
+        let means = vec![[0.0; 2]; network.weights.iter().map(|weight| weight.values.len()).sum()];
+        Student { network, means, unfilled: [1.0; 2], rng }
     }
+
+    fn gradients(&self, table: &Table, batch: &[usize]) -> Vec<Matrix> {
+        let (tape, outputs) = self.network.run(batch.iter().map(|&row| &table.rows[row]));
+        let slopes = match self.network.loss {
+            Loss::Rmse => error_slopes,
+            Loss::Ranking => ranking_slopes,
+        };
+        tape.gradients(slopes(&tape.value(outputs).values, table, batch))
+    }
+
+    fn step(&mut self, table: &Table, batch: &[usize]) {
+        let slopes = self.gradients(table, batch).into_iter().flat_map(|gradient| gradient.values);
+        self.unfilled = [0, 1].map(|at| self.unfilled[at] * MEMORY[at]);
+        let values = self.network.weights.iter_mut().flat_map(|weight| &mut weight.values);
+        for ((value, means), slope) in values.zip(&mut self.means).zip(slopes) {
+            let [mean, square] = [(0, slope), (1, slope * slope)].map(|(at, latest)| {
+                means[at] = MEMORY[at] * means[at] + (1.0 - MEMORY[at]) * latest;
+                means[at] / (1.0 - self.unfilled[at])
+            });
+            *value -= LEARNING_RATE * mean / (square.sqrt() + 1e-8);
+        }
+    }
+}
+
+/// Of the root of the mean squared error, along each output.
+fn error_slopes(outputs: &[f32], table: &Table, batch: &[usize]) -> Vec<f32> {
+    let (errors, count) =
+        (outputs.iter().zip(batch).map(|(output, &row)| output - table.speeds[row]), batch.len() as f32);
+    let root = (errors.clone().map(|error| error * error).sum::<f32>() / count + 1e-8).sqrt();
+    errors.map(|error| error / (count * root)).collect()
+}
+
+/// Of the mean, over the pairs of one series, of the softplus of the faster one's deficit.
+fn ranking_slopes(outputs: &[f32], table: &Table, batch: &[usize]) -> Vec<f32> {
+    let beats = |a: usize, b: usize| table.series[a] == table.series[b] && table.speeds[a] > table.speeds[b];
+    let pairs = (0..batch.len()).flat_map(|a| (0..batch.len()).map(move |b| (a, b)));
+    let (pairs, mut slopes) =
+        (Vec::from_iter(pairs.filter(|&(a, b)| beats(batch[a], batch[b]))), vec![0.0; batch.len()]);
+    for &(faster, slower) in &pairs {
+        let pull = Function::Sigmoid.of(outputs[slower] - outputs[faster]) / pairs.len() as f32;
+        slopes[faster] -= pull;
+        slopes[slower] += pull;
+    }
+    slopes
 }
 
 impl Learner for Student {
@@ -80,20 +96,14 @@ impl Learner for Student {
         }
         let mut batches = Vec::from_iter(rows.chunks(BATCH));
         shuffle(&mut self.rng, &mut batches);
-        batches
-            .into_iter()
-            .try_for_each(|batch| self.step(training, batch))
-            .expect("the shapes are consistent");
+        batches.into_iter().for_each(|batch| self.step(training, batch));
         self.network.predict(&validating.rows)
     }
 
     fn body(&self) -> Body {
-        let weight = |(name, variable): (&String, &Var)| {
-            let values = variable.flatten_all().and_then(|flat| flat.to_vec1()).expect("it holds f32");
-            (name.clone(), (variable.dims().to_vec(), values))
-        };
-        let Neural { loss, scaling, .. } = &self.network;
-        let weights = self.variables.iter().map(weight).collect();
+        let Neural { loss, scaling, layers, weights } = &self.network;
+        let named = layers.shapes.iter().cloned().zip(weights);
+        let weights = named.map(|((name, shape), weight)| (name, (shape, weight.values.clone()))).collect();
         Body::Network(Parameters { loss: *loss, scaling: scaling.clone(), weights })
     }
 }
