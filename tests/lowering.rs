@@ -44,6 +44,11 @@ fn awkward_workloads() {
 }
 
 #[test]
+fn convolutions() {
+    properties::convolutions(&assert_right, 4);
+}
+
+#[test]
 fn every_function() {
     properties::every_function(&assert_right);
 }

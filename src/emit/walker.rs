@@ -23,6 +23,9 @@ pub trait Dialect {
     fn store(&mut self, array: TensorId, index: &str, value: &str, ty: Type) -> String;
     fn loop_header(&self, counter: &str, trips: &str) -> String;
     fn barrier(&self) -> &'static str;
+    fn prefetch(&self, _: TensorId, _index: &str) -> String {
+        unreachable!("only a CPU is asked to")
+    }
 }
 
 /// `name` gives the start of the names of what comes from an array.
@@ -53,6 +56,7 @@ fn count_uses(kernel: &Kernel, block: &[Instruction], depth: usize, uses: &mut [
                 count_uses(kernel, body, depth + 1, uses);
                 (vec![*trips], depth + 1)
             }
+            Instruction::Prefetch { index, .. } => (vec![*index], depth),
             Instruction::Barrier => continue,
         };
         for id in used {
@@ -113,6 +117,10 @@ impl<D: Dialect> Walker<'_, D> {
                     self.texts[counter.0] = Some(Text { code: name, compound: false });
                     self.block(body, depth + 1);
                     "}".to_string()
+                }
+                Instruction::Prefetch { array, index } => {
+                    let index = self.text(*index).code;
+                    self.dialect.prefetch(*array, &index)
                 }
                 Instruction::Barrier => self.dialect.barrier().to_string(),
             };

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Result;
 use super::model::{Constant, elements};
-use super::rewrite::Rewrite;
+use crate::workload::Rewrite;
 use crate::workload::{
     self, Array, DType, Definition, Expr, Index, Interpreter, Read, TensorId, Var, Workload,
 };

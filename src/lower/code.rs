@@ -60,6 +60,10 @@ pub enum Instruction {
         trips: ValueId,
         body: Vec<Instruction>,
     },
+    Prefetch {
+        array: TensorId,
+        index: ValueId,
+    },
     Barrier,
 }
 
@@ -129,6 +133,14 @@ pub enum Op {
         first: i64,
         step: i64,
     },
+    /// One step of a transposition: of two vectors' lanes, those whose number has this bit as `is_set` says. The first
+    /// vector's go where the bit is clear, and the second's where it is set.
+    Trade {
+        bit: i64,
+        is_set: bool,
+    },
+    /// A shorter vector, from this lane on.
+    Run(i64),
     /// Combines the lanes of a vector.
     Across(ReduceOp),
     /// Converts to the value's type. If `clamped`, any index is safe, and one out of range gives

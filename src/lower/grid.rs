@@ -33,7 +33,7 @@ impl Grid {
             let run = match (tiling.strided && tile.invocations > 1, tile.vector) {
                 (false, _) => tile.registers,
                 (true, true) => VECTOR,
-                (true, false) => 1,
+                (true, false) => tile.period,
             };
             let position = Level::Workgroup.push(&mut workgroups, groups) * (serial * size)
                 + Level::Serial.push(&mut loops, serial) * size
@@ -48,11 +48,12 @@ impl Grid {
     }
 
     /// The last tile moves back to end with its axis, and computes some elements a second time. So
-    /// every vector is whole, and nothing is guarded. The loops open inside `depth` others.
+    /// every vector is whole, and only a last, partial period is guarded. The loops open inside `depth` others.
     pub fn on_cpu(tiles: &[Tile], lanes: i64, depth: usize) -> Grid {
         let mut grid = Grid::default();
         for tile in tiles {
-            let (extent, size, (groups, serial)) = (tile.axis.extent(), tile.registers, share_out(tile));
+            let extent = ceil_div(tile.axis.extent(), tile.period) * tile.period;
+            let (size, (groups, serial)) = (tile.registers, share_out(tile));
             let group = Level::Workgroup.push(&mut grid.workgroups, groups);
             let step = Level::Serial.var(depth + grid.loops.len(), serial);
             grid.loops.extend((serial > 1).then_some(step));
@@ -64,7 +65,9 @@ impl Grid {
             };
             let element =
                 if tile.vector { grid.block.push_vector(size, lanes) } else { grid.block.push(size) };
-            grid.bindings.extend(tile.axis.unravel(origin + element));
+            let position = origin + element;
+            grid.guards.extend(below(&position, tile.axis.extent()).filter(|_| tile.period > 1));
+            grid.bindings.extend(tile.axis.unravel(position));
         }
         grid
     }

@@ -4,18 +4,24 @@
 use super::bind::bound;
 use super::grid::Grid;
 use super::nest::{Array, Level, Memory, Nest, Nests, Statement, depth};
+use super::prefetch::prefetch_weights;
 use super::stage::storage_type;
 use super::view::{Digit, Span, View};
 use super::{Unfit, panels};
 use crate::hardware::Hardware;
-use crate::schedule::{Layout, Leaf, Schedule, Tiling, ceil_div};
-use crate::workload::{Atom, Expr, Index, Read, Role, TensorId, Var};
+use crate::schedule::{Graph, Layout, Leaf, Schedule, Stage, Tiling, ceil_div};
+use crate::workload::{Atom, Index, Read, Role, TensorId, Var};
 
 /// A copy may be this many times the size of its tensor, or any size up to [`SMALL`] elements.
 const MAX_GROWTH: i64 = 4;
 const SMALL: i64 = 1 << 16;
 
-pub fn lay_out(nests: &mut Nests, schedule: &Schedule, hardware: &Hardware) -> Result<(), Unfit> {
+pub fn lay_out(
+    nests: &mut Nests,
+    graph: &Graph,
+    schedule: &Schedule,
+    hardware: &Hardware,
+) -> Result<(), Unfit> {
     let mut copies = Vec::new();
     for (id, layout) in schedule.iter().enumerate().map(|(id, stage)| (TensorId(id), stage.layout)) {
         if layout == Layout::RowMajor {
@@ -23,7 +29,7 @@ pub fn lay_out(nests: &mut Nests, schedule: &Schedule, hardware: &Hardware) -> R
         }
         let is_weight = nests.arrays[id.0].memory == Memory::Buffer(Role::Weight);
         if layout == Layout::Panels && hardware.cpu().is_some() {
-            let packing = panels::pack(nests, id, hardware)?;
+            let packing = panels::pack(nests, id, graph.stage(id), hardware)?;
             if is_weight { &mut nests.prepare } else { &mut copies }.extend(packing);
             continue;
         }
@@ -59,7 +65,7 @@ pub fn lay_out(nests: &mut Nests, schedule: &Schedule, hardware: &Hardware) -> R
             width: given.width,
         };
         let nest = copy_nest(
-            id,
+            (id, graph.stage(id)),
             &copy.view,
             Read { tensor: source, indices: Vec::new(), fallback: padding },
             hardware,
@@ -70,6 +76,7 @@ pub fn lay_out(nests: &mut Nests, schedule: &Schedule, hardware: &Hardware) -> R
         nests.interface.iter_mut().filter(|buffer| **buffer == id).for_each(|buffer| *buffer = source);
     }
     nests.run.splice(..0, copies);
+    hardware.cpu().inspect(|cpu| prefetch_weights(nests, cpu));
     Ok(())
 }
 
@@ -132,12 +139,17 @@ fn unrolled_run(index: &Index) -> i64 {
 }
 
 /// Walks the copy in the order of its memory.
-fn copy_nest(target: TensorId, view: &View, mut source: Read, hardware: &Hardware) -> Nest {
+fn copy_nest(
+    (target, stage): (TensorId, &Stage),
+    view: &View,
+    mut source: Read,
+    hardware: &Hardware,
+) -> Nest {
     let axes: Vec<_> = view.shape().into_iter().zip(0..).map(|(extent, id)| Var { id, extent }).collect();
     let grid = Grid::new(&Tiling::plain(&axes, true, hardware), hardware);
     source.indices = view.spans.iter().map(|span| span.start.into()).collect();
     for (digit, value) in view.digits.iter().zip(bound(&axes, &grid.bindings)) {
         source.indices[digit.dimension].add_scaled(&value, digit.step);
     }
-    grid.copy(target, source.indices.clone(), Expr::Read(source))
+    grid.copy(target, source.indices.clone(), stage.copied(source))
 }

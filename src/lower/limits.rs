@@ -24,6 +24,11 @@ const MAX_SCRATCH_BYTES: i64 = 8 << 20;
 /// gcc compiles this much in about half a second.
 const MAX_CPU_CODE: f64 = 2_500.0;
 
+/// Of one read's values. If more left a loop, they would only be copied to the stack and loaded from there.
+pub fn most_hoisted(cpu: &Cpu) -> i64 {
+    cpu.vector_registers() * 3 / 4
+}
+
 pub fn check_resources(nests: &Nests, hardware: &Hardware) -> Result<(), Unfit> {
     for id in &nests.interface {
         check_buffer(&nests.arrays[id.0], hardware)?;

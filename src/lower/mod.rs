@@ -2,6 +2,7 @@
 
 mod bind;
 mod code;
+mod descent;
 mod features;
 mod grid;
 mod guess;
@@ -9,6 +10,7 @@ mod layout;
 mod limits;
 mod nest;
 mod panels;
+mod prefetch;
 mod print;
 mod reduce;
 mod region;
@@ -48,10 +50,10 @@ fn plan(
     let (graph, schedule) = split::split_reductions(graph, schedule, hardware);
     let mut nests = tile::tile(&graph, &schedule, hardware)?;
     dump("tile", &nests);
-    layout::lay_out(&mut nests, &schedule, hardware)?;
+    layout::lay_out(&mut nests, &graph, &schedule, hardware)?;
     dump("lay out", &nests);
     limits::check_resources(&nests, hardware)?;
-    let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests.arrays, hardware)).collect();
+    let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests, hardware)).collect();
     limits::check_code_size(&tallies, hardware)?;
     Ok((nests, tallies))
 }
@@ -70,6 +72,6 @@ fn plan_within(
         let array = &mut nests.arrays[id.0];
         (array.view.window, array.memory) = (*window, Memory::Buffer(Role::Temporary));
     }
-    layout::lay_out(&mut nests, &schedule, hardware)?;
+    layout::lay_out(&mut nests, &graph, &schedule, hardware)?;
     Ok(nests)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::view::View;
 use crate::hardware::VECTOR;
 use crate::schedule::ceil_div;
-use crate::workload::{Atom, DType, Expr, Index, ReduceOp, Role, TensorId, Var};
+use crate::workload::{Atom, DType, Expr, Index, ReduceOp, Role, TensorId, Var, gcd};
 
 /// The fewest invocations that a subgroup has.
 pub const QUAD: i64 = 4;
@@ -78,6 +78,11 @@ pub enum Statement {
         from: TensorId,
         to: TensorId,
         op: ReduceOp,
+    },
+    /// Asks a CPU for an element that it will soon read. It may be past the end.
+    Prefetch {
+        array: TensorId,
+        address: Index,
     },
     Barrier,
 }
@@ -167,6 +172,20 @@ pub fn lane_stride(address: &Index) -> Option<(i64, Index)> {
     (!first.uses(is_lane)).then(|| (along.terms().first().map_or(0, |(_, stride)| *stride), first))
 }
 
+/// Where a CPU's lanes are far apart in memory, another unrolled variable that runs along it. A block can then be moved by
+/// runs, and transposed in registers.
+pub fn along_memory(address: &Index, vector: Var) -> Option<Var> {
+    let step = |var: Var| {
+        let (own, others) = address.partition(|atom, _| *atom == Atom::Var(var));
+        (!others.uses(|used| used == var)).then(|| own.common_factor() * own.range().max.signum())
+    };
+    let mut found = None;
+    address.for_each_var(&mut |var| {
+        found = found.or((Level::of(var) == Level::Unrolled && step(var) == Some(1)).then_some(var));
+    });
+    found.filter(|_| step(vector).is_some_and(|step| step > 2))
+}
+
 pub fn is_lane(var: Var) -> bool {
     Level::of(var) == Level::Lane
 }
@@ -239,6 +258,16 @@ impl Array {
 }
 
 impl Assign {
+    /// On a CPU, a variable [`along_memory`], and how many of its steps one store writes.
+    pub fn store_run(&self, target: &Array) -> Option<(Var, i64)> {
+        let var = along_memory(&target.view.address(&self.indices), self.block.vector?)?;
+        let (run, is_guarded) = (
+            gcd(var.extent, self.block.lanes),
+            self.guards.iter().any(|guard| guard.uses(|used| used == var)),
+        );
+        (run > 1 && !is_guarded && target.dtype == DType::F32).then_some((var, run))
+    }
+
     /// The elements that one store writes on a GPU: a vector, where its lanes are adjacent, aligned and
     /// guarded alike.
     pub fn store_width(&self, target: &Array) -> i64 {

@@ -9,11 +9,11 @@ use super::region::Region;
 use super::stage::storage_type;
 use super::view::View;
 use crate::hardware::Hardware;
-use crate::schedule::{Layout, Tiling};
-use crate::workload::{Expr, Index, Read, Role, TensorId};
+use crate::schedule::{Layout, Stage, Tiling};
+use crate::workload::{Index, Read, Role, TensorId};
 
 /// Points each read of a tensor at a copy made for it, and gives the nests that fill the copies.
-pub fn pack(nests: &mut Nests, id: TensorId, hardware: &Hardware) -> Result<Vec<Nest>, Unfit> {
+pub fn pack(nests: &mut Nests, id: TensorId, stage: &Stage, hardware: &Hardware) -> Result<Vec<Nest>, Unfit> {
     let mut copies: Vec<(Read, Nest)> = Vec::new();
     for assign in nests.run.iter_mut().flat_map(|nest| Statement::assigns_mut(&mut nest.body)) {
         let mut reads = Vec::new();
@@ -42,7 +42,7 @@ pub fn pack(nests: &mut Nests, id: TensorId, hardware: &Hardware) -> Result<Vec<
                 let grid = Grid::new(&Tiling::plain(&block.vars, true, hardware), hardware);
                 let indices =
                     source.indices.iter().map(|index| index.substitute(&|var| lookup(&grid.bindings, var)));
-                let value = Expr::Read(Read { indices: indices.collect(), ..source.clone() });
+                let value = stage.copied(Read { indices: indices.collect(), ..source.clone() });
                 let place = bound(&block.vars, &grid.bindings);
                 copies.push((source, grid.copy(tensor, place, value)));
             }

@@ -46,6 +46,15 @@ impl Nests {
             Statement::Fold { from, to, .. } => {
                 line(out, depth, format_args!("{} = fold {}", self.array(*to), self.array(*from)))
             }
+            Statement::Prefetch { array, address } => line(
+                out,
+                depth,
+                format_args!(
+                    "prefetch {} at {}",
+                    self.array(*array),
+                    self.value(&Expr::Int(address.clone()))
+                ),
+            ),
             Statement::Barrier => line(out, depth, "barrier"),
         })
     }

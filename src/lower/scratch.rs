@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use super::Unfit;
 use super::bind::bound;
 use super::grid::Grid;
-use super::nest::{Block, Level, Memory};
+use super::nest::{Block, Level, Memory, along_memory};
 use super::region::Region;
 use super::tile::Builder;
 use super::view::View;
@@ -57,9 +57,15 @@ impl Builder<'_> {
         Ok(target)
     }
 
-    /// A stage is computed in its own register tiles, and what is in memory is copied by the row.
+    /// A stage is computed in its own register tiles, and what is in memory is copied by the row, or by the square if
+    /// it is transposed on the way.
     fn fill_tile(&self, elements: &Read, sides: &Block, side: Var) -> Tile {
         let (lanes, axes) = (self.hardware.lanes(), &self.graph.stage(elements.tensor).axes);
+        let (address, row) =
+            (self.arrays[elements.tensor.0].view.address(&elements.indices), sides.vars.last());
+        let along = row.and_then(|&row| {
+            along_memory(&address, row).filter(|along| along.extent.min(row.extent) >= lanes)
+        });
         let (registers, vector) = match &self.schedule[elements.tensor.0].fill {
             Some(tiling) => {
                 let dimension = elements.indices.iter().position(|index| index.uses(|var| var == side));
@@ -67,8 +73,11 @@ impl Builder<'_> {
                     tiling.tiles.iter().find(|tile| dimension.is_some_and(|at| tile.axis.0 == [axes[at]]));
                 tile.map_or((1, false), |tile| (tile.registers, tile.vector))
             }
-            None if sides.vars.last() != Some(&side) => (1, false),
-            None if side.extent % lanes == 0 && side.extent <= MAX_UNROLLED_VECTORS * lanes => {
+            None if sides.vars.last() != Some(&side) => (if along == Some(side) { lanes } else { 1 }, false),
+            None if along.is_none()
+                && side.extent % lanes == 0
+                && side.extent <= MAX_UNROLLED_VECTORS * lanes =>
+            {
                 (side.extent, true)
             }
             None => (lanes, true),

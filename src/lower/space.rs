@@ -1,26 +1,34 @@
 //! The schedules of one workload on one device, as a space to search.
 
-use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 
-use super::{Lowered, Unfit, features, plan, plan_within, unroll};
+use super::descent::Guessed;
+use super::nest::Nests;
+use super::tally::Tally;
+use super::{Lowered, Unfit, descent, plan, plan_within, unroll};
 use crate::hardware::Hardware;
-use crate::schedule::{Decisions, Graph};
+use crate::schedule::Forms;
 use crate::space::{Axis, Description, Parameters, Point, Rng, Space};
 use crate::workload::{Window, Workload};
 
-/// Stages lowered in all while the default is refined, which bounds the wait for a large workload.
+/// Stages lowered in all while a form's starts are refined, which bounds the wait for a large workload.
 const REFINING_EFFORT: usize = 12_000;
-/// The starts that are refined.
-const REFINED_STARTS: usize = 4;
 /// The most starts that are landmarks, and how many times slower than the default one may be guessed.
 const LANDMARKS: usize = 5;
 const WORST_LANDMARK: f32 = 4.0;
+/// The same for the refined starts of each rewritten form.
+const REWRITES: usize = 2;
+const WORST_REWRITE: f32 = 1.25;
 
 pub struct KernelSpace {
-    graph: Graph,
-    decisions: Decisions,
+    forms: Forms,
     hardware: Hardware,
+    /// Of the written form: another rounds differently, so it is only ever chosen by a tuning that has checked it.
     default: Point,
+    /// Where the other starts led, after their guesses.
+    runners_up: Vec<Guessed>,
+    effort: usize,
+    rewrites: OnceCell<Vec<Point>>,
     pub operations: f64,
 }
 
@@ -34,35 +42,60 @@ impl KernelSpace {
         KernelSpace::with_effort(workload, hardware, 0.0)
     }
 
-    /// Spends this share of the usual effort on the default.
+    /// Spends this share of the usual effort on refining starts.
     pub fn with_effort(workload: &Workload, hardware: &Hardware, share: f64) -> Result<KernelSpace, Unfit> {
-        let graph = Graph::new(workload);
-        let decisions = Decisions::new(&graph, &workload.variable_names, hardware);
-        let mut space = KernelSpace {
-            graph,
-            decisions,
+        let (forms, effort) = (Forms::new(workload, hardware), (share * REFINING_EFFORT as f64) as usize);
+        let mut runners_up = descent::refined_starts(&forms.all[0], hardware, effort)?;
+        let (default, operations) =
+            (forms.join(&forms.all[0], runners_up.remove(0).1), workload.operations());
+        Ok(KernelSpace {
+            forms,
             hardware: hardware.clone(),
-            default: Point(Vec::new()),
-            operations: workload.operations(),
-        };
-        space.default = space.choose_default((share * REFINING_EFFORT as f64) as usize)?;
-        Ok(space)
+            default,
+            runners_up,
+            effort,
+            rewrites: OnceCell::new(),
+            operations,
+        })
     }
 
     pub fn lower(&self, point: &Point) -> Result<Lowered, Unfit> {
-        let (nests, _) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
-        Ok(unroll::unroll(nests, &self.hardware))
+        Ok(unroll::unroll(self.plan(point, &mut |_, _| {})?.0, &self.hardware))
     }
 
     /// For a valid point whose inputs, weights and outputs, in order, may lie within larger buffers.
     pub fn lower_within(&self, point: &Point, windows: &[Option<Window>]) -> Result<Lowered, Unfit> {
-        let nests = plan_within(&self.graph, self.decisions.schedule(point), &self.hardware, windows)?;
+        let (form, own) = self.forms.split(point);
+        let nests = plan_within(&form.graph, form.decisions.schedule(&own), &self.hardware, windows)?;
         Ok(unroll::unroll(nests, &self.hardware))
     }
 
     /// The default, with whichever of another space's decisions it has, each as near as can be.
     pub fn nearest(&self, parameters: &Parameters) -> Point {
-        self.decisions.nearest(self.default.clone(), parameters)
+        let form = self.forms.named_by(parameters).unwrap_or(&self.forms.all[0]);
+        let of_form =
+            |point: &Point| Some(self.forms.split(point)).filter(|(own, _)| std::ptr::eq(*own, form));
+        let known = of_form(&self.default).or_else(|| self.rewrites().iter().find_map(of_form));
+        let start = known.map_or(Point(vec![0; form.decisions.axes().len()]), |(_, own)| own);
+        self.forms.join(form, form.decisions.nearest(start, parameters))
+    }
+
+    /// Those of the workload as it is written.
+    pub fn written_axes(&self) -> &[Axis] {
+        self.forms.all[0].decisions.axes()
+    }
+
+    /// The most promising points of the rewritten forms, which no small move from the default reaches.
+    pub fn rewrites(&self) -> &[Point] {
+        self.rewrites.get_or_init(|| {
+            // They have about twice the stages.
+            let best_of = |form| {
+                let refined =
+                    descent::refined_starts(form, &self.hardware, 2 * self.effort).unwrap_or_default();
+                self.near_default(refined, WORST_REWRITE).take(REWRITES).map(|own| self.forms.join(form, own))
+            };
+            self.forms.all[1..].iter().flat_map(best_of).collect()
+        })
     }
 
     /// The loop IR after each pass before unrolling, whose result reads best as source, and what
@@ -70,75 +103,30 @@ impl KernelSpace {
     pub fn explain(&self, point: &Point) -> Result<String, Unfit> {
         let mut text = String::new();
         let (_, tallies) =
-            plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |pass, nests| {
-                text += &format!("# after {pass}\n{nests}");
-            })?;
+            self.plan(point, &mut |pass, nests| text += &format!("# after {pass}\n{nests}"))?;
         Ok(tallies.iter().fold(text, |text, tally| format!("{text}# {tally:?}\n")))
     }
 
     /// The loop IR before unrolling.
     pub fn loops(&self, point: &Point) -> Result<String, Unfit> {
-        Ok(plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?.0.to_string())
+        Ok(self.plan(point, &mut |_, _| {})?.0.to_string())
     }
 
-    fn try_describe(&self, point: &Point) -> Result<Description, Unfit> {
-        let (_, tallies) = plan(&self.graph, self.decisions.schedule(point), &self.hardware, &mut |_, _| {})?;
-        Ok(features::describe(&tallies, &self.hardware))
+    fn plan(&self, point: &Point, dump: &mut impl FnMut(&str, &Nests)) -> Result<(Nests, Vec<Tally>), Unfit> {
+        let (form, own) = self.forms.split(point);
+        plan(&form.graph, form.decisions.schedule(&own), &self.hardware, dump)
     }
 
-    /// The valid ones, by their guesses. There is at least one.
-    fn starts(&self) -> Result<Vec<(f32, Point)>, Unfit> {
-        let (mut starts, mut refusal) = (Vec::new(), Unfit(String::new()));
-        for start in self.decisions.starts() {
-            match self.try_describe(&start) {
-                Ok(description) => starts.push((description.guess, start)),
-                Err(unfit) => refusal = unfit,
-            }
-        }
-        starts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        starts.dedup_by_key(|(guess, _)| *guess);
-        if starts.is_empty() { Err(refusal) } else { Ok(starts) }
-    }
-
-    /// Descends on the guessed time from the most promising starts.
-    fn choose_default(&self, effort: usize) -> Result<Point, Unfit> {
-        let effort = effort / REFINED_STARTS / self.graph.order.len();
-        let refined = self.starts()?.into_iter().take(REFINED_STARTS).map(|start| self.refine(start, effort));
-        let (_, best) = refined.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a start");
-        Ok(self.decisions.canonical(&best))
-    }
-
-    fn refine(&self, (mut guess, mut point): (f32, Point), effort: usize) -> (f32, Point) {
-        // A change that gains less than this is as likely to be the formula's error.
-        const MARGIN: f32 = 0.01;
-        let mut known = FxHashMap::default();
-        loop {
-            let before = guess;
-            for axis in 0..self.axes().len() {
-                for moved in self.decisions.line(&point, axis) {
-                    if known.len() >= effort {
-                        return (guess, point);
-                    }
-                    let describe = |point: &Point| {
-                        self.describe(point).map_or(f32::MAX, |description| description.guess)
-                    };
-                    let moved_guess =
-                        *known.entry(self.decisions.canonical(&moved)).or_insert_with_key(describe);
-                    if moved_guess < guess - MARGIN {
-                        (guess, point) = (moved_guess, moved);
-                    }
-                }
-            }
-            if guess == before {
-                return (guess, point);
-            }
-        }
+    /// The points that are guessed to be at most this many times slower than the default.
+    fn near_default(&self, guessed: Vec<Guessed>, times: f32) -> impl Iterator<Item = Point> {
+        let limit = self.describe(&self.default).expect("the default is valid").guess + libm::logf(times);
+        guessed.into_iter().filter(move |(guess, _)| *guess < limit).map(|(_, point)| point)
     }
 }
 
 impl Space for KernelSpace {
     fn axes(&self) -> &[Axis] {
-        self.decisions.axes()
+        &self.forms.axes
     }
 
     fn default_point(&self) -> Point {
@@ -147,44 +135,49 @@ impl Space for KernelSpace {
 
     /// GPUs differ far more than one formula can tell, so there the starts are tried as they are.
     fn landmarks(&self) -> Vec<Point> {
-        let (Some(_), Ok(default), Ok(starts)) =
-            (self.hardware.gpu(), self.try_describe(&self.default), self.starts())
-        else {
-            return Vec::new();
+        let written = &self.forms.all[0];
+        let starts = match self.hardware.gpu() {
+            Some(_) => descent::starts(written, &self.hardware).unwrap_or_default(),
+            None => self.runners_up.clone(),
         };
-        let near = starts.iter().take_while(|(guess, _)| *guess < default.guess + libm::logf(WORST_LANDMARK));
-        near.take(LANDMARKS).map(|(_, start)| self.decisions.canonical(start)).collect()
+        let starts = self.near_default(starts, WORST_LANDMARK).take(LANDMARKS);
+        let starts = starts.map(|start| self.forms.join(written, written.decisions.canonical(&start)));
+        starts.chain(self.rewrites().iter().cloned()).collect()
     }
 
     fn describe(&self, point: &Point) -> Option<Description> {
-        self.try_describe(point).ok()
+        let (form, own) = self.forms.split(point);
+        descent::describe(form, &own, &self.hardware).ok()
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {
-        self.decisions.sample(rng)
+        self.forms.sample(rng)
     }
 
     fn canonical(&self, point: Point) -> Point {
-        self.decisions.canonical(&point)
+        let (form, own) = self.forms.split(&point);
+        self.forms.join(form, form.decisions.canonical(&own))
     }
 
     fn mutate(&self, point: &Point, rng: &mut Rng) -> Point {
-        self.decisions.mutate(point, rng)
+        let (form, own) = self.forms.split(point);
+        self.forms.join(form, form.decisions.mutate(&own, rng))
     }
 
     fn neighbours(&self, point: &Point) -> Vec<Point> {
-        self.decisions.neighbours(point)
+        let (form, own) = self.forms.split(point);
+        form.decisions.neighbours(&own).into_iter().map(|own| self.forms.join(form, own)).collect()
     }
 
     fn sketch(&self, point: &Point) -> String {
-        self.decisions.sketch(point)
+        self.forms.sketch(point)
     }
 
     fn parameters(&self, point: &Point) -> Parameters {
-        self.decisions.parameters(point)
+        self.forms.parameters(point)
     }
 
     fn point(&self, parameters: &Parameters) -> Option<Point> {
-        self.decisions.point(parameters)
+        self.forms.point(parameters)
     }
 }

@@ -12,7 +12,7 @@ use crate::workload::{Expr, Read, Role, TensorId, Var};
 
 /// Afterwards a stage whose `split` is above one holds the parts, along its first axis.
 pub fn split_reductions(graph: &Graph, mut schedule: Schedule, hardware: &Hardware) -> (Graph, Schedule) {
-    let mut split = Graph { stages: graph.stages.clone(), order: Vec::new() };
+    let mut split = Graph { order: Vec::new(), ..graph.clone() };
     for &id in &graph.order {
         let (stage, whole) = (graph.stage(id), &mut schedule[id.0]);
         let count = whole.reduction.as_ref().map_or(1, |tiling| tiling.split);

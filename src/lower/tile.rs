@@ -15,7 +15,7 @@ use super::region::{Region, are_near};
 use super::view::View;
 use crate::hardware::{Hardware, VECTOR};
 use crate::schedule::{Formula, Graph, Schedule, Stage, StageSchedule, Staging};
-use crate::workload::{DType, Expr, Index, Read, Role, TensorId, UnaryOp, Var};
+use crate::workload::{DType, Expr, Index, Read, TensorId, UnaryOp, Var};
 
 /// Fused stages may nest this deep, and a kernel may have this many tiles.
 const MAX_NESTING: usize = 48;
@@ -57,8 +57,7 @@ pub fn tile(graph: &Graph, schedule: &Schedule, hardware: &Hardware) -> Result<N
         let body = builder.scopes.pop().map(|scope| scope.finish(false)).unwrap_or_default();
         run.push(grid.nest(id, body));
     }
-    let interface =
-        (0..graph.stages.len()).map(TensorId).filter(|&id| graph.stage(id).role != Role::Temporary);
+    let interface = (0..graph.stages.len()).map(TensorId).filter(|&id| graph.stage(id).is_in_interface());
     Ok(Nests { arrays, interface: interface.collect(), prepare: Vec::new(), run })
 }
 
@@ -252,7 +251,7 @@ impl Builder<'_> {
         let body = match &stage.formula {
             Formula::Map(body) => body,
             Formula::Reduce(reduction) => return self.reduce(elements.tensor, reduction, &bindings, block),
-            Formula::Given => unreachable!("what is given is in a buffer"),
+            Formula::Given | Formula::Derived(_) => unreachable!("what is given is in a buffer"),
         };
         let value = self.value(body, &bindings, block)?;
         let value = match stage.dtype {

@@ -8,7 +8,7 @@ use super::decisions::{Knob, StageKnobs};
 use super::moves::power_of_two_between;
 use super::rules::{MAX_UNROLL, divisors, powers_of_two};
 use super::starts::Fusion;
-use super::{Decisions, Layout, Tile, Tiling, ceil_div};
+use super::{Decisions, Layout, Staging, Tile, Tiling, ceil_div};
 use crate::hardware::Cpu;
 use crate::space::below;
 use crate::space::{Point, Rng};
@@ -51,6 +51,8 @@ pub fn plain(axes: &[Var], lanes: i64) -> Tiling {
 enum Style {
     /// Two vectors along the axis with this position among the choices, by rows of another axis.
     Tiled { vector: usize, staged: bool },
+    /// A task walks every row against one panel, and may pack those of its inputs.
+    Panel { packed: bool },
     /// A task walks whole rows, and keeps in scratch memory what it reads twice.
     Rows { staged: bool },
     /// Vectors run along reductions.
@@ -89,8 +91,14 @@ impl Decisions {
 
     pub(super) fn cpu_starts(&self, cpu: &Cpu) -> Vec<Point> {
         let tiled = (0..3).flat_map(|vector| [false, true].map(|staged| Style::Tiled { vector, staged }));
-        let others =
-            [Style::Rows { staged: false }, Style::Rows { staged: true }, Style::Lanes, Style::Scalar];
+        let others = [
+            Style::Panel { packed: false },
+            Style::Panel { packed: true },
+            Style::Rows { staged: false },
+            Style::Rows { staged: true },
+            Style::Lanes,
+            Style::Scalar,
+        ];
         let start = |style, fusion| {
             self.start(fusion, |knobs, root, point| self.start_cpu_stage(knobs, cpu, (style, root), point))
         };
@@ -114,9 +122,11 @@ impl Decisions {
                 staged && (knobs.given && !knobs.weight || !root && !knobs.read_once)
             }
             Style::Rows { staged } => staged && !root && !knobs.read_once,
-            Style::Lanes | Style::Scalar => false,
+            Style::Panel { .. } | Style::Lanes | Style::Scalar => false,
         };
-        choose(point, knobs.staging, staged.into());
+        let panels = knobs.stagings.iter().position(|&staging| staging == Staging::Panels);
+        let packed = panels.filter(|_| style == Style::Panel { packed: true } && !knobs.weight);
+        choose(point, knobs.staging, packed.unwrap_or(staged.into()));
         if knobs.weight && style != Style::Scalar {
             choose(
                 point,
@@ -127,7 +137,7 @@ impl Decisions {
         for (tiles, loops) in [&knobs.tiles.separate, &knobs.tiles.merged].into_iter().zip(&knobs.loops) {
             let position = match style {
                 Style::Tiled { vector, .. } => vector,
-                Style::Rows { .. } => 0,
+                Style::Panel { .. } | Style::Rows { .. } => 0,
                 Style::Lanes | Style::Scalar => usize::MAX,
             };
             choose(point, loops.vector, position);
@@ -135,8 +145,15 @@ impl Decisions {
             let rows = (0..tiles.len()).rfind(|&at| Some(at) != vector);
             for (at, tile) in tiles.iter().enumerate() {
                 let (registers, serial) = match style {
+                    // A period's registers leave room for one vector, and a task is a row of periods.
+                    Style::Tiled { .. } | Style::Panel { .. } if knobs.is_periodic() => {
+                        (1, if [vector, rows].contains(&Some(at)) { i64::MAX } else { 1 })
+                    }
                     Style::Tiled { .. } if Some(at) == vector => (2, 2),
                     Style::Tiled { .. } if Some(at) == rows => (cpu.vector_registers() * 3 / 8, 16),
+                    Style::Panel { .. } if Some(at) == vector => (cpu.vector_registers() / 8, 1),
+                    Style::Panel { .. } if Some(at) == rows => (6, i64::MAX),
+                    Style::Panel { .. } if Some(at + 1) == rows => (1, i64::MAX),
                     Style::Rows { .. } if Some(at) == vector => (4, i64::MAX),
                     Style::Lanes if Some(at) == rows => (4, 1),
                     _ => (1, 1),
@@ -147,7 +164,7 @@ impl Decisions {
         }
         if let Some(reduction) = &knobs.reduction {
             let unroll = match style {
-                Style::Tiled { .. } | Style::Scalar => 1,
+                Style::Tiled { .. } | Style::Panel { .. } | Style::Scalar => 1,
                 Style::Rows { .. } => 4 * cpu.lanes(),
                 Style::Lanes => 2 * cpu.lanes(),
             };

@@ -66,6 +66,7 @@ pub(super) struct Mergeable<T> {
 #[derive(Clone)]
 pub(super) struct TileKnobs {
     pub axis: LoopAxis,
+    pub period: i64,
     pub registers: Knob,
     pub invocations: Knob,
     pub serial: Knob,
@@ -85,6 +86,12 @@ pub(super) struct ReductionKnobs {
     pub unrolls: Mergeable<(LoopAxis, Knob)>,
     pub depth: Knob,
     pub split: Knob,
+}
+
+impl StageKnobs {
+    pub fn is_periodic(&self) -> bool {
+        self.tiles.separate.iter().any(|tile| tile.period > 1)
+    }
 }
 
 impl<T> Default for Mergeable<T> {
@@ -258,14 +265,15 @@ impl Reader<'_> {
 
     fn register_tiles(&mut self, axes: &[TileKnobs], loops: &LoopKnobs) -> Vec<Tile> {
         let tile = |knobs: &TileKnobs| Tile {
-            registers: self.number(knobs.registers),
+            registers: self.number(knobs.registers) * knobs.period,
+            period: knobs.period,
             ..Tile::single(&knobs.axis.0)
         };
         let mut tiles: Vec<_> = axes.iter().map(tile).collect();
         let Target::Cpu(cpu) = self.decisions.target else {
             tiles
                 .iter_mut()
-                .rfind(|tile| tile.registers % VECTOR == 0)
+                .rfind(|tile| tile.registers % VECTOR == 0 && tile.period == 1)
                 .into_iter()
                 .for_each(|tile| tile.vector = true);
             return tiles;

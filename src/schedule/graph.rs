@@ -13,6 +13,8 @@ pub struct Graph {
     pub stages: Vec<Arc<Stage>>,
     /// The stages that the outputs need, producers first.
     pub order: Vec<TensorId>,
+    /// By [`Var::id`].
+    pub variable_names: Arc<[String]>,
 }
 
 #[derive(Clone, Debug)]
@@ -23,12 +25,19 @@ pub struct Stage {
     pub role: Role,
     pub axes: Vec<Var>,
     pub formula: Formula,
+    /// Axes along which the formula changes from one element to the next, each with its period. A register tile
+    /// is one period, so that every element's formula is known when it is unrolled.
+    pub periods: Vec<(Var, i64)>,
+    /// It is only a step in its consumer's formula, and has no decisions.
+    pub is_inline: bool,
 }
 
 /// Its expressions hold no reduction.
 #[derive(Clone, Debug)]
 pub enum Formula {
     Given,
+    /// A weight that is worked out from another as it is laid out.
+    Derived(Expr),
     Map(Expr),
     Reduce(Reduction),
 }
@@ -59,26 +68,29 @@ impl Graph {
             };
             order.extend((first_id..first_id + lifter.stages.len()).chain([id]).map(TensorId));
             lifted.append(&mut lifter.stages);
+            let axes = tensor.definition.iter().flat_map(|definition| definition.axes.clone());
             stages.push(Stage {
-                name: tensor.name.as_str().into(),
                 shape: tensor.shape.clone(),
                 dtype: tensor.dtype,
                 role: tensor.role,
-                axes: tensor.definition.iter().flat_map(|definition| definition.axes.clone()).collect(),
-                formula,
+                ..Stage::temporary(&tensor.name, axes.collect(), formula)
             });
         }
-        let stages: Vec<_> = stages.into_iter().chain(lifted).map(Arc::new).collect();
+        let stages = stages.into_iter().chain(lifted).map(Arc::new).collect();
+        Graph { stages, order, variable_names: workload.variable_names.as_slice().into() }.pruned()
+    }
 
-        let mut needed: Vec<_> = stages.iter().map(|stage| stage.role == Role::Output).collect();
-        for id in order.iter().rev() {
+    /// Without the stages that no output needs.
+    pub(super) fn pruned(mut self) -> Graph {
+        let mut needed: Vec<_> = self.stages.iter().map(|stage| stage.role == Role::Output).collect();
+        for &id in self.order.iter().rev() {
             if needed[id.0] {
-                stages[id.0]
+                self.stage(id)
                     .for_each_leaf(&mut |leaf| leaf.for_each_tensor(&mut |read| needed[read.0] = true));
             }
         }
-        order.retain(|id| needed[id.0]);
-        Graph { stages, order }
+        self.order.retain(|id| needed[id.0]);
+        self
     }
 
     /// The stages behind both sides of some comparison, as a row's scores are when an argmax compares
@@ -115,6 +127,33 @@ impl Graph {
 }
 
 impl Stage {
+    pub fn temporary(name: &str, axes: Vec<Var>, formula: Formula) -> Stage {
+        let (shape, dtype, role) = (axes.iter().map(|var| var.extent).collect(), DType::F32, Role::Temporary);
+        Stage { name: name.into(), shape, dtype, role, axes, formula, periods: Vec::new(), is_inline: false }
+    }
+
+    /// Whether it is in a buffer before any kernel runs.
+    pub fn is_given(&self) -> bool {
+        matches!(self.formula, Formula::Given | Formula::Derived(_))
+    }
+
+    /// Whether the caller has a buffer of it.
+    pub fn is_in_interface(&self) -> bool {
+        self.role != Role::Temporary && !matches!(self.formula, Formula::Derived(_))
+    }
+
+    /// What a copy of it holds for a read.
+    pub fn copied(&self, read: Read) -> Expr {
+        match &self.formula {
+            Formula::Derived(body) => body.at(&self.axes, &read.indices),
+            _ => Expr::Read(read),
+        }
+    }
+
+    pub fn period(&self, axis: Var) -> i64 {
+        self.periods.iter().find(|(own, _)| *own == axis).map_or(1, |(_, period)| *period)
+    }
+
     pub fn elements(&self) -> i64 {
         self.shape.iter().fold(1, |count, extent| count.saturating_mul(*extent))
     }
@@ -122,13 +161,13 @@ impl Stage {
     pub fn reduction(&self) -> Option<&Reduction> {
         match &self.formula {
             Formula::Reduce(reduction) => Some(reduction),
-            Formula::Given | Formula::Map(_) => None,
+            Formula::Given | Formula::Derived(_) | Formula::Map(_) => None,
         }
     }
 
     fn body(&self) -> Option<&Expr> {
         match &self.formula {
-            Formula::Given => None,
+            Formula::Given | Formula::Derived(_) => None,
             Formula::Map(body) | Formula::Reduce(Reduction { term: body, .. }) => Some(body),
         }
     }

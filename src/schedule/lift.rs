@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{Formula, Leaf, Reduction, Stage};
-use crate::workload::{Comparison, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var};
+use crate::workload::{Comparison, Condition, Expr, Index, Read, ReduceOp, TensorId, Var};
 
 /// With its output, this is the number of buffers that every WebGPU device can bind.
 const MAX_TENSORS: usize = 7;
@@ -135,19 +135,12 @@ impl Lifter<'_> {
         let tensor = TensorId(self.first_id + self.stages.len());
         let indices = axes.iter().map(|&var| var.into()).collect();
         let number = if self.stages.is_empty() { String::new() } else { (self.stages.len() + 1).to_string() };
-        self.stages.push(Stage {
-            name: format!("{}.{kind}{number}", self.owner).into(),
-            shape: axes.iter().map(|var| var.extent).collect(),
-            dtype: DType::F32,
-            role: Role::Temporary,
-            axes,
-            formula,
-        });
+        self.stages.push(Stage::temporary(&format!("{}.{kind}{number}", self.owner), axes, formula));
         Expr::Read(Read { tensor, indices, fallback: None })
     }
 }
 
-fn variables(expr: &Expr) -> Vec<Var> {
+pub fn variables(expr: &Expr) -> Vec<Var> {
     let mut found = BTreeSet::new();
     Leaf::for_each(expr, &mut |leaf| {
         if let Leaf::Index(index) = leaf {

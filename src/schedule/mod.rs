@@ -2,6 +2,7 @@
 
 mod cpu;
 mod decisions;
+mod forms;
 mod gpu;
 mod graph;
 mod leaf;
@@ -9,8 +10,10 @@ mod lift;
 mod moves;
 mod rules;
 mod starts;
+mod winograd;
 
 pub use decisions::Decisions;
+pub use forms::{Form, Forms};
 pub use graph::{Formula, Graph, Reduction, Stage};
 pub use leaf::Leaf;
 
@@ -85,6 +88,8 @@ pub struct Tile {
     pub registers: i64,
     /// Vectors run along this axis, and `registers` is a multiple of their lanes.
     pub vector: bool,
+    /// Tiles start at multiples of this: see [`Stage::periods`].
+    pub period: i64,
     pub invocations: i64,
     /// At most this many tiles, one after another, in each workgroup.
     pub serial: i64,
@@ -135,7 +140,14 @@ impl LoopAxis {
 impl Tile {
     /// One element at a time, each in a workgroup of its own.
     pub fn single(vars: &[Var]) -> Tile {
-        Tile { axis: LoopAxis(vars.to_vec()), registers: 1, vector: false, invocations: 1, serial: 1 }
+        Tile {
+            axis: LoopAxis(vars.to_vec()),
+            registers: 1,
+            vector: false,
+            period: 1,
+            invocations: 1,
+            serial: 1,
+        }
     }
 }
 

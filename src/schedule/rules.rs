@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::decisions::{Kind, Knob, LoopKnobs, Mergeable, ReductionKnobs, StageKnobs, TileKnobs};
-use super::{Decisions, Formula, Graph, Layout, Leaf, LoopAxis, Reduction, Stage, Staging, cpu, gpu};
+use super::{
+    Decisions, Formula, Graph, Layout, Leaf, LoopAxis, Reduction, Stage, Staging, ceil_div, cpu, gpu,
+};
 use crate::hardware::{Hardware, VECTOR};
 use crate::space::{Axis, Value};
 use crate::workload::{DType, Expr, Index, Read, Role, TensorId, Var};
@@ -17,7 +19,7 @@ const MIN_PART: i64 = 32;
 const MAX_SPLIT_ELEMENTS: i64 = 1 << 18;
 
 impl Decisions {
-    pub fn new(graph: &Graph, variable_names: &[String], hardware: &Hardware) -> Decisions {
+    pub fn new(graph: &Graph, hardware: &Hardware) -> Decisions {
         let decisions = Decisions {
             axes: Vec::new(),
             kinds: Vec::new(),
@@ -39,7 +41,7 @@ impl Decisions {
                 || uses.reads.iter().any(|(_, read)| read.indices != uses.reads[0].1.indices);
         }
         let operands = vec![BTreeSet::new(); graph.stages.len()];
-        let mut rules = Rules { decisions, variable_names, hardware, operands };
+        let mut rules = Rules { decisions, variable_names: &graph.variable_names, hardware, operands };
         for &id in &graph.order {
             rules.decisions.stages[id.0] = rules.stage(id, graph.stage(id), &uses[id.0]);
         }
@@ -88,11 +90,20 @@ struct Rules<'a> {
 
 impl Rules<'_> {
     fn stage(&mut self, id: TensorId, stage: &Stage, uses: &Uses) -> StageKnobs {
-        let given = matches!(stage.formula, Formula::Given);
+        let (operands, given) = (self.trace_operands(id, stage), stage.is_given());
+        let producers = stage.reads().iter().map(|read| read.tensor).collect();
+        let read_once = uses.are_elementwise() && uses.readers() == 1;
+        // A stage with periods has passed them on to its epilogue, which has no other use for them.
+        if stage.is_inline
+            || read_once && stage.role == Role::Temporary && !uses.gathered && !stage.periods.is_empty()
+        {
+            return StageKnobs { producers, read_once: true, ..StageKnobs::default() };
+        }
         let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree;
         let layouts = layouts(stage, uses, self.hardware);
         let layout_names = layouts.iter().map(|layout| Value::Choice(layout.name().to_string())).collect();
-        let reused = !uses.are_elementwise() && stage.elements() > 1;
+        let reused =
+            !uses.are_elementwise() && stage.elements() > 1 && !matches!(stage.formula, Formula::Derived(_));
         let (is_gpu, has_subgroups) =
             (self.hardware.gpu().is_some(), self.hardware.subgroup_size().is_some());
         let stagings = [
@@ -109,11 +120,11 @@ impl Rules<'_> {
         let has_vectors =
             is_gpu && !uses.reads.is_empty() && stage.dtype != DType::I32 && stage.elements() >= VECTOR;
         let mut knobs = StageKnobs {
-            producers: stage.reads().iter().map(|read| read.tensor).collect(),
+            producers,
             given,
             weight: stage.role == Role::Weight,
             always_root,
-            read_once: uses.are_elementwise() && uses.readers() == 1,
+            read_once,
             root: self.flag("root", stage, Kind::Structure, !always_root),
             staging: self.axis(format!("stage.{}", stage.name), Kind::Option, staging_names),
             stagings,
@@ -124,7 +135,6 @@ impl Rules<'_> {
             whole_vectors: stage.role == Role::Temporary || stage.elements() % VECTOR == 0,
             ..StageKnobs::default()
         };
-        let operands = self.trace_operands(id, stage);
         if !given {
             knobs.tiles = self.tiles(stage, &operands);
             if !is_gpu {
@@ -160,7 +170,9 @@ impl Rules<'_> {
     /// Adjacent axes can merge at no loss of reuse if every operand depends on both or on neither.
     fn tiles(&mut self, stage: &Stage, operands: &BTreeSet<Vec<usize>>) -> Mergeable<TileKnobs> {
         let long: Vec<_> = (0..stage.axes.len()).filter(|&axis| stage.shape[axis] > 1).collect();
-        let alike = |a: &usize, b: &usize| operands.iter().all(|axes| axes.contains(a) == axes.contains(b));
+        let alike = |a: &usize, b: &usize| {
+            stage.periods.is_empty() && operands.iter().all(|axes| axes.contains(a) == axes.contains(b))
+        };
         let separate: Vec<_> = long.iter().map(|&axis| self.tile(stage, vec![stage.axes[axis]])).collect();
         let mut merged = Vec::new();
         for run in long.chunk_by(alike) {
@@ -173,15 +185,20 @@ impl Rules<'_> {
     }
 
     fn tile(&mut self, stage: &Stage, vars: Vec<Var>) -> TileKnobs {
-        let axis = LoopAxis(vars);
-        let (name, extent) = (self.axis_name(stage, &axis), axis.extent());
+        let (period, axis) = (stage.period(vars[0]), LoopAxis(vars));
+        let (name, extent) = (self.axis_name(stage, &axis), ceil_div(axis.extent(), period));
         let kind = Kind::Level(self.decisions.axes.len());
         let (registers, serial) =
             self.hardware.cpu().map_or_else(|| gpu::levels(extent), |cpu| cpu::levels(extent, cpu));
         let invocations = tile_sizes(extent, self.decisions.max_invocations()).collect();
         TileKnobs {
             axis,
-            registers: self.numbers(format!("registers.{name}"), kind, registers),
+            period,
+            registers: if period > 1 {
+                None
+            } else {
+                self.numbers(format!("registers.{name}"), kind, registers)
+            },
             invocations: self.numbers(format!("invocations.{name}"), kind, invocations),
             serial: self.numbers(format!("serial.{name}"), kind, serial),
         }
@@ -190,8 +207,10 @@ impl Rules<'_> {
     /// Which axis a CPU's vectors run along, if any does, and which loop of a task is innermost.
     fn loops(&mut self, variant: &str, stage: &Stage, tiles: &[TileKnobs]) -> LoopKnobs {
         let innermosts: Vec<_> = (0..tiles.len()).rev().collect();
-        let long = innermosts.iter().copied().filter(|&at| tiles[at].axis.extent() >= self.hardware.lanes());
-        let vectors: Vec<_> = long.map(Some).chain([None]).collect();
+        let holds_vectors =
+            |&at: &usize| tiles[at].period == 1 && tiles[at].axis.extent() >= self.hardware.lanes();
+        let vectors: Vec<_> =
+            innermosts.iter().copied().filter(holds_vectors).map(Some).chain([None]).collect();
         let mut choice = |what: &str, choices: &mut dyn Iterator<Item = Option<usize>>| {
             let name = |at: Option<usize>| at.map_or("none".into(), |at| self.variables(&tiles[at].axis));
             let names = choices.map(|at| Value::Choice(name(at))).collect();
@@ -276,8 +295,10 @@ impl Rules<'_> {
 }
 
 fn layouts(stage: &Stage, uses: &Uses, hardware: &Hardware) -> Vec<Layout> {
-    let mut layouts = vec![Layout::RowMajor];
-    if matches!(stage.formula, Formula::Given) && !uses.gathered && stage.dtype != DType::I32 {
+    // What is derived exists only as a copy.
+    let mut layouts =
+        if matches!(stage.formula, Formula::Derived(_)) { vec![] } else { vec![Layout::RowMajor] };
+    if stage.is_given() && !uses.gathered && stage.dtype != DType::I32 {
         let guarded = uses.reads.iter().any(|(_, read)| read.fallback.is_some());
         let matrix = stage.shape.iter().filter(|&&extent| extent > 1).count() > 1;
         let ragged = matrix && stage.shape.last().is_some_and(|row| row % VECTOR != 0 && *row > 2 * VECTOR);

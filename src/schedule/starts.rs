@@ -34,7 +34,9 @@ impl Decisions {
             let knobs = &self.stages[id.0];
             let behind = knobs.producers.iter().map(|producer| chains[producer.0]);
             let length = 1 + behind.clone().map(|(length, _)| length).max().unwrap_or(0);
-            let reduces = knobs.reduction.is_some() || behind.clone().any(|(_, reduces)| reduces);
+            let reduces = knobs.reduction.is_some()
+                || knobs.is_periodic()
+                || behind.clone().any(|(_, reduces)| reduces);
             let root = knobs.always_root
                 || match fusion {
                     Fusion::Cheap => reduces && !knobs.read_once || length >= MAX_CHAIN,

@@ -101,7 +101,7 @@ fn point(problem: &dyn Problem, schedule: &Parameters) -> Result<Point, String> 
     if let Some(whole) = problem.point(schedule).filter(|point| problem.parameters(point) == *schedule) {
         return Ok(whole);
     }
-    let mut point = problem.default_point();
+    let mut point = problem.adapt(schedule).unwrap_or_else(|| problem.default_point());
     for (name, value) in schedule {
         let axes = problem.axes();
         let axis = axes.iter().position(|axis| axis.name == *name).ok_or_else(|| {

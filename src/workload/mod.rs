@@ -14,6 +14,7 @@ mod parser;
 mod print;
 mod prover;
 mod resolve;
+mod rewrite;
 mod summation;
 mod syntax;
 mod walk;
@@ -28,6 +29,7 @@ pub use formula::{Division, Formula};
 pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
 pub use interpreter::Interpreter;
 pub use print::Names;
+pub use rewrite::Rewrite;
 pub use window::Window;
 
 use serde::{Deserialize, Serialize};

@@ -29,7 +29,7 @@ fn subject(text: &str, sizes: &[(String, i64)], seed: u64, schedules: usize) -> 
     Subject { text: text.into(), workload, seed, schedules }
 }
 
-/// Checks the default schedule for `hardware`, then random ones.
+/// Checks the default schedule for `hardware`, random ones, and the likeliest of the rewritten forms.
 pub fn assert_schedules_pass(subject: &Subject, measurer: &mut impl Measurer, hardware: &Hardware) {
     let Subject { text, workload, seed, schedules } = subject;
     let context = format!("seed {seed}, sizes {:?}\n{text}", workload.sizes);
@@ -41,8 +41,9 @@ pub fn assert_schedules_pass(subject: &Subject, measurer: &mut impl Measurer, ha
         space.mutate(&parent, &mut rng)
     });
     let valid = drawn.filter(|point| space.describe(point).is_some());
-    let points: Vec<_> = once(space.default_point()).chain(valid.take(*schedules)).collect();
+    let mut points: Vec<_> = once(space.default_point()).chain(valid.take(*schedules)).collect();
     assert_eq!(points.len(), 1 + schedules);
+    points.extend_from_slice(space.rewrites());
     let programs: Vec<_> = points.iter().map(|point| space.program(point).unwrap()).collect();
     block_on(measurer.anticipate(&programs.iter().collect::<Vec<_>>())).unwrap();
     for (point, program) in points.iter().zip(&programs) {
@@ -153,6 +154,26 @@ pub fn awkward_workloads(assert_right: AssertRight) {
     ];
     for (seed, text) in (1..).zip(workloads) {
         assert_right(&subject(&text, &[], seed, 3));
+    }
+}
+
+/// Sums that Winograd's transform rewrites, with partial tiles, and then a transposition.
+pub fn convolutions(assert_right: AssertRight, count: u64) {
+    let workloads = [
+        "input X[16, 11, 18]\nweight K[19, 16, 3, 3], bias[19]\n\
+         output Y[f < 19, y < 11, x < 18] = max(bias[f] + sum[c < 16, r < 3, s < 3](\n\
+             (X[c, y + r - 1, x + s - 1] ?? 0) * K[f, c, r, s]), 0)",
+        "input X[2, 9, 8, 17], skip[2, 7, 6, 32]\nweight K[3, 3, 17, 32]: f16\nR[n < 2, y < 9, x < 8, c < 17] = abs(X[n, y, x, c])\n\
+         output Y[n < 2, y < 7, x < 6, f < 32] = skip[n, y, x, f] + sum[r < 3, s < 3, c < 17](K[r, s, c, f] * R[n, y + r, x + s, c])",
+        "input X[2, 32, 37]: f16\nweight K[2, 16, 32, 5]\n\
+         output Y[g < 2, f < 16, t < 37]: f16 = sum[c < 32, s < 5]((X[g, c, t + s - 2] ?? 1) * K[g, f, c, s])",
+        "input X[8, 12, 16]\nweight A[3, 3, 16, 16], B[3, 16, 16]\n\
+         H[y < 8, x < 12, f < 16] = sum[r < 3, s < 3, c < 16]((X[y + r - 1, x + s - 1, c] ?? 0) * A[r, s, c, f])\n\
+         output Y[f < 16, y < 8, x < 12] = sum[r < 3, c < 16]((H[y + r - 1, x, c] ?? 0) * B[r, c, f])",
+        "input X[48, 35]\noutput Y[j < 35, i < 48] = (X[i - 1, j + 2] ?? 3) + sum[k < 35](X[i, k] * X[j, k])",
+    ];
+    for (seed, text) in seeds(0..count).zip(workloads.iter().cycle()) {
+        assert_right(&subject(text, &[], seed, 4));
     }
 }
 

@@ -13,6 +13,7 @@ fn on_real_cuda() {
     properties::random_workloads(&assert_right, 40);
     properties::examples_at_awkward_sizes(&assert_right, 24);
     properties::awkward_workloads(&assert_right);
+    properties::convolutions(&assert_right, 10);
     properties::every_function(&assert_right);
 }
 

@@ -19,6 +19,7 @@ mod networks;
 mod nvrtc;
 #[path = "../common/properties.rs"]
 mod properties;
+mod recipes;
 mod rig;
 #[path = "../common/sandbox.rs"]
 mod sandbox;

@@ -48,6 +48,7 @@ fn assert_compiles(subject: &Subject) {
 fn workloads_compile() {
     properties::random_workloads(&assert_compiles, 10);
     properties::examples_at_awkward_sizes(&assert_compiles, 12);
+    properties::convolutions(&assert_compiles, 1);
     properties::every_function(&assert_compiles);
 }
 

@@ -12,7 +12,8 @@ const LIBRARY: &str = include_str!("library.c");
 /// The paragraphs that the kernels use, and those that these use.
 pub fn needed_by(kernels: &str, lanes: i64) -> String {
     let across = [ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min].map(|op| across(op, lanes));
-    let paragraphs: Vec<_> = LIBRARY.split("\n\n").chain(across.iter().map(String::as_str)).collect();
+    let made = Vec::from_iter(across.into_iter().chain([2, 4, 8].into_iter().flat_map(run)));
+    let paragraphs: Vec<_> = LIBRARY.split("\n\n").chain(made.iter().map(String::as_str)).collect();
     let mut used: BTreeSet<_> = words(kernels).chain(["floats"]).collect();
     let mut kept = Vec::new();
     for paragraph in paragraphs.into_iter().rev() {
@@ -40,6 +41,17 @@ fn across(op: ReduceOp, lanes: i64) -> String {
     };
     let steps: String = (0..lanes.ilog2()).rev().map(step).collect();
     format!("INLINE float {}(floats x) {{\n{steps}  return x[0];\n}}", across_name(op))
+}
+
+/// The type of a part of a vector, and the function that takes one.
+fn run(lanes: i64) -> [String; 2] {
+    let (bytes, taken) = (4 * lanes, list((0..lanes).map(|lane| format!("x[first + {lane}]"))));
+    [
+        format!("typedef float run{lanes} __attribute__((vector_size({bytes}), aligned(4), may_alias));"),
+        format!(
+            "INLINE run{lanes} take_run{lanes}(floats x, int first) {{ return (run{lanes}){{{taken}}}; }}"
+        ),
+    ]
 }
 
 /// The last name before the first bracket of its first definition.

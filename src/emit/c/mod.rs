@@ -141,6 +141,12 @@ impl Dialect for Source<'_> {
                     (0..ty.lanes).map(|lane| first + lane * step).map(|at| at + i64::from(at >= ty.lanes));
                 format!("PICK({}, {})", operands.join(", "), list(places))
             }
+            Op::Trade { bit, is_set } => {
+                let place =
+                    |lane: i64| (lane & !bit) + i64::from(is_set) * bit + (lane & bit).signum() * ty.lanes;
+                format!("PICK({}, {})", operands.join(", "), list((0..ty.lanes).map(place)))
+            }
+            Op::Run(first) => format!("take_run{}({}, {first})", ty.lanes, operands[0]),
             Op::Across(op) => call(&library::across_name(op)),
             Op::Select if types[0].lanes == 1 => {
                 format!("({} ? {} : {})", operands[0], operands[1], operands[2])
@@ -173,6 +179,7 @@ impl Dialect for Source<'_> {
     fn variable(&self, name: &str, ty: Type, value: &str) -> String {
         let ty = match (ty.scalar, ty.lanes) {
             (Scalar::Float, 1) => "float",
+            (Scalar::Float, lanes) if lanes < self.lanes => &format!("run{lanes}"),
             (Scalar::Float, _) => "floats",
             (_, 1) => "long",
             _ => "ints",
@@ -184,6 +191,7 @@ impl Dialect for Source<'_> {
         let element = format!("{}[{index}]", self.name(id));
         match (self.lowered.arrays[id.0].dtype, ty.lanes == self.lanes) {
             (DType::F16, false) => format!("{element} = to_halves(splat({value}))[0];"),
+            (_, false) if ty.lanes > 1 => format!("*(run{} *)&{element} = {value};", ty.lanes),
             (_, false) => format!("{element} = {value};"),
             (DType::F32, true) => format!("*(loose_floats *)&{element} = {value};"),
             (DType::I32, true) => format!("*(loose_ints *)&{element} = to_ints({value});"),
@@ -197,6 +205,10 @@ impl Dialect for Source<'_> {
 
     fn loop_header(&self, counter: &str, trips: &str) -> String {
         format!("for (long {counter} = 0; {counter} < {trips}; {counter}++)")
+    }
+
+    fn prefetch(&self, id: TensorId, index: &str) -> String {
+        format!("__builtin_prefetch(&{}[{index}], 0, 2);", self.name(id))
     }
 
     fn barrier(&self) -> &'static str {

@@ -6,7 +6,7 @@
 use super::{Counter, Group};
 use crate::hardware::Cpu;
 use crate::lower::nest::{Level, Memory};
-use crate::workload::{Role, Var, gcd};
+use crate::workload::{Role, TensorId, Var, gcd};
 
 /// The share of a cache that can be counted on.
 const USABLE: f64 = 0.75;
@@ -14,6 +14,18 @@ const USABLE: f64 = 0.75;
 const WAY: i64 = 4096;
 /// What starting a run costs at each level, in lines, until a prefetcher picks it up.
 const RUN_UP: [f64; 3] = [0.5, 3.0, 3.0];
+
+/// The cycles that arithmetic waits for a line of a weight from beyond the second cache, unless it is prefetched.
+const WAIT: f64 = 8.0;
+/// The same for the start of a run that misses each level.
+const RESTART: [f64; 3] = [1.5, 25.0, 0.0];
+
+/// Those of one array at each level, in the statement that has the most.
+#[derive(Default)]
+pub struct Misses {
+    lines: [f64; 3],
+    runs: [f64; 3],
+}
 
 /// What some loops touch of one array.
 #[derive(Clone, Copy)]
@@ -43,8 +55,9 @@ impl Counter<'_> {
             let repeats: f64 = loops[..outside].iter().map(|var| var.extent as f64).product();
             for (array, footprints) in &footprints {
                 let Footprint { runs, lines_in_run, .. } = footprints[outside];
-                let misses = &mut self.misses.entry(*array).or_default()[level];
-                *misses = misses.max(share * repeats * runs * (lines_in_run + RUN_UP[level]));
+                let (misses, runs) = (self.misses.entry(*array).or_default(), share * repeats * runs);
+                misses.lines[level] = misses.lines[level].max(runs * (lines_in_run + RUN_UP[level]));
+                misses.runs[level] = misses.runs[level].max(runs);
             }
         }
     }
@@ -64,10 +77,17 @@ impl Counter<'_> {
         misses.sort_by_key(|(id, _)| **id);
         for (level, capacity) in cpu.cache_bytes.into_iter().enumerate() {
             if bytes + self.tally.workgroup_bytes > USABLE * f64::from(capacity) {
-                let all: f64 = misses.iter().map(|(_, misses)| misses[level]).sum();
+                let all: f64 = misses.iter().map(|(_, misses)| misses.lines[level]).sum();
+                let runs: f64 = misses.iter().map(|(_, misses)| misses.runs[level]).sum();
                 self.tally.core.misses[level] += all / self.tally.workgroups;
+                self.tally.core.cycles += RESTART[level] * runs / self.tally.workgroups;
             }
         }
+        // Between two runs, other kernels usually push the weights out.
+        let is_weight = |id: &TensorId| self.arrays[id.0].memory == Memory::Buffer(Role::Weight);
+        let awaited = misses.iter().filter(|(id, _)| self.awaited.contains(id) || is_weight(id));
+        let lines: f64 = awaited.map(|(_, misses)| misses.lines[1]).sum();
+        self.tally.core.cycles += WAIT * lines / self.tally.workgroups;
     }
 
     /// That of all the loops, then of those inside the first, and so on to that of the block alone.

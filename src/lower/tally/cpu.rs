@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use super::{Counter, Group, Tally, Varies};
 use crate::hardware::{Cpu, Isa};
-use crate::lower::nest::{Assign, Level, count, lane_stride};
+use crate::lower::limits::most_hoisted;
+use crate::lower::nest::{Assign, Level, along_memory, count, lane_stride};
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
 
 /// What an exponential costs, in vector instructions. They mostly wait for each other.
@@ -41,6 +42,13 @@ impl Counter<'_> {
             .iter()
             .map(|index| index.substitute(&|var| (var == vector).then(|| element.clone())))
             .collect()
+    }
+
+    /// A load is transposed only in whole squares.
+    pub fn transposed_run(&self, array: TensorId, coordinates: &[Index]) -> i64 {
+        let Some((cpu, vector)) = self.cpu.zip(self.vector) else { return 1 };
+        let along = along_memory(&self.arrays[array.0].view.address(coordinates), vector);
+        along.filter(|along| along.extent % cpu.lanes() == 0).map_or(1, |_| cpu.lanes())
     }
 
     /// A register tile is free to read only the way that it was written.
@@ -134,7 +142,7 @@ impl Counter<'_> {
         offsets.dedup();
         let (mut varies, lanes) = (Varies::default(), cpu.lanes());
         group.base.for_each_var(&mut |var| varies = varies.with(Varies::of(var)));
-        if is_store {
+        if is_store || offsets.len() as f64 * self.copies(varies) > most_hoisted(cpu) as f64 {
             varies.depth = self.trips.len() - 1;
         }
         let stride = lane_stride(&group.base);
@@ -142,6 +150,10 @@ impl Counter<'_> {
             Some((0, _)) => (1.0, 0.0, false),
             Some((1, _)) => (1.0, 0.0, true),
             Some((-2 | -1 | 2, _)) if !is_store => (2.0, 2.0, true),
+            _ if group.run > 1 => {
+                let runs = (lanes / group.run) as f64;
+                (runs, f64::from(group.run.ilog2()) + runs - 1.0, true)
+            }
             _ => (lanes as f64, lanes as f64, false),
         };
         let is_converted_in_one_step =

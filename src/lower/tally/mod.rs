@@ -10,7 +10,7 @@ pub use gpu::WARP;
 use rustc_hash::FxHashMap;
 
 use super::limits::{arrays_of, workgroup_bytes};
-use super::nest::{Array, Assign, Level, Memory, Nest, Statement, count, digits_of, is_lane};
+use super::nest::{Array, Assign, Level, Memory, Nest, Nests, Statement, count, digits_of, is_lane};
 use crate::hardware::{Cpu, Hardware};
 use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, TensorId, UnaryOp, Var};
 
@@ -87,6 +87,8 @@ struct Group {
     guarded: bool,
     /// On a CPU, some of its lanes may be out of range.
     strays: bool,
+    /// On a CPU, the elements that move at once where the lanes are far apart.
+    run: i64,
 }
 
 struct Counter<'a> {
@@ -105,14 +107,15 @@ struct Counter<'a> {
     /// The statement's variables. On a CPU the one along its vectors counts whole vectors.
     block: Vec<Var>,
     vector: Option<Var>,
-    /// The cache lines of each array that miss each level, in the statement where most do.
-    misses: FxHashMap<TensorId, [f64; 3]>,
+    misses: FxHashMap<TensorId, cache::Misses>,
+    /// The packed weights that nothing prefetches.
+    awaited: Vec<TensorId>,
     groups: Vec<Group>,
     hoisted: f64,
 }
 
 impl Tally {
-    pub fn of(nest: &Nest, arrays: &[Array], hardware: &Hardware) -> Tally {
+    pub fn of(nest: &Nest, Nests { arrays, prepare, .. }: &Nests, hardware: &Hardware) -> Tally {
         let invocations = count(&nest.invocations);
         let tally = Tally {
             workgroups: count(&nest.workgroups) as f64,
@@ -133,6 +136,7 @@ impl Tally {
             block: Vec::new(),
             vector: None,
             misses: FxHashMap::default(),
+            awaited: prepare.iter().map(|nest| nest.output).collect(),
             groups: Vec::new(),
             hoisted: 0.0,
         };
@@ -170,6 +174,11 @@ impl<'a> Counter<'a> {
                     self.depths.insert(*to, self.trips.len() - 1);
                 }
                 Statement::Fold { from, to, .. } => self.fold(*from, *to, trips),
+                Statement::Prefetch { array, .. } => {
+                    self.awaited.retain(|weight| weight != array);
+                    self.tally.code += 1.0;
+                    self.tally.core.cycles += trips / 8.0;
+                }
                 Statement::Barrier => self.tally.barriers += trips,
             }
         }
@@ -199,7 +208,8 @@ impl<'a> Counter<'a> {
         } else {
             self.depths.insert(assign.target, everywhere.depth);
         }
-        let store = self.groups.pop();
+        let run = || assign.store_run(target).map_or(1, |(_, run)| run);
+        let store = self.groups.pop().map(|store| Group { run: run(), ..store });
         match self.cpu {
             Some(cpu) => {
                 held /= target.width as f64;
@@ -241,6 +251,9 @@ impl<'a> Counter<'a> {
                 (a.with(b), special)
             }
             Expr::If(condition, a, b) => {
+                if let Some(unrolled) = self.settled_by_unrolling(condition) {
+                    return unrolled.with(self.expr(a)).with(self.expr(b));
+                }
                 let varies = self.condition(condition).with(self.expr(a)).with(self.expr(b));
                 self.tally.selects += self.operations(varies, 2.0);
                 return varies;
@@ -251,6 +264,15 @@ impl<'a> Counter<'a> {
         self.tally.arithmetic += runs;
         self.tally.special += runs * special;
         varies
+    }
+
+    /// What a condition varies with, if every copy of it is a constant.
+    fn settled_by_unrolling(&self, condition: &Condition) -> Option<Varies> {
+        let Condition::NonNegative(index) = condition else { return None };
+        let mut varies = Varies::default();
+        index.for_each_var(&mut |var| varies = varies.with(Varies::of(var)));
+        let is_open = |var| Level::of(var) != Level::Unrolled || Some(var) == self.vector;
+        (!index.uses(is_open) && !index.has_gather()).then_some(varies)
     }
 
     fn condition(&mut self, condition: &Condition) -> Varies {
@@ -300,7 +322,8 @@ impl<'a> Counter<'a> {
     }
 
     fn group(&mut self, array: TensorId, coordinates: &[Index], guarded: bool) -> Varies {
-        let (view, coordinates) = (&self.arrays[array.0].view, self.by_lane(coordinates));
+        let (view, run) = (&self.arrays[array.0].view, self.transposed_run(array, coordinates));
+        let coordinates = self.by_lane(coordinates);
         let (address, strays) =
             (view.address(&coordinates), self.cpu.is_some() && !view.guards(&coordinates).is_empty());
         let varies = self.index(&address);
@@ -315,7 +338,7 @@ impl<'a> Counter<'a> {
         let base = base.clone() - base.offset();
         match self.groups.iter_mut().find(|group| group.array == array && group.base == base) {
             Some(group) => group.offsets.extend(offsets),
-            None => self.groups.push(Group { array, base, offsets, guarded, strays }),
+            None => self.groups.push(Group { array, base, offsets, guarded, strays, run }),
         }
         varies
     }

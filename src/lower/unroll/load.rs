@@ -2,7 +2,7 @@
 
 use super::{At, Unroller};
 use crate::lower::code::{Op, Scalar, Type, ValueId};
-use crate::lower::nest::{Memory, is_lane};
+use crate::lower::nest::{Memory, count, is_lane};
 use crate::workload::{Index, Read, TensorId};
 
 impl Unroller<'_> {
@@ -20,10 +20,16 @@ impl Unroller<'_> {
         if let Some(&known) = self.elements.get(&(read as *const Read, point)) {
             return known;
         }
-        let value = self.in_lanes(at, &read.indices, |this, lanes| {
-            let fallback = read.fallback.as_deref().map(|fallback| this.expr(fallback, at));
-            this.element(read.tensor, &at.fix_all(&read.indices, lanes), fallback, Scalar::Float)
+        let copies = count(&seen) / if seen.iter().any(|&var| Some(var) == at.vector) { at.lanes } else { 1 };
+        let stays = self.most_hoisted.is_some_and(|most| copies > most);
+        self.floor = if stays { (self.epoch, self.depth()) } else { (0, 0) };
+        let value = self.read_transposed(read, at).unwrap_or_else(|| {
+            self.in_lanes(at, &read.indices, |this, lanes| {
+                let fallback = read.fallback.as_deref().map(|fallback| this.expr(fallback, at));
+                this.element(read.tensor, &at.fix_all(&read.indices, lanes), fallback, Scalar::Float)
+            })
         });
+        self.floor = (0, 0);
         self.elements.insert((read, point), value);
         value
     }
@@ -88,7 +94,8 @@ impl Unroller<'_> {
             Some(known) => (false, self.values.int(known.clamp(0, length - 1))),
             None => (!index.range().is_within(length), self.index(index)),
         };
-        let (epoch, depth) = if array.memory == Memory::Workgroup { self.barrier } else { (0, 0) };
+        let (epoch, depth) =
+            if array.memory == Memory::Workgroup { self.barrier.max(self.floor) } else { self.floor };
         self.values.at_depth(
             depth,
             Op::Load { array: id, clamped, epoch },

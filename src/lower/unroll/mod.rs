@@ -4,13 +4,14 @@
 mod evaluate;
 mod load;
 mod order;
+mod transpose;
 mod values;
 mod vector;
 
 use rustc_hash::FxHashMap;
 
 use super::code::{Binding, Instruction, Kernel, Lowered, Op, Scalar, Type, ValueId};
-use super::limits::workgroup_bytes;
+use super::limits::{most_hoisted, workgroup_bytes};
 use super::nest::{Array, Assign, Level, Memory, Nest, Nests, QUAD, Statement, count, digits_of};
 use crate::hardware::Hardware;
 use crate::schedule::{LoopAxis, ceil_div};
@@ -39,7 +40,7 @@ fn kernel(nest: &Nest, arrays: &[Array], hardware: &Hardware) -> Kernel {
     if let Some(cpu) = hardware.cpu() {
         let (lane, lanes) = (Level::Lane.var(0, cpu.lanes()), cpu.lanes());
         unroller.vars.insert(lane, unroller.values.make(Op::LaneNumbers, &[], Type { lanes, ..INT }));
-        unroller.lane = Some(lane);
+        (unroller.lane, unroller.most_hoisted) = (Some(lane), Some(most_hoisted(cpu)));
     }
     unroller.statements(&nest.body);
     let Unroller { values, mut scopes, bindings, variables, .. } = unroller;
@@ -60,6 +61,7 @@ struct Unroller<'a> {
     arrays: &'a [Array],
     /// On a CPU, the variable that runs across a vector.
     lane: Option<Var>,
+    most_hoisted: Option<i64>,
     values: Values,
     /// The kernel's body, then that of each open loop.
     scopes: Vec<Vec<Instruction>>,
@@ -78,6 +80,8 @@ struct Unroller<'a> {
     epoch: usize,
     /// The last barrier's epoch and depth. No load of workgroup memory moves above it.
     barrier: (usize, usize),
+    /// The same for the loads of the read at hand, on a CPU.
+    floor: (usize, usize),
     /// The statement's elements so far, by the read and the values of the variables that it uses.
     elements: FxHashMap<(*const Read, i64), ValueId>,
 }
@@ -137,6 +141,12 @@ impl Unroller<'_> {
                 Statement::Shuffle { tile, op, lanes } => self.shuffle(*tile, *op, *lanes),
                 Statement::Spread { from, to, dimension } => self.spread(*from, *to, *dimension),
                 Statement::Fold { from, to, op } => self.fold(*from, *to, *op),
+                Statement::Prefetch { array, address } => {
+                    let index = self.index(address);
+                    let prefetch = Instruction::Prefetch { array: *array, index: self.emit(index) };
+                    self.push(prefetch);
+                    self.bind(*array, 1);
+                }
                 Statement::Barrier => {
                     self.push(Instruction::Barrier);
                     self.epoch += 1;
@@ -240,10 +250,16 @@ impl Unroller<'_> {
             Some(_) => order::thrifty(assign, self.arrays),
             None => (0..count(&block.vars)).map(|point| digits_of(&block.vars, point)).collect(),
         };
+        let run =
+            assign.store_run(target).filter(|_| self.lane.is_some() && target.memory != Memory::Registers);
         self.elements.clear();
         for values in &points {
             let at = At { values, vector: block.vector, lanes: block.width() };
             if block.vector.and_then(|var| at.value(var)).is_some_and(|lane| lane % block.lanes != 0) {
+                continue;
+            }
+            if let Some(run) = run {
+                self.store_transposed(assign, &at, run);
                 continue;
             }
             let value = self.expr(&assign.value, &at);

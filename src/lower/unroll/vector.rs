@@ -56,7 +56,8 @@ impl Unroller<'_> {
     ) -> ValueId {
         let (inside, index) = (self.all_non_negative(guards), self.index(first));
         if self.values.as_bool(inside) == Some(true) {
-            return self.values.make(Op::Load { array: id, clamped: false, epoch: 0 }, &[index], ty);
+            let (epoch, depth) = self.floor;
+            return self.values.at_depth(depth, Op::Load { array: id, clamped: false, epoch }, &[index], ty);
         }
         let mask = self.values.widen(inside, ty.lanes);
         let loaded = self.values.make(Op::MaskedLoad(id), &[index, mask], ty);
@@ -93,14 +94,20 @@ impl Unroller<'_> {
 
     /// Stores a vector whole where its lanes are adjacent, and otherwise one by one.
     pub fn store_vector(&mut self, assign: &Assign, at: &At, value: ValueId) {
-        let view = &self.arrays[assign.target.0].view;
+        let (view, guards) = (&self.arrays[assign.target.0].view, at.fix_all(&assign.guards, Lanes::One(0)));
         if let Some((1, first)) = lane_stride(&view.address(&at.fix_all(&assign.indices, Lanes::All))) {
             let value = self.values.widen(value, at.lanes);
-            return self.store(assign, 1, &first, &[], value);
+            return self.store(assign, 1, &first, &guards, value);
         }
         for lane in 0..at.lanes {
             let value = self.values.lane(value, lane as usize);
-            self.store(assign, 1, &view.address(&at.fix_all(&assign.indices, Lanes::One(lane))), &[], value);
+            self.store(
+                assign,
+                1,
+                &view.address(&at.fix_all(&assign.indices, Lanes::One(lane))),
+                &guards,
+                value,
+            );
         }
     }
 

@@ -47,7 +47,11 @@ impl Campaign {
             let usual = task.usual.clone();
             advice.guesser = Some(Box::new(move |_, own| model.predict(own, &usual)));
         }
-        Advice { suggestions: task.suggestion.iter().cloned().chain(borrowed).collect(), ..advice }
+        let suggestions = Vec::from_iter(task.suggestion.iter().cloned().chain(borrowed));
+        // Suggestions take the place of landmarks, and another task's winner need not be of the best form here.
+        let rewrites =
+            self.assembly.spaces[at].rewrites().iter().filter(|_| !suggestions.is_empty()).cloned();
+        Advice { suggestions: suggestions.iter().cloned().chain(rewrites).collect(), ..advice }
     }
 
     /// The likest first.

@@ -47,7 +47,7 @@ impl Task {
             oracle: None,
             is_exhausted: false,
             lessons: Vec::new(),
-            decisions: space.axes().iter().map(|axis| axis.name.clone()).collect(),
+            decisions: space.written_axes().iter().map(|axis| axis.name.clone()).collect(),
             shape: workload.outputs().flat_map(|(_, output)| output.shape.clone()).collect(),
         }
     }

@@ -1,0 +1,81 @@
+//! Expressions with their variables or their reads replaced.
+
+use super::{Atom, Condition, Expr, Gather, Index, Read, TensorId, Var};
+
+pub trait Rewrite {
+    /// What stands for a variable where it is declared.
+    fn declared(&self, var: Var) -> Var {
+        var
+    }
+
+    fn var(&self, var: Var) -> Index {
+        self.declared(var).into()
+    }
+
+    fn tensor(&self, id: TensorId) -> TensorId {
+        id
+    }
+
+    /// Its tensor, indices and fallback have been rewritten.
+    fn read(&mut self, read: Read) -> Expr {
+        Expr::Read(read)
+    }
+
+    fn expr(&mut self, expr: &Expr) -> Expr {
+        match expr {
+            Expr::Const(_) => expr.clone(),
+            Expr::Int(index) => Expr::Int(self.index(index)),
+            Expr::Read(Read { tensor, indices, fallback }) => {
+                let fallback = fallback.as_ref().map(|fallback| self.expr(fallback).into());
+                let indices = indices.iter().map(|index| self.index(index)).collect();
+                self.read(Read { tensor: self.tensor(*tensor), indices, fallback })
+            }
+            Expr::Unary(op, operand) => Expr::Unary(*op, self.expr(operand).into()),
+            Expr::Binary(op, a, b) => Expr::Binary(*op, self.expr(a).into(), self.expr(b).into()),
+            Expr::If(test, a, b) => Expr::If(self.condition(test), self.expr(a).into(), self.expr(b).into()),
+            Expr::Reduce(_, vars, term) if vars.iter().all(|var| var.extent == 1) => self.expr(term),
+            Expr::Reduce(op, vars, term) => Expr::Reduce(
+                *op,
+                vars.iter().map(|&var| self.declared(var)).collect(),
+                self.expr(term).into(),
+            ),
+        }
+    }
+
+    fn condition(&mut self, condition: &Condition) -> Box<Condition> {
+        Box::new(match condition {
+            Condition::NonNegative(index) => Condition::NonNegative(self.index(index)),
+            Condition::Compare(op, a, b) => Condition::Compare(*op, self.expr(a), self.expr(b)),
+            Condition::And(a, b) => Condition::And(self.condition(a), self.condition(b)),
+            Condition::Or(a, b) => Condition::Or(self.condition(a), self.condition(b)),
+            Condition::Not(operand) => Condition::Not(self.condition(operand)),
+        })
+    }
+
+    fn index(&self, index: &Index) -> Index {
+        let atom = |atom: &Atom| match atom {
+            Atom::Var(var) => self.var(*var),
+            Atom::Op(op, operands) => Index::binary(*op, self.index(&operands[0]), self.index(&operands[1])),
+            Atom::Gather(gather) => Index::from(Gather {
+                tensor: self.tensor(gather.tensor),
+                indices: gather.indices.iter().map(|index| self.index(index)).collect(),
+                fallback: gather.fallback.as_ref().map(|index| self.index(index)),
+            }),
+        };
+        let sum = |sum: Index, (term, factor): &(Atom, i64)| sum + atom(term) * *factor;
+        index.terms().iter().fold(index.offset().into(), sum).recombined()
+    }
+}
+
+impl Expr {
+    /// Its value where the variables are at these indices.
+    pub fn at(&self, vars: &[Var], indices: &[Index]) -> Expr {
+        struct At<'a>(&'a [Var], &'a [Index]);
+        impl Rewrite for At<'_> {
+            fn var(&self, var: Var) -> Index {
+                self.0.iter().position(|&own| own == var).map_or(var.into(), |at| self.1[at].clone())
+            }
+        }
+        At(vars, indices).expr(self)
+    }
+}
