@@ -1,6 +1,7 @@
 //! The schedules of one workload on one device, as a space to search.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use super::descent::Guessed;
 use super::nest::Nests;
@@ -8,7 +9,7 @@ use super::tally::Tally;
 use super::{Lowered, Unfit, descent, plan, plan_within, unroll};
 use crate::hardware::Hardware;
 use crate::schedule::Forms;
-use crate::space::{Axis, Description, Parameters, Point, Rng, Space};
+use crate::space::{Axis, Description, Parameters, Point, Points, Rng, Space, every_point};
 use crate::workload::{Window, Workload};
 
 /// Stages lowered in all while a form's starts are refined, which bounds the wait for a large workload.
@@ -28,7 +29,7 @@ pub struct KernelSpace {
     /// Where the other starts led, after their guesses.
     runners_up: Vec<Guessed>,
     effort: usize,
-    rewrites: OnceCell<Vec<Point>>,
+    rewrites: OnceCell<Vec<Vec<Guessed>>>,
     pub operations: f64,
 }
 
@@ -70,13 +71,15 @@ impl KernelSpace {
         Ok(unroll::unroll(nests, &self.hardware))
     }
 
-    /// The default, with whichever of another space's decisions it has, each as near as can be.
+    /// The likeliest point of their form, with whichever of another space's decisions it has, each as near as can be.
     pub fn nearest(&self, parameters: &Parameters) -> Point {
-        let form = self.forms.named_by(parameters).unwrap_or(&self.forms.all[0]);
-        let of_form =
-            |point: &Point| Some(self.forms.split(point)).filter(|(own, _)| std::ptr::eq(*own, form));
-        let known = of_form(&self.default).or_else(|| self.rewrites().iter().find_map(of_form));
-        let start = known.map_or(Point(vec![0; form.decisions.axes().len()]), |(_, own)| own);
+        let (form, start) = match self.forms.named_by(parameters).filter(|form| form.number > 0) {
+            Some(form) => {
+                let best = self.refined_rewrites()[form.number - 1].first();
+                (form, best.map_or(Point(vec![0; form.axes.len()]), |(_, own)| own.clone()))
+            }
+            None => self.forms.split(&self.default),
+        };
         self.forms.join(form, form.decisions.nearest(start, parameters))
     }
 
@@ -85,17 +88,11 @@ impl KernelSpace {
         self.forms.all[0].decisions.axes()
     }
 
-    /// The most promising points of the rewritten forms, which no small move from the default reaches.
-    pub fn rewrites(&self) -> &[Point] {
-        self.rewrites.get_or_init(|| {
-            // They have about twice the stages.
-            let best_of = |form| {
-                let refined =
-                    descent::refined_starts(form, &self.hardware, 2 * self.effort).unwrap_or_default();
-                self.near_default(refined, WORST_REWRITE).take(REWRITES).map(|own| self.forms.join(form, own))
-            };
-            self.forms.all[1..].iter().flat_map(best_of).collect()
-        })
+    /// For each rewritten form, where its starts lead. It has about twice the stages of the written one.
+    fn refined_rewrites(&self) -> &[Vec<Guessed>] {
+        let refine =
+            |form| descent::refined_starts(form, &self.hardware, 2 * self.effort).unwrap_or_default();
+        self.rewrites.get_or_init(|| self.forms.all[1..].iter().map(refine).collect())
     }
 
     /// The loop IR after each pass before unrolling, whose result reads best as source, and what
@@ -141,8 +138,27 @@ impl Space for KernelSpace {
             None => self.runners_up.clone(),
         };
         let starts = self.near_default(starts, WORST_LANDMARK).take(LANDMARKS);
-        let starts = starts.map(|start| self.forms.join(written, written.decisions.canonical(&start)));
-        starts.chain(self.rewrites().iter().cloned()).collect()
+        starts.map(|start| self.forms.join(written, written.decisions.canonical(&start))).collect()
+    }
+
+    fn rewrites(&self) -> Vec<Point> {
+        let best = |(form, refined): (_, &Vec<Guessed>)| {
+            self.near_default(refined.clone(), WORST_REWRITE)
+                .take(REWRITES)
+                .map(move |own| self.forms.join(form, own))
+        };
+        self.forms.all[1..].iter().zip(self.refined_rewrites()).flat_map(best).collect()
+    }
+
+    fn points(&self) -> Points<'_> {
+        let forms = self.forms.all.iter();
+        Box::new(forms.flat_map(move |form| {
+            every_point(form.decisions.axes()).map(move |own| self.forms.join(form, own))
+        }))
+    }
+
+    fn span(&self, point: &Point) -> Range<usize> {
+        self.forms.split(point).0.axes.clone()
     }
 
     fn describe(&self, point: &Point) -> Option<Description> {

@@ -1,5 +1,7 @@
 //! A workload as it is written and as algebra can rewrite it, with the decisions of them all as one list of axes.
 
+use std::ops::Range;
+
 use rand::RngExt;
 
 use super::{Decisions, Graph, winograd};
@@ -7,7 +9,7 @@ use crate::hardware::Hardware;
 use crate::space::{Axis, Parameters, Point, Rng, Value, below};
 use crate::workload::Workload;
 
-/// The decision that chooses, which is the last axis. It is left out of the parameters of the written form.
+/// The decision that chooses, if there is a choice. It is the last axis, and where it is left out the form is the written one.
 const FORM: &str = "form";
 /// Each is named after its count of points, with infinity. The six round about a quarter as badly as whole numbers would.
 const WINOGRAD: [(&str, &[f64]); 2] =
@@ -22,9 +24,9 @@ pub struct Forms {
 pub struct Form {
     pub graph: Graph,
     pub decisions: Decisions,
-    /// Its position among the forms, and that of its first axis.
-    number: usize,
-    first_axis: usize,
+    /// Its own among the axes of all.
+    pub axes: Range<usize>,
+    pub number: usize,
 }
 
 impl Forms {
@@ -41,7 +43,7 @@ impl Forms {
             }
             axes.extend_from_slice(decisions.axes());
             names.push(Value::Choice(name.into()));
-            all.push(Form { graph, decisions, number, first_axis });
+            all.push(Form { graph, decisions, axes: first_axis..axes.len(), number });
         }
         axes.extend((all.len() > 1).then(|| Axis { name: FORM.into(), values: names }));
         Forms { all, axes }
@@ -50,7 +52,7 @@ impl Forms {
     /// A point's form, and the point on that one's own axes.
     pub fn split(&self, Point(positions): &Point) -> (&Form, Point) {
         let form = &self.all[if self.all.len() > 1 { positions[positions.len() - 1].into() } else { 0 }];
-        (form, Point(positions[form.first_axis..][..form.decisions.axes().len()].to_vec()))
+        (form, Point(positions[form.axes.clone()].to_vec()))
     }
 
     pub fn join(&self, form: &Form, Point(own): Point) -> Point {
@@ -58,7 +60,7 @@ impl Forms {
         if self.all.len() > 1 {
             positions[self.axes.len() - 1] = form.number as u16;
         }
-        positions[form.first_axis..][..own.len()].copy_from_slice(&own);
+        positions[form.axes.clone()].copy_from_slice(&own);
         Point(positions)
     }
 
@@ -71,9 +73,10 @@ impl Forms {
 
     pub fn sketch(&self, point: &Point) -> String {
         let (form, own) = self.split(point);
-        let sketch = form.decisions.sketch(&own);
-        self.name(form)
-            .map_or(sketch.clone(), |name| format!("{name}: {}", sketch.replace(&format!("{name}."), "")))
+        match (self.name(form).filter(|_| form.number > 0), form.decisions.sketch(&own)) {
+            (Some(name), sketch) => format!("{name}: {}", sketch.replace(&format!("{name}."), "")),
+            (None, sketch) => sketch,
+        }
     }
 
     pub fn parameters(&self, point: &Point) -> Parameters {
@@ -91,10 +94,10 @@ impl Forms {
 
     /// The form that some parameters are of, if it is one of these.
     pub fn named_by(&self, parameters: &Parameters) -> Option<&Form> {
-        self.all.iter().find(|form| self.name(form) == parameters.get(FORM))
+        self.all.iter().find(|form| parameters.get(FORM).is_none_or(|name| self.name(form) == Some(name)))
     }
 
     fn name(&self, form: &Form) -> Option<&Value> {
-        (form.number > 0).then(|| &self.axes[self.axes.len() - 1].values[form.number])
+        (self.all.len() > 1).then(|| &self.axes[self.axes.len() - 1].values[form.number])
     }
 }

@@ -89,7 +89,8 @@ impl<'a> Convolution<'a> {
         let (batch, filters): (Vec<_>, Vec<_>) =
             stage.axes.iter().copied().filter(is_other).partition(|&axis| uses(data, axis) > 0);
         let reuse = |vars: &[Var]| vars.iter().fold(1i64, |count, var| count.saturating_mul(var.extent));
-        let pays = !windows.is_empty() && reuse(&depth).min(reuse(&filters)) >= LEAST_REUSE;
+        let distinct = Vec::from_iter(filters.iter().copied().filter(|&axis| uses(filter, axis) > 0));
+        let pays = !windows.is_empty() && reuse(&depth).min(reuse(&distinct)) >= LEAST_REUSE;
         (suits && pays).then_some(Convolution { data, filter, windows, depth, batch, filters })
     }
 }

@@ -1,5 +1,7 @@
 //! What experience elsewhere gives a search.
 
+use std::ops::Range;
+
 use crate::space::{Axis, Description, Parameters, Point, Rng, Space};
 
 pub type Adviser = Box<dyn Fn(&Point, &Description) -> f32>;
@@ -43,6 +45,14 @@ impl Space for Advised<'_> {
 
     fn landmarks(&self) -> Vec<Point> {
         self.space.landmarks()
+    }
+
+    fn rewrites(&self) -> Vec<Point> {
+        self.space.rewrites()
+    }
+
+    fn span(&self, point: &Point) -> Range<usize> {
+        self.space.span(point)
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {

@@ -95,10 +95,12 @@ impl Baseline for Genetic {
         let Ok(roulette) = WeightedIndex::new(self.parents.iter().map(|(_, speed)| speed)) else {
             return Some(space.sample(rng));
         };
-        let [mother, father] = [(); 2].map(|()| &self.parents[rng.sample(&roulette)].0.0);
-        let cut = below(rng, mother.len() + 1);
-        let mut child = [&mother[..cut], &father[cut..]].concat();
-        for (gene, axis) in child.iter_mut().zip(space.axes()) {
+        let [mother, father] = [(); 2].map(|()| &self.parents[rng.sample(&roulette)].0);
+        let span = space.span(mother);
+        let cut = span.start + below(rng, span.len() + 1);
+        let father = if space.span(father) == span { father } else { mother };
+        let mut child = [&mother.0[..cut], &father.0[cut..]].concat();
+        for (gene, axis) in child[span.clone()].iter_mut().zip(&space.axes()[span]) {
             if rng.random_ratio(1, 10) {
                 *gene = below(rng, axis.values.len()) as u16;
             }

@@ -27,7 +27,9 @@ pub async fn run<L: Lab>(space: &dyn Space, lab: &mut L, rng: &mut Rng, plan: &P
     let advice = &plan.advice;
     let mut suggestions =
         if advice.suggestions.is_empty() { space.landmarks() } else { advice.suggestions.clone() };
-    suggestions.retain(|point| !weather.tried.contains(point));
+    suggestions.extend(space.rewrites());
+    let mut seen = weather.tried.clone();
+    suggestions.retain(|point| seen.insert(point.clone()));
     let (mut title, mut barren_rounds) = (Title::default(), 0);
     while lab.trials().len() < plan.trials && barren_rounds < BARREN_ROUNDS {
         title.fill(lab, rng).await?;

@@ -7,6 +7,7 @@ pub use grid::{Grid, Rule};
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,17 @@ impl Point {
 
 pub type Points<'a> = Box<dyn Iterator<Item = Point> + 'a>;
 
+pub fn every_point(axes: &[Axis]) -> Points<'_> {
+    let next = |point: &Point| {
+        let has_more = |&axis: &usize| usize::from(point.0[axis]) + 1 < axes[axis].values.len();
+        let axis = (0..point.0.len()).rfind(has_more)?;
+        let mut next = point.with(axis, usize::from(point.0[axis]) + 1);
+        next.0[axis + 1..].fill(0);
+        Some(next)
+    };
+    Box::new(std::iter::successors(Some(Point(vec![0; axes.len()])), next))
+}
+
 /// A point as named decisions, which outlive the space that they came from.
 pub type Parameters = BTreeMap<String, Value>;
 
@@ -145,6 +157,11 @@ pub trait Space {
         Vec::new()
     }
 
+    /// The most promising points of other forms than the default's, which no move from it reaches.
+    fn rewrites(&self) -> Vec<Point> {
+        Vec::new()
+    }
+
     /// `None` where the point is not valid.
     fn describe(&self, point: &Point) -> Option<Description>;
 
@@ -152,14 +169,12 @@ pub trait Space {
 
     /// Every valid point once, in a fixed order. Invalid ones may come between.
     fn points(&self) -> Points<'_> {
-        let next = |point: &Point| {
-            let has_more = |&axis: &usize| usize::from(point.0[axis]) + 1 < self.axes()[axis].values.len();
-            let axis = (0..point.0.len()).rfind(has_more)?;
-            let mut next = point.with(axis, usize::from(point.0[axis]) + 1);
-            next.0[axis + 1..].fill(0);
-            Some(next)
-        };
-        Box::new(std::iter::successors(Some(Point(vec![0; self.axes().len()])), next))
+        every_point(self.axes())
+    }
+
+    /// The axes that moves from a point can change. The others belong to other forms.
+    fn span(&self, _: &Point) -> Range<usize> {
+        0..self.axes().len()
     }
 
     /// Puts the axes that have no effect at zero.

@@ -138,6 +138,10 @@ test("a link carries the settings to another browser, and keeps that user's own 
   await expect(field(other, "Seed")).toHaveValue("7");
   await expect(other.getByLabel("Strategy")).toHaveValue("ansor");
   await expect(button(other, "Tune")).toBeEnabled();
+  await editor(page).fill(text.replace("N = 32", "N = 20"));
+  await expect(field(page, "N")).toHaveValue("20");
+  await button(page, "Copy link").click();
+  await expect(page.getByLabel("Link", { exact: true })).not.toHaveValue(/size\.N/);
   await expect(other.getByRole("heading", { name: "One computation, many kernels" })).toBeVisible();
   await expect(other.getByRole("link", { name: "connect an agent" })).toBeVisible();
   expect(sockets).toEqual([]);

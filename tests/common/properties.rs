@@ -43,7 +43,7 @@ pub fn assert_schedules_pass(subject: &Subject, measurer: &mut impl Measurer, ha
     let valid = drawn.filter(|point| space.describe(point).is_some());
     let mut points: Vec<_> = once(space.default_point()).chain(valid.take(*schedules)).collect();
     assert_eq!(points.len(), 1 + schedules);
-    points.extend_from_slice(space.rewrites());
+    points.extend(space.rewrites());
     let programs: Vec<_> = points.iter().map(|point| space.program(point).unwrap()).collect();
     block_on(measurer.anticipate(&programs.iter().collect::<Vec<_>>())).unwrap();
     for (point, program) in points.iter().zip(&programs) {

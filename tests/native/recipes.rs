@@ -91,7 +91,7 @@ fn the_default_matmul_hides_the_latency_of_each_processor() {
 fn winograd_is_offered_only_where_it_suits() {
     let forms = |text: &str, sizes: &[(&str, i64)]| {
         let space = space(text, sizes);
-        assert!(!space.parameters(&space.default_point()).contains_key("form"));
+        assert!(!space.sketch(&space.default_point()).contains("winograd"));
         space.axes().iter().find(|axis| axis.name == "form").map_or(json!([]), |axis| json!(axis.values))
     };
     assert_eq!(forms(CONVOLUTION, &[]), json!(["written", "winograd4", "winograd6"]));
@@ -99,15 +99,29 @@ fn winograd_is_offered_only_where_it_suits() {
     for size in [("C", 15), ("F", 15), ("R", 2), ("R", 7), ("S", 2), ("P", 2)] {
         assert_eq!(forms(CONVOLUTION, &[size]), json!([]), "{size:?}");
     }
-    assert_eq!(forms(&CONVOLUTION.replace("weight", "input"), &[]), json!([]));
+    for (written, other) in [("weight", "input"), ("K[r, s, c, f]", "K[r, s, 0, 0]")] {
+        assert_eq!(forms(&CONVOLUTION.replace(written, other), &[]), json!([]), "{other}");
+    }
+}
+
+#[test]
+fn a_form_is_named_in_parameters_and_starts_from_its_likeliest_schedule() {
+    let space = space(CONVOLUTION, &[]);
+    let parameters = |json| serde_json::from_value(json).unwrap();
+    let form = |point| json!(space.parameters(&point)["form"]);
+    let written = [space.point(&parameters(json!({}))).unwrap(), space.points().nth(5).unwrap()];
+    assert_eq!(written.map(form), ["written"; 2]);
+    assert_eq!(space.point(&parameters(json!({ "form": "winograd8" }))), None);
+    let named = space.nearest(&parameters(json!({ "form": "winograd4" })));
+    assert_eq!(space.parameters(&named)["winograd4.vector.Y.products"].to_string(), "f");
 }
 
 #[test]
 fn a_search_starts_from_winograd_with_its_choices_settled() {
     let space = space(CONVOLUTION, &[("C", 64), ("F", 64)]);
     let guess = |point| space.describe(point).unwrap().guess;
-    let landmarks = space.landmarks();
-    let best = landmarks.iter().min_by(|a, b| guess(a).total_cmp(&guess(b))).unwrap();
+    let rewrites = space.rewrites();
+    let best = rewrites.iter().min_by(|a, b| guess(a).total_cmp(&guess(b))).unwrap();
     assert!(space.sketch(best).starts_with("winograd6") && guess(best) < guess(&space.default_point()) - 0.4);
     let program = space.program(best).unwrap();
     let run = &program.source[program.source.find(&program.launches[0].entry).unwrap()..];

@@ -47,11 +47,7 @@ impl Campaign {
             let usual = task.usual.clone();
             advice.guesser = Some(Box::new(move |_, own| model.predict(own, &usual)));
         }
-        let suggestions = Vec::from_iter(task.suggestion.iter().cloned().chain(borrowed));
-        // Suggestions take the place of landmarks, and another task's winner need not be of the best form here.
-        let rewrites =
-            self.assembly.spaces[at].rewrites().iter().filter(|_| !suggestions.is_empty()).cloned();
-        Advice { suggestions: suggestions.iter().cloned().chain(rewrites).collect(), ..advice }
+        Advice { suggestions: task.suggestion.iter().cloned().chain(borrowed).collect(), ..advice }
     }
 
     /// The likest first.
@@ -72,7 +68,7 @@ impl Campaign {
         self.similar(at)
             .into_iter()
             .filter_map(adapted)
-            .filter(|point| spaces[at].describe(point).is_some())
+            .filter(|point| *point != spaces[at].default_point() && spaces[at].describe(point).is_some())
             .collect()
     }
 }

@@ -1,6 +1,6 @@
 // The lesson's recordings, and the kernels that the learner has chosen in each.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Place } from "stormdrop/internal";
 import { messageOf } from "../format.js";
 import { readText, stemOf } from "../ui/files.js";
@@ -12,14 +12,17 @@ export function useLesson(isWanted: boolean) {
   const [chosen, choose] = useState(0);
   const [error, setError] = useState<string>();
   const [paths, setPaths] = useState(new Map<Recording, Place[]>());
+  const loading = useRef<Promise<Recording[]> | undefined>(undefined);
 
   useEffect(() => {
     if (!isWanted || recordings.length > 0) return;
-    ownRecordings().then(setRecordings, (error) => setError(messageOf(error)));
+    loading.current = ownRecordings();
+    loading.current.then(setRecordings, (error) => setError(messageOf(error)));
   }, [isWanted]);
 
   async function open(files: File[]) {
-    const [all, errors] = [[...recordings], [] as string[]];
+    const own = recordings.length > 0 ? recordings : await loading.current?.catch(() => []);
+    const [all, errors] = [[...(own ?? [])], [] as string[]];
     for (const file of files) {
       const stem = stemOf(file);
       const name = all.some(({ name }) => name === stem) ? `${stem} (${all.length + 1})` : stem;

@@ -89,7 +89,12 @@ export async function explainTrial(run: SavedRun, { parameters }: Trial) {
     summary: { sizes },
     hardware,
   } = run;
-  return hardware && hasSource(run) ? explain({ workload, files, sizes }, hardware, parameters) : undefined;
+  if (!hardware || !hasSource(run)) return undefined;
+  const kernel = await explain({ workload, files, sizes }, hardware, parameters);
+  const lost = Object.keys(parameters).find((name) => kernel.parameters[name] !== parameters[name]);
+  if (lost !== undefined)
+    throw new Error(`This kernel cannot be generated again: there is no ${lost} of ${parameters[lost]}.`);
+  return kernel;
 }
 
 export function sizesOf({ summary }: SavedRun): string {

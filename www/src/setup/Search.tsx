@@ -1,5 +1,6 @@
 import type { Strategy } from "stormdrop";
 import { NumberField } from "../ui/NumberField.js";
+import { stillApplying } from "./analyse.js";
 import { strategyNames } from "./draft.js";
 import { linkTo } from "./link.js";
 import { ShareLink } from "./ShareLink.js";
@@ -8,6 +9,8 @@ import type { Setup } from "./use-setup.js";
 /** The settings of a search, and the button that submits the form around them. */
 export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
   const { draft, trials, recording, examples, change } = setup;
+  const written = setup.analysis.written;
+  const overrides = written ? stillApplying(draft.overrides, written) : [];
   return (
     <>
       <div class="search-options">
@@ -37,7 +40,7 @@ export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
             />
             Learn from earlier runs
           </label>
-          <ShareLink link={linkTo(draft, trials, examples)} />
+          <ShareLink link={linkTo({ ...draft, overrides }, trials, examples)} />
         </div>
       )}
       <button type="submit" class="primary tune" disabled={!canTune}>
