@@ -1,5 +1,5 @@
 //! Reverse-mode differentiation of the few operations that the networks use. A tensor library would be a quarter of the
-//! build and of the wasm, and would round differently on each processor.
+//! build, and would round differently on each processor.
 
 use crate::learn::linear::sum_over;
 
