@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::rig::output_of;
+use crate::rig::{assert_all_timed, output_of};
 use crate::sandbox::Sandbox;
 
 /// Its names mean something to C, and its numbers are whole, so that results are exact.
@@ -47,10 +47,7 @@ int main(void) { return errors(kernel_create, kernel_run, kernel_destroy) || err
 /// Leaves a tuned export in `first`, and an untuned one with another prefix in `second`.
 pub fn tune_two(sandbox: &Sandbox, device: &str) {
     sandbox.write("names.drop", WORKLOAD);
-    let result = sandbox.json(&format!("tune names.drop --device {device} --trials 6 --out first"));
-    // On the CUDA shim, a busy machine can make a slow candidate seem hopeless.
-    let mut failures = result["failures"].as_object().unwrap().keys();
-    assert!(result["trials"] == 6 && failures.all(|kind| kind == "timeout"), "{result}");
+    assert_all_timed(&sandbox.json(&format!("tune names.drop --device {device} --trials 6 --out first")), 6);
     sandbox.succeed(&format!("tune names.drop --device {device} --trials 0 --out second --prefix other"));
 }
 
