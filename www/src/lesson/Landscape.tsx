@@ -5,13 +5,12 @@ import { Segmented } from "../ui/Segmented.js";
 import { Select } from "../ui/Select.js";
 import { AxisControls } from "./AxisControls.js";
 import { HeatMap } from "./HeatMap.js";
-import { openAxes } from "./recording.js";
+import { NEAR, openAxes } from "./recording.js";
 import { Step, type StepProps } from "./Step.js";
 import { useKernel } from "./use-kernel.js";
 import { Verdict } from "./Verdict.js";
 
 const modes = ["As set", "At their best"] as const;
-const NEAR = 1.1;
 
 export function Landscape({ recording, lesson: { place, goTo } }: StepProps) {
   const open = openAxes(recording);

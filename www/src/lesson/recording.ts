@@ -93,3 +93,6 @@ export function openAxes({ axes }: Recording): number[] {
   const extent = (axis: number) => axes[axis]?.values.length ?? 0;
   return [...axes.keys()].filter((axis) => extent(axis) > 1).sort((a, b) => extent(b) - extent(a));
 }
+
+/** A kernel is near the best if it takes at most this many times as long. */
+export const NEAR = 1.1;

@@ -7,13 +7,12 @@ import { useAnswer } from "../../ui/use-answer.js";
 import { HeatMap } from "../HeatMap.js";
 import { NoiseSlider } from "../NoiseSlider.js";
 import { Player, usePlayer } from "../Player.js";
-import { describeStep, differences, keyOf, openAxes, type Recording, secondsAt } from "../recording.js";
+import { describeStep, differences, keyOf, NEAR, openAxes, type Recording, secondsAt } from "../recording.js";
 import { Step, type StepProps } from "../Step.js";
 import { Neighbours, Pairs } from "./charts.js";
 import { type Frame, framesOf } from "./frames.js";
 
 const SURVEYED = 100;
-const NEAR = 1.1;
 const starts = ["Lucky", "Unlucky", "Yours"] as const;
 
 export function Raindrop({ recording, lesson }: StepProps) {
