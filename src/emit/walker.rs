@@ -23,7 +23,7 @@ pub trait Dialect {
     fn store(&mut self, array: TensorId, index: &str, value: &str, ty: Type) -> String;
     fn loop_header(&self, counter: &str, trips: &str) -> String;
     fn barrier(&self) -> &'static str;
-    fn prefetch(&self, _: TensorId, _index: &str) -> String {
+    fn prefetch(&self, _: TensorId, _index: &str, _cache: u8) -> String {
         unreachable!("only a CPU is asked to")
     }
 }
@@ -118,9 +118,9 @@ impl<D: Dialect> Walker<'_, D> {
                     self.block(body, depth + 1);
                     "}".to_string()
                 }
-                Instruction::Prefetch { array, index } => {
+                Instruction::Prefetch { array, index, cache } => {
                     let index = self.text(*index).code;
-                    self.dialect.prefetch(*array, &index)
+                    self.dialect.prefetch(*array, &index, *cache)
                 }
                 Instruction::Barrier => self.dialect.barrier().to_string(),
             };

@@ -19,6 +19,8 @@ pub struct Lowered {
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub output: TensorId,
+    /// It only prepares a weight, so its speed hardly matters.
+    pub runs_once: bool,
     pub workgroups: i64,
     pub invocations: i64,
     pub workgroup_bytes: i64,
@@ -63,6 +65,7 @@ pub enum Instruction {
     Prefetch {
         array: TensorId,
         index: ValueId,
+        cache: u8,
     },
     Barrier,
 }

@@ -4,7 +4,7 @@
 use super::bind::bound;
 use super::grid::Grid;
 use super::nest::{Array, Level, Memory, Nest, Nests, Statement, depth};
-use super::prefetch::prefetch_weights;
+use super::prefetch::prefetch;
 use super::stage::storage_type;
 use super::view::{Digit, Span, View};
 use super::{Unfit, panels};
@@ -76,7 +76,7 @@ pub fn lay_out(
         nests.interface.iter_mut().filter(|buffer| **buffer == id).for_each(|buffer| *buffer = source);
     }
     nests.run.splice(..0, copies);
-    hardware.cpu().inspect(|cpu| prefetch_weights(nests, cpu));
+    hardware.cpu().inspect(|cpu| prefetch(nests, cpu));
     Ok(())
 }
 

@@ -79,10 +79,11 @@ pub enum Statement {
         to: TensorId,
         op: ReduceOp,
     },
-    /// Asks a CPU for an element that it will soon read. It may be past the end.
+    /// Asks a CPU for an element that it will soon touch, in this level of its cache. It may be past the end.
     Prefetch {
         array: TensorId,
         address: Index,
+        cache: u8,
     },
     Barrier,
 }

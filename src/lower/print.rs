@@ -46,7 +46,7 @@ impl Nests {
             Statement::Fold { from, to, .. } => {
                 line(out, depth, format_args!("{} = fold {}", self.array(*to), self.array(*from)))
             }
-            Statement::Prefetch { array, address } => line(
+            Statement::Prefetch { array, address, .. } => line(
                 out,
                 depth,
                 format_args!(

@@ -99,69 +99,82 @@ impl Decisions {
             Style::Lanes,
             Style::Scalar,
         ];
-        let start = |style, fusion| {
-            self.start(fusion, |knobs, root, point| self.start_cpu_stage(knobs, cpu, (style, root), point))
+        let start = |style, fusion, merged| {
+            self.start(fusion, |knobs, root, point| {
+                self.start_placement(knobs, style, root, point);
+                // The variants share the knobs of axes that do not merge, so the one in use goes last.
+                let merged = merged && knobs.tiles.merge.is_some();
+                self.start_tiles(knobs, cpu, style, !merged, point);
+                self.start_tiles(knobs, cpu, style, merged, point);
+                self.choose(point, knobs.tiles.merge, merged.into());
+                self.start_unrolling(knobs, cpu, style, point);
+            })
         };
-        let fusions = [Fusion::Cheap, Fusion::All, Fusion::None];
-        tiled.chain(others).flat_map(|style| fusions.map(|fusion| start(style, fusion))).collect()
+        let mut starts = Vec::new();
+        for style in tiled.chain(others) {
+            for fusion in [Fusion::Cheap, Fusion::All, Fusion::None] {
+                starts.extend([false, true].map(|merged| start(style, fusion, merged)));
+            }
+        }
+        starts.dedup();
+        starts
     }
 
-    fn start_cpu_stage(
-        &self,
-        knobs: &StageKnobs,
-        cpu: &Cpu,
-        (style, root): (Style, bool),
-        point: &mut Point,
-    ) {
-        let choose = |point: &mut Point, knob: Knob, position: usize| {
-            knob.into_iter()
-                .for_each(|axis| point.0[axis] = position.min(self.axes[axis].values.len() - 1) as u16);
-        };
+    /// Sets a knob to the value at a position, or to its last.
+    fn choose(&self, point: &mut Point, knob: Knob, position: usize) {
+        knob.into_iter()
+            .for_each(|axis| point.0[axis] = position.min(self.axes[axis].values.len() - 1) as u16);
+    }
+
+    fn start_placement(&self, knobs: &StageKnobs, style: Style, root: bool, point: &mut Point) {
         let staged = match style {
             Style::Tiled { staged, .. } => {
                 staged && (knobs.given && !knobs.weight || !root && !knobs.read_once)
             }
-            Style::Rows { staged } => staged && !root && !knobs.read_once,
+            Style::Rows { staged } => staged && !root && !knobs.read_once && knobs.reduction.is_none(),
             Style::Panel { .. } | Style::Lanes | Style::Scalar => false,
         };
         let panels = knobs.stagings.iter().position(|&staging| staging == Staging::Panels);
         let packed = panels.filter(|_| style == Style::Panel { packed: true } && !knobs.weight);
-        choose(point, knobs.staging, packed.unwrap_or(staged.into()));
+        self.choose(point, knobs.staging, packed.unwrap_or(staged.into()));
         if knobs.weight && style != Style::Scalar {
-            choose(
-                point,
-                knobs.layout,
-                knobs.layouts.iter().position(|layout| *layout == Layout::Panels).unwrap_or(0),
-            );
+            let panels = knobs.layouts.iter().position(|layout| *layout == Layout::Panels);
+            self.choose(point, knobs.layout, panels.unwrap_or(0));
         }
-        for (tiles, loops) in [&knobs.tiles.separate, &knobs.tiles.merged].into_iter().zip(&knobs.loops) {
-            let position = match style {
-                Style::Tiled { vector, .. } => vector,
-                Style::Panel { .. } | Style::Rows { .. } => 0,
-                Style::Lanes | Style::Scalar => usize::MAX,
+    }
+
+    fn start_tiles(&self, knobs: &StageKnobs, cpu: &Cpu, style: Style, merged: bool, point: &mut Point) {
+        let tiles = if merged { &knobs.tiles.merged } else { &knobs.tiles.separate };
+        let loops = &knobs.loops[usize::from(merged)];
+        let position = match style {
+            Style::Tiled { vector, .. } => vector,
+            Style::Panel { .. } | Style::Rows { .. } => 0,
+            Style::Lanes | Style::Scalar => usize::MAX,
+        };
+        self.choose(point, loops.vector, position);
+        let vector = loops.vectors.get(position).copied().flatten();
+        let rows = (0..tiles.len()).rfind(|&at| Some(at) != vector);
+        for (at, tile) in tiles.iter().enumerate() {
+            let (registers, serial) = match style {
+                // A period's registers leave room for one vector, and a task is a row of periods.
+                Style::Tiled { .. } | Style::Panel { .. } if knobs.is_periodic() => {
+                    (1, if [vector, rows].contains(&Some(at)) { i64::MAX } else { 1 })
+                }
+                Style::Tiled { .. } if Some(at) == vector => (2, 2),
+                Style::Tiled { .. } if Some(at) == rows => (cpu.vector_registers() * 3 / 8, 16),
+                Style::Panel { .. } if Some(at) == vector => (cpu.vector_registers() / 8, 1),
+                Style::Panel { .. } if Some(at) == rows => (6, i64::MAX),
+                Style::Panel { .. } if Some(at + 1) == rows => (1, i64::MAX),
+                Style::Rows { .. } if Some(at) == vector => (4, i64::MAX),
+                Style::Lanes if Some(at) == rows => (4, 1),
+                _ => (1, 1),
             };
-            choose(point, loops.vector, position);
-            let vector = loops.vectors.get(position).copied().flatten();
-            let rows = (0..tiles.len()).rfind(|&at| Some(at) != vector);
-            for (at, tile) in tiles.iter().enumerate() {
-                let (registers, serial) = match style {
-                    // A period's registers leave room for one vector, and a task is a row of periods.
-                    Style::Tiled { .. } | Style::Panel { .. } if knobs.is_periodic() => {
-                        (1, if [vector, rows].contains(&Some(at)) { i64::MAX } else { 1 })
-                    }
-                    Style::Tiled { .. } if Some(at) == vector => (2, 2),
-                    Style::Tiled { .. } if Some(at) == rows => (cpu.vector_registers() * 3 / 8, 16),
-                    Style::Panel { .. } if Some(at) == vector => (cpu.vector_registers() / 8, 1),
-                    Style::Panel { .. } if Some(at) == rows => (6, i64::MAX),
-                    Style::Panel { .. } if Some(at + 1) == rows => (1, i64::MAX),
-                    Style::Rows { .. } if Some(at) == vector => (4, i64::MAX),
-                    Style::Lanes if Some(at) == rows => (4, 1),
-                    _ => (1, 1),
-                };
-                self.set_at_most(point, tile.registers, registers);
-                self.set_at_most(point, tile.serial, serial);
-            }
+            self.set_at_most(point, tile.registers, registers);
+            self.set_at_most(point, tile.serial, serial);
         }
+    }
+
+    fn start_unrolling(&self, knobs: &StageKnobs, cpu: &Cpu, style: Style, point: &mut Point) {
         if let Some(reduction) = &knobs.reduction {
             let unroll = match style {
                 Style::Tiled { .. } | Style::Panel { .. } | Style::Scalar => 1,

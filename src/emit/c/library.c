@@ -20,7 +20,15 @@ typedef svfloat32_t sve_floats __attribute__((arm_sve_vector_bits(32 * LANES)));
 typedef svint32_t sve_ints __attribute__((arm_sve_vector_bits(32 * LANES)));
 #endif
 
-INLINE floats splat(float x) { return x - (floats){0}; }
+/* Optimising what prepares a weight can take a quarter of a trial. */
+#ifdef __clang__
+#define RUNS_ONCE __attribute__((cold))
+#else
+#define RUNS_ONCE __attribute__((optimize("Og")))
+#endif
+
+/* What a kernel does hundreds of times is a macro, since inlining takes the compiler longer. */
+#define splat(x) ((float)(x) - (floats){0})
 
 INLINE ints splat_int(long x) { return (int)x - (ints){0}; }
 
@@ -71,14 +79,12 @@ INLINE floats max_v(floats a, floats b) {
 }
 
 /* Left to choose among x86's three forms, gcc moves and spills accumulators that would have fitted. */
-INLINE floats fma_v(floats a, floats b, floats sum) {
 #if defined(__FMA__) && !defined(__clang__)
-  __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "%v"(a), "vm"(b));
-  return sum;
+#define fma_v(a, b, sum) \
+  __extension__({ floats fused; __asm__("vfmadd231ps %2, %1, %0" : "=v"(fused) : "%v"(a), "vm"(b), "0"(sum)); fused; })
 #else
-  return a * b + sum;
+#define fma_v(a, b, sum) ((a) * (b) + (sum))
 #endif
-}
 
 /* Lanes outside the mask are zero, and their memory is not touched. */
 INLINE floats load_masked(const float *from, ints mask) {

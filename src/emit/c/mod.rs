@@ -31,8 +31,9 @@ impl<'a> Unit<'a> for Source<'a> {
         self.lowered = lowered;
         let arrays = &self.lowered.arrays;
         let entry = format!("{}_kernel{}", stem(&arrays[kernel.output.0]), self.number);
+        let attribute = if kernel.runs_once { "RUNS_ONCE " } else { "" };
         let mut text = format!(
-            "\nLINKAGE void {entry}(void *const *buffers, float *scratch, long first, long last) {{\n"
+            "\n{attribute}LINKAGE void {entry}(void *const *buffers, float *scratch, long first, long last) {{\n"
         );
         let (mut bindings, mut scratch_bytes) = (Vec::new(), 0);
         for id in kernel.bindings.iter().map(|binding| binding.array) {
@@ -207,8 +208,8 @@ impl Dialect for Source<'_> {
         format!("for (long {counter} = 0; {counter} < {trips}; {counter}++)")
     }
 
-    fn prefetch(&self, id: TensorId, index: &str) -> String {
-        format!("__builtin_prefetch(&{}[{index}], 0, 2);", self.name(id))
+    fn prefetch(&self, id: TensorId, index: &str, cache: u8) -> String {
+        format!("__builtin_prefetch(&{}[{index}], 0, {});", self.name(id), 4 - cache)
     }
 
     fn barrier(&self) -> &'static str {

@@ -21,11 +21,19 @@ use values::{INT, Values};
 
 pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
     let Nests { arrays, interface, prepare, run } = nests;
-    let kernels = |nests: Vec<Nest>| nests.iter().map(|nest| kernel(nest, &arrays, hardware)).collect();
-    Lowered { prepare: kernels(prepare), run: kernels(run), arrays, interface, hardware: hardware.clone() }
+    let kernels = |nests: Vec<Nest>, runs_once| {
+        nests.iter().map(|nest| kernel(nest, runs_once, &arrays, hardware)).collect()
+    };
+    Lowered {
+        prepare: kernels(prepare, true),
+        run: kernels(run, false),
+        arrays,
+        interface,
+        hardware: hardware.clone(),
+    }
 }
 
-fn kernel(nest: &Nest, arrays: &[Array], hardware: &Hardware) -> Kernel {
+fn kernel(nest: &Nest, runs_once: bool, arrays: &[Array], hardware: &Hardware) -> Kernel {
     let mut unroller = Unroller { arrays, scopes: vec![Vec::new()], ..Unroller::default() };
     unroller.bind_digits(
         &nest.workgroups,
@@ -46,6 +54,7 @@ fn kernel(nest: &Nest, arrays: &[Array], hardware: &Hardware) -> Kernel {
     let Unroller { values, mut scopes, bindings, variables, .. } = unroller;
     Kernel {
         output: nest.output,
+        runs_once,
         workgroups: count(&nest.workgroups),
         invocations: count(&nest.invocations),
         workgroup_bytes: workgroup_bytes(bindings.iter().map(|binding| &arrays[binding.array.0])),
@@ -141,9 +150,10 @@ impl Unroller<'_> {
                 Statement::Shuffle { tile, op, lanes } => self.shuffle(*tile, *op, *lanes),
                 Statement::Spread { from, to, dimension } => self.spread(*from, *to, *dimension),
                 Statement::Fold { from, to, op } => self.fold(*from, *to, *op),
-                Statement::Prefetch { array, address } => {
+                Statement::Prefetch { array, address, cache } => {
                     let index = self.index(address);
-                    let prefetch = Instruction::Prefetch { array: *array, index: self.emit(index) };
+                    let prefetch =
+                        Instruction::Prefetch { array: *array, index: self.emit(index), cache: *cache };
                     self.push(prefetch);
                     self.bind(*array, 1);
                 }
