@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::lift::variables;
 use super::{Formula, Graph, Reduction, Stage, ceil_div};
-use crate::workload::{Atom, BinaryOp, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var};
+use crate::workload::{
+    Atom, BinaryOp, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, UnaryOp, Var,
+};
 
 /// With less depth or fewer filters the transforms cost more than is saved. A shallower sum also has a tighter tolerance
 /// than they can meet.
@@ -37,7 +39,8 @@ struct Window {
     period: i64,
 }
 
-/// `None` if no stage suits. The polynomials are evaluated at these points and at infinity.
+/// `None` if no stage suits. The polynomials are evaluated at these points, which are zero and then pairs of opposites,
+/// and at infinity.
 pub fn rewrite(graph: &Graph, points: &[f64]) -> Option<Graph> {
     let mut rewriter = Rewriter { graph: Graph { order: Vec::new(), ..graph.clone() }, points };
     for &id in &graph.order {
@@ -129,7 +132,11 @@ impl Rewriter<'_> {
             }
             let (tile, phase) = Index::from(*axis).div_mod(*period);
             let product = |point: i64| value.at(&[points[at], tiles[at]], &[point.into(), tile.clone()]);
-            value = choose(&phase, (0..*period).map(|power| combine(&self.powers(power, *period), product)));
+            let opposites = |point| (point + 1) / 2;
+            value = choose(
+                &phase,
+                (0..*period).map(|power| combine(&self.powers(power, *period), opposites, product)),
+            );
             axes.retain(|&own| own != points[at]);
             axes.iter_mut().filter(|own| **own == tiles[at]).for_each(|own| *own = *axis);
         }
@@ -196,8 +203,11 @@ impl Rewriter<'_> {
             }
             let (tile, point) = Index::from(places[at]).div_mod(span);
             let element = |step: i64| value.at(&[reaches[at]], &[tile.clone() * window.period + step]);
-            value =
-                choose(&point, (0..span as usize).map(|at| combine(&with_roots(self.others(at)), element)));
+            let parity = |step| step % 2;
+            value = choose(
+                &point,
+                (0..span as usize).map(|at| combine(&with_roots(self.others(at)), parity, element)),
+            );
             axes.iter_mut().filter(|own| **own == reaches[at]).for_each(|own| *own = places[at]);
         }
         let periods = places.iter().map(|&place| (place, span)).collect();
@@ -273,14 +283,25 @@ fn with_roots(roots: impl Iterator<Item = f64>) -> Vec<f64> {
     })
 }
 
-/// The sum of each factor times the term at its position.
-fn combine(factors: &[f64], term: impl Fn(i64) -> Expr) -> Expr {
-    let mut terms = Vec::from_iter((0..).zip(factors).filter(|(_, factor)| **factor != 0.0));
-    // Starting from a term that needs no factor, every step is one multiply-add.
-    terms.sort_by_key(|(_, factor)| **factor != 1.0);
-    let scaled = |(at, &factor): (i64, &f64)| match factor {
-        1.0 => term(at),
-        _ => Expr::Binary(BinaryOp::Mul, Expr::Const(factor as f32).into(), term(at).into()),
+/// The sum of each factor times the term at its position. The terms of a group are summed first and scaled as one, so that
+/// the formulas of two opposite points come to share those sums.
+fn combine(factors: &[f64], group_of: fn(i64) -> i64, term: impl Fn(i64) -> Expr) -> Expr {
+    let mut terms = Vec::from_iter((0..).zip(factors.iter().copied()).filter(|(_, factor)| *factor != 0.0));
+    terms.sort_by_key(|&(at, _)| group_of(at));
+    let groups = terms.chunk_by(|a, b| group_of(a.0) == group_of(b.0)).map(|group| {
+        let (_, scale) = group[group.len() - 1];
+        (scale, weighted_sum(group.iter().map(|&(at, factor)| (factor / scale, term(at))).collect()))
+    });
+    weighted_sum(groups.collect())
+}
+
+/// Starting from a term that needs no factor, every step is one instruction.
+fn weighted_sum(mut terms: Vec<(f64, Expr)>) -> Expr {
+    terms.sort_by_key(|(factor, _)| *factor != 1.0);
+    let scaled = |(factor, term): (f64, Expr)| match factor {
+        1.0 => term,
+        -1.0 => Expr::Unary(UnaryOp::Neg, term.into()),
+        _ => Expr::Binary(BinaryOp::Mul, Expr::Const(factor as f32).into(), term.into()),
     };
     sum(terms.into_iter().map(scaled))
 }

@@ -1,3 +1,10 @@
+/* The kernels come simplified and in order. These passes take a third of gcc's time, and make them no faster. */
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC optimize("no-tree-pre", "no-tree-vrp", "no-tree-ccp", "no-tree-pta", "no-tree-dse", "no-tree-sink")
+#pragma GCC optimize("no-tree-dominator-opts", "no-tree-reassoc", "no-tree-slsr", "no-tree-loop-ivcanon")
+#pragma GCC optimize("no-tree-loop-distribute-patterns", "no-store-merging", "no-ipa-modref")
+#pragma GCC optimize("no-gcse", "no-dse", "no-schedule-insns2", "ira-region=one")
+#endif
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int ints __attribute__((vector_size(4 * LANES)));
 #define INLINE static inline __attribute__((always_inline, unused))

@@ -116,14 +116,14 @@ impl Counter<'_> {
 
         let (core, earlier) = (&mut self.tally.core, &before.core);
         let (spills, permutes) = (core.spills - earlier.spills, core.permutes - earlier.permutes);
-        let loads = core.loads - earlier.loads
-            + 0.5 * (core.masked_loads - earlier.masked_loads)
-            + 0.4 * (core.unaligned - earlier.unaligned)
-            + spills;
+        let masked = core.masked_loads - earlier.masked_loads;
+        let loads =
+            core.loads - earlier.loads + 0.5 * masked + 0.4 * (core.unaligned - earlier.unaligned) + spills;
         let stores = core.stores - earlier.stores + spills;
         let overhead = if assign.update.is_some() || store.is_some() { 3.0 * trips } else { 0.0 };
         let bounds = [
-            operations / 2.0,
+            // A mask is applied by the units that do arithmetic.
+            (operations + masked) / 2.0,
             loads / 2.0,
             stores,
             permutes,
