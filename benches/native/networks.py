@@ -74,18 +74,18 @@ def measure(model: Model, arguments: argparse.Namespace) -> Row:
 
 
 def speeds(rows: list[Row]) -> str:
-    def fastest(row: Row, library: str) -> str | None:
-        own = [name for name in row.samples() if name.startswith(library)]
-        return max(own, key=lambda name: row.lead(name, TUNED), default=None)
+    def entrants(row: Row, library: str) -> list[str]:
+        return [name for name in row.samples() if name.startswith(library)]
+
+    libraries = [library for library in LIBRARIES if all(entrants(row, library) for row in rows)]
 
     def leads(row: Row) -> list[float]:
-        theirs = [fastest(row, library) for library in LIBRARIES]
-        ours = [(UNTUNED, theirs[0]), *((TUNED, name) for name in theirs)]
-        return [row.lead(one, other) if other else float("nan") for one, other in ours]
+        theirs = [max(entrants(row, library), key=lambda name: row.lead(name, TUNED)) for library in libraries]
+        return [row.lead(UNTUNED, theirs[0]), *(row.lead(TUNED, name) for name in theirs)]
 
     cells = [[row.workload, row.time(TUNED), *(f"{lead:.2f}×" for lead in leads(row))] for row in rows]
     means = [f"**{statistics.geometric_mean(column):.2f}×**" for column in zip(*map(leads, rows), strict=True)]
-    head = ["Model", "Tuned ms", "Untuned, over ONNX Runtime", *(f"Tuned, over {name}" for name in LIBRARIES)]
+    head = ["Model", "Tuned ms", f"Untuned, over {libraries[0]}", *(f"Tuned, over {name}" for name in libraries)]
     outs = [(row, name, why) for row in rows for name, why in row.outcomes.items() if isinstance(why, str)]
     notes = "".join(f"\nOut of {row.workload}: {name} ({why})" for row, name, why in outs)
     return table(head, [*cells, ["Geometric mean", "", *means]]) + notes

@@ -29,8 +29,7 @@ def tune(name: str, sizes: dict[str, int], trials: int, seed: int, folder: Path)
         folder.mkdir(parents=True, exist_ok=True)
         for unfinished in folder.glob("*.json"):
             unfinished.unlink()
-        (folder / "sitecustomize.py").write_text(SITE_CUSTOMIZE)
-        environment = os.environ | {"PYTHONPATH": str(folder), "TVM_NUM_THREADS": str(len(CORES))}
+        environment = os.environ | {"TVM_NUM_THREADS": str(len(CORES))}
         with (folder / "progress.txt").open("w") as progress:
             command = [sys.executable, __file__, json.dumps([name, sizes, trials, seed, str(folder)])]
             subprocess.run(command, env=environment, stdout=progress, stderr=progress, check=True)
@@ -72,8 +71,12 @@ def definition(name: str, size: dict[str, int]) -> list[Any]:
 
 def search(name: str, sizes: dict[str, int], trials: int, seed: int, folder: str) -> None:
     import tvm
+    import tvm.s_tir.tensor_intrin
     from tvm.s_tir import meta_schedule
 
+    # Only for its children: on a processor with VNNI, the rules of the search name those intrinsics.
+    Path(folder, "sitecustomize.py").write_text(SITE_CUSTOMIZE)
+    os.environ["PYTHONPATH"] = folder
     function = tvm.te.create_prim_func(definition(name, sizes))
     processor = tvm.target.codegen.llvm_get_system_cpu()
     target = tvm.target.Target({"kind": "llvm", "mcpu": processor, "num-cores": len(CORES)})

@@ -52,28 +52,8 @@ fn spoil(reduction: &mut Expr, flaw: Flaw) {
 }
 
 fn for_each_extreme(expr: &mut Expr, visit: &mut impl FnMut(&mut Expr)) {
-    match expr {
-        Expr::Const(_) | Expr::Int(_) => {}
-        Expr::Read(read) => read.fallback.iter_mut().for_each(|value| for_each_extreme(value, visit)),
-        Expr::Unary(_, inner) | Expr::Reduce(_, _, inner) => for_each_extreme(inner, visit),
-        Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|value| for_each_extreme(value, visit)),
-        Expr::If(condition, a, b) => {
-            for_each_extreme_tested(condition, visit);
-            [a, b].into_iter().for_each(|value| for_each_extreme(value, visit));
-        }
-    }
+    expr.for_each_child_mut(&mut |child| for_each_extreme(child, visit));
     if matches!(expr, Expr::Reduce(ReduceOp::Max | ReduceOp::Min, ..)) {
         visit(expr);
-    }
-}
-
-fn for_each_extreme_tested(condition: &mut Condition, visit: &mut impl FnMut(&mut Expr)) {
-    match condition {
-        Condition::NonNegative(_) => {}
-        Condition::Compare(_, a, b) => [a, b].into_iter().for_each(|value| for_each_extreme(value, visit)),
-        Condition::And(a, b) | Condition::Or(a, b) => {
-            [a, b].into_iter().for_each(|part| for_each_extreme_tested(part, visit));
-        }
-        Condition::Not(inner) => for_each_extreme_tested(inner, visit),
     }
 }

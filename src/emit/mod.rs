@@ -5,13 +5,13 @@ mod c;
 mod cuda;
 mod export;
 mod interface;
+mod manifest;
 mod walker;
 mod wgsl;
 
 pub use c::{POOL, cflags, template_cflags};
-pub use export::{
-    DEFAULT_PREFIX, Export, FORMAT, ImportError, MANIFEST_FILE, Manifest, WEIGHTS_FILE, source_file,
-};
+pub use export::{DEFAULT_PREFIX, Export, MANIFEST_FILE, WEIGHTS_FILE, source_file};
+pub use manifest::{FORMAT, ImportError, Manifest};
 
 use crate::hardware::Target;
 use crate::lower::{Kernel, Lowered};

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::net::{Net, Source, Tensor};
-use super::rewrite::{Access, accesses, element, map_reads, reduction_terms, tangles};
+use super::rewrite::{Access, accesses, map_reads, reduction_terms, tangles};
 use crate::workload::{Atom, DType, Definition, Expr, Index, Read, TensorId, Var};
 
 /// A view whose indices name more variables than this is stored, or a chain of them would grow without bound.
@@ -82,7 +82,7 @@ fn through_view(net: &Net, read: Read, reduces: bool) -> Expr {
     if is_costly || (read.fallback.is_some() && permutation(net, tensor).is_none()) {
         return Expr::Read(read);
     }
-    match element(definition, &read.indices) {
+    match definition.at(&read.indices) {
         Expr::Read(inner) => Expr::Read(Read { fallback: read.fallback.or(inner.fallback), ..inner }),
         _ => unreachable!("a view is a read"),
     }

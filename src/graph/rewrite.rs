@@ -1,11 +1,6 @@
 //! The reads of an expression: listing them, and replacing them.
 
-use crate::workload::{Atom, Condition, Definition, Expr, Gather, Index, Read, Rewrite, TensorId};
-
-/// A definition's value at these indices.
-pub fn element(definition: &Definition, indices: &[Index]) -> Expr {
-    definition.body.at(&definition.axes, indices)
-}
+use crate::workload::{Atom, Condition, Expr, Gather, Index, Read, Rewrite, TensorId};
 
 /// An expression with each read replaced.
 pub fn map_reads(expr: &Expr, replace: impl FnMut(Read) -> Expr) -> Expr {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::fusion::Group;
 use super::net::{Net, Tensor, suffix};
-use super::rewrite::{Access, accesses, element, map_reads, reduction_terms, tangles};
+use super::rewrite::{Access, accesses, map_reads, reduction_terms, tangles};
 use crate::workload::{DType, Definition, Expr, Index, Names, TensorId, Var, Window};
 
 /// From the innermost on.
@@ -87,7 +87,7 @@ fn statements(net: &Net, group: &Group) -> Vec<(TensorId, Definition)> {
                 && (net[read.tensor].dtype, net[read.tensor].elements())
                     == (DType::F32, net[member].elements());
             match statements.iter().position(|(id, _)| *id == read.tensor).filter(|_| is_single) {
-                Some(at) => element(&statements.remove(at).1, &read.indices),
+                Some(at) => statements.remove(at).1.at(&read.indices),
                 None => Expr::Read(read),
             }
         });

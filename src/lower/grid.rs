@@ -1,7 +1,8 @@
 //! Binds a kernel's spatial axes to the levels of a device.
 
 use super::bind::{Bindings, below};
-use super::nest::{Assign, Block, Level, Nest, Statement};
+use super::level::Level;
+use super::nest::{Assign, Block, Nest, Statement};
 use crate::hardware::{Hardware, VECTOR};
 use crate::schedule::{Tile, Tiling, ceil_div};
 use crate::workload::{Expr, Index, IndexOp, TensorId, Var, gcd};

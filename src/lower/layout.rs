@@ -3,18 +3,26 @@
 
 use super::bind::bound;
 use super::grid::Grid;
-use super::nest::{Array, Level, Memory, Nest, Nests, Statement, depth};
-use super::prefetch::prefetch;
+use super::level::{Level, depth};
+use super::nest::{Array, Memory, Nest, Nests, Statement};
 use super::stage::storage_type;
 use super::view::{Digit, Span, View};
 use super::{Unfit, panels};
 use crate::hardware::Hardware;
 use crate::schedule::{Graph, Layout, Leaf, Schedule, Stage, Tiling, ceil_div};
-use crate::workload::{Atom, Index, Read, Role, TensorId, Var};
+use crate::workload::{Atom, Index, Read, Role, TensorId, Var, Window};
 
 /// A copy may be this many times the size of its tensor, or any size up to [`SMALL`] elements.
 const MAX_GROWTH: i64 = 4;
 const SMALL: i64 = 1 << 16;
+
+pub fn move_into_windows(nests: &mut Nests, windows: &[Option<Window>]) {
+    for (id, window) in nests.interface.iter().zip(windows).filter(|(_, window)| window.is_some()) {
+        // The larger buffer is a network's own, and so is whole vectors.
+        let array = &mut nests.arrays[id.0];
+        (array.view.window, array.memory) = (*window, Memory::Buffer(Role::Temporary));
+    }
+}
 
 pub fn lay_out(
     nests: &mut Nests,
@@ -76,7 +84,6 @@ pub fn lay_out(
         nests.interface.iter_mut().filter(|buffer| **buffer == id).for_each(|buffer| *buffer = source);
     }
     nests.run.splice(..0, copies);
-    hardware.cpu().inspect(|cpu| prefetch(nests, cpu));
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Unfit;
-use super::nest::{Array, Block, Memory, Nest, Nests, Statement, count};
+use super::level::count;
+use super::nest::{Array, Block, Memory, Nest, Nests, Statement};
 use super::tally::Tally;
 use crate::hardware::{Cpu, Hardware, Limits, Target};
 use crate::schedule::Leaf;

@@ -7,6 +7,7 @@ mod features;
 mod grid;
 mod guess;
 mod layout;
+mod level;
 mod limits;
 mod nest;
 mod panels;
@@ -30,7 +31,7 @@ pub use space::KernelSpace;
 
 use crate::hardware::Hardware;
 use crate::schedule::{Graph, Schedule};
-use crate::workload::{Role, Window};
+use crate::workload::Window;
 use nest::Nests;
 use tally::Tally;
 
@@ -47,31 +48,30 @@ fn plan(
     hardware: &Hardware,
     dump: &mut impl FnMut(&str, &Nests),
 ) -> Result<(Nests, Vec<Tally>), Unfit> {
-    let (graph, schedule) = split::split_reductions(graph, schedule, hardware);
-    let mut nests = tile::tile(&graph, &schedule, hardware)?;
-    dump("tile", &nests);
-    layout::lay_out(&mut nests, &graph, &schedule, hardware)?;
-    dump("lay out", &nests);
+    let nests = build(graph, schedule, hardware, &[], dump)?;
     limits::check_resources(&nests, hardware)?;
     let tallies: Vec<_> = nests.run.iter().map(|nest| Tally::of(nest, &nests, hardware)).collect();
     limits::check_code_size(&tallies, hardware)?;
     Ok((nests, tallies))
 }
 
-/// The same passes for a point that has been through them, with its tensors moved into windows.
-fn plan_within(
+/// The inputs, weights and outputs, in order, may lie in windows of larger buffers.
+fn build(
     graph: &Graph,
     schedule: Schedule,
     hardware: &Hardware,
     windows: &[Option<Window>],
+    dump: &mut impl FnMut(&str, &Nests),
 ) -> Result<Nests, Unfit> {
     let (graph, schedule) = split::split_reductions(graph, schedule, hardware);
     let mut nests = tile::tile(&graph, &schedule, hardware)?;
-    for (id, window) in nests.interface.iter().zip(windows).filter(|(_, window)| window.is_some()) {
-        // The larger buffer is a network's own, and so is whole vectors.
-        let array = &mut nests.arrays[id.0];
-        (array.view.window, array.memory) = (*window, Memory::Buffer(Role::Temporary));
-    }
+    dump("tile", &nests);
+    layout::move_into_windows(&mut nests, windows);
     layout::lay_out(&mut nests, &graph, &schedule, hardware)?;
+    dump("lay out", &nests);
+    if let Some(cpu) = hardware.cpu() {
+        prefetch::prefetch(&mut nests, cpu);
+        dump("prefetch", &nests);
+    }
     Ok(nests)
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Error, Formatter};
 
-use super::nest::{Assign, Level, Memory, Nests, Statement};
+use super::level::Level;
+use super::nest::{Assign, Memory, Nests, Statement};
 use crate::workload::{Expr, Index, Names, Read, ReduceOp, TensorId, Var};
 
 type Result<T = ()> = std::result::Result<T, Error>;

@@ -2,7 +2,8 @@
 
 use super::Unfit;
 use super::bind::{Bindings, below, guarded, lookup};
-use super::nest::{Assign, Block, Level, Memory, Statement, count};
+use super::level::{Level, count};
+use super::nest::{Assign, Block, Memory, Statement};
 use super::tile::Builder;
 use crate::hardware::VECTOR;
 use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::bind::{Bindings, lookup};
-use super::nest::{Block, Level};
+use super::level::Level;
+use super::nest::Block;
 use super::view::View;
 use crate::workload::{Atom, Index, Var, gcd};
 

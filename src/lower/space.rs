@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::descent::Guessed;
 use super::nest::Nests;
 use super::tally::Tally;
-use super::{Lowered, Unfit, descent, plan, plan_within, unroll};
+use super::{Lowered, Unfit, build, descent, plan, unroll};
 use crate::hardware::Hardware;
 use crate::schedule::Forms;
 use crate::space::{Axis, Description, Parameters, Point, Points, Rng, Space, every_point};
@@ -67,7 +67,8 @@ impl KernelSpace {
     /// For a valid point whose inputs, weights and outputs, in order, may lie within larger buffers.
     pub fn lower_within(&self, point: &Point, windows: &[Option<Window>]) -> Result<Lowered, Unfit> {
         let (form, own) = self.forms.split(point);
-        let nests = plan_within(&form.graph, form.decisions.schedule(&own), &self.hardware, windows)?;
+        let nests =
+            build(&form.graph, form.decisions.schedule(&own), &self.hardware, windows, &mut |_, _| {})?;
         Ok(unroll::unroll(nests, &self.hardware))
     }
 

@@ -4,7 +4,8 @@ use std::mem;
 
 use super::Unfit;
 use super::bind::{Bindings, below, bound, lookup};
-use super::nest::{Assign, Block, Level, Memory, QUAD, Statement, count};
+use super::level::{Level, count};
+use super::nest::{Assign, Block, Memory, QUAD, Statement};
 use super::region::Region;
 use super::tile::{Builder, Context};
 use super::view::View;

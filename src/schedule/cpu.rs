@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rand::RngExt;
 
-use super::decisions::{Knob, StageKnobs};
+use super::decisions::StageKnobs;
 use super::moves::power_of_two_between;
 use super::rules::{MAX_UNROLL, divisors, powers_of_two};
 use super::starts::Fusion;
@@ -99,31 +99,15 @@ impl Decisions {
             Style::Lanes,
             Style::Scalar,
         ];
-        let start = |style, fusion, merged| {
-            self.start(fusion, |knobs, root, point| {
+        let start = |style, fusion| {
+            let tile = |knobs: &_, merged, point: &mut _| self.start_tiles(knobs, cpu, style, merged, point);
+            self.start(fusion, tile, |knobs, root, point| {
                 self.start_placement(knobs, style, root, point);
-                // The variants share the knobs of axes that do not merge, so the one in use goes last.
-                let merged = merged && knobs.tiles.merge.is_some();
-                self.start_tiles(knobs, cpu, style, !merged, point);
-                self.start_tiles(knobs, cpu, style, merged, point);
-                self.choose(point, knobs.tiles.merge, merged.into());
                 self.start_unrolling(knobs, cpu, style, point);
             })
         };
-        let mut starts = Vec::new();
-        for style in tiled.chain(others) {
-            for fusion in [Fusion::Cheap, Fusion::All, Fusion::None] {
-                starts.extend([false, true].map(|merged| start(style, fusion, merged)));
-            }
-        }
-        starts.dedup();
-        starts
-    }
-
-    /// Sets a knob to the value at a position, or to its last.
-    fn choose(&self, point: &mut Point, knob: Knob, position: usize) {
-        knob.into_iter()
-            .for_each(|axis| point.0[axis] = position.min(self.axes[axis].values.len() - 1) as u16);
+        let fusions = [Fusion::Cheap, Fusion::All, Fusion::None];
+        tiled.chain(others).flat_map(|style| fusions.map(|fusion| start(style, fusion))).flatten().collect()
     }
 
     fn start_placement(&self, knobs: &StageKnobs, style: Style, root: bool, point: &mut Point) {
@@ -144,7 +128,7 @@ impl Decisions {
     }
 
     fn start_tiles(&self, knobs: &StageKnobs, cpu: &Cpu, style: Style, merged: bool, point: &mut Point) {
-        let tiles = if merged { &knobs.tiles.merged } else { &knobs.tiles.separate };
+        let tiles = knobs.tiles.variant(merged);
         let loops = &knobs.loops[usize::from(merged)];
         let position = match style {
             Style::Tiled { vector, .. } => vector,

@@ -98,20 +98,20 @@ impl Decisions {
         let safe = [Style::Spread { unroll: i64::MAX }, Style::Spread { unroll: 1 }, Style::Scalar];
         let safe = safe.map(|style| [(Fusion::Cheap, style), (Fusion::None, style)]);
         let start = |(fusion, style)| {
-            self.start(fusion, |knobs, root, point| {
-                let mut set =
-                    |knob: Knob, on: bool| knob.into_iter().for_each(|axis| point.0[axis] = on.into());
+            let tile = |knobs: &_, merged, point: &mut _| self.start_gpu_tiles(knobs, style, merged, point);
+            self.start(fusion, tile, |knobs, root, point| {
+                let mut set = |knob: Knob, on: bool| self.choose(point, knob, on.into());
                 set(knobs.staging, style == Style::Staged && root);
                 set(knobs.vector_loads, style != Style::Scalar);
                 set(knobs.strided, !self.software);
                 set(knobs.subgroups, style == Style::SubgroupRows);
-                self.start_gpu_tiles(knobs, style, point);
+                self.start_gpu_reduction(knobs, style, point);
             })
         };
-        fused.chain(safe.concat()).map(start).collect()
+        fused.chain(safe.concat()).flat_map(start).collect()
     }
 
-    fn start_gpu_tiles(&self, knobs: &StageKnobs, style: Style, point: &mut Point) {
+    fn start_gpu_tiles(&self, knobs: &StageKnobs, style: Style, merged: bool, point: &mut Point) {
         let mut invocations = self.max_invocations().min(if self.software { 16 } else { 64 });
         let spread = matches!(style, Style::Spread { .. });
         let lanes = self.lanes();
@@ -124,26 +124,28 @@ impl Decisions {
             self.set_at_most(point, knobs.sharers, invocations);
             invocations = 1;
         }
-        for tiles in [&knobs.tiles.separate, &knobs.tiles.merged] {
-            let mut left = invocations;
-            for (from_last, tile) in tiles.iter().rev().enumerate() {
-                // Registers, invocations and serial tiles, at most.
-                let limits = match (style, from_last) {
-                    (Style::Tiled | Style::Staged, 0) if tiles.len() > 1 => (VECTOR, 8, 1),
-                    (Style::Tiled | Style::Staged, 0 | 1) => (VECTOR, left, 1),
-                    (Style::Rows, 0) => (VECTOR, 1, i64::MAX),
-                    (Style::SharedRows, 0) => (VECTOR, left, i64::MAX),
-                    (Style::SubgroupRows, 0) => {
-                        (super::ceil_div(tile.axis.extent(), lanes).max(VECTOR), lanes, i64::MAX)
-                    }
-                    _ => (1, left, 1),
-                };
-                let registers = self.set_at_most(point, tile.registers, limits.0);
-                let useful = super::ceil_div(tile.axis.extent(), registers);
-                left /= self.set_at_most(point, tile.invocations, limits.1.min(left).min(useful));
-                self.set_at_most(point, tile.serial, limits.2);
-            }
+        let (tiles, mut left) = (knobs.tiles.variant(merged), invocations);
+        for (from_last, tile) in tiles.iter().rev().enumerate() {
+            // Registers, invocations and serial tiles, at most.
+            let limits = match (style, from_last) {
+                (Style::Tiled | Style::Staged, 0) if tiles.len() > 1 => (VECTOR, 8, 1),
+                (Style::Tiled | Style::Staged, 0 | 1) => (VECTOR, left, 1),
+                (Style::Rows, 0) => (VECTOR, 1, i64::MAX),
+                (Style::SharedRows, 0) => (VECTOR, left, i64::MAX),
+                (Style::SubgroupRows, 0) => {
+                    (super::ceil_div(tile.axis.extent(), lanes).max(VECTOR), lanes, i64::MAX)
+                }
+                _ => (1, left, 1),
+            };
+            let registers = self.set_at_most(point, tile.registers, limits.0);
+            let useful = super::ceil_div(tile.axis.extent(), registers);
+            left /= self.set_at_most(point, tile.invocations, limits.1.min(left).min(useful));
+            self.set_at_most(point, tile.serial, limits.2);
         }
+    }
+
+    fn start_gpu_reduction(&self, knobs: &StageKnobs, style: Style, point: &mut Point) {
+        let spread = matches!(style, Style::Spread { .. });
         if let Some(reduction) = knobs.reduction.as_ref().filter(|_| style != Style::Scalar) {
             let most = if let Style::Spread { unroll } = style { unroll } else { VECTOR };
             for (_, unroll) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {
@@ -151,7 +153,7 @@ impl Decisions {
             }
             self.set_at_most(point, reduction.depth, 4);
             self.set_at_most(point, reduction.split, if spread { i64::MAX } else { 1 });
-            reduction.unrolls.merge.into_iter().for_each(|axis| point.0[axis] = spread.into());
+            self.choose(point, reduction.unrolls.merge, spread.into());
         }
     }
 }

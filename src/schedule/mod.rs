@@ -8,6 +8,7 @@ mod graph;
 mod leaf;
 mod lift;
 mod moves;
+mod reader;
 mod rules;
 mod starts;
 mod winograd;

@@ -90,6 +90,12 @@ impl Decisions {
         values.chain(fellows.filter_map(|to| self.move_factor(point, axis, to))).collect()
     }
 
+    /// Sets a knob to the value at a position, or to its last.
+    pub(super) fn choose(&self, point: &mut Point, knob: Knob, position: usize) {
+        knob.into_iter()
+            .for_each(|axis| point.0[axis] = position.min(self.axes[axis].values.len() - 1) as u16);
+    }
+
     /// Sets a knob to its largest value that does not exceed `limit`, and gives that value.
     pub(super) fn set_at_most(&self, point: &mut Point, knob: Knob, limit: i64) -> i64 {
         knob.map_or(1, |axis| {

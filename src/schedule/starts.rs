@@ -19,14 +19,34 @@ pub enum Fusion {
 impl Decisions {
     /// Not canonical: axes that a change may wake have sensible values too.
     pub fn starts(&self) -> Vec<Point> {
-        match &self.target {
+        let mut starts = match &self.target {
             Target::Cpu(cpu) => self.cpu_starts(cpu),
             _ => self.gpu_starts(),
-        }
+        };
+        starts.dedup();
+        starts
     }
 
-    /// Places each stage, and leaves its other knobs to `set`, which is told whether it is a root.
-    pub(super) fn start(&self, fusion: Fusion, set: impl Fn(&StageKnobs, bool, &mut Point)) -> Point {
+    /// A start with its axes as written, and one with them merged. `tile` sets a stage's levels, of the merged axes if
+    /// it is told so. `set` has its other knobs, and is told whether it is a root.
+    pub(super) fn start(
+        &self,
+        fusion: Fusion,
+        tile: impl Fn(&StageKnobs, bool, &mut Point),
+        set: impl Fn(&StageKnobs, bool, &mut Point),
+    ) -> [Point; 2] {
+        [false, true].map(|merged| {
+            self.place(fusion, |knobs, root, point| {
+                // An axis that merges with none has the same knobs both ways, so the way in use goes last.
+                let merged = merged && knobs.tiles.merge.is_some();
+                [!merged, merged].into_iter().for_each(|merged| tile(knobs, merged, point));
+                self.choose(point, knobs.tiles.merge, merged.into());
+                set(knobs, root, point);
+            })
+        })
+    }
+
+    fn place(&self, fusion: Fusion, set: impl Fn(&StageKnobs, bool, &mut Point)) -> Point {
         let mut point = Point(vec![0; self.axes.len()]);
         // For each stage that is fused: the length of its chain, and whether that reduces.
         let mut chains = vec![(0, false); self.stages.len()];
@@ -46,7 +66,7 @@ impl Decisions {
             if !root {
                 chains[id.0] = (length, reduces);
             }
-            knobs.root.into_iter().for_each(|axis| point.0[axis] = root.into());
+            self.choose(&mut point, knobs.root, root.into());
             set(knobs, root, &mut point);
         }
         point

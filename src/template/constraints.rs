@@ -15,8 +15,6 @@ const SEARCHING_STEPS: usize = 2_000;
 const WALKING_STEPS: usize = 20_000_000;
 
 pub struct Constraints {
-    /// What each value of each axis is in a formula.
-    numbers: Vec<Vec<f64>>,
     /// Under the last axis that each depends on.
     by_axis: Vec<Vec<Formula>>,
 }
@@ -34,35 +32,34 @@ impl Constraints {
             }
             by_axis[formula.last_variable().unwrap_or(0)].push(formula);
         }
-        Ok(Constraints { numbers: constants.numbers.clone(), by_axis })
+        Ok(Constraints { by_axis })
     }
 
-    pub fn admit(&self, point: &Point) -> bool {
-        let variables: Vec<_> =
-            self.numbers.iter().zip(&point.0).map(|(numbers, &at)| numbers[usize::from(at)]).collect();
+    pub fn admit(&self, constants: &Constants, point: &Point) -> bool {
+        let variables = constants.variables(point);
         self.by_axis.iter().flatten().all(|formula| holds(formula, &variables))
     }
 
-    pub fn draw(&self, rng: &mut Rng) -> Option<Point> {
+    pub fn draw(&self, constants: &Constants, rng: &mut Rng) -> Option<Point> {
         let mut draw =
-            || Point(self.numbers.iter().map(|numbers| below(rng, numbers.len()) as u16).collect());
-        let plain = (0..DRAWS).map(|_| draw()).find(|point| self.admit(point));
-        plain.or_else(|| self.walk(draw(), SEARCHING_STEPS).next())
+            || Point(constants.numbers.iter().map(|numbers| below(rng, numbers.len()) as u16).collect());
+        let plain = (0..DRAWS).map(|_| draw()).find(|point| self.admit(constants, point));
+        plain.or_else(|| self.walk(constants, draw(), SEARCHING_STEPS).next())
     }
 
-    pub fn in_order(&self) -> impl Iterator<Item = Point> {
-        self.walk(Point(vec![0; self.numbers.len()]), WALKING_STEPS)
+    pub fn in_order(&self, constants: &Constants) -> impl Iterator<Item = Point> {
+        self.walk(constants, Point(vec![0; constants.axes.len()]), WALKING_STEPS)
     }
 
     /// The valid points, by backtracking, with each axis going round from its position in `start`.
-    fn walk(&self, start: Point, patience: usize) -> impl Iterator<Item = Point> {
+    fn walk(&self, constants: &Constants, start: Point, patience: usize) -> impl Iterator<Item = Point> {
         // The values that have been tried on each axis down to the current one.
         let mut tried = vec![0];
         let (mut point, mut variables) = (start.clone(), vec![0.0; start.0.len()]);
         from_fn(move || {
             for _ in 0..patience {
                 let axis = tried.len().checked_sub(1)?;
-                let numbers = &self.numbers[axis];
+                let numbers = &constants.numbers[axis];
                 if tried[axis] == numbers.len() {
                     tried.pop();
                     continue;

@@ -152,15 +152,15 @@ impl Template {
 
 impl Rule for Template {
     fn admits(&self, point: &Point) -> bool {
-        self.constraints.admit(point)
+        self.constraints.admit(&self.constants, point)
     }
 
     fn draw(&self, rng: &mut Rng) -> Point {
-        self.constraints.draw(rng).unwrap_or_else(|| self.constants.default.clone())
+        self.constraints.draw(&self.constants, rng).unwrap_or_else(|| self.constants.default.clone())
     }
 
     fn points(&self) -> Points<'_> {
-        Box::new(self.constraints.in_order())
+        Box::new(self.constraints.in_order(&self.constants))
     }
 }
 

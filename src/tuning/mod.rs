@@ -112,8 +112,7 @@ pub async fn tune_problem(
     history: &[Record],
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
-    options.validate()?;
-    history.iter().try_for_each(Record::validate).map_err(Error::History)?;
+    validate(options, history)?;
     let budget = options.budget_for(problem)?;
     let given = manual::points(problem, &options.schedules, host)?;
     let hardware = measurers[0].hardware();
@@ -141,6 +140,11 @@ pub async fn tune_problem(
         tuner.measure_only(&given).await
     }?;
     tuner.conclude(stop, options.seed).await
+}
+
+fn validate(options: &Options, history: &[Record]) -> Result<(), Error> {
+    options.validate()?;
+    history.iter().try_for_each(Record::validate).map_err(Error::History)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a log means for this tuning: trials that stand, and experience from elsewhere.
 
-use std::collections::BTreeMap;
+use indexmap::IndexMap;
 
 use super::problem::{Problem, hashed_program};
 use crate::hardware::Hardware;
@@ -66,16 +66,11 @@ impl<'a> Past<'a> {
 
 /// The records of each source, in the order in which the sources first appear.
 fn by_source(records: Vec<&Record>) -> Vec<Vec<&Record>> {
-    let mut positions = BTreeMap::new();
-    let mut groups: Vec<Vec<&Record>> = Vec::new();
+    let mut groups = IndexMap::<_, Vec<_>>::new();
     for record in records {
-        let at = *positions.entry(&record.source_hash).or_insert(groups.len());
-        match groups.get_mut(at) {
-            Some(group) => group.push(record),
-            None => groups.push(vec![record]),
-        }
+        groups.entry(&record.source_hash).or_default().push(record);
     }
-    groups
+    groups.into_values().collect()
 }
 
 fn interrupted() -> Outcome {

@@ -1,6 +1,6 @@
 //! Expressions with their variables or their reads replaced.
 
-use super::{Atom, Condition, Expr, Gather, Index, Read, TensorId, Var};
+use super::{Atom, Condition, Definition, Expr, Gather, Index, Read, TensorId, Var};
 
 pub trait Rewrite {
     /// What stands for a variable where it is declared.
@@ -64,6 +64,13 @@ pub trait Rewrite {
         };
         let sum = |sum: Index, (term, factor): &(Atom, i64)| sum + atom(term) * *factor;
         index.terms().iter().fold(index.offset().into(), sum).recombined()
+    }
+}
+
+impl Definition {
+    /// Its value at these indices.
+    pub fn at(&self, indices: &[Index]) -> Expr {
+        self.body.at(&self.axes, indices)
     }
 }
 

@@ -22,6 +22,20 @@ impl Expr {
         }
     }
 
+    /// Visits the values directly inside this one, those in its condition first.
+    pub fn for_each_child_mut<'a>(&'a mut self, visit: &mut dyn FnMut(&'a mut Expr)) {
+        match self {
+            Expr::Const(_) | Expr::Int(_) => {}
+            Expr::Read(read) => read.fallback.iter_mut().for_each(|fallback| visit(fallback)),
+            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) => visit(operand),
+            Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| visit(operand)),
+            Expr::If(condition, a, b) => {
+                condition.for_each_value_mut(visit);
+                [a, b].into_iter().for_each(|side| visit(side));
+            }
+        }
+    }
+
     /// Visits this value and every one inside it.
     pub fn for_each_node(&self, visit: &mut impl FnMut(&Expr)) {
         visit(self);
@@ -42,6 +56,17 @@ impl Expr {
 }
 
 impl Condition {
+    fn for_each_value_mut<'a>(&'a mut self, visit: &mut dyn FnMut(&'a mut Expr)) {
+        match self {
+            Condition::NonNegative(_) => {}
+            Condition::Compare(_, a, b) => [a, b].into_iter().for_each(visit),
+            Condition::And(a, b) | Condition::Or(a, b) => {
+                [a, b].into_iter().for_each(|part| part.for_each_value_mut(visit))
+            }
+            Condition::Not(inner) => inner.for_each_value_mut(visit),
+        }
+    }
+
     /// Visits the comparisons that `&&`, `||` and `!` combine.
     pub fn for_each_test<'a>(&'a self, visit: &mut impl FnMut(&'a Condition)) {
         match self {

@@ -129,6 +129,22 @@ fn a_search_starts_from_winograd_with_its_choices_settled() {
 }
 
 #[test]
+fn opposite_points_share_their_sums() {
+    let along_one_axis = "input X[34, 16]\nweight K[3, 16, 16]
+        output Y[x < 32, f < 16] = sum[s < 3, c < 16](X[x + s, c] * K[s, c, f])";
+    let space = space(along_one_axis, &[]);
+    let decisions =
+        json!({ "form": "winograd6", "winograd6.root.Y.data": true, "winograd6.root.Y.products": true });
+    let source =
+        space.program(&space.point(&serde_json::from_value(decisions).unwrap()).unwrap()).unwrap().source;
+    let interpolation = &source[source.rfind("LINKAGE void").unwrap()..];
+    let additions =
+        interpolation.lines().filter(|line| line.trim().starts_with("floats t") && line.contains(" + "));
+    // Each of the four outputs on its own would take fourteen in all.
+    assert_eq!(additions.count(), 10, "{interpolation}");
+}
+
+#[test]
 fn a_transposition_moves_whole_vectors_or_runs() {
     let transpose = "input X[64, 64]\noutput Y[i < 64, j < 64] = X[j, i]";
     let counts = |decisions| {
@@ -158,4 +174,36 @@ fn loads_leave_a_loop_only_if_registers_can_hold_them() {
         source[..source.find("for (long loop0").unwrap()].matches("= X_").count()
     };
     assert_eq!([hoisted(1), hoisted(8)], [16, 0]);
+}
+
+const ROWS: &str = "size R = 300, N = 640\ninput X[R, N]
+    mean[r < R] = sum[n < N](X[r, n]) / N
+    e[r < R, n < N] = tanh(X[r, n] - mean[r])
+    norm[r < R] = sum[n < N](e[r, n] * e[r, n])
+    output Y[r < R, n < N] = e[r, n] * rsqrt(norm[r])";
+
+#[test]
+fn by_default_a_task_keeps_its_row_and_computes_each_element_once() {
+    let space = space(ROWS, &[]);
+    let default = space.default_point();
+    assert_eq!(space.sketch(&default), "fused");
+    assert_eq!(space.parameters(&default)["stage.e"].to_string(), "box");
+}
+
+#[test]
+fn a_pass_that_finds_its_row_in_the_cache_prefetches_the_output_and_the_next_row() {
+    let prefetches = |rows| {
+        let space = space(ROWS, &[("R", rows)]);
+        let decisions = json!({ "stage.e": "box", "registers.e.n": 2, "serial.Y.n": 640 });
+        let loops = space.loops(&space.point(&serde_json::from_value(decisions).unwrap()).unwrap()).unwrap();
+        Vec::from_iter(
+            loops.lines().filter_map(|line| Some(line.trim().strip_prefix("prefetch ")?.to_string())),
+        )
+    };
+    let (this, next) = ("Y at 640 * w0 + 32 * k0", "X at 640 * w0 + 32 * k0");
+    assert_eq!(
+        prefetches(300),
+        [this.into(), format!("{this} + 16"), format!("{next} + 640"), format!("{next} + 656")]
+    );
+    assert!(prefetches(8).is_empty());
 }

@@ -1,5 +1,7 @@
 //! One workload on one device. Requests name kernels by their schedules, so any may be forgotten.
 
+use std::collections::BTreeMap;
+
 use super::memory::Limit;
 use crate::agent::protocol::{Kernel, MAX_BATCH, Reply, Request};
 use crate::lower::Unfit;
@@ -14,6 +16,8 @@ pub struct Session<M: Measurer> {
     generator: Box<Generator>,
     measurer: M,
     limit: Limit,
+    /// The batch that was last compiled, by source hash. Making a large kernel's source again would slow its trial.
+    anticipated: BTreeMap<String, Program>,
     /// The least recently used comes first.
     loaded: Vec<Loaded<M::Kernel>>,
 }
@@ -30,6 +34,7 @@ impl<M: Measurer> Session<M> {
             generator: subject.generator(measurer.hardware())?,
             measurer,
             limit,
+            anticipated: BTreeMap::new(),
             loaded: Vec::new(),
         })
     }
@@ -38,9 +43,9 @@ impl<M: Measurer> Session<M> {
     pub async fn answer(&mut self, request: Request) -> Result<Reply, Reply> {
         Ok(match request {
             Request::Compile { kernels } if kernels.len() <= MAX_BATCH => {
-                let programs: Vec<_> =
-                    kernels.iter().filter_map(|kernel| self.program(kernel).ok()).collect();
-                self.measurer.anticipate(&programs.iter().collect::<Vec<_>>()).await.map_err(failed)?;
+                let made = |kernel: &Kernel| Some((kernel.source_hash.clone(), self.program(kernel).ok()?));
+                self.anticipated = kernels.iter().filter_map(made).collect();
+                self.measurer.anticipate(&Vec::from_iter(self.anticipated.values())).await.map_err(failed)?;
                 Reply::Done
             }
             Request::Compile { .. } => Reply::refused(format!("a batch has at most {MAX_BATCH} kernels")),
@@ -66,7 +71,8 @@ impl<M: Measurer> Session<M> {
         let entry = match self.loaded.iter().position(|loaded| loaded.source_hash == kernel.source_hash) {
             Some(at) => self.loaded.remove(at),
             None => {
-                let program = self.program(kernel)?;
+                let anticipated = self.anticipated.remove(&kernel.source_hash);
+                let program = anticipated.map_or_else(|| self.program(kernel), Ok)?;
                 let temporary_bytes = self.limit.temporaries(&program).map_err(Reply::refused)?;
                 self.make_room(temporary_bytes);
                 let loaded = self.measurer.load(&program, hopeless).await.map_err(failed)?;

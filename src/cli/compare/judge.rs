@@ -4,9 +4,9 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
-use super::super::Error;
-use super::super::target::Target;
 use super::Run;
+use crate::cli::Error;
+use crate::cli::target::Target;
 use crate::lower::KernelSpace;
 use crate::record::Failure;
 use crate::search::statistics::median;

@@ -2,7 +2,8 @@
 //! pass fetches what the later ones will touch, and what the earlier ones will of the next row.
 
 use super::{Prefetcher, iteration};
-use crate::lower::nest::{Assign, Memory, Statement, count};
+use crate::lower::level::count;
+use crate::lower::nest::{Assign, Memory, Statement};
 use crate::schedule::{Leaf, ceil_div};
 use crate::workload::{Index, Role, TensorId, Var};
 

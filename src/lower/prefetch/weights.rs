@@ -2,7 +2,8 @@
 //! memory, and the later ones leave memory idle.
 
 use super::{Prefetcher, iteration};
-use crate::lower::nest::{Assign, Block, Statement, count};
+use crate::lower::level::count;
+use crate::lower::nest::{Assign, Block, Statement};
 use crate::schedule::{Leaf, ceil_div};
 use crate::workload::{Atom, Read, Var};
 

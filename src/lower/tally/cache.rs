@@ -5,7 +5,8 @@
 
 use super::{Counter, Group};
 use crate::hardware::Cpu;
-use crate::lower::nest::{Level, Memory};
+use crate::lower::level::Level;
+use crate::lower::nest::Memory;
 use crate::workload::{Role, TensorId, Var, gcd};
 
 /// The share of a cache that can be counted on.

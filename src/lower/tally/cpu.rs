@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use super::{Counter, Group, Tally, Varies};
 use crate::hardware::{Cpu, Isa};
+use crate::lower::level::{Level, along_memory, count, is_lane, lane_stride};
 use crate::lower::limits::most_hoisted;
-use crate::lower::nest::{Assign, Level, along_memory, count, lane_stride};
+use crate::lower::nest::Assign;
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
 
 /// What an exponential costs, in vector instructions. They mostly wait for each other.
@@ -45,8 +46,9 @@ impl Counter<'_> {
     }
 
     /// A load is transposed only in whole squares.
-    pub fn transposed_run(&self, array: TensorId, coordinates: &[Index]) -> i64 {
-        let Some((cpu, vector)) = self.cpu.zip(self.vector) else { return 1 };
+    pub fn transposed_run(&self, array: TensorId, coordinates: &[Index], base: &Index) -> i64 {
+        let is_scattered = |_: &_| base.probe(&|var| is_lane(var).into()) - base.probe(&|_| 0) > 2;
+        let Some((cpu, vector)) = self.cpu.zip(self.vector).filter(is_scattered) else { return 1 };
         let along = along_memory(&self.arrays[array.0].view.address(coordinates), vector);
         along.filter(|along| along.extent % cpu.lanes() == 0).map_or(1, |_| cpu.lanes())
     }
@@ -94,6 +96,8 @@ impl Counter<'_> {
             operations -= points * trips;
             self.tally.code -= points;
         }
+        let run = || assign.store_run(&self.arrays[assign.target.0]).map_or(1, |(_, run)| run);
+        let store = store.map(|store| Group { run: run(), ..store });
         let mut operands: Vec<_> = loads.iter().map(|group| self.core_access(cpu, group, false)).collect();
         store.iter().for_each(|group| _ = self.core_access(cpu, group, true));
         self.count_misses(cpu, loads.iter().chain(&store));

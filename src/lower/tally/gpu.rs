@@ -1,7 +1,8 @@
 //! What a statement's loads and stores cost a warp.
 
 use super::{ACCESS_CODE, Counter, Group, Varies};
-use crate::lower::nest::{Assign, Level, Memory};
+use crate::lower::level::Level;
+use crate::lower::nest::{Assign, Memory};
 use crate::workload::Index;
 
 /// The invocations that a GPU runs in step, and the bytes that it fetches together.

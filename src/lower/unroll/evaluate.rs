@@ -2,7 +2,7 @@
 
 use super::Unroller;
 use crate::lower::code::{IntegerOp, Op, Scalar, ValueId};
-use crate::lower::nest::Level;
+use crate::lower::level::Level;
 use crate::workload::{Atom, Condition, Expr, Index, Var};
 
 /// One point of a block, or the first of a vector's.
@@ -65,7 +65,11 @@ impl Unroller<'_> {
                 self.values.binary(*op, a, b)
             }
             Expr::If(condition, a, b) => {
-                let (condition, a, b) = (self.condition(condition, at), self.expr(a, at), self.expr(b, at));
+                let condition = self.condition(condition, at);
+                if let Some(holds) = self.values.as_bool(condition) {
+                    return self.expr(if holds { a } else { b }, at);
+                }
+                let (a, b) = (self.expr(a, at), self.expr(b, at));
                 self.values.select(condition, a, b)
             }
             Expr::Reduce(..) => unreachable!("a nest's expressions hold no reduction"),

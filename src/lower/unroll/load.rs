@@ -2,7 +2,8 @@
 
 use super::{At, Unroller};
 use crate::lower::code::{Op, Scalar, Type, ValueId};
-use crate::lower::nest::{Memory, count, is_lane};
+use crate::lower::level::{count, is_lane};
+use crate::lower::nest::Memory;
 use crate::workload::{Index, Read, TensorId};
 
 impl Unroller<'_> {

@@ -1,8 +1,10 @@
 //! Unrolls register tiles into named values and vectors. On the way it shares loads, hoists what a
 //! loop does not change, and drops the guards that ranges prove.
 
+mod assign;
 mod evaluate;
 mod load;
+mod loops;
 mod order;
 mod transpose;
 mod values;
@@ -11,12 +13,13 @@ mod vector;
 use rustc_hash::FxHashMap;
 
 use super::code::{Binding, Instruction, Kernel, Lowered, Op, Scalar, Type, ValueId};
+use super::level::{Level, count};
 use super::limits::{most_hoisted, workgroup_bytes};
-use super::nest::{Array, Assign, Level, Memory, Nest, Nests, QUAD, Statement, count, digits_of};
+use super::nest::{Array, Nest, Nests, QUAD, Statement};
 use crate::hardware::Hardware;
 use crate::schedule::{LoopAxis, ceil_div};
-use crate::workload::{Atom, Index, Read, ReduceOp, TensorId, Var};
-use evaluate::{At, Lanes};
+use crate::workload::{Atom, Read, ReduceOp, TensorId, Var};
+use evaluate::At;
 use values::{INT, Values};
 
 pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
@@ -166,69 +169,6 @@ impl Unroller<'_> {
         }
     }
 
-    fn repeat(&mut self, var: Var, guards: &[Index], body: &[Statement]) {
-        let updated = Statement::assigns(body).into_iter().filter(|assign| assign.update.is_some());
-        let mut carried: Vec<_> =
-            updated.map(|assign| assign.target).filter(|tile| self.tiles.contains_key(tile)).collect();
-        carried.dedup();
-        let (needed, all, none) =
-            (self.all_non_negative(guards), self.values.int(var.extent), self.values.int(0));
-        let trips = self.values.select(needed, all, none);
-        self.emit(trips);
-        self.save(&carried);
-
-        self.scopes.push(Vec::new());
-        self.restore(&carried);
-        let counter = self.values.at_depth(self.depth(), Op::Counter(self.epoch), &[], INT);
-        self.vars.insert(var, counter);
-        self.atoms.clear();
-        let outer_tiles: Vec<_> = self.tiles.keys().copied().collect();
-        self.statements(body);
-        self.save(&carried);
-        self.tiles.retain(|tile, _| outer_tiles.contains(tile));
-        let body = self.scopes.pop().unwrap_or_default();
-
-        self.push(Instruction::Loop { counter, trips, body });
-        self.restore(&carried);
-        // What was loaded after a barrier in the loop has gone out of scope with it.
-        if self.barrier.1 > self.depth() {
-            self.barrier = (self.epoch, self.depth());
-        }
-    }
-
-    /// Puts what tiles hold into their variables.
-    fn save(&mut self, tiles: &[TensorId]) {
-        for tile in tiles {
-            let is_new = !self.carriers.contains_key(tile);
-            let first = *self.carriers.entry(*tile).or_insert(self.variables.len());
-            for (variable, value) in (first..).zip(self.tiles[tile].clone()) {
-                let value = self.values.widen(value, self.arrays[tile.0].width);
-                self.emit(value);
-                if is_new {
-                    self.variables.push(*tile);
-                    self.push(Instruction::Declare { variable, value });
-                } else if !matches!(self.values.get(value).op, Op::Variable { variable: held, .. } if held == variable)
-                {
-                    self.push(Instruction::Set { variable, value });
-                }
-            }
-        }
-    }
-
-    /// From here on, tiles hold whatever their variables do.
-    fn restore(&mut self, tiles: &[TensorId]) {
-        self.epoch += 1;
-        let (epoch, depth) = (self.epoch, self.depth());
-        for tile in tiles {
-            let ty = Type { scalar: Scalar::Float, lanes: self.arrays[tile.0].width };
-            for (variable, value) in
-                (self.carriers[tile]..).zip(self.tiles.get_mut(tile).into_iter().flatten())
-            {
-                *value = self.values.at_depth(depth, Op::Variable { variable, epoch }, &[], ty);
-            }
-        }
-    }
-
     fn shuffle(&mut self, tile: TensorId, op: ReduceOp, lanes: i64) {
         let mut held = self.tiles[&tile].clone();
         for mask in (0..lanes.ilog2()).map(|bit| 1 << bit) {
@@ -251,89 +191,5 @@ impl Unroller<'_> {
         });
         let whole = whole.collect();
         self.tiles.insert(to, whole);
-    }
-
-    fn assign(&mut self, assign: &Assign) {
-        let (target, block) = (&self.arrays[assign.target.0], &assign.block);
-        let (address, width) = (target.view.address(&assign.indices), assign.store_width(target));
-        let points = match self.lane {
-            Some(_) => order::thrifty(assign, self.arrays),
-            None => (0..count(&block.vars)).map(|point| digits_of(&block.vars, point)).collect(),
-        };
-        let run =
-            assign.store_run(target).filter(|_| self.lane.is_some() && target.memory != Memory::Registers);
-        self.elements.clear();
-        for values in &points {
-            let at = At { values, vector: block.vector, lanes: block.width() };
-            if block.vector.and_then(|var| at.value(var)).is_some_and(|lane| lane % block.lanes != 0) {
-                continue;
-            }
-            if let Some(run) = run {
-                self.store_transposed(assign, &at, run);
-                continue;
-            }
-            let value = self.expr(&assign.value, &at);
-            if target.memory == Memory::Registers {
-                self.write_register(assign, at.fix(&address, Lanes::One(0)).offset(), value);
-            } else if self.lane.is_some() {
-                self.store_vector(assign, &at, value);
-            } else {
-                for lane in (0..block.width()).step_by(width as usize) {
-                    let value = if width > 1 {
-                        self.values.widen(value, width)
-                    } else {
-                        self.values.lane(value, lane as usize)
-                    };
-                    let lane = Lanes::One(lane);
-                    self.store(
-                        assign,
-                        width,
-                        &at.fix(&address, lane),
-                        &at.fix_all(&assign.guards, lane),
-                        value,
-                    );
-                }
-            }
-        }
-        // Not left until they are needed: by then the workgroup memory they read may be overwritten.
-        if assign.update.is_some() {
-            for value in self.tiles[&assign.target].clone() {
-                self.emit(value);
-            }
-        }
-    }
-
-    fn write_register(&mut self, assign: &Assign, address: i64, mut value: ValueId) {
-        let array = &self.arrays[assign.target.0];
-        let held = self
-            .tiles
-            .entry(assign.target)
-            .or_insert_with(|| vec![value; (array.elements() / array.width) as usize]);
-        let slot = &mut held[(address / array.width) as usize];
-        if let Some(op) = assign.update {
-            value = self.values.accumulate(op, *slot, value);
-        }
-        *slot = value;
-        if assign.update.is_some() && self.lane.is_some() {
-            self.emit(value);
-        }
-    }
-
-    fn store(&mut self, assign: &Assign, width: i64, address: &Index, guards: &[Index], value: ValueId) {
-        let guard = self.all_non_negative(guards);
-        let guard = match self.values.as_bool(guard) {
-            Some(false) => return,
-            Some(true) => None,
-            None => Some(self.emit(guard)),
-        };
-        let index = self.index(&address.split_multiples(width).0);
-        let store = Instruction::Store {
-            array: assign.target,
-            value: self.emit(value),
-            index: self.emit(index),
-            guard,
-        };
-        self.push(store);
-        self.bind(assign.target, width);
     }
 }

@@ -3,7 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::lower::nest::{Array, Assign, Level, Memory, count, digits_of};
+use crate::lower::level::{Level, count, digits_of};
+use crate::lower::nest::{Array, Assign, Memory};
 use crate::schedule::Leaf;
 use crate::workload::{Index, Var};
 

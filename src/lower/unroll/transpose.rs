@@ -4,7 +4,8 @@
 use super::Unroller;
 use super::evaluate::{At, Lanes};
 use crate::lower::code::{Op, Scalar, Type, ValueId};
-use crate::lower::nest::{Assign, Level, Memory, along_memory};
+use crate::lower::level::{Level, along_memory};
+use crate::lower::nest::{Assign, Memory};
 use crate::workload::{Index, Read, Var};
 
 impl Unroller<'_> {

@@ -3,7 +3,8 @@
 use super::Unroller;
 use super::evaluate::{At, Lanes};
 use crate::lower::code::{Op, Scalar, Type, ValueId};
-use crate::lower::nest::{Assign, Level, Memory, is_lane, lane_stride};
+use crate::lower::level::{Level, is_lane, lane_stride};
+use crate::lower::nest::{Assign, Memory};
 use crate::workload::{Index, ReduceOp, TensorId};
 
 impl Unroller<'_> {

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use web_time::Instant;
 
-use super::{Error, Event, Host, Options, Stop, Strategy, Tuned, Workshop};
+use super::{Error, Event, Host, Options, Stop, Strategy, Tuned, Workshop, validate};
 use crate::graph::Network;
 use crate::record::Record;
 
@@ -29,8 +29,7 @@ pub(super) async fn tune(
     history: &[Record],
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
-    options.validate()?;
-    history.iter().try_for_each(Record::validate).map_err(Error::History)?;
+    validate(options, history)?;
     let (start, hardware) = (Instant::now(), workshops[0].hardware().clone());
     let budget = options.budget_of_network(network.workloads.len() as u32)?;
     host.report(Event::Started { hardware: hardware.clone(), budget });

@@ -15,6 +15,7 @@ use crate::tuning::{Error, Event, Host, Measurer, Options, Problem, Trial, Tuned
 pub struct Grid {
     pub axes: Vec<Axis>,
     pub default: Vec<u16>,
+    pub rewrites: Vec<Point>,
     pub is_valid: fn(&[u16]) -> bool,
     pub guess: fn(&[u16]) -> f32,
     pub source: fn(&[u16]) -> String,
@@ -33,7 +34,14 @@ impl Grid {
         let axis =
             |(at, &extent)| Axis { name: format!("x{at}"), values: (0..extent).map(Value::Number).collect() };
         let axes = extents.iter().enumerate().map(axis).collect();
-        Grid { axes, default: vec![0; extents.len()], is_valid: |_| true, guess: |_| 0.0, source: spelled }
+        Grid {
+            axes,
+            default: vec![0; extents.len()],
+            rewrites: Vec::new(),
+            is_valid: |_| true,
+            guess: |_| 0.0,
+            source: spelled,
+        }
     }
 
     fn extent(&self, axis: usize) -> u16 {
@@ -48,6 +56,10 @@ impl Space for Grid {
 
     fn default_point(&self) -> Point {
         Point(self.default.clone())
+    }
+
+    fn rewrites(&self) -> Vec<Point> {
+        self.rewrites.clone()
     }
 
     fn describe(&self, Point(point): &Point) -> Option<Description> {

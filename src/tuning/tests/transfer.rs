@@ -56,3 +56,11 @@ fn the_host_is_told_whether_a_prior_knows_the_target() {
         });
     }
 }
+
+#[test]
+fn a_rewritten_form_is_tried_beside_what_a_prior_suggests() {
+    let (rewrite, mut device) = (vec![1, 7, 0, 7, 0], Device::new(bowl));
+    let grid = Grid { rewrites: vec![crate::space::Point(rewrite.clone())], ..grid() };
+    Witness::default().tune(&grid, &mut device, &warm(&elsewhere(bowl, 20), 3)).unwrap();
+    assert!(device.loaded.contains(&rewrite), "{:?}", device.loaded);
+}

@@ -21,7 +21,7 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
             if self.crew.open.is_empty() {
                 self.muster().await?;
             }
-            let failure = match self.sample(trial).await {
+            let failure = match self.check_and_sample(trial).await {
                 Ok(seconds) => return Ok(seconds),
                 Err(failure) => failure,
             };
@@ -66,7 +66,8 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
         Ok(())
     }
 
-    async fn sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
+    /// A trial from a log is checked when it is first loaded.
+    async fn check_and_sample(&mut self, trial: TrialId) -> Result<f64, Failure> {
         if self.crew.open[0].kernels.get(trial).is_none() {
             let (_, program) = self.lower(&self.trials[trial].point.clone());
             let Station { measurer, kernels, .. } = &mut self.crew.open[0];

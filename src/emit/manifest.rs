@@ -1,0 +1,153 @@
+//! What an export says of itself, and reading that back as a program.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Export, MANIFEST_FILE, c, source_file};
+use crate::hardware::{Hardware, Target};
+use crate::program::{Buffer, Launch, Program};
+use crate::space::Parameters;
+use crate::workload::Role;
+
+/// Raised when an older reader would misread a manifest. `runtime.js` has the same number.
+pub const FORMAT: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    format: u64,
+    target: String,
+    pub device: Hardware,
+    sizes: BTreeMap<String, i64>,
+    schedule: Parameters,
+    /// In seconds.
+    time: Option<f64>,
+    /// What the names of the three functions start with, in C and CUDA.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cflags: Vec<String>,
+    /// They are in [`super::WEIGHTS_FILE`], one after another.
+    #[serde(default)]
+    pub carries_weights: bool,
+    needs_f16: bool,
+    needs_subgroup_size: Option<u32>,
+    tensors: Vec<Buffer>,
+    prepare: Vec<Launch>,
+    launches: Vec<Launch>,
+}
+
+/// Why an export cannot be run.
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error("{MANIFEST_FILE} is corrupt: {0}")]
+    Corrupt(#[from] serde_json::Error),
+    #[error("{MANIFEST_FILE} has format {0}, but this Stormdrop reads format {FORMAT}: use a newer one")]
+    Newer(u64),
+    #[error("it is the result for a {0}, which has only the best values and no interface of Stormdrop's")]
+    NotGenerated(String),
+    #[error("{MANIFEST_FILE} is inconsistent: {0}")]
+    Inconsistent(String),
+}
+
+impl Manifest {
+    pub(super) fn of(export: &Export) -> Manifest {
+        let Export { program, hardware, prefix, .. } = *export;
+        Manifest {
+            format: FORMAT,
+            target: hardware.target.name().into(),
+            device: hardware.clone(),
+            sizes: export.sizes.iter().cloned().collect(),
+            schedule: program.schedule.clone(),
+            time: export.seconds,
+            prefix: (!matches!(hardware.target, Target::WebGpu(_))).then(|| prefix.into()),
+            cflags: hardware.cpu().map(c::cflags).unwrap_or_default(),
+            carries_weights: export.carries_weights,
+            needs_f16: program.needs_f16,
+            needs_subgroup_size: program.needs_subgroup_size,
+            tensors: program.buffers.clone(),
+            prepare: program.prepare.clone(),
+            launches: program.launches.clone(),
+        }
+    }
+
+    pub fn read(text: &str) -> Result<Manifest, ImportError> {
+        // The version is read alone, because the rest of a newer manifest may not parse.
+        #[derive(Deserialize)]
+        #[serde(expecting = "an object")]
+        struct Versioned {
+            format: u64,
+            kind: Option<String>,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let Versioned { format, kind } = serde_json::from_str(text)?;
+        if format > FORMAT {
+            return Err(ImportError::Newer(format));
+        }
+        kind.map_or_else(|| Ok(serde_json::from_str(text)?), |kind| Err(ImportError::NotGenerated(kind)))
+    }
+
+    /// What it describes, given the text of its [`source_file`].
+    pub fn program(&self, source: &str) -> Result<Program, ImportError> {
+        let program = Program {
+            schedule: self.schedule.clone(),
+            source: source.to_owned(),
+            buffers: self.tensors.clone(),
+            prepare: self.prepare.clone(),
+            launches: self.launches.clone(),
+            needs_f16: self.needs_f16,
+            needs_subgroup_size: self.needs_subgroup_size,
+        };
+        check_tensors(&program.buffers)
+            .and_then(|()| check_launches(&program, source_file(&self.device.target)))
+            .map_err(ImportError::Inconsistent)?;
+        Ok(program)
+    }
+}
+
+fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
+    let mut names = BTreeSet::new();
+    for Buffer { name, role, dtype, shape, bytes, .. } in tensors {
+        // A network may give one of its inputs as an output.
+        if *role != Role::Temporary && !names.insert((name, *role == Role::Output)) {
+            return Err(format!("two tensors are called `{name}`"));
+        }
+        let needed = shape
+            .iter()
+            .try_fold(dtype.bytes(), |bytes, &extent| bytes.checked_mul(extent.try_into().ok()?))
+            .and_then(|bytes| bytes.checked_next_multiple_of(4));
+        // A temporary is rounded up to whole vectors.
+        let fits = |needed| needed == *bytes || *role == Role::Temporary && needed < *bytes;
+        if !needed.is_some_and(fits) || *bytes == 0 {
+            return Err(format!("tensor `{name}` of shape {shape:?} cannot have {bytes} bytes"));
+        }
+    }
+    Ok(())
+}
+
+fn check_launches(program: &Program, file: &str) -> Result<(), String> {
+    let words: Vec<_> = program.source.split(|c: char| c.is_whitespace() || c == '(').collect();
+    let defined = BTreeSet::from_iter(
+        words.windows(2).filter(|pair| ["fn", "void"].contains(&pair[0])).map(|pair| pair[1]),
+    );
+    for Launch { entry, workgroups, bindings, .. } in program.prepare.iter().chain(&program.launches) {
+        if !defined.contains(entry.as_str()) {
+            return Err(format!("{file} has no entry point `{entry}`"));
+        }
+        if workgroups.contains(&0) {
+            return Err(format!("`{entry}` is launched with no workgroups"));
+        }
+        let count = program.buffers.len();
+        if let Some(binding) = bindings.iter().find(|&&binding| binding >= count) {
+            return Err(format!("`{entry}` binds tensor {binding}, but there are only {count}"));
+        }
+    }
+    for (position, tensor) in program.buffers.iter().enumerate() {
+        let bound = program.launches.iter().any(|launch| launch.bindings.contains(&position));
+        if tensor.role == Role::Output && !bound {
+            return Err(format!("no launch writes the output `{}`", tensor.name));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! What an expression costs, and which accesses it makes.
+
+use super::{ACCESS_CODE, Counter, Group, Varies};
+use crate::lower::level::{Level, is_lane};
+use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, TensorId, UnaryOp};
+
+impl Counter<'_> {
+    pub fn expr(&mut self, expr: &Expr) -> Varies {
+        let (varies, special) = match expr {
+            Expr::Const(_) => return Varies::default(),
+            Expr::Read(read) => return self.read(read),
+            Expr::Int(index) => (self.index(index), 0.0),
+            Expr::Unary(op, operand) => (self.expr(operand), special_steps(*op)),
+            Expr::Binary(op, a, b) => {
+                let (a, b) = (self.expr(a), self.expr(b));
+                let special = match op {
+                    BinaryOp::Div if b.depth >= a.depth => 0.5,
+                    BinaryOp::Pow => 3.0,
+                    _ => 0.0,
+                };
+                (a.with(b), special)
+            }
+            Expr::If(condition, a, b) => {
+                if let Some(unrolled) = self.settled_by_unrolling(condition) {
+                    return unrolled.with(self.expr(a)).with(self.expr(b));
+                }
+                let varies = self.condition(condition).with(self.expr(a)).with(self.expr(b));
+                self.tally.selects += self.operations(varies, 2.0);
+                return varies;
+            }
+            Expr::Reduce(_, _, term) => (self.expr(term), 0.0),
+        };
+        let runs = self.operations(varies, 1.0 + special * 2.0 * ACCESS_CODE);
+        self.tally.arithmetic += runs;
+        self.tally.special += runs * special;
+        varies
+    }
+
+    /// What a condition varies with, if every copy of it is a constant.
+    fn settled_by_unrolling(&self, condition: &Condition) -> Option<Varies> {
+        let Condition::NonNegative(index) = condition else { return None };
+        let mut varies = Varies::default();
+        index.for_each_var(&mut |var| varies = varies.with(Varies::of(var)));
+        let is_open = |var| Level::of(var) != Level::Unrolled || Some(var) == self.vector;
+        (!index.uses(is_open) && !index.has_gather()).then_some(varies)
+    }
+
+    fn condition(&mut self, condition: &Condition) -> Varies {
+        let varies = match condition {
+            Condition::NonNegative(index) => self.index(index),
+            Condition::Compare(_, a, b) => self.expr(a).with(self.expr(b)),
+            Condition::And(a, b) | Condition::Or(a, b) => self.condition(a).with(self.condition(b)),
+            Condition::Not(operand) => self.condition(operand),
+        };
+        self.tally.integer += self.operations(varies, 1.0);
+        varies
+    }
+
+    /// Counts the parts that are not linear. The linear part costs about one addition an access.
+    fn index(&mut self, index: &Index) -> Varies {
+        let mut all = Varies::default();
+        for (atom, _) in index.terms() {
+            let varies = match atom {
+                Atom::Var(var) => Varies::of(self.vector.filter(|_| is_lane(*var)).unwrap_or(*var)),
+                Atom::Op(_, operands) => {
+                    let varies = self.index(&operands[0]).with(self.index(&operands[1]));
+                    self.tally.integer += 3.0 * self.operations(varies, 3.0);
+                    varies
+                }
+                Atom::Gather(gather) => self.group(gather.tensor, &gather.indices, gather.fallback.is_some()),
+            };
+            all = all.with(varies);
+        }
+        all
+    }
+
+    fn read(&mut self, read: &Read) -> Varies {
+        let Some(&depth) = self.depths.get(&read.tensor) else {
+            let guarded =
+                read.fallback.is_some() && !self.arrays[read.tensor.0].view.guards(&read.indices).is_empty();
+            return self.group(read.tensor, &read.indices, guarded);
+        };
+        let varies =
+            read.indices.iter().fold(Varies { unrolled: 0, depth }, |all, index| all.with(self.index(index)));
+        if self.cpu.is_some() {
+            self.register_read(read, varies);
+        }
+        if depth + 1 < self.trips.len() {
+            self.hoisted += self.copies(varies).min(self.arrays[read.tensor.0].elements() as f64);
+        }
+        varies
+    }
+
+    pub fn group(&mut self, array: TensorId, coordinates: &[Index], guarded: bool) -> Varies {
+        let by_lane = self.by_lane(coordinates);
+        let view = &self.arrays[array.0].view;
+        let address = view.address(&by_lane);
+        let varies = self.index(&address);
+        let (unrolled, base) =
+            address.partition(|atom, _| matches!(atom, Atom::Var(var) if Level::of(*var) == Level::Unrolled));
+        let mut offsets = vec![base.offset()];
+        for (atom, step) in unrolled.terms() {
+            offsets = (0..=atom.range().max)
+                .flat_map(|at| offsets.iter().map(move |offset| offset + at * step))
+                .collect();
+        }
+        let base = base.clone() - base.offset();
+        match self.groups.iter_mut().find(|group| group.array == array && group.base == base) {
+            Some(group) => group.offsets.extend(offsets),
+            None => {
+                let strays = self.cpu.is_some() && !view.guards(&by_lane).is_empty();
+                let run = self.transposed_run(array, coordinates, &base);
+                self.groups.push(Group { array, base, offsets, guarded, strays, run });
+            }
+        }
+        varies
+    }
+}
+
+/// Roughly how many exponentials an operation is worth.
+fn special_steps(op: UnaryOp) -> f64 {
+    match op {
+        UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Floor | UnaryOp::Truncate => 0.0,
+        UnaryOp::Sqrt | UnaryOp::Rsqrt => 0.5,
+        UnaryOp::Exp | UnaryOp::Log | UnaryOp::Sin | UnaryOp::Cos | UnaryOp::RoundToF16 => 1.0,
+        UnaryOp::Tanh | UnaryOp::Erf | UnaryOp::Sigmoid => 2.0,
+    }
+}
