@@ -283,9 +283,8 @@ fn the_default_on_a_gpu_suits_a_gpu() {
 }
 
 #[test]
-fn a_search_of_a_convolution_opens_with_an_implicit_gemm() {
-    let space = KernelSpace::new(&example("conv3x3", &[]), &gpu()).unwrap();
-    let opening = Vec::from_iter(space.landmarks().iter().map(|point| json!(space.parameters(point))));
-    let is_gemm = |start: &Value| start["invocations.Y.f"] == 8 && start["invocations.Y.y*x"] == 8;
-    assert!(opening.iter().any(is_gemm), "{opening:?}");
+fn the_best_start_of_a_convolution_is_an_implicit_gemm() {
+    let space = KernelSpace::unrefined(&example("conv3x3", &[]), &gpu()).unwrap();
+    let start = json!(space.parameters(&space.default_point()));
+    assert_eq!([&start["invocations.Y.f"], &start["invocations.Y.y*x"]], [8, 8], "{start}");
 }
