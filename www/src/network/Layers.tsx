@@ -1,5 +1,6 @@
 import type { Summary, TaskReport } from "stormdrop";
 import { count, percent, ratio, time, whole } from "../format.js";
+import { sum } from "../statistics.js";
 import { Scroller } from "../ui/Scroller.js";
 
 interface Props {
@@ -26,7 +27,7 @@ export function Layers({ planned, reports, active }: Props) {
       after: layers * after,
     };
   });
-  const all = rows.reduce((sum, { after }) => sum + after, 0) || 1;
+  const all = sum(rows.map(({ after }) => after)) || 1;
   const longest = Math.max(...rows.flatMap(({ before, after }) => [before, after]), Number.MIN_VALUE);
   if (rows.length === 0) return null;
 

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { networks, type Summary } from "stormdrop";
 import { count, work } from "../format.js";
+import { sum } from "../statistics.js";
 import { FilePicker } from "../ui/FilePicker.js";
 import { Mistake } from "../ui/Mistake.js";
 import { Notice } from "../ui/Notice.js";
@@ -90,7 +91,7 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
 }
 
 function Facts({ summary: { signature, tasks, operations, randomWeights } }: { summary: Summary }) {
-  const layers = tasks.reduce((all, task) => all + task.layers.length, 0);
+  const layers = sum(tasks.map((task) => task.layers.length));
   return (
     <>
       <samp>{signature}</samp>

@@ -1,17 +1,16 @@
 import { useState } from "preact/hooks";
-import type { TaskReport } from "stormdrop";
 import { clock, count, messageOf, ratio, sentence, time, whole } from "../format.js";
 import { loggedRuns } from "../history/import-log.js";
 import { downloadKernel, downloadLog } from "../run/download.js";
 import { Measured } from "../run/Figures.js";
+import { sum } from "../statistics.js";
 import { Figure } from "../ui/Figure.js";
 import { FilePicker } from "../ui/FilePicker.js";
 import { Notice } from "../ui/Notice.js";
+import { type Line, StatusLine } from "../ui/StatusLine.js";
 import { Layers } from "./Layers.js";
 import type { Model } from "./use-model.js";
 import { log, type Tuner, type Tuning } from "./use-tuning.js";
-
-type Line = [tone: string, title: string, detail: string];
 
 const stages: Record<Tuning["stage"], Line> = {
   starting: ["idle", "Starting", "Working out each task's default schedule."],
@@ -99,20 +98,13 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
 
 function Progress({ tuning, operations }: { tuning: Tuning; operations: number }) {
   const { result, tasks, trials, limitSeconds, elapsedSeconds, stage } = tuning;
-  const [tone, title, detail] = lineOf(tuning);
-  const sum = (of: (task: TaskReport) => number) =>
-    tasks.reduce((all, task) => all + of(task) * task.layers.length, 0);
-  const [before, after] = [sum((task) => task.defaultSeconds), sum((task) => task.seconds)];
+  const before = sum(tasks.map((task) => task.defaultSeconds * task.layers.length));
+  const after = sum(tasks.map((task) => task.seconds * task.layers.length));
   const measured = tasks.filter((task) => task.measured).length;
   const left = stage === "measuring" ? 0 : Math.max(0, limitSeconds - elapsedSeconds);
   return (
     <>
-      <div class="status">
-        <span class={`lamp ${tone}`} />
-        <p role="status">
-          <strong>{title}</strong> {detail}
-        </p>
-      </div>
+      <StatusLine line={lineOf(tuning)} />
       <div class="figures">
         {result ? (
           <Measured result={result} operations={operations} />

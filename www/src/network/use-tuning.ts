@@ -5,6 +5,7 @@ import { type TaskReport, type TuneEvent, type TuneResult, tune } from "stormdro
 import { messageOf } from "../format.js";
 import { alone } from "../run/alone.js";
 import { SHOW_EVERY_MS } from "../run/drive.js";
+import { sum } from "../statistics.js";
 import { keptLog } from "../storage/kept-log.js";
 import type { Source } from "./use-model.js";
 
@@ -77,7 +78,7 @@ export function useTuning(device: string | undefined) {
 function advance(tuning: Tuning, event: TuneEvent): Tuning {
   switch (event.type) {
     case "tasks": {
-      const trials = event.tasks.reduce((all, task) => all + task.trials, 0);
+      const trials = sum(event.tasks.map((task) => task.trials));
       return {
         ...tuning,
         tasks: event.tasks,

@@ -1,8 +1,7 @@
 import type { TuneResult } from "stormdrop";
 import { chance, count, ratio, sentence } from "../format.js";
+import { type Line, StatusLine } from "../ui/StatusLine.js";
 import type { EventOf, Live, Run } from "./run.js";
-
-type Line = [tone: string, title: string, detail: string];
 
 const stages: Record<Live["stage"], Line> = {
   starting: ["idle", "Starting", "Opening the device and preparing test data."],
@@ -28,19 +27,8 @@ const endings: Record<TuneResult["stop"], Line> = {
 
 /** What the search is doing, or why it is not. */
 export function Status({ run }: { run: Run }) {
-  const [tone, title, detail] = lineOf(run);
   const test = run.live?.lastTest;
-  return (
-    <div class="status">
-      <span class={`lamp ${tone}`} />
-      <p>
-        <span role="status">
-          <strong>{title}</strong> {!test && detail}
-        </span>
-        {test && describeTest(test)}
-      </p>
-    </div>
-  );
+  return <StatusLine line={lineOf(run)} news={test && describeTest(test)} />;
 }
 
 function lineOf({ live, error, result, trials, imported, options }: Run): Line {
