@@ -32,12 +32,6 @@ macro_rules! each {
     };
 }
 
-impl Anywhere {
-    pub fn remotes(remotes: Vec<Remote>) -> Vec<Anywhere> {
-        remotes.into_iter().map(|remote| Anywhere::Remote(remote.into())).collect()
-    }
-}
-
 impl Measurer for Anywhere {
     type Kernel = Kernel;
 

@@ -10,6 +10,7 @@ pub mod protocol;
 mod remote;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod server;
+mod site;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod socket;
 #[cfg(not(target_arch = "wasm32"))]
@@ -21,3 +22,4 @@ pub use link::{Dial, Incoming, Link, Outlet};
 #[cfg(not(target_arch = "wasm32"))]
 pub use process::Launcher;
 pub use remote::{ConnectError, Remote, devices};
+pub use site::Site;

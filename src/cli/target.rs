@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::workers::{self, Place};
 use super::{Error, files, model, open_device};
-use crate::agent::protocol::Open;
-use crate::agent::{Anywhere, Remote};
+use crate::agent::{Anywhere, Site};
 use crate::graph::{Imported, Weight};
 use crate::template::{self, Files};
-use crate::tuning::{self, GpuMeasurer, Host, Kind, Replay, Subject, built_in, built_in_names};
+use crate::tuning::{self, Host, Kind, Subject, built_in, built_in_names};
 
 #[derive(clap::Args)]
 #[group(id = "subject")]
@@ -73,24 +72,13 @@ impl Arguments {
 }
 
 impl Target<'_> {
-    /// Waits for the first of the measurers, unless the host tires of it.
     pub async fn open(&self, seed: u64, host: &impl Host) -> Result<Vec<Anywhere>, Error> {
-        let ((subject, text), workers) = (&self.subject.opening(&self.text), self.workers);
-        if let Subject::Recording(recording) = subject {
-            return Ok(vec![Anywhere::Replay(Replay::new(recording.clone(), seed))]);
-        }
-        if self.places == [Place::Here("webgpu")] && !workers.are_given() {
-            let measurer =
-                GpuMeasurer::new(open_device().await?, subject, seed).map_err(tuning::Error::from)?;
-            return Ok(vec![Anywhere::Here(measurer.into())]);
-        }
-        let connecting = async {
-            let (device, dials) = workers.dials(&self.places).await?;
-            subject.check_device(&device).map_err(tuning::Error::from)?;
-            let open = Open::new(&device, workers.threads, text, subject, seed).with_files(&self.files);
-            Ok(Anywhere::remotes(Remote::connect(dials, open).await?))
+        let site = if self.places == [Place::Here("webgpu")] && !self.workers.are_given() {
+            Site::Here(Box::pin(open_device()))
+        } else {
+            Site::Workers { dials: Box::pin(self.workers.dials(&self.places)), threads: self.workers.threads }
         };
-        tuning::unless_stopped(connecting, host).await?
+        site.open(&self.subject, &self.text, &self.files, seed, host).await
     }
 
     /// With the user's name for a template in place of the compiler's.

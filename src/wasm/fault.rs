@@ -6,6 +6,8 @@ use serde::Serialize;
 use tsify::Tsify;
 use wasm_bindgen::JsValue;
 
+use crate::agent::ConnectError;
+use crate::tuning;
 use crate::workload::{self, Span};
 
 #[derive(Serialize, Tsify)]
@@ -31,6 +33,18 @@ impl Fault {
 impl From<workload::Error> for Fault {
     fn from(workload::Error { message, span }: workload::Error) -> Fault {
         Fault::Workload { message, span }
+    }
+}
+
+impl From<tuning::Error> for Fault {
+    fn from(error: tuning::Error) -> Fault {
+        Fault::other(error)
+    }
+}
+
+impl From<ConnectError> for Fault {
+    fn from(error: ConnectError) -> Fault {
+        Fault::other(error)
     }
 }
 

@@ -16,15 +16,14 @@ use serde::de::DeserializeOwned;
 use tsify::Tsify;
 use wasm_bindgen::prelude::*;
 
-use crate::agent::protocol::Open;
-use crate::agent::{self, Anywhere, Remote};
+use crate::agent;
 use crate::device::Accelerator;
 use crate::device::webgpu::Device;
 use crate::emit::DEFAULT_PREFIX;
 use crate::graph::{Imported, Weight, zoo};
 use crate::record::Record;
 use crate::recording;
-use crate::tuning::{self, Event, GpuMeasurer, Host, Replay, Subject, Tuned};
+use crate::tuning::{self, Event, Host, Subject, Tuned};
 use fault::Fault;
 use host::JsHost;
 use request::{RecordRequest, Source, TuneRequest};
@@ -66,30 +65,11 @@ pub async fn tune(
     if let Some(message) = imported.as_ref().and_then(Imported::warning) {
         host.report(Event::Warning { message });
     }
-    let text = if imported.is_some() { "" } else { request.source.text()? }.to_string();
-    let (first, text) = subject.opening(&text);
     let options = request.take_options()?;
-    let mut measurers = match (&subject, &request.agents()?[..]) {
-        (Subject::Recording(recording), _) => {
-            vec![Anywhere::Replay(Replay::new(recording.clone(), options.seed))]
-        }
-        (_, []) => {
-            subject
-                .check_device("webgpu")
-                .map_err(|unfit| Fault::other(format!("{unfit}: tune it through an agent")))?;
-            let device = Device::open(request.ceiling()?).await.map_err(Fault::other)?;
-            vec![Anywhere::Here(GpuMeasurer::new(device, first, options.seed).map_err(Fault::other)?.into())]
-        }
-        (_, agents) => {
-            let open = Open::new(&agents[0].device, request.threads, text, first, options.seed);
-            let open = open.with_files(&request.source.files());
-            let connecting = async {
-                Remote::connect(agent::dials(agents, move |url| network.link(url)).await?, open).await
-            };
-            let remotes = tuning::unless_stopped(connecting, &host).await.map_err(Fault::other)?;
-            Anywhere::remotes(remotes.map_err(Fault::other)?)
-        }
-    };
+    let (text, files) =
+        (if imported.is_some() { "" } else { request.source.text()? }, request.source.files());
+    let mut measurers =
+        request.site(&subject, network)?.open(&subject, text, &files, options.seed, &host).await?;
     let tuned = tuning::tune_any(&subject, &mut measurers, &options, &request.log, &mut host)
         .await
         .map_err(Fault::other)?;

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_bytes::ByteBuf;
 use tsify::Tsify;
 
-use super::Fault;
-use crate::agent::Address;
-use crate::device::webgpu::Ceiling;
+use super::{Fault, Network};
+use crate::agent::{self, Address, Site};
+use crate::device::webgpu::{Ceiling, Device};
 use crate::graph::{self, Imported, onnx, zoo};
 use crate::hardware::Limits;
 use crate::record::Record;
@@ -55,7 +55,7 @@ pub struct TuneRequest {
     features: Option<Vec<String>>,
     /// Their addresses. With none, the device is this browser's.
     agents: Vec<String>,
-    pub threads: Option<u32>,
+    threads: Option<u32>,
     #[tsify(type = "LogRecord[]")]
     pub log: Vec<Record>,
 }
@@ -121,7 +121,25 @@ impl TuneRequest {
         Ok(options)
     }
 
-    pub fn agents(&self) -> Result<Vec<Address>, Fault> {
+    pub fn site<'a>(&'a self, subject: &'a Subject, network: Network) -> Result<Site<'a, Fault>, Fault> {
+        let agents = self.agents()?;
+        if agents.is_empty() {
+            return Ok(Site::Here(Box::pin(self.own_device(subject))));
+        }
+        let dials = async move {
+            Ok((agents[0].device.clone(), agent::dials(&agents, move |url| network.link(url)).await?))
+        };
+        Ok(Site::Workers { dials: Box::pin(dials), threads: self.threads })
+    }
+
+    async fn own_device(&self, subject: &Subject) -> Result<Device, Fault> {
+        subject
+            .check_device("webgpu")
+            .map_err(|unfit| Fault::other(format!("{unfit}: tune it through an agent")))?;
+        Device::open(self.ceiling()?).await.map_err(Fault::other)
+    }
+
+    fn agents(&self) -> Result<Vec<Address>, Fault> {
         self.agents
             .iter()
             .map(|address| address.parse().map_err(|cause| Fault::option(format!("`device`: {cause}"))))
@@ -129,7 +147,7 @@ impl TuneRequest {
     }
 
     /// As in `requestDevice`, a limit that is not given has its default, and a feature is absent.
-    pub fn ceiling(&self) -> Result<Option<Ceiling>, Fault> {
+    fn ceiling(&self) -> Result<Option<Ceiling>, Fault> {
         if self.limits.is_none() && self.features.is_none() {
             return Ok(None);
         }
