@@ -97,7 +97,9 @@ pub async fn watch(
 ) -> Result<JsValue, JsValue> {
     let WatchRequest { recording, noise, options, start } = from_js(request)?;
     let mut course = course(&recording, noise)?;
-    start.inspect(|start| _ = course.starting_at(Point(start.clone())));
+    if let Some(start) = start {
+        course.starting_at(Point(start));
+    }
     let moments = match options {
         Some(options) => lesson::watch(&course, &options).await,
         None => course.descent(DESCENT_SEED).await,
