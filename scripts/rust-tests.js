@@ -9,8 +9,8 @@ import { environmentFor } from "./toolchain.js";
 const adapterTests = ["cli", "device", "lowering", "recipes", "templates"];
 /** Those of them that time kernels, which a busy machine could make seem hopeless. */
 const timedTests = ["cli", "device", "recipes", "templates"];
-/** Parts of the names of the tests in tests/native that need no quiet machine. */
-const untimedNative = ["random_workloads", "awkward", "with_clang", "arm::"];
+/** Parts of the names of the tests in tests/native that need no quiet machine. Nor do those of ARM. */
+const untimedNative = ["random_workloads", "awkward", "with_clang"];
 const armTarget = "aarch64-unknown-linux-gnu";
 const isLinux = process.platform === "linux";
 
@@ -60,12 +60,13 @@ export async function testRust(skip) {
   const building = lacks["arm::"] ? undefined : buildForArm().catch((error) => failures.push(error));
   await test(
     ["native"],
-    untimedNative.map((name) => `--skip=${name}`),
+    [...untimedNative, "arm::"].map((name) => `--skip=${name}`),
   );
   await test(others.filter((name) => timedTests.includes(name)));
+  await test(others.filter((name) => !timedTests.includes(name)));
   await Promise.all([
-    test(others.filter((name) => !timedTests.includes(name))),
-    Promise.resolve(building).then(() => test(["native"], untimedNative)),
+    test(["native"], [...untimedNative, "--skip=arm::"]),
+    building?.then(() => test(["native"], ["arm::"])),
   ]);
   if (failures.length > 0) throw failures[0];
 }
