@@ -161,3 +161,6 @@ pub fn front_runners(trials: &[Measured]) -> Vec<TrialId> {
     ranking.retain(|&trial| trials[trial].seconds < limit);
     ranking
 }
+
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests;

@@ -30,7 +30,7 @@ pub fn take(
 }
 
 /// A shared value counts for more on an axis that has many.
-fn overlap(space: &dyn Space, a: &Point, b: &Point) -> f32 {
+pub fn overlap(space: &dyn Space, a: &Point, b: &Point) -> f32 {
     let others = space.span(b);
     let shared = space.span(a).filter(|axis| others.contains(axis) && a.0[*axis] == b.0[*axis]);
     shared.map(|axis| (space.axes()[axis].values.len() as f32 - 1.0).sqrt()).sum()

@@ -221,6 +221,23 @@ test("takes any recording that is dropped on it, whose names stay text", async (
   await expect(page.locator("#injected")).toHaveCount(0);
 });
 
+test("a recording that is dropped while the lesson loads joins its own", async ({ page }) => {
+  let release = () => {};
+  const dropped = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  await page.route("**/*.csv", (route) => dropped.then(() => route.continue()));
+  await Promise.all([page.waitForRequest("**/*.csv"), page.goto(`${sitePath}#learn`)]);
+  await drop(page, { "early.csv": "x,time_ms\n1,2" });
+  release();
+  await expect(page.getByLabel("Recording").getByRole("option")).toHaveText([
+    "SwiftShader",
+    "lavapipe",
+    "early",
+  ]);
+  await expect(page.getByText("Replaying 1 kernel")).toBeVisible();
+});
+
 test("a recording of one kernel breaks no step", async ({ page }) => {
   const faults: string[] = [];
   page.on("pageerror", (error) => faults.push(error.message));

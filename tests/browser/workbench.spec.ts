@@ -61,4 +61,11 @@ test("a winner is edited by hand, measured, diffed, imported again and put on a 
   await page.reload();
   await radio(page, "Roofline").check();
   await expect(figure(page, "Arithmetic peak")).toContainText(/[\d.]+\s[MGT]FLOP\/s/);
+
+  await link(page, "History").first().click();
+  await drop(page, { "altered.jsonl": log.replace(/"registers.C.i":\d+/g, '"registers.C.i":999') });
+  await expect(tableRows(page, "Runs")).toHaveCount(4);
+  await button(page, "matmul").first().click();
+  await radio(page, "Trials and diff").check();
+  await expect(diff.getByRole("alert")).toContainText("there is no registers.C.i of 999");
 });

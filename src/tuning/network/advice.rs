@@ -72,3 +72,36 @@ impl Campaign {
             .collect()
     }
 }
+
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests {
+    use super::*;
+    use crate::graph::{self, zoo};
+    use crate::record::{Outcome, Phase, Verdict};
+    use crate::tuning::past::Finished;
+    use crate::tuning::{Measurer, Simulation};
+
+    #[test]
+    fn a_winner_that_adapts_to_the_default_is_not_borrowed() {
+        let network = graph::import(zoo::build("squeezenet1_1").unwrap(), &[]).unwrap().network;
+        let mut campaign = Campaign::new(network, Simulation::new(0).hardware(), 0).unwrap();
+        for (task, space) in campaign.tasks.iter_mut().zip(&campaign.assembly.spaces) {
+            let outcome =
+                Outcome::Timed { samples: vec![1.0], drift: 1.0, verdict: Verdict::Passed, retimed: None };
+            let default = Finished {
+                point: space.default_point(),
+                phase: Phase::Default,
+                source_hash: String::new(),
+                outcome,
+            };
+            task.update(vec![default], None, space);
+        }
+        let mut passed_over = 0;
+        for (at, space) in campaign.assembly.spaces.iter().enumerate() {
+            let borrowed = campaign.borrowed(at);
+            assert!(!borrowed.contains(&space.default_point()), "task {at}");
+            passed_over += campaign.similar(at).len() - borrowed.len();
+        }
+        assert!(passed_over > 0);
+    }
+}
