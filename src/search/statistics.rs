@@ -45,6 +45,11 @@ impl TrimmedMean {
         self.distribution.sf(self.mean / self.standard_error)
     }
 
+    /// The chance of a mean this far from zero on either side.
+    pub fn two_sided_p_value(&self) -> f64 {
+        2.0 * self.distribution.sf(self.mean.abs() / self.standard_error)
+    }
+
     /// Half the width of the 95% confidence interval.
     pub fn margin(&self) -> f64 {
         self.distribution.inverse_cdf(0.975) * self.standard_error
@@ -89,6 +94,14 @@ mod tests {
         assert!((estimate.margin() - 2.0543).abs() < 1e-3);
         assert!((Interval::of(&[1.0, 2.0, 3.0, 4.0]).margin.unwrap() - 2.0543).abs() < 1e-3);
         assert_eq!(Interval::of(&[1.0]).margin, None);
+    }
+
+    #[test]
+    fn a_clear_loss_has_the_tiny_p_value_of_an_equal_gain() {
+        let [gain, loss] =
+            [1.0, -1.0].map(|sign| TrimmedMean::of(&Vec::from_iter((100..130).map(|n| sign * n as f64))));
+        assert!(gain.p_value() > 0.0 && gain.p_value() < f64::EPSILON);
+        assert!((loss.two_sided_p_value() / gain.p_value() - 2.0).abs() < 1e-9);
     }
 
     #[test]

@@ -43,7 +43,6 @@ impl Entrant {
     ) -> Entrant {
         let gains: Vec<_> =
             baseline.1.iter().zip(samples).map(|(theirs, ours)| (theirs / ours).ln()).collect();
-        let one_sided = TrimmedMean::of(&gains).p_value();
         Entrant {
             explore,
             trials,
@@ -51,7 +50,7 @@ impl Entrant {
             search_seconds,
             kernel_speed: median(&gains).exp(),
             search_speed: baseline.0 / search_seconds,
-            p: 2.0 * one_sided.min(1.0 - one_sided),
+            p: TrimmedMean::of(&gains).two_sided_p_value(),
         }
     }
 
