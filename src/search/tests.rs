@@ -14,10 +14,8 @@ use crate::workload;
 fn convolution() -> (KernelSpace, [Point; 2]) {
     let workload = workload::parse(built_in("conv3x3").unwrap(), &[]).unwrap();
     let space = KernelSpace::unrefined(&workload, Simulation::new(0).hardware()).unwrap();
-    let (written, rng) = (space.default_point(), &mut Rng::seed_from_u64(0));
-    let mut samples = std::iter::repeat_with(|| space.sample(rng)).take(100);
-    let rewritten = samples.find(|point| space.span(point) != space.span(&written)).unwrap();
-    (space, [written, rewritten])
+    let points = [space.default_point(), space.rewrites().remove(0)];
+    (space, points)
 }
 
 #[test]
