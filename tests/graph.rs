@@ -120,9 +120,9 @@ fn external_weights_give_the_same_results_and_absent_ones_are_owned_up_to() {
         graph::import(model?, &[])
     };
     let (external, inputs) = (with(data.clone()).unwrap(), random_inputs(&inline, 0));
-    assert_eq!((evaluate(&external, &inputs), external.warning()), (evaluate(&inline, &inputs), None));
+    assert_eq!((evaluate(&external, &inputs), external.random_weights), (evaluate(&inline, &inputs), 0));
     assert!(with(data.slice(..100)).err().unwrap().contains("cut short"));
-    assert!(graph.imported().warning().unwrap().contains("10 weights are absent"));
+    assert_eq!(graph.imported().random_weights, 10);
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub fn load(target: &Path, sizes: &[(String, i64)]) -> Result<Option<Imported>, 
     let imported = graph::import(model, sizes).map_err(refusal)?;
     let (name, plan) = (target.display(), &imported.network.plan);
     say(format_args!("{name} has {} layers, in {} tasks", plan.layers.len(), plan.tasks.len()));
-    imported.warning().inspect(|warning| say(format_args!("warning: {warning}")));
+    imported.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     Ok(Some(imported))
 }
 

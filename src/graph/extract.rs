@@ -67,6 +67,7 @@ pub fn plan(
             dtype: own.dtype,
             shape: own.order.iter().map(|&at| own.shape[at]).collect(),
             moments,
+            indexes: own.indexes,
         }
     };
     let tensors = ids.iter().map(|&id| tensor(id)).collect();

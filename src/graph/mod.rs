@@ -11,6 +11,7 @@ mod network;
 mod norms;
 pub mod onnx;
 mod operators;
+mod reference;
 mod rewrite;
 mod text;
 mod weight;
@@ -19,6 +20,7 @@ pub mod zoo;
 pub use absent::uniform;
 pub use model::Model;
 pub use network::{Layer, Network, Operand, Plan, Task, Tensor};
+pub use reference::Reference;
 pub use weight::Weight;
 
 use std::rc::Rc;
@@ -35,15 +37,9 @@ pub struct Imported {
     pub weights: Vec<Weight>,
     /// How many of the model's weights were absent, and are random here.
     pub random_weights: usize,
-}
-
-impl Imported {
-    pub fn warning(&self) -> Option<String> {
-        let count = self.random_weights;
-        (count > 0).then(|| {
-            format!("{count} weights are absent, so random ones stand in: the model's outputs mean nothing")
-        })
-    }
+    pub reference: Reference,
+    /// What is odd about the model, but does not stop it.
+    pub warnings: Vec<String>,
 }
 
 /// `sizes` fixes the model's dynamic dimensions.
@@ -51,6 +47,7 @@ pub fn import(mut model: Model, sizes: &[(String, i64)]) -> Result<Imported> {
     model.sort()?;
     let (sizes, random_weights) = (model.sizes(sizes)?, model.absent.len());
     absent::fill(&mut model)?;
+    let reference = Reference { model: model.clone(), sizes: sizes.clone() };
     norms::fold(&mut model);
     let (mut net, results) = operators::apply_all(&model, &sizes)?;
     let outputs = outputs(&model, &mut net, results, &sizes)?;
@@ -58,7 +55,8 @@ pub fn import(mut model: Model, sizes: &[(String, i64)]) -> Result<Imported> {
     let (mut groups, concats) = fusion::fuse(&net, &outputs);
     let homes = concat::place(&mut net, &mut groups, &concats, &outputs);
     let (plan, weights) = extract::plan(&model, &net, &outputs, groups, &homes);
-    Ok(Imported { network: Network::new(Plan { sizes, ..plan })?.into(), weights, random_weights })
+    let network = Network::new(Plan { sizes, ..plan })?.into();
+    Ok(Imported { network, weights, random_weights, reference, warnings: Vec::new() })
 }
 
 /// Each is computed, is of its declared type, and is no other output.

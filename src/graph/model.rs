@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Result;
 use crate::workload::{Array, DType};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     pub opset: i64,
     pub inputs: Vec<Port>,
@@ -21,6 +21,7 @@ pub struct Model {
     pub usual_sizes: Vec<(String, i64)>,
 }
 
+#[derive(Clone)]
 pub struct Port {
     pub name: String,
     pub dtype: DType,
@@ -28,12 +29,13 @@ pub struct Port {
     pub dimensions: Option<Vec<Dimension>>,
 }
 
+#[derive(Clone)]
 pub enum Dimension {
     Fixed(i64),
     Named(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Node {
     pub name: String,
     pub operator: String,

@@ -28,6 +28,8 @@ pub struct Tensor {
     pub source: Source,
     /// Its dimensions in the order of its memory, outermost first. It is empty until that is chosen.
     pub order: Vec<usize>,
+    /// The least extent that all its elements are indices into.
+    pub indexes: Option<i64>,
 }
 
 /// The node that a tensor comes from, or the name of an input or a weight.
@@ -69,6 +71,7 @@ impl Net {
             dtype,
             source,
             order: Vec::new(),
+            indexes: None,
         });
         TensorId(self.tensors.len() - 1)
     }
@@ -129,7 +132,8 @@ impl Net {
         let constants: Vec<_> = operands.iter().map(|&id| self[id].constant()).collect::<Option<_>>()?;
         let (_, output) = workload.outputs().next()?;
         let work = output.operations();
-        if work > MOST_FOLDED || (work == 0.0 && output.elements() > MOST_REARRANGED) {
+        let has_inputs = matches!(self.tensors[0].source, Source::Input);
+        if has_inputs && (work > MOST_FOLDED || (work == 0.0 && output.elements() > MOST_REARRANGED)) {
             return None;
         }
         let arrays: Vec<_> = constants.into_iter().map(Constant::array).collect();

@@ -37,6 +37,9 @@ pub struct Tensor {
     pub shape: Vec<i64>,
     /// The mean and the standard deviation of values that can stand in for its own.
     pub moments: (f32, f32),
+    /// Of an input whose every element is an index: the least extent `n` that they index. They are valid from `-n` to `n - 1`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub indexes: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -146,6 +146,7 @@ pub fn gather(call: &mut Call) -> Result<TensorId> {
     {
         return Err(format!("its index {stray} is out of range for an extent of {}", own[along]));
     }
+    call.net[chosen].indexes = Some(own[along]);
     let (index, operands) = match known.as_deref() {
         Some([only]) => (format!("({only})"), &[table][..]),
         _ => (read('B', within), &[table, chosen][..]),
