@@ -65,24 +65,32 @@ pub fn values(bytes: &[u8]) -> Result<Contents> {
 /// A float tensor takes floats and an integer tensor integers, so long as they fit.
 pub fn tensor(bytes: &[u8], dtype: DType, shape: &[i64]) -> Result<Array> {
     let contents = values(bytes)?;
-    let (name, numpy, largest) = match dtype {
-        DType::F32 => ("f32", "float32", f32::MAX.into()),
-        DType::F16 => ("f16", "float16", f16::MAX.into()),
-        DType::I32 => ("i32", "int32", f64::from(i32::MAX)),
+    let numpy = match dtype {
+        DType::F32 => "float32",
+        DType::F16 => "float16",
+        DType::I32 => "int32",
+        DType::U32 => "uint32",
+        DType::I8 => "int8",
+        DType::U8 => "uint8",
+        DType::Bool => "bool",
     };
     if contents.shape != unsigned(shape) {
         return Err(format!("its shape is {:?}, but the tensor's is {shape:?}", contents.shape).into());
     }
-    if contents.is_integer != (dtype == DType::I32) {
+    if contents.is_integer != dtype.is_integer() {
         let found = contents.dtype;
         return Err(format!(
-            "its dtype is {found}, but the tensor is {name}: save it with .astype(\"{numpy}\")"
+            "its dtype is {found}, but the tensor is {dtype}: save it with .astype(\"{numpy}\")"
         )
         .into());
     }
-    let smallest = if dtype == DType::I32 { i32::MIN.into() } else { -largest };
+    let (smallest, largest) = match dtype {
+        DType::F32 => (f32::MIN.into(), f32::MAX.into()),
+        DType::F16 => (f16::MIN.into(), f16::MAX.into()),
+        _ => (dtype.range().min as f64, dtype.range().max as f64),
+    };
     match contents.values.iter().find(|value| value.is_finite() && !(smallest..=largest).contains(value)) {
-        Some(value) => Err(format!("it holds {value:e}, which does not fit an {name}").into()),
+        Some(value) => Err(format!("it holds {value:e}, which does not fit the type {dtype}").into()),
         None => Ok(Array::from_values(dtype, contents.values.into_iter())),
     }
 }
@@ -98,6 +106,12 @@ pub fn encode(array: &Array, shape: &[i64]) -> Vec<u8> {
         Array::F32(elements) => write(elements, &shape, &mut bytes),
         Array::F16(elements) => write(elements, &shape, &mut bytes),
         Array::I32(elements) => write(elements, &shape, &mut bytes),
+        Array::U32(elements) => write(elements, &shape, &mut bytes),
+        Array::I8(elements) => write(elements, &shape, &mut bytes),
+        Array::U8(elements) => write(elements, &shape, &mut bytes),
+        Array::Bool(elements) => {
+            write(&Vec::from_iter(elements.iter().map(|&byte| byte != 0)), &shape, &mut bytes)
+        }
     };
     written.expect("the shape is the array's own");
     bytes

@@ -101,7 +101,7 @@ impl Program {
     pub fn fixed_floats(&self) -> impl Iterator<Item = usize> {
         let bound = BTreeSet::from_iter(self.launches.iter().flat_map(|launch| &launch.bindings));
         let is_fixed = |&at: &usize| self.buffers[at].role == Role::Weight || self.prepares(at);
-        bound.into_iter().copied().filter(is_fixed).filter(|&at| self.buffers[at].dtype != DType::I32)
+        bound.into_iter().copied().filter(is_fixed).filter(|&at| !self.buffers[at].dtype.is_integer())
     }
 }
 

@@ -45,7 +45,8 @@ fn arrays(case: &Path, role: &str) -> Vec<Array> {
         let tensor = proto::Tensor::decode(&file[..]).unwrap();
         let (name, mut graph) = (tensor.name.clone(), model::Graph::default());
         graph.0.initializers.push(tensor);
-        onnx::read(graph.file().into(), &mut |_| Ok(None)).unwrap().constants[&name].array()
+        let constant = &onnx::read(graph.file().into(), &mut |_| Ok(None)).unwrap().constants[&name];
+        Array::from_values(constant.element.dtype(), constant.values().into_iter())
     };
     files.map(array).collect()
 }

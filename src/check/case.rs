@@ -80,8 +80,23 @@ impl Case {
         let mut interpreter = Interpreter::new(workload, &self.inputs).with_step_limit(MOST_STEPS);
         let mut replaces_accepted = self.accepted.is_none();
         for (number, ((id, tensor), output)) in workload.outputs().zip(outputs).enumerate() {
-            if let Some(at) = scan::first_poison(output) {
-                return Err(wrong(format!("{} was never written", element_name(tensor, at))));
+            // An integer may be the poison by right. One that an accepted output has too was judged then.
+            let earlier = self
+                .accepted
+                .as_ref()
+                .filter(|_| tensor.dtype.is_integer())
+                .map(|accepted| &accepted[number]);
+            let last_step = interpreter.steps() + STEPS_ON_SUSPECTS;
+            for at in scan::poisoned(output)
+                .into_iter()
+                .filter(|&at| earlier.is_none_or(|earlier| earlier.get(at) != output.get(at)))
+            {
+                if !tensor.dtype.is_integer() || !interpreter.element(id, at).allows(output.get(at)) {
+                    return Err(wrong(format!("{} was never written", element_name(tensor, at))));
+                }
+                if interpreter.steps() > last_step {
+                    break;
+                }
             }
             let sampled = &self.sample.expected[number];
             for (&at, &expected) in sampled {
@@ -134,11 +149,11 @@ fn check_element(tensor: &Tensor, output: &Array, at: usize, expected: Estimate)
     if expected.allows(output.get(at)) {
         return Ok(());
     }
-    let (name, got, value) = (element_name(tensor, at), output.get(at) as f32, expected.value as f32);
-    Err(wrong(format!(
-        "{name} is {got:?}, expected {value:?} with a tolerance of {:.1e}",
-        expected.tolerance
-    )))
+    let spelled = |number: f64| {
+        if tensor.dtype.is_integer() { number.to_string() } else { format!("{:?}", number as f32) }
+    };
+    let (name, got, value) = (element_name(tensor, at), spelled(output.get(at)), spelled(expected.value));
+    Err(wrong(format!("{name} is {got}, expected {value} with a tolerance of {:.1e}", expected.tolerance)))
 }
 
 /// Such as `Y[3, 0]`.

@@ -39,16 +39,19 @@ pub fn flawed_copies(workload: &Workload) -> Vec<Workload> {
 fn spoil(reduction: &mut Expr, flaw: Flaw) {
     let Expr::Reduce(op, vars, term) = reduction else { return };
     let from_first = vars.iter().fold(Index::default(), |total, var| total + *var);
-    let distance = match flaw {
-        Flaw::SkipsFirst => from_first,
-        Flaw::SkipsLast => Index::from(from_first.range().max) - from_first,
+    let (distance, other_end) = match flaw {
+        Flaw::SkipsFirst => (from_first, Vec::from_iter(vars.iter().map(|var| Index::from(var.extent - 1)))),
+        Flaw::SkipsLast => {
+            (Index::from(from_first.range().max) - from_first, vec![Index::default(); vars.len()])
+        }
         Flaw::StartsFromZero => {
-            *reduction = Expr::Binary(op.combiner(), Box::new(Expr::Const(0.0)), Box::new(reduction.clone()));
+            *reduction = Expr::Binary(op.combiner(), Expr::Int(0.into()).into(), reduction.clone().into());
             return;
         }
     };
-    let is_kept = Box::new(Condition::NonNegative(distance - 1));
-    **term = Expr::If(is_kept, term.clone(), Box::new(Expr::Const(op.identity())));
+    // To take another term twice is to skip this one, whatever their type.
+    let is_kept = Condition::NonNegative(distance - 1);
+    **term = Expr::If(is_kept.into(), term.clone(), term.at(vars, &other_end).into());
 }
 
 fn for_each_extreme(expr: &mut Expr, visit: &mut impl FnMut(&mut Expr)) {

@@ -25,9 +25,17 @@ pub struct Draw {
 #[derive(Clone, Copy)]
 pub enum Shape {
     Random,
+    /// As `Random`, but an integer that indexes nothing may be any of its type.
+    Wide,
     /// The magnitudes grow along every dimension.
     Growing,
     Shrinking,
+}
+
+impl Shape {
+    fn is_random(self) -> bool {
+        matches!(self, Shape::Random | Shape::Wide)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,21 +51,19 @@ pub fn draw(workload: &Workload, draw: Draw, seed: u64) -> Vec<Array> {
     given
         .filter(|(tensor, _)| tensor.definition.is_none())
         .map(|(tensor, extent)| match tensor.dtype {
-            DType::I32 if extent.is_some() || matches!(draw.shape, Shape::Random) => {
-                integers(tensor, extent, draw, &mut rng)
-            }
-            // A ramp of integers needs a step for each element.
-            DType::I32 => floats(tensor, Draw { scale: draw.scale * 64.0, ..draw }, &mut rng),
             DType::F32 | DType::F16 => floats(tensor, draw, &mut rng),
+            _ if extent.is_some() || draw.shape.is_random() => integers(tensor, extent, draw, &mut rng),
+            // A ramp of integers needs a step for each element.
+            _ => floats(tensor, Draw { scale: draw.scale * 63.0, ..draw }, &mut rng),
         })
         .collect()
 }
 
 fn floats(tensor: &Tensor, Draw { shape, sign, scale }: Draw, rng: &mut Xoshiro256PlusPlus) -> Array {
-    let ramp = if matches!(shape, Shape::Random) { Vec::new() } else { ramp(&tensor.shape) };
+    let ramp = if shape.is_random() { Vec::new() } else { ramp(&tensor.shape) };
     let values = (0..tensor.elements() as usize).map(|at| {
         let share = match shape {
-            Shape::Random => rng.random(),
+            Shape::Random | Shape::Wide => rng.random(),
             Shape::Growing => f64::from(ramp[at]),
             Shape::Shrinking => 1.0 - f64::from(ramp[at]),
         };
@@ -87,13 +93,28 @@ fn ramp(shape: &[i64]) -> Vec<f32> {
 fn integers(tensor: &Tensor, extent: Option<i64>, draw: Draw, rng: &mut Xoshiro256PlusPlus) -> Array {
     // At a small scale they come down to a mask's zeros and ones.
     let largest = (LARGEST_PLAIN_INTEGER * draw.scale.min(1.0)).ceil() as i64;
+    let own = tensor.dtype.range();
     let values = (1..=tensor.elements() as usize).map(|count| match (extent, draw.sign) {
         (Some(extent), Sign::Mixed) if count % STRAY_PERIOD == 0 => [-1, extent][count / STRAY_PERIOD % 2],
-        (Some(extent), _) => rng.random_range(0..extent),
-        (None, Sign::Mixed) => rng.random_range(-largest..=largest),
+        (Some(extent), _) => rng.random_range(0..extent.min(own.max + 1)),
+        (None, _) if matches!(draw.shape, Shape::Wide) => {
+            rng.random_range(own.min..=own.max) >> [0, rng.random_range(0..32)][count % 2]
+        }
+        (None, Sign::Mixed) => rng.random_range(own.min.max(-largest)..=own.max.min(largest)),
         (None, Sign::Positive | Sign::Negative) => rng.random_range(1..=largest),
     });
-    Array::from_values(DType::I32, values.map(|value| value as f64))
+    Array::from_values(tensor.dtype, values.map(|value| tensor.dtype.wrap(value) as f64))
+}
+
+/// Whether some input or weight holds integers that are values, and not indices.
+pub fn has_plain_integers(workload: &Workload) -> bool {
+    let is_plain = |(tensor, extent): (&Tensor, Option<i64>)| {
+        tensor.definition.is_none()
+            && tensor.dtype.is_integer()
+            && tensor.dtype != DType::Bool
+            && extent.is_none()
+    };
+    workload.tensors.iter().zip(index_extents(workload)).any(is_plain)
 }
 
 /// For each tensor, the least extent that its elements index into or are compared with a variable of.

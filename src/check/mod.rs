@@ -13,7 +13,7 @@ use crate::workload::{Array, Workload};
 use inputs::{Draw, Shape, Sign};
 
 /// The word that fills every output before a checked run. It is a NaN with an unusual payload both
-/// as an f32 and as two f16s, and an i32 that no f32 converts to.
+/// as an f32 and as two f16s. An integer may rightly be equal to it.
 pub const POISON: u32 = 0x7fd5_7fd5;
 
 /// Inputs are scaled down by these in turn, while values overflow or underflow.
@@ -41,6 +41,10 @@ impl Checker {
         let mut unexposed = if random.is_conclusive() { flaws::flawed_copies(workload) } else { Vec::new() };
         unexposed.retain(|flawed| random.exposes(flawed) != Some(true));
         let mut cases = vec![random];
+        if inputs::has_plain_integers(workload) {
+            let wide = Case::best_of(workload, draws(Shape::Wide, Sign::Mixed).take(1), RAMP_STEPS, seed);
+            cases.extend(wide.is_conclusive().then_some(wide));
+        }
         // A case costs a kernel run on every trial, so a ramp is kept only if it may show something new.
         for (shape, sign) in RAMPS {
             if unexposed.is_empty() {

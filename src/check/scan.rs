@@ -10,17 +10,23 @@ const RUN: usize = 256;
 const F32_AGREEMENT: f32 = 1.0 / 16_384.0;
 const F16_AGREEMENT: f32 = 1.0 / 256.0;
 
-pub fn first_poison(output: &Array) -> Option<usize> {
+/// The elements that hold what their buffer was filled with.
+pub fn poisoned(output: &Array) -> Vec<usize> {
     match output {
-        Array::F32(data) => position(data, |element| element.to_bits() == POISON),
-        Array::F16(data) => position(data, |element| element.to_bits() == POISON as u16),
-        Array::I32(data) => position(data, |element| element == POISON as i32),
+        Array::F32(data) => positions(data, |element| element.to_bits() == POISON),
+        Array::F16(data) => positions(data, |element| element.to_bits() == POISON as u16),
+        Array::I32(data) => positions(data, |element| element == POISON as i32),
+        Array::U32(data) => positions(data, |element| element == POISON),
+        Array::I8(data) => positions(data, |element| POISON.to_le_bytes().contains(&(element as u8))),
+        Array::U8(data) | Array::Bool(data) => {
+            positions(data, |element| POISON.to_le_bytes().contains(&element))
+        }
     }
 }
 
-fn position<T: Copy>(data: &[T], test: impl Fn(T) -> bool) -> Option<usize> {
+fn positions<T: Copy>(data: &[T], test: impl Fn(T) -> bool) -> Vec<usize> {
     let is_anywhere = data.iter().fold(false, |found, &element| found | test(element));
-    if is_anywhere { data.iter().position(|&element| test(element)) } else { None }
+    if is_anywhere { (0..data.len()).filter(|&at| test(data[at])).collect() } else { Vec::new() }
 }
 
 /// Where `output` is not finite or differs from `accepted` by more than rounding, worst first.
@@ -33,6 +39,11 @@ pub fn suspects(output: &Array, accepted: &Array, small: f32) -> Vec<usize> {
             worst_of_each_run(a, b, |a, b| excess(a.to_f32(), b.to_f32(), F16_AGREEMENT))
         }
         (Array::I32(a), Array::I32(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b) as f32),
+        (Array::U32(a), Array::U32(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b) as f32),
+        (Array::I8(a), Array::I8(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b).into()),
+        (Array::U8(a), Array::U8(b)) | (Array::Bool(a), Array::Bool(b)) => {
+            worst_of_each_run(a, b, |a, b| a.abs_diff(b).into())
+        }
         _ => unreachable!("both have their tensor's type"),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::lower::{Array, Lowered, Memory};
 use crate::program::Buffer;
-use crate::workload::{Role, TensorId};
+use crate::workload::{DType, Role, TensorId};
 
 /// The caller's tensors, then each temporary as a kernel first binds it.
 pub struct Buffers<'a> {
@@ -47,6 +47,18 @@ pub fn stem(array: &Array) -> String {
 pub fn pointer_name(arrays: &[Array], id: TensorId) -> String {
     let kind = if arrays[id.0].memory == Memory::Workgroup { "staged" } else { "buffer" };
     format!("{}_{kind}{}", stem(&arrays[id.0]), id.0)
+}
+
+/// What C and CUDA call an element.
+pub fn element_type(dtype: DType) -> &'static str {
+    match dtype {
+        DType::F32 => "float",
+        DType::F16 => "unsigned short",
+        DType::I32 => "int",
+        DType::U32 => "unsigned",
+        DType::I8 => "signed char",
+        DType::U8 | DType::Bool => "unsigned char",
+    }
 }
 
 pub fn identifier(name: &str) -> String {

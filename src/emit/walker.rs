@@ -137,7 +137,7 @@ impl<D: Dialect> Walker<'_, D> {
             Op::Load { .. } | Op::MaskedLoad(_) | Op::ShuffleXor(_) | Op::QuadBroadcast(_) | Op::Runtime => {
                 false
             }
-            Op::MultiplyAdd | Op::Binary(_) if D::KEEPS_ORDER => false,
+            Op::MultiplyAdd | Op::Binary(_) | Op::Clamp(_) if D::KEEPS_ORDER => false,
             Op::Lane(_) => {
                 self.kernel.values[value.operands[0].0].op.is_name()
                     || self.uses[value.operands[0].0].count > 1
@@ -173,7 +173,8 @@ impl<D: Dialect> Walker<'_, D> {
                     both => (both.join(&format!(" {operator} ")), true),
                 },
                 (op, None) => {
-                    let is_postfix = matches!(op, Op::Lane(_) | Op::Integer(IntegerOp::ShiftRight));
+                    let is_shift = matches!(op, Op::Integer(IntegerOp::ShiftLeft | IntegerOp::ShiftRight));
+                    let is_postfix = is_shift || matches!(op, Op::Lane(_));
                     let spell = |text: Text| if is_postfix { bracketed(text) } else { text.code };
                     let types: Vec<_> =
                         value.operands.iter().map(|operand| self.kernel.values[operand.0].ty).collect();
@@ -182,12 +183,17 @@ impl<D: Dialect> Walker<'_, D> {
                         &operands.into_iter().map(spell).collect::<Vec<_>>(),
                         &types,
                     );
-                    let compound = code.starts_with('-') || op == Op::Integer(IntegerOp::ShiftRight);
+                    let compound = code.starts_with('-') || is_shift;
                     (code, compound)
                 }
             };
         Text { code, compound }
     }
+}
+
+/// A shift, whose operands have their brackets.
+pub fn shift(op: IntegerOp, number: &str, count: &str) -> String {
+    format!("{number} {} {count}", if op == IntegerOp::ShiftLeft { "<<" } else { ">>" })
 }
 
 fn operator(op: Op) -> Option<&'static str> {
@@ -198,7 +204,8 @@ fn operator(op: Op) -> Option<&'static str> {
         Op::Integer(IntegerOp::Div) | Op::Binary(BinaryOp::Div) => "/",
         Op::Integer(IntegerOp::Rem) => "%",
         Op::Integer(IntegerOp::And) | Op::And => "&",
-        Op::Or => "|",
+        Op::Integer(IntegerOp::Or) | Op::Or => "|",
+        Op::Integer(IntegerOp::Xor) => "^",
         Op::Not => "!",
         Op::AtLeast => ">=",
         Op::Compare(Comparison::Less) => "<",

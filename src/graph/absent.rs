@@ -8,8 +8,8 @@ use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 
 use super::Result;
-use super::model::{Attribute, Constant, Model, Node, elements};
-use crate::workload::DType;
+use super::constant::{Constant, Element};
+use super::model::{Attribute, Model, Node, elements};
 
 /// A small file must not be able to ask for all the memory.
 const MOST_ELEMENTS: i64 = 1 << if cfg!(target_arch = "wasm32") { 28 } else { 30 };
@@ -52,7 +52,7 @@ pub fn fill(model: &mut Model) -> Result<()> {
     let (mut spreads, mut originals) = (FxHashMap::default(), FxHashMap::default());
     let mut draw = |name: &str, shape: Vec<i64>, (mean, deviation)| {
         let bytes = uniform(elements(&shape), mean, deviation, &mut rng).into();
-        model.constants.insert(name.into(), Constant { shape, dtype: DType::F32, bytes });
+        model.constants.insert(name.into(), Constant { shape, element: Element::Float, bytes });
     };
     for node in &model.nodes {
         let spread = |name: &str| spreads.get(name).copied();

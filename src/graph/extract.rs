@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
+use super::Result;
 use super::concat::Home;
 use super::fusion::Group;
 use super::model::Model;
@@ -20,7 +21,7 @@ pub fn plan(
     outputs: &[TensorId],
     mut groups: Vec<Group>,
     homes: &FxHashMap<TensorId, Home>,
-) -> (Plan, Vec<Weight>) {
+) -> Result<(Plan, Vec<Weight>)> {
     groups.sort_by_key(|group| group.position);
     let window = |id| homes.get(&id).map(|home| home.window(net, id));
     let host = |id| homes.get(&id).map_or(id, |home| home.host);
@@ -52,7 +53,10 @@ pub fn plan(
         let (own, mut moments) = (&net[id], (0.0, 1.0));
         let (role, name) = match (own.constant(), names.get(&id)) {
             (Some(constant), _) => {
-                let weight = Weight { constant: constant.clone(), order: own.order.clone() };
+                let constant = constant
+                    .exported()
+                    .map_err(|cause| format!("the constant `{}` {cause}", own.maker.name))?;
+                let weight = Weight { constant, order: own.order.clone() };
                 moments = weight.moments();
                 weights.push(weight);
                 (Role::Weight, format!("{} ({})", own.maker.name, weights.len()))
@@ -61,17 +65,17 @@ pub fn plan(
             _ if id.0 < model.inputs.len() => (Role::Input, own.maker.name.clone()),
             _ => (Role::Temporary, String::new()),
         };
-        Tensor {
+        Ok(Tensor {
             name,
             role,
             dtype: own.dtype,
             shape: own.order.iter().map(|&at| own.shape[at]).collect(),
             moments,
             indexes: own.indexes,
-        }
+        })
     };
-    let tensors = ids.iter().map(|&id| tensor(id)).collect();
-    (Plan { sizes: Vec::new(), tasks: tasks.into_values().collect(), tensors, layers }, weights)
+    let tensors = ids.iter().map(|&id| tensor(id)).collect::<Result<_>>()?;
+    Ok((Plan { sizes: Vec::new(), tasks: tasks.into_values().collect(), tensors, layers }, weights))
 }
 
 /// That of the node which does most of its work.

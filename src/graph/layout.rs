@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 
 use super::net::{Net, Source, Tensor};
-use super::rewrite::{Access, accesses, map_reads, reduction_terms, tangles};
-use crate::workload::{Atom, DType, Definition, Expr, Index, Read, TensorId, Var};
+use super::rewrite::{Access, accesses, map_reads, reduction_terms, tangles, variable_uses};
+use crate::workload::{Atom, Definition, Expr, Index, Read, TensorId, Var};
 
 /// A view whose indices name more variables than this is stored, or a chain of them would grow without bound.
 const MOST_VARIABLES: usize = 32;
@@ -35,7 +35,7 @@ fn row_major(tensor: &Tensor) -> Vec<usize> {
 
 /// The one read that a tensor consists of.
 fn view(tensor: &Tensor) -> Option<(&Definition, &Read)> {
-    let definition = tensor.definition().filter(|_| tensor.dtype != DType::F16)?;
+    let definition = tensor.definition().filter(|_| tensor.dtype == tensor.dtype.widened())?;
     if let Expr::Read(read) = &definition.body { Some((definition, read)) } else { None }
 }
 
@@ -69,16 +69,12 @@ fn store_products_as_transposed(net: &mut Net) {
 
 fn through_view(net: &Net, read: Read, reduces: bool) -> Expr {
     let tensor = &net[read.tensor];
-    // A cast to an integer is a read too, but changes the value.
-    let keeps_values = |inner: &Read| tensor.dtype == DType::F32 || net[inner.tensor].dtype == DType::I32;
-    let Some((definition, inner)) = view(tensor).filter(|(_, inner)| keeps_values(inner)) else {
+    let Some((definition, inner)) = view(tensor) else {
         return Expr::Read(read);
     };
-    let mut variables = 0;
-    inner.indices.iter().for_each(|index| index.for_each_var(&mut |_| variables += 1));
     // A reduction would divide again for every term, where a copy divides once.
-    let is_costly =
-        variables > MOST_VARIABLES || (reduces && tangles(&net[inner.tensor].address(&inner.indices)) > 0);
+    let is_costly = variable_uses(&definition.body) > MOST_VARIABLES
+        || (reduces && tangles(&net[inner.tensor].address(&inner.indices)) > 0);
     if is_costly || (read.fallback.is_some() && permutation(net, tensor).is_none()) {
         return Expr::Read(read);
     }

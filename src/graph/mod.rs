@@ -2,6 +2,8 @@
 
 mod absent;
 mod concat;
+mod constant;
+mod evaluate;
 mod extract;
 mod fusion;
 mod layout;
@@ -50,35 +52,35 @@ pub fn import(mut model: Model, sizes: &[(String, i64)]) -> Result<Imported> {
     let reference = Reference { model: model.clone(), sizes: sizes.clone() };
     norms::fold(&mut model);
     let (mut net, results) = operators::apply_all(&model, &sizes)?;
-    let outputs = outputs(&model, &mut net, results, &sizes)?;
+    let warnings = misdeclared(&model, &net, &results, &sizes);
+    let outputs = outputs(&model, &mut net, results)?;
     layout::settle(&mut net, &outputs);
     let (mut groups, concats) = fusion::fuse(&net, &outputs);
     let homes = concat::place(&mut net, &mut groups, &concats, &outputs);
-    let (plan, weights) = extract::plan(&model, &net, &outputs, groups, &homes);
+    let (plan, weights) = extract::plan(&model, &net, &outputs, groups, &homes)?;
     let network = Network::new(Plan { sizes, ..plan })?.into();
-    Ok(Imported { network, weights, random_weights, reference, warnings: Vec::new() })
+    Ok(Imported { network, weights, random_weights, reference, warnings })
+}
+
+/// Exporters often leave the shapes of the example that they traced, or a scalar's where they know none.
+fn misdeclared(model: &Model, net: &Net, results: &[TensorId], sizes: &[(String, i64)]) -> Vec<String> {
+    let warning = |(port, &id): (&model::Port, &TensorId)| {
+        let (name, found) = (&port.name, &net[id].shape);
+        let declared = port.shape(sizes).filter(|declared| declared != found && !declared.is_empty())?;
+        Some(format!(
+            "the output `{name}` is declared as {declared:?}, but its operators give {found:?}, which is used"
+        ))
+    };
+    model.outputs.iter().zip(results).filter_map(warning).collect()
 }
 
 /// Each is computed, is of its declared type, and is no other output.
-fn outputs(
-    model: &Model,
-    net: &mut Net,
-    results: Vec<TensorId>,
-    sizes: &[(String, i64)],
-) -> Result<Vec<TensorId>> {
+fn outputs(model: &Model, net: &mut Net, results: Vec<TensorId>) -> Result<Vec<TensorId>> {
     let mut outputs = Vec::new();
     for (port, id) in model.outputs.iter().zip(results) {
-        let (name, found) = (&port.name, &net[id].shape);
-        // Exporters leave a scalar's empty shape where they know none.
-        if let Some(declared) = port.shape(sizes).filter(|declared| declared != found && !declared.is_empty())
-        {
-            return Err(format!(
-                "the shapes are inconsistent: the output `{name}` is declared as {declared:?}, but is {found:?}"
-            ));
-        }
-        let is_ready =
-            net[id].definition().is_some() && net[id].dtype == port.dtype && !outputs.contains(&id);
-        outputs.push(if is_ready { id } else { net.copy(&net[id].maker.clone(), id, port.dtype) });
+        let dtype = port.element.dtype();
+        let is_ready = net[id].definition().is_some() && net[id].dtype == dtype && !outputs.contains(&id);
+        outputs.push(if is_ready { id } else { net.copy(&net[id].maker.clone(), id, dtype) });
     }
     if outputs.is_empty() { Err("the graph has no output".into()) } else { Ok(outputs) }
 }

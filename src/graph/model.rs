@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::Result;
-use crate::workload::{Array, DType};
+use super::constant::{Constant, Element};
 
 #[derive(Clone, Default)]
 pub struct Model {
@@ -24,7 +23,7 @@ pub struct Model {
 #[derive(Clone)]
 pub struct Port {
     pub name: String,
-    pub dtype: DType,
+    pub element: Element,
     /// An output need not declare them.
     pub dimensions: Option<Vec<Dimension>>,
 }
@@ -39,7 +38,7 @@ pub enum Dimension {
 pub struct Node {
     pub name: String,
     pub operator: String,
-    /// An empty name leaves out an optional tensor.
+    /// An empty name leaves out an optional tensor. What its branches capture comes last.
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub attributes: BTreeMap<String, Attribute>,
@@ -51,33 +50,26 @@ pub enum Attribute {
     Floats(Vec<f32>),
     Text(String),
     Tensor(Constant),
+    Graph(Branch),
 }
 
-/// Its bytes are little-endian and row-major, and are shared with the file that they came in.
+/// A graph within a node. Its nodes are in order, and may read the tensors around it by name.
 #[derive(Clone)]
-pub struct Constant {
-    pub shape: Vec<i64>,
-    pub dtype: DType,
-    pub bytes: Bytes,
+pub struct Branch {
+    pub nodes: Vec<Node>,
+    pub constants: FxHashMap<String, Constant>,
+    pub outputs: Vec<String>,
 }
 
-impl Constant {
-    pub fn new(shape: &[i64], dtype: DType, values: impl IntoIterator<Item = f64>) -> Constant {
-        let bytes = Array::from_values(dtype, values.into_iter()).to_bytes().into();
-        Constant { shape: shape.into(), dtype, bytes }
-    }
-
-    pub fn integers(shape: &[i64], values: &[i64]) -> Constant {
-        Constant::new(shape, DType::I32, values.iter().map(|&value| value as f64))
-    }
-
-    pub fn array(&self) -> Array {
-        Array::from_bytes(self.dtype, &self.bytes)
-    }
-
-    pub fn values(&self) -> Vec<f64> {
-        let array = self.array();
-        (0..array.len()).map(|at| array.get(at)).collect()
+impl Branch {
+    /// The tensors that it takes from around it.
+    pub fn captured(&self) -> impl Iterator<Item = &str> {
+        let own = BTreeSet::from_iter(
+            self.nodes.iter().flat_map(|node| &node.outputs).chain(self.constants.keys()).map(String::as_str),
+        );
+        let read =
+            self.nodes.iter().flat_map(Node::given_inputs).chain(self.outputs.iter().map(String::as_str));
+        read.filter(move |name| !own.contains(name))
     }
 }
 
@@ -98,7 +90,8 @@ impl Model {
         let makers = self.makers()?;
         let sources = |names: &mut dyn Iterator<Item = &str>, reader: &dyn Fn() -> String| {
             let source = |name| {
-                let unknown = || format!("{} reads `{name}`, which nothing defines", reader());
+                let unknown =
+                    || format!("{} reads `{name}`, which nothing defines: export the model again", reader());
                 makers.get(name).copied().ok_or_else(unknown).transpose()
             };
             names.filter_map(source).collect::<Result<BTreeSet<_>>>()
@@ -130,7 +123,10 @@ impl Model {
         if let Some(&stuck) = reads.keys().next() {
             // Every stuck node waits for another, so a walk this long ends on the cycle itself.
             let within = (0..reads.len()).fold(stuck, |at, _| *reads[&at].first().expect("it waits"));
-            return Err(format!("the graph has a cycle: {} depends on itself", self.nodes[within].label()));
+            return Err(format!(
+                "the graph has a cycle: {} depends on itself; export the model again",
+                self.nodes[within].label()
+            ));
         }
         self.nodes = order.into_iter().map(|at| std::mem::take(&mut self.nodes[at])).collect();
         Ok(())
@@ -145,7 +141,7 @@ impl Model {
         let mut makers = FxHashMap::default();
         for (name, maker) in given.chain(made).filter(|(name, _)| !name.is_empty()) {
             if makers.insert(name.as_str(), maker).is_some() {
-                return Err(format!("the tensor `{name}` is defined twice"));
+                return Err(format!("the tensor `{name}` is defined twice: export the model again"));
             }
         }
         Ok(makers)

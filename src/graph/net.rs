@@ -1,12 +1,15 @@
 //! A network as tensor expressions, with every shape known and every constant folded.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Result;
-use super::model::{Constant, elements};
-use crate::workload::Rewrite;
+use super::constant::{Constant, Element};
+use super::evaluate::evaluate;
+use super::model::elements;
+use super::rewrite::accesses;
 use crate::workload::{
-    self, Array, DType, Definition, Expr, Index, Interpreter, Read, TensorId, Var, Workload,
+    self, Arithmetic, DType, Definition, Expr, Index, Range, Read, Rewrite, TensorId, Var,
 };
 
 /// A larger rearrangement of a constant is left to the kernel that reads it, and makes no copy.
@@ -19,11 +22,16 @@ pub struct Net {
     /// A tensor reads only earlier ones.
     pub tensors: Vec<Tensor>,
     variables: u32,
+    /// The rearrangements of constants that were left to their readers.
+    deferred: BTreeSet<TensorId>,
+    folds_all: bool,
 }
 
 pub struct Tensor {
     pub maker: Rc<Maker>,
     pub shape: Vec<i64>,
+    /// Its type in the model, and the one that holds it here.
+    pub element: Element,
     pub dtype: DType,
     pub source: Source,
     /// Its dimensions in the order of its memory, outermost first. It is empty until that is chosen.
@@ -36,6 +44,13 @@ pub struct Tensor {
 pub struct Maker {
     pub name: String,
     pub operator: String,
+}
+
+impl Maker {
+    /// Of an input or a weight.
+    pub fn given(name: &str) -> Rc<Maker> {
+        Rc::new(Maker { name: name.into(), operator: String::new() })
+    }
 }
 
 pub enum Source {
@@ -60,14 +75,25 @@ impl std::ops::IndexMut<TensorId> for Net {
 }
 
 impl Net {
+    /// One that computes whatever depends on constants alone, however long that takes.
+    pub fn folding_all() -> Net {
+        Net { folds_all: true, ..Net::default() }
+    }
+
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = TensorId> + use<> {
         (0..self.tensors.len()).map(TensorId)
     }
 
-    pub fn add(&mut self, maker: &Rc<Maker>, shape: &[i64], dtype: DType, source: Source) -> TensorId {
+    pub fn add(&mut self, maker: &Rc<Maker>, shape: &[i64], element: Element, source: Source) -> TensorId {
+        let dtype = match &source {
+            Source::Input => element.dtype(),
+            Source::Constant(constant) => constant.element.dtype(),
+            Source::Concat { .. } | Source::Computed(_) => element.dtype().widened(),
+        };
         self.tensors.push(Tensor {
             maker: maker.clone(),
             shape: shape.into(),
+            element,
             dtype,
             source,
             order: Vec::new(),
@@ -77,7 +103,13 @@ impl Net {
     }
 
     pub fn constant(&mut self, maker: &Rc<Maker>, constant: Constant) -> TensorId {
-        self.add(maker, &constant.shape.clone(), constant.dtype, Source::Constant(constant))
+        let element = constant.element;
+        self.constant_as(maker, constant, element)
+    }
+
+    /// Floats may stand for halves, which are not rounded until a cast or an output asks for that.
+    pub fn constant_as(&mut self, maker: &Rc<Maker>, constant: Constant, element: Element) -> TensorId {
+        self.add(maker, &constant.shape.clone(), element, Source::Constant(constant))
     }
 
     /// A tensor with a body in the workload language. The operands are `A`, `B` and so on, and the axes are
@@ -86,35 +118,42 @@ impl Net {
         &mut self,
         maker: &Rc<Maker>,
         shape: &[i64],
-        dtype: DType,
+        element: Element,
         operands: &[TensorId],
         body: &str,
     ) -> Result<TensorId> {
         if shape.contains(&0) {
-            return Ok(self.constant(maker, Constant::new(shape, dtype, [])));
+            return Ok(self.constant(maker, Constant::new(shape, element, [])));
         }
         if let Some(&empty) = operands.iter().find(|&&id| self[id].elements() == 0) {
-            return Err(format!("an operand of {:?} is empty, which is not supported", self[empty].shape));
+            return Err(format!(
+                "an operand of {:?} is empty, which is not supported: check the sizes given",
+                self[empty].shape
+            ));
         }
         let declare = |(id, name): (&TensorId, char)| {
             format!("input {name}{:?}{}\n", self[*id].shape, suffix(self[*id].dtype))
         };
         let inputs: String = operands.iter().zip('A'..).map(declare).collect();
         let axes: Vec<_> = shape.iter().enumerate().map(|(at, extent)| format!("i{at} < {extent}")).collect();
-        let text = format!("{inputs}output Y[{}]{} = {body}", axes.join(", "), suffix(dtype));
+        let text =
+            format!("{inputs}output Y[{}]{} = {body}", axes.join(", "), suffix(element.dtype().widened()));
         let mut workload = workload::parse(&text, &[]).map_err(|error| error.message)?;
-        if let Some(array) = self.folded(&workload, operands) {
-            return Ok(
-                self.constant(maker, Constant { shape: shape.into(), dtype, bytes: array.to_bytes().into() })
-            );
-        }
         let definition =
             workload.tensors.pop().and_then(|output| output.definition).expect("it is defined last");
         let mut adoption = Adoption { net: self, operands };
         let axes = definition.axes.iter().map(|&axis| adoption.declared(axis)).collect();
-        let definition = Definition { axes, body: adoption.expr(&definition.body) };
+        let body = match adoption.expr(&definition.body) {
+            // Bytes are computed in 32 bits, and wrap round at every operator.
+            body if element.dtype().bytes() == 1 && !matches!(body, Expr::Read(_) | Expr::Convert(..)) => {
+                Expr::Convert(Arithmetic::Signed, element.dtype(), body.into())
+            }
+            body => body,
+        };
         self.variables += workload.variable_names.len() as u32;
-        Ok(self.add(maker, shape, dtype, Source::Computed(definition)))
+        let id = self.add(maker, shape, element, Source::Computed(Definition { axes, body }));
+        self.fold(id);
+        Ok(id)
     }
 
     /// The same elements in a buffer of their own, whatever the original is.
@@ -125,19 +164,42 @@ impl Net {
         self.variables += axes.len() as u32;
         let indices = axes.iter().map(|&axis| axis.into()).collect();
         let body = Expr::Read(Read { tensor: original, indices, fallback: None });
-        self.add(maker, &shape, dtype, Source::Computed(Definition { axes, body }))
+        let body = body.stored(self[original].dtype.arithmetic(), dtype);
+        let copy =
+            self.add(maker, &shape, self[original].element, Source::Computed(Definition { axes, body }));
+        self[copy].dtype = dtype;
+        copy
     }
 
-    fn folded(&self, workload: &Workload, operands: &[TensorId]) -> Option<Array> {
-        let constants: Vec<_> = operands.iter().map(|&id| self[id].constant()).collect::<Option<_>>()?;
-        let (_, output) = workload.outputs().next()?;
-        let work = output.operations();
-        let has_inputs = matches!(self.tensors[0].source, Source::Input);
-        if has_inputs && (work > MOST_FOLDED || (work == 0.0 && output.elements() > MOST_REARRANGED)) {
-            return None;
+    /// Makes a constant of a tensor that depends on constants alone, if that is worth its time and memory.
+    fn fold(&mut self, id: TensorId) {
+        let (body, count) = (&self[id].definition().expect("it is computed").body, self[id].elements());
+        let is_known = |tensor| self[tensor].constant().is_some() || self.deferred.contains(&tensor);
+        let work = body.operations() * count as f64;
+        if !accesses(body).iter().all(|access| is_known(access.tensor)) {
+            return;
         }
-        let arrays: Vec<_> = constants.into_iter().map(Constant::array).collect();
-        Interpreter::new(workload, &arrays).outputs().pop()
+        if self.folds_all || work <= MOST_FOLDED && (work > 0.0 || count <= MOST_REARRANGED) {
+            self.compute(id);
+        } else if work == 0.0 && count as f64 <= MOST_FOLDED {
+            self.deferred.insert(id);
+        }
+    }
+
+    /// With the deferred tensors behind it.
+    fn compute(&mut self, id: TensorId) {
+        let (mut pending, mut needed) = (vec![id], BTreeSet::from([id]));
+        while let Some(next) = pending.pop() {
+            let read = accesses(&self[next].definition().expect("it is computed").body).into_iter();
+            pending.extend(
+                read.map(|access| access.tensor)
+                    .filter(|tensor| self.deferred.remove(tensor) && needed.insert(*tensor)),
+            );
+        }
+        for id in needed {
+            let constant = evaluate(self, self[id].definition().expect("it is computed"), self[id].element);
+            (self[id].dtype, self[id].source) = (constant.element.dtype(), Source::Constant(constant));
+        }
     }
 }
 
@@ -163,8 +225,14 @@ impl Rewrite for Adoption<'_> {
             read.fallback = None;
         }
         let scalar = tensor.constant().filter(|_| tensor.elements() == 1 && read.fallback.is_none());
-        match scalar.map(|scalar| scalar.values()[0] as f32) {
-            Some(value) if !value.is_nan() => Expr::Const(value.clamp(f32::MIN, f32::MAX)),
+        match scalar.map(|scalar| (scalar, tensor.dtype)) {
+            Some((scalar, DType::F32 | DType::F16)) => Expr::Const(scalar.float(0) as f32),
+            Some((scalar, DType::U32)) => {
+                Expr::Convert(Arithmetic::Unsigned, DType::U32, Expr::Int(scalar.integer(0).into()).into())
+            }
+            Some((scalar, _)) if Range::of(scalar.integer(0)).fits(DType::I32) => {
+                Expr::Int(scalar.integer(0).into())
+            }
             _ => Expr::Read(read),
         }
     }
@@ -196,10 +264,6 @@ impl Tensor {
 }
 
 /// What follows a tensor's brackets in the workload language.
-pub fn suffix(dtype: DType) -> &'static str {
-    match dtype {
-        DType::F32 => "",
-        DType::F16 => ": f16",
-        DType::I32 => ": i32",
-    }
+pub fn suffix(dtype: DType) -> String {
+    if dtype == DType::F32 { String::new() } else { format!(": {dtype}") }
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::model::{Attribute, Constant, Model, Node};
-use crate::workload::DType;
+use super::constant::Constant;
+use super::model::{Attribute, Model, Node};
 
 /// The model's nodes are sorted. Whatever is shared or malformed is left to the operators.
 pub fn fold(model: &mut Model) {
@@ -48,8 +48,8 @@ fn folded(convolution: &Node, norm: &Node, constants: &FxHashMap<String, Constan
     };
     let scales: Vec<_> =
         gain.iter().zip(variance).map(|(gain, variance)| gain / (variance + epsilon).sqrt()).collect();
-    let (array, count) = (weight.array(), scales.len());
-    let scaled = (0..array.len()).map(|at| array.get(at) * scales[at / (array.len() / count)]);
+    let count = scales.len();
+    let scaled = (0..weight.len()).map(|at| weight.float(at) * scales[at / (weight.len() / count)]);
     let shifted = (0..count).map(|at| (bias[at] - mean[at]) * scales[at] + shift[at]);
-    Some([Constant::new(&weight.shape, DType::F32, scaled), Constant::new(&[filters], DType::F32, shifted)])
+    Some([Constant::floats(&weight.shape, scaled), Constant::floats(&[filters], shifted)])
 }

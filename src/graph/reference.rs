@@ -1,6 +1,10 @@
 //! A model evaluated on the host, one operator at a time, with no fusion, layout or kernel.
 
-use super::model::{Constant, Model};
+use rustc_hash::FxHashMap;
+
+use super::constant::{Constant, Element};
+use super::model::{Model, Port};
+use super::net::{Maker, Net};
 use super::{Result, operators};
 use crate::workload::Array;
 
@@ -13,18 +17,42 @@ pub struct Reference {
 impl Reference {
     /// Inputs and outputs are in the model's order. An error says what is wrong with the inputs, such as an index out of range.
     pub fn evaluate(&self, inputs: &[Array]) -> Result<Vec<Array>> {
-        let mut model = self.model.clone();
-        for (port, array) in std::mem::take(&mut model.inputs).into_iter().zip(inputs) {
+        let Model { constants, nodes, opset, .. } = &self.model;
+        // With the model's type, since a computed half is kept as a float.
+        let mut known: FxHashMap<&str, (Constant, Element)> = constants
+            .iter()
+            .map(|(name, constant)| (name.as_str(), (constant.clone(), constant.element)))
+            .collect();
+        for (port, array) in self.model.inputs.iter().zip(inputs) {
             let shape = port.shape(&self.sizes).expect("the model was imported");
-            model
-                .constants
-                .insert(port.name, Constant { shape, dtype: port.dtype, bytes: array.to_bytes().into() });
+            let values = (0..array.len()).map(|at| array.get(at));
+            known.insert(&port.name, (Constant::new(&shape, port.element, values), port.element));
         }
-        let (net, outputs) = operators::apply_all(&model, &self.sizes)?;
-        let output = |(id, port): (_, &super::model::Port)| {
-            let values = net[id].constant().expect("all is folded").values();
-            Array::from_values(port.dtype, values.into_iter())
+        let mut uses = self.model.uses();
+        for node in nodes {
+            let mut net = Net::folding_all();
+            let mut operand = |name: &String| {
+                let (constant, element) = known.get(name.as_str())?.clone();
+                Some(net.constant_as(&Maker::given(name), constant, element))
+            };
+            let operands = node.inputs.iter().map(&mut operand).collect();
+            let results = operators::apply(&mut net, node, operands, *opset, &FxHashMap::default())?;
+            for (name, id) in node.outputs.iter().zip(results).filter(|(name, _)| uses.contains_key(*name)) {
+                known.insert(name, (net[id].constant().expect("all is folded").clone(), net[id].element));
+            }
+            for name in node.given_inputs() {
+                let left = uses.get_mut(name).expect("it is used here");
+                *left -= 1;
+                if *left == 0 {
+                    known.remove(name);
+                }
+            }
+        }
+        let output = |Port { name, element, .. }: &Port| {
+            let constant =
+                known[name.as_str()].0.exported().map_err(|cause| format!("the output `{name}` {cause}"))?;
+            Ok(Array::from_values(element.dtype(), (0..constant.len()).map(|at| constant.float(at))))
         };
-        Ok(outputs.into_iter().zip(&model.outputs).map(output).collect())
+        self.model.outputs.iter().map(output).collect()
     }
 }

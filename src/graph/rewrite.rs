@@ -23,7 +23,7 @@ pub struct Access {
 
 pub fn accesses(expr: &Expr) -> Vec<Access> {
     fn gathers(index: &Index, found: &mut Vec<Access>) {
-        index.for_each_gather(&mut |Gather { tensor, indices, fallback }| {
+        index.for_each_gather(&mut |Gather { tensor, indices, fallback, .. }| {
             let has_fallback = fallback.is_some();
             found.push(Access { tensor: *tensor, indices: indices.clone(), has_fallback, is_gather: true });
             indices.iter().for_each(|index| gathers(index, found));
@@ -50,6 +50,13 @@ pub fn accesses(expr: &Expr) -> Vec<Access> {
 /// How many of its terms are not a multiple of a variable.
 pub fn tangles(index: &Index) -> usize {
     index.terms().iter().filter(|(atom, _)| !matches!(atom, Atom::Var(_))).count()
+}
+
+/// How often its indices name a variable. Each reshape that is read through multiplies this.
+pub fn variable_uses(expr: &Expr) -> usize {
+    let mut uses = 0;
+    expr.for_each_index(&mut |index| index.for_each_var(&mut |_| uses += 1));
+    uses
 }
 
 /// The terms of its largest reduction, if it has any.

@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 
 use super::fusion::Group;
 use super::net::{Net, Tensor, suffix};
-use super::rewrite::{Access, accesses, map_reads, reduction_terms, tangles};
+use super::rewrite::{Access, accesses, map_reads, reduction_terms, tangles, variable_uses};
 use crate::workload::{DType, Definition, Expr, Index, Names, TensorId, Var, Window};
 
 /// From the innermost on.
 const AXES: [&str; 8] = ["c", "x", "y", "z", "n", "m", "l", "j"];
 const REDUCED: [&str; 9] = ["k", "s", "r", "q", "p", "t", "u", "v", "w"];
+/// A member stays a statement of its own if its indices would name more variables than this in its reader.
+const MOST_VARIABLES: usize = 256;
 
 /// How a task declares a tensor.
 struct Declaration {
@@ -60,7 +62,11 @@ pub fn workload(
             }
         });
         let bounds = scope.bounds(&Vec::from_iter(dimensions.iter().map(|&at| axes[at])));
-        text += &format!("{keyword}{name}[{bounds}]{} = {}\n", suffix(net[*id].dtype), scope.value(body));
+        text += &format!(
+            "{keyword}{name}[{bounds}]{} = {}\n",
+            suffix(net[*id].dtype),
+            scope.value(body, net[*id].dtype.arithmetic())
+        );
         let dimensions = dimensions.into_iter().map(|dimension| vec![dimension]).collect();
         scope.declarations.insert(*id, Declaration { name, dimensions });
     }
@@ -86,8 +92,13 @@ fn statements(net: &Net, group: &Group) -> Vec<(TensorId, Definition)> {
                 && all.iter().filter(|other| other.tensor == read.tensor).count() == 1
                 && (net[read.tensor].dtype, net[read.tensor].elements())
                     == (DType::F32, net[member].elements());
-            match statements.iter().position(|(id, _)| *id == read.tensor).filter(|_| is_single) {
-                Some(at) => statements.remove(at).1.at(&read.indices),
+            let found = statements.iter().position(|(id, _)| *id == read.tensor).filter(|_| is_single);
+            let inlined = found.map(|at| (at, statements[at].1.at(&read.indices)));
+            match inlined.filter(|(_, value)| variable_uses(value) <= MOST_VARIABLES) {
+                Some((at, value)) => {
+                    statements.remove(at);
+                    value
+                }
                 None => Expr::Read(read),
             }
         });

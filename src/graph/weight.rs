@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::model::{Constant, elements};
-use crate::workload::Array;
+use super::constant::Constant;
+use super::model::elements;
 
 /// Enough to estimate the moments of any tensor.
 const SAMPLES: usize = 1024;
@@ -16,11 +16,11 @@ pub struct Weight {
 
 impl Weight {
     pub fn bytes(&self) -> Cow<'_, [u8]> {
-        let Constant { shape, dtype, bytes } = &self.constant;
+        let Constant { shape, element, bytes } = &self.constant;
         if self.order.iter().filter(|&&dimension| shape[dimension] > 1).is_sorted() {
             return Cow::Borrowed(bytes);
         }
-        let width = dtype.bytes() as usize;
+        let width = element.bytes();
         let step = |&at: &usize| (shape[at] as usize, elements(&shape[at + 1..]) as usize * width);
         let mut arranged = Vec::with_capacity(bytes.len());
         walk(&Vec::from_iter(self.order.iter().map(step)), 0, &mut |at| {
@@ -31,11 +31,10 @@ impl Weight {
 
     /// The mean and the standard deviation.
     pub(super) fn moments(&self) -> (f32, f32) {
-        let Constant { dtype, bytes, .. } = &self.constant;
-        let all = bytes.chunks(dtype.bytes() as usize);
-        let sample = Vec::from_iter(all.clone().step_by((all.len() / SAMPLES) | 1).flatten().copied());
-        let sample = Array::from_bytes(*dtype, &sample);
-        let finite = || (0..sample.len()).map(|at| sample.get(at)).filter(|value| value.is_finite());
+        let count = self.constant.len();
+        let sample =
+            Vec::from_iter((0..count).step_by((count / SAMPLES) | 1).map(|at| self.constant.float(at)));
+        let finite = || sample.iter().filter(|value| value.is_finite());
         let mean = finite().sum::<f64>() / sample.len() as f64;
         let variance = finite().map(|value| (value - mean).powi(2)).sum::<f64>() / sample.len() as f64;
         (mean as f32, variance.sqrt() as f32)

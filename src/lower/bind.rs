@@ -2,7 +2,7 @@
 
 use super::tile::Builder;
 use crate::schedule::Staging;
-use crate::workload::{Condition, Expr, Index, Read, Rewrite, Var};
+use crate::workload::{Condition, DType, Expr, Index, Range, Read, Rewrite, Var};
 
 /// A stage's variables in terms of a nest's.
 pub type Bindings = Vec<(Var, Index)>;
@@ -49,14 +49,25 @@ impl Rewrite for Binder<'_> {
         let Some(fallback) = read.fallback.take() else { return Expr::Read(read) };
         let Builder { schedule, arrays, .. } = self.builder;
         // Staging and padding put a constant fallback in memory, which takes its guard away.
-        if matches!(*fallback, Expr::Const(_))
+        if let Some(constant) = padding(&fallback, arrays[read.tensor.0].dtype.widened())
             && (schedule[read.tensor.0].root
                 || matches!(self.builder.staging(&read), Staging::Workgroup | Staging::Box))
         {
-            return Expr::Read(Read { fallback: Some(fallback), ..read });
+            return Expr::Read(Read { fallback: Some(constant.into()), ..read });
         }
         guarded(arrays[read.tensor.0].view.guards(&read.indices), Expr::Read(read), *fallback)
     }
+}
+
+/// A fallback as a constant that an array of a type can hold, if it is one.
+fn padding(fallback: &Expr, dtype: DType) -> Option<Expr> {
+    let whole = match fallback {
+        Expr::Const(_) if !dtype.is_integer() => return Some(fallback.clone()),
+        Expr::Const(number) if number.fract() == 0.0 => *number as i64,
+        Expr::Int(index) if dtype.is_integer() => index.as_constant()?,
+        _ => return None,
+    };
+    Range::of(whole).fits(dtype).then(|| Expr::Int(whole.into()))
 }
 
 pub fn reads_mut<'a>(expr: &'a mut Expr, reads: &mut Vec<&'a mut Read>) {

@@ -2,7 +2,7 @@
 
 use super::nest::Array;
 use crate::hardware::Hardware;
-use crate::workload::{BinaryOp, Comparison, ReduceOp, TensorId, UnaryOp};
+use crate::workload::{Arithmetic, BinaryOp, Comparison, ReduceOp, TensorId, UnaryOp};
 
 /// A scheduled workload, ready to be printed in any dialect.
 #[derive(Clone, Debug)]
@@ -90,14 +90,33 @@ pub struct Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     Float,
+    /// Overflow is undefined, and a CPU's scalars have 64 bits, as addresses need.
     Int,
+    /// It has 32 bits, and wraps round.
+    Unsigned,
     Bool,
+}
+
+impl From<Arithmetic> for Scalar {
+    fn from(arithmetic: Arithmetic) -> Scalar {
+        match arithmetic {
+            Arithmetic::Float => Scalar::Float,
+            Arithmetic::Signed => Scalar::Int,
+            Arithmetic::Unsigned => Scalar::Unsigned,
+        }
+    }
+}
+
+impl Scalar {
+    pub fn is_integer(self) -> bool {
+        matches!(self, Scalar::Int | Scalar::Unsigned)
+    }
 }
 
 /// Operands have the result's lanes, except that a selection's condition may be a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// The bits of a finite f32.
+    /// The bits of an f32.
     Float(u32),
     /// A part of an address may pass an i32. Where integers are that narrow it wraps, as its sum does.
     Int(i64),
@@ -114,9 +133,13 @@ pub enum Op {
     Integer(IntegerOp),
     /// Compares integers.
     AtLeast,
-    ToFloat,
+    /// To the value's type. Between integers it keeps 32 bits, and from a float it truncates and saturates.
+    Convert,
+    RoundToF16,
     Unary(UnaryOp),
     Binary(BinaryOp),
+    /// The `Min` or `Max` of a value and a constant that is not NaN, which makes it free to keep the value's NaN.
+    Clamp(BinaryOp),
     /// `a × b + c`
     MultiplyAdd,
     Compare(Comparison),
@@ -146,7 +169,7 @@ pub enum Op {
     Run(i64),
     /// Combines the lanes of a vector.
     Across(ReduceOp),
-    /// Converts to the value's type. If `clamped`, any index is safe, and one out of range gives
+    /// Widens to the arithmetic of the array's type. If `clamped`, any index is safe, and one out of range gives
     /// some other element. `epoch` tells apart the contents of workgroup memory.
     Load {
         array: TensorId,
@@ -163,7 +186,7 @@ pub enum Op {
     Runtime,
 }
 
-/// Division truncates.
+/// Division truncates, and a shift is by 0 to 31.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntegerOp {
     Add,
@@ -171,8 +194,11 @@ pub enum IntegerOp {
     Mul,
     Div,
     Rem,
+    ShiftLeft,
     ShiftRight,
     And,
+    Or,
+    Xor,
     Min,
     Max,
 }

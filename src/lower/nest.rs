@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::code::Scalar;
 use super::level::{Level, along_memory};
 use super::view::View;
 use crate::hardware::VECTOR;
@@ -148,6 +149,11 @@ impl Block {
 impl Array {
     pub fn shape(&self) -> Vec<i64> {
         self.view.shape()
+    }
+
+    /// What its elements are loaded as.
+    pub fn scalar(&self) -> Scalar {
+        self.dtype.arithmetic().into()
     }
 
     /// A caller's buffer is whole words, and our own arrays are whole vectors.

@@ -5,7 +5,7 @@ use std::fmt::{Display, Error, Formatter};
 
 use super::level::Level;
 use super::nest::{Assign, Memory, Nests, Statement};
-use crate::workload::{Expr, Index, Names, Read, ReduceOp, TensorId, Var};
+use crate::workload::{Arithmetic, Expr, Index, Names, Read, ReduceOp, TensorId, Var};
 
 type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -47,15 +47,9 @@ impl Nests {
             Statement::Fold { from, to, .. } => {
                 line(out, depth, format_args!("{} = fold {}", self.array(*to), self.array(*from)))
             }
-            Statement::Prefetch { array, address, .. } => line(
-                out,
-                depth,
-                format_args!(
-                    "prefetch {} at {}",
-                    self.array(*array),
-                    self.value(&Expr::Int(address.clone()))
-                ),
-            ),
+            Statement::Prefetch { array, address, .. } => {
+                line(out, depth, format_args!("prefetch {} at {}", self.array(*array), self.index(address)))
+            }
             Statement::Barrier => line(out, depth, "barrier"),
         })
     }
@@ -65,6 +59,7 @@ impl Nests {
         let vector = block.vector.map(|var| format!(" ({} in vectors)", self.variable(var)));
         let depth =
             self.heading(out, &format!("unrolled{}", vector.unwrap_or_default()), &block.vars, depth)?;
+        let arithmetic = self.arrays[target.0].dtype.arithmetic();
         let target = Expr::Read(Read { tensor: *target, indices: indices.clone(), fallback: None });
         let update = match update {
             None => "=",
@@ -72,7 +67,7 @@ impl Nests {
             Some(ReduceOp::Max) => "max=",
             Some(ReduceOp::Min) => "min=",
         };
-        let [target, value] = [&target, value].map(|side| self.value(side));
+        let [target, value] = [&target, value].map(|side| self.value(side, arithmetic));
         line(out, depth, format_args!("{target} {update} {value}{}", self.guards(guards)))
     }
 
@@ -85,8 +80,12 @@ impl Nests {
         }
     }
 
+    fn index(&self, index: &Index) -> String {
+        self.value(&Expr::Int(index.clone()), Arithmetic::Signed)
+    }
+
     fn guards(&self, guards: &[Index]) -> String {
-        guards.iter().map(|guard| format!(" if {} >= 0", self.value(&Expr::Int(guard.clone())))).collect()
+        guards.iter().map(|guard| format!(" if {} >= 0", self.index(guard))).collect()
     }
 }
 

@@ -61,7 +61,7 @@ impl Builder<'_> {
         let (lanes, mut block) = (self.lanes_along_reduction(tile, unroll), tile.clone());
         block.push_vector(lanes, self.hardware.lanes());
         let accumulators = self.allocate(id, Memory::Registers, &block);
-        self.define(accumulators, &block, Expr::Const(reduction.op.identity()));
+        self.define(accumulators, &block, self.identity(reduction.op, accumulators));
         let job = Job { reduction, tiling, bindings, accumulators, block, lanes, sharers, origin, length };
 
         let depth = tiling.depth.unwrap_or(1).min(length / (turn * unroll)).max(1);
@@ -82,6 +82,10 @@ impl Builder<'_> {
             result = self.gather(reduction.op, tile, read(accumulators, block.indices()), block);
         }
         Ok(self.combine(result, reduction.op, tile, &job.sharers))
+    }
+
+    fn identity(&self, op: ReduceOp, tile: TensorId) -> Expr {
+        op.identity(self.arrays[tile.0].dtype.arithmetic())
     }
 
     /// A CPU has no other invocations to hide an addition's latency, so it takes several vectors.
@@ -137,7 +141,7 @@ impl Builder<'_> {
 
         let op = job.reduction.op;
         let term = self.value(&job.reduction.term, &bindings, &block)?;
-        let value = guarded(guards, term, Expr::Const(op.identity()));
+        let value = guarded(guards, term, self.identity(op, job.accumulators));
         self.accumulate(job.accumulators, &job.block, op, value, block);
         while let Some(var) = loops.pop() {
             let guards = if loops.is_empty() { self.is_needed(job) } else { Vec::new() };
@@ -173,7 +177,7 @@ impl Builder<'_> {
     /// A new tile that reduces `term` over the variables of `block` that are not the tile's.
     fn gather(&mut self, op: ReduceOp, tile: &Block, term: Read, block: Block) -> TensorId {
         let target = self.allocate(term.tensor, Memory::Registers, tile);
-        self.define(target, tile, Expr::Const(op.identity()));
+        self.define(target, tile, self.identity(op, target));
         self.accumulate(target, tile, op, Expr::Read(term), block);
         target
     }

@@ -127,8 +127,8 @@ impl Builder<'_> {
     }
 }
 
-/// The narrowest float type that holds both a tensor's elements and its padding exactly.
+/// The narrowest type that holds both a tensor's elements and its padding exactly.
 pub fn storage_type(dtype: DType, padding: Option<&Expr>) -> DType {
     let fits = |padding: &Expr| matches!(*padding, Expr::Const(value) if half::f16::from_f32(value).to_f32() == value);
-    if dtype == DType::F16 && padding.is_none_or(fits) { DType::F16 } else { DType::F32 }
+    if dtype == DType::F16 && padding.is_none_or(fits) { DType::F16 } else { dtype.widened() }
 }

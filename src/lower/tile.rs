@@ -16,7 +16,7 @@ use super::region::{Region, are_near};
 use super::view::View;
 use crate::hardware::{Hardware, VECTOR};
 use crate::schedule::{Formula, Graph, Schedule, Stage, StageSchedule, Staging};
-use crate::workload::{DType, Expr, Index, Read, TensorId, UnaryOp, Var};
+use crate::workload::{Expr, Index, Read, TensorId, Var};
 
 /// Fused stages may nest this deep, and a kernel may have this many tiles.
 const MAX_NESTING: usize = 48;
@@ -147,11 +147,12 @@ impl Builder<'_> {
         Level::Local.var(0, count(&self.invocations)).into()
     }
 
-    /// A new array named after `like`, with a dimension for each variable of a block.
+    /// A new array for the values of `like`, with a dimension for each variable of a block.
     pub fn allocate(&mut self, like: TensorId, memory: Memory, block: &Block) -> TensorId {
         let shape: Vec<_> = block.vars.iter().map(|var| var.extent).collect();
-        let (name, width) = (self.arrays[like.0].name.clone(), block.width());
-        self.arrays.push(Array { name, dtype: DType::F32, memory, view: View::row_major(&shape), width });
+        let Array { name, dtype, .. } = &self.arrays[like.0];
+        let (name, dtype, width) = (name.clone(), dtype.widened(), block.width());
+        self.arrays.push(Array { name, dtype, memory, view: View::row_major(&shape), width });
         TensorId(self.arrays.len() - 1)
     }
 
@@ -256,9 +257,8 @@ impl Builder<'_> {
         };
         let value = self.value(body, &bindings, block)?;
         let value = match stage.dtype {
-            DType::F32 => value,
-            DType::F16 => Expr::Unary(UnaryOp::RoundToF16, value.into()),
-            DType::I32 => Expr::Unary(UnaryOp::Truncate, value.into()),
+            dtype if dtype == dtype.widened() => value,
+            narrow => Expr::Convert(narrow.arithmetic(), narrow, value.into()),
         };
         let tile = self.allocate(elements.tensor, Memory::Registers, block);
         self.define(tile, block, value);

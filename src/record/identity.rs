@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::canonical::Canonical;
 use crate::program::Program;
 use crate::space::Parameters;
 use crate::workload::{Role, Tensor, Workload};
@@ -34,7 +35,7 @@ impl WorkloadId {
                 .join(", ")
         };
         WorkloadId {
-            hash: hash(format_args!("{:?}", workload.tensors)),
+            hash: hash(format_args!("{}", Canonical(workload.tensors.as_slice()))),
             signature: format!("{} -> {}", list(&[Role::Input, Role::Weight]), list(&[Role::Output])),
             sizes: workload.sizes.iter().cloned().collect(),
             cold_weights: false,
@@ -51,7 +52,7 @@ pub fn source_hash(program: &Program) -> String {
 
 /// Stands in for the source hash of a schedule that gave no source.
 pub fn unlowered_hash(parameters: &Parameters) -> String {
-    hash(format_args!("{parameters:?}"))
+    hash(format_args!("{}", Canonical(parameters)))
 }
 
 /// 64-bit FNV-1a. The standard library's hashers may change between releases.

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Leaf;
 use super::lift::Lifter;
-use crate::workload::{Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload};
+use super::{Leaf, reciprocal};
+use crate::workload::{
+    Arithmetic, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload,
+};
 
 #[derive(Clone, Debug)]
 pub struct Graph {
@@ -58,10 +60,10 @@ impl Graph {
         let mut order = Vec::new();
         for (id, tensor) in workload.tensors.iter().enumerate() {
             let first_id = workload.tensors.len() + lifted.len();
-            let mut lifter = Lifter::new(&tensor.name, first_id);
+            let mut lifter = Lifter::new(&tensor.name, first_id, tensor.dtype.arithmetic());
             let formula = match tensor.definition.as_ref().map(|definition| &definition.body) {
                 None => Formula::Given,
-                Some(Expr::Reduce(op, over, term)) if tensor.dtype == DType::F32 => {
+                Some(Expr::Reduce(op, over, term)) if tensor.dtype == tensor.dtype.widened() => {
                     Formula::Reduce(lifter.reduction(*op, over, term))
                 }
                 Some(body) => Formula::Map(lifter.expr(body)),
@@ -77,7 +79,8 @@ impl Graph {
             });
         }
         let stages = stages.into_iter().chain(lifted).map(Arc::new).collect();
-        Graph { stages, order, variable_names: workload.variable_names.as_slice().into() }.pruned()
+        let graph = Graph { stages, order, variable_names: workload.variable_names.as_slice().into() };
+        reciprocal::invert_rounded_divisors(graph.pruned())
     }
 
     /// Without the stages that no output needs.
@@ -110,7 +113,7 @@ impl Graph {
             body.for_each_node(&mut |node| {
                 let Expr::If(condition, ..) = node else { return };
                 condition.for_each_test(&mut |test| {
-                    if let Condition::Compare(_, a, b) = test {
+                    if let Condition::Compare(_, Arithmetic::Float, a, b) = test {
                         found.extend(behind(a).intersection(&behind(b)));
                     }
                 });

@@ -19,12 +19,14 @@ impl<'a> Leaf<'a> {
                 read.indices.iter().for_each(|index| visit(Leaf::Index(index)));
                 read.fallback.iter().for_each(|fallback| Leaf::for_each(fallback, visit));
             }
-            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) => Leaf::for_each(operand, visit),
+            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) | Expr::Convert(_, _, operand) => {
+                Leaf::for_each(operand, visit)
+            }
             Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| Leaf::for_each(operand, visit)),
             Expr::If(condition, a, b) => {
                 condition.for_each_test(&mut |test| match test {
                     Condition::NonNegative(index) => visit(Leaf::Index(index)),
-                    Condition::Compare(_, a, b) => {
+                    Condition::Compare(_, _, a, b) => {
                         [a, b].into_iter().for_each(|side| Leaf::for_each(side, visit))
                     }
                     _ => {}

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{Formula, Leaf, Reduction, Stage};
-use crate::workload::{Comparison, Condition, Expr, Index, Read, ReduceOp, TensorId, Var};
+use crate::workload::{Arithmetic, Comparison, Condition, Expr, Index, Read, ReduceOp, TensorId, Var};
 
 /// With its output, this is the number of buffers that every WebGPU device can bind.
 const MAX_TENSORS: usize = 7;
@@ -15,12 +15,21 @@ pub struct Lifter<'a> {
     pub stages: Vec<Stage>,
     /// Non-negative wherever the expression at hand is evaluated.
     conditions: Vec<Index>,
+    /// Of the expression at hand.
+    arithmetic: Arithmetic,
 }
 
 impl Lifter<'_> {
     /// The stages that it makes are numbered from `first_id`.
-    pub fn new(owner: &str, first_id: usize) -> Lifter<'_> {
-        Lifter { owner, first_id, stages: Vec::new(), conditions: Vec::new() }
+    pub fn new(owner: &str, first_id: usize, arithmetic: Arithmetic) -> Lifter<'_> {
+        Lifter { owner, first_id, stages: Vec::new(), conditions: Vec::new(), arithmetic }
+    }
+
+    fn within<T>(&mut self, arithmetic: Arithmetic, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.arithmetic, arithmetic);
+        let result = work(self);
+        self.arithmetic = outer;
+        result
     }
 
     pub fn expr(&mut self, expr: &Expr) -> Expr {
@@ -37,6 +46,9 @@ impl Lifter<'_> {
                 Expr::Read(Read { fallback: Some(fallback.into()), ..bare })
             }
             Expr::Unary(op, operand) => Expr::Unary(*op, self.expr(operand).into()),
+            Expr::Convert(from, to, operand) => {
+                Expr::Convert(*from, *to, self.within(*from, |this| this.expr(operand)).into())
+            }
             Expr::Binary(op, a, b) => {
                 let operands = [self.expr(a), self.expr(b)];
                 let [a, b] = self.bindable(operands);
@@ -44,12 +56,12 @@ impl Lifter<'_> {
             }
             Expr::If(condition, a, b) => {
                 let operands = [
-                    as_value(self.condition(condition)),
+                    Expr::truth(self.condition(condition)),
                     self.side(condition, true, a),
                     self.side(condition, false, b),
                 ];
                 let [condition, a, b] = self.bindable(operands);
-                Expr::If(as_condition(condition), a.into(), b.into())
+                Expr::If(self.as_condition(condition), a.into(), b.into())
             }
             Expr::Reduce(op, over, term) => self.lift_reduction(*op, over, term),
         }
@@ -58,14 +70,14 @@ impl Lifter<'_> {
     fn condition(&mut self, condition: &Condition) -> Condition {
         match condition {
             Condition::NonNegative(_) => condition.clone(),
-            Condition::Compare(op, a, b) => {
-                let operands = [self.expr(a), self.expr(b)];
-                let [a, b] = self.bindable(operands);
-                Condition::Compare(*op, a, b)
-            }
+            Condition::Compare(op, arithmetic, a, b) => self.within(*arithmetic, |this| {
+                let operands = [this.expr(a), this.expr(b)];
+                let [a, b] = this.bindable(operands);
+                Condition::Compare(*op, *arithmetic, a, b)
+            }),
             Condition::And(a, b) | Condition::Or(a, b) => {
-                let operands = [self.condition(a), self.condition(b)].map(as_value);
-                let [a, b] = self.bindable(operands).map(as_condition);
+                let operands = [self.condition(a), self.condition(b)].map(Expr::truth);
+                let [a, b] = self.bindable(operands).map(|value| self.as_condition(value));
                 if matches!(condition, Condition::And(..)) {
                     Condition::And(a, b)
                 } else {
@@ -73,6 +85,16 @@ impl Lifter<'_> {
                 }
             }
             Condition::Not(operand) => Condition::Not(self.condition(operand).into()),
+        }
+    }
+
+    /// Undoes [`Expr::truth`], whether or not the value has been lifted since.
+    fn as_condition(&self, value: Expr) -> Box<Condition> {
+        match value {
+            Expr::If(condition, ..) => condition,
+            lifted => {
+                Condition::Compare(Comparison::NotEqual, self.arithmetic, lifted, Expr::Int(0.into())).into()
+            }
         }
     }
 
@@ -135,7 +157,8 @@ impl Lifter<'_> {
         let tensor = TensorId(self.first_id + self.stages.len());
         let indices = axes.iter().map(|&var| var.into()).collect();
         let number = if self.stages.is_empty() { String::new() } else { (self.stages.len() + 1).to_string() };
-        self.stages.push(Stage::temporary(&format!("{}.{kind}{number}", self.owner), axes, formula));
+        let stage = Stage::temporary(&format!("{}.{kind}{number}", self.owner), axes, formula);
+        self.stages.push(Stage { dtype: self.arithmetic.dtype(), ..stage });
         Expr::Read(Read { tensor, indices, fallback: None })
     }
 }
@@ -157,16 +180,4 @@ fn tensors(exprs: &[Expr]) -> usize {
         Leaf::for_each(expr, &mut |leaf| leaf.for_each_tensor(&mut |tensor| _ = found.insert(tensor)));
     }
     found.len()
-}
-
-fn as_value(condition: Condition) -> Expr {
-    Expr::If(condition.into(), Expr::Const(1.0).into(), Expr::Const(0.0).into())
-}
-
-/// Undoes [`as_value`], whether or not the value has been lifted since.
-fn as_condition(value: Expr) -> Box<Condition> {
-    match value {
-        Expr::If(condition, ..) => condition,
-        lifted => Condition::Compare(Comparison::NotEqual, lifted, Expr::Const(0.0)).into(),
-    }
 }

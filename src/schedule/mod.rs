@@ -9,6 +9,7 @@ mod leaf;
 mod lift;
 mod moves;
 mod reader;
+mod reciprocal;
 mod rules;
 mod starts;
 mod winograd;

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::hardware::{Hardware, VECTOR};
 use crate::space::{Axis, Value};
-use crate::workload::{DType, Expr, Index, Read, Role, TensorId, Var};
+use crate::workload::{Expr, Index, Read, Role, TensorId, Var};
 
 pub(super) const MAX_UNROLL: i64 = 32;
 const MAX_DEPTH: i64 = 16;
@@ -118,7 +118,7 @@ impl Rules<'_> {
         let staging_names =
             stagings.iter().map(|staging| Value::Choice(format!("{staging:?}").to_lowercase())).collect();
         let has_vectors =
-            is_gpu && !uses.reads.is_empty() && stage.dtype != DType::I32 && stage.elements() >= VECTOR;
+            is_gpu && !uses.reads.is_empty() && !stage.dtype.is_integer() && stage.elements() >= VECTOR;
         let mut knobs = StageKnobs {
             producers,
             given,
@@ -298,7 +298,7 @@ fn layouts(stage: &Stage, uses: &Uses, hardware: &Hardware) -> Vec<Layout> {
     // What is derived exists only as a copy.
     let mut layouts =
         if matches!(stage.formula, Formula::Derived(_)) { vec![] } else { vec![Layout::RowMajor] };
-    if stage.is_given() && !uses.gathered && stage.dtype != DType::I32 {
+    if stage.is_given() && !uses.gathered && !stage.dtype.is_integer() {
         let guarded = uses.reads.iter().any(|(_, read)| read.fallback.is_some());
         let matrix = stage.shape.iter().filter(|&&extent| extent > 1).count() > 1;
         let ragged = matrix && stage.shape.last().is_some_and(|row| row % VECTOR != 0 && *row > 2 * VECTOR);

@@ -8,9 +8,7 @@ use std::sync::Arc;
 
 use super::lift::variables;
 use super::{Formula, Graph, Reduction, Stage, ceil_div};
-use crate::workload::{
-    Atom, BinaryOp, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, UnaryOp, Var,
-};
+use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, ReduceOp, Role, TensorId, UnaryOp, Var};
 
 /// With less depth or fewer filters the transforms cost more than is saved. A shallower sum also has a tighter tolerance
 /// than they can meet.
@@ -63,7 +61,7 @@ impl<'a> Convolution<'a> {
         let (weight, all_reads) =
             (graph.stage(filter.tensor), graph.order.iter().flat_map(|&id| graph.stage(id).reads()));
         let suits = weight.role == Role::Weight
-            && weight.dtype != DType::I32
+            && !weight.dtype.is_integer()
             && all_reads.filter(|read| read.tensor == filter.tensor).count() == 1
             && filter.fallback.is_none()
             && data.fallback.as_deref().is_none_or(|fallback| matches!(fallback, Expr::Const(_)))

@@ -32,7 +32,7 @@ impl Element {
         match dtype {
             DType::F32 => Element::F32,
             DType::F16 => Element::F16,
-            DType::I32 => Element::Integer { bytes: 4, is_signed: true },
+            _ => Element::Integer { bytes: dtype.bytes() as usize, is_signed: dtype.range().min < 0 },
         }
     }
 

@@ -10,6 +10,10 @@ pub enum Array {
     F32(Vec<f32>),
     F16(Vec<f16>),
     I32(Vec<i32>),
+    U32(Vec<u32>),
+    I8(Vec<i8>),
+    U8(Vec<u8>),
+    Bool(Vec<u8>),
 }
 
 impl Array {
@@ -18,7 +22,11 @@ impl Array {
         match dtype {
             DType::F32 => Array::F32(values.map(|value| value as f32).collect()),
             DType::F16 => Array::F16(values.map(f16::from_f64).collect()),
-            DType::I32 => Array::I32(values.map(|value| value as i32).collect()),
+            DType::I32 => Array::I32(values.map(|value| dtype.truncate(value) as i32).collect()),
+            DType::U32 => Array::U32(values.map(|value| dtype.truncate(value) as u32).collect()),
+            DType::I8 => Array::I8(values.map(|value| dtype.truncate(value) as i8).collect()),
+            DType::U8 => Array::U8(values.map(|value| dtype.truncate(value) as u8).collect()),
+            DType::Bool => Array::Bool(values.map(|value| dtype.truncate(value) as u8).collect()),
         }
     }
 
@@ -31,6 +39,10 @@ impl Array {
             DType::F32 => Array::F32(decode(bytes, f32::from_le_bytes)),
             DType::F16 => Array::F16(decode(bytes, f16::from_le_bytes)),
             DType::I32 => Array::I32(decode(bytes, i32::from_le_bytes)),
+            DType::U32 => Array::U32(decode(bytes, u32::from_le_bytes)),
+            DType::I8 => Array::I8(decode(bytes, i8::from_le_bytes)),
+            DType::U8 => Array::U8(bytes.into()),
+            DType::Bool => Array::Bool(bytes.into()),
         }
     }
 
@@ -43,6 +55,9 @@ impl Array {
             Array::F32(data) => encode(data, f32::to_le_bytes),
             Array::F16(data) => encode(data, f16::to_le_bytes),
             Array::I32(data) => encode(data, i32::to_le_bytes),
+            Array::U32(data) => encode(data, u32::to_le_bytes),
+            Array::I8(data) => encode(data, i8::to_le_bytes),
+            Array::U8(data) | Array::Bool(data) => data.clone(),
         }
     }
 
@@ -51,6 +66,10 @@ impl Array {
             Array::F32(_) => DType::F32,
             Array::F16(_) => DType::F16,
             Array::I32(_) => DType::I32,
+            Array::U32(_) => DType::U32,
+            Array::I8(_) => DType::I8,
+            Array::U8(_) => DType::U8,
+            Array::Bool(_) => DType::Bool,
         }
     }
 
@@ -59,6 +78,9 @@ impl Array {
             Array::F32(data) => data.len(),
             Array::F16(data) => data.len(),
             Array::I32(data) => data.len(),
+            Array::U32(data) => data.len(),
+            Array::I8(data) => data.len(),
+            Array::U8(data) | Array::Bool(data) => data.len(),
         }
     }
 
@@ -73,6 +95,9 @@ impl Array {
             Array::F32(data) => data[at].into(),
             Array::F16(data) => data[at].into(),
             Array::I32(data) => data[at].into(),
+            Array::U32(data) => data[at].into(),
+            Array::I8(data) => data[at].into(),
+            Array::U8(data) | Array::Bool(data) => data[at].into(),
         }
     }
 }

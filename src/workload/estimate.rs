@@ -4,7 +4,7 @@
 
 use half::f16;
 
-use super::{BinaryOp, Comparison, DType, UnaryOp};
+use super::{Arithmetic, BinaryOp, Comparison, DType, UnaryOp};
 
 /// The relative spacing of f32s. WGSL lets an operation round either way, so it may be off by this.
 pub(super) const ULP: f64 = f32::EPSILON as f64;
@@ -14,12 +14,14 @@ pub(super) const TINY: f64 = f32::MIN_POSITIVE as f64;
 pub(super) const WHOLE_LIMIT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
 /// The absolute error of `log` and `log2` near one.
 const LOG_ERROR: f64 = 1.0 / (1 << 21) as f64;
-/// The absolute error of `sin` and `cos` within half a turn of zero.
-const WAVE_ERROR: f64 = 1.0 / (1 << 11) as f64;
+/// The absolute error of our own `sin` and `cos`.
+const WAVE_ERROR: f64 = 1e-6;
 /// Covers both WGSL's absolute allowance and the error of `sinh / cosh`.
 const TANH_ERROR: f64 = 2e-5;
-/// Kernels use a polynomial that is off by 5e-7, and evaluate it in f32.
+/// Kernels use a rational function, and evaluate it in f32.
 const ERF_ERROR: f64 = 2e-6;
+/// A mask this large is unchanged by adding a number below [`WHOLE_LIMIT`], and so cannot overflow.
+const MASK: f64 = 1e37;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -36,6 +38,11 @@ impl Estimate {
         Estimate::new(value, 0.0)
     }
 
+    /// An input or a constant. Unlike the result of an overflow, an infinity that is given is certain.
+    pub(super) fn given(value: f64) -> Estimate {
+        if value.is_nan() { Estimate::UNKNOWN } else { Estimate { value, tolerance: 0.0 } }
+    }
+
     pub(super) fn new(value: f64, tolerance: f64) -> Estimate {
         let is_finite = value.abs() + tolerance <= f32::MAX.into();
         if is_finite { Estimate { value, tolerance } } else { Estimate::UNKNOWN }
@@ -46,9 +53,23 @@ impl Estimate {
         Estimate::new(value, if error == 0.0 { 0.0 } else { error + TINY })
     }
 
-    pub(super) fn integer(number: i64) -> Estimate {
-        let value = number as f64;
-        Estimate::new(value, if value.abs() <= WHOLE_LIMIT { 0.0 } else { ULP * value.abs() })
+    /// An integer, in an arithmetic.
+    pub(super) fn read_as(self, arithmetic: Arithmetic) -> Estimate {
+        match arithmetic {
+            Arithmetic::Float if self.value.abs() + self.tolerance <= WHOLE_LIMIT => self,
+            Arithmetic::Float => Estimate::new(self.value, self.tolerance + ULP * self.value.abs()),
+            _ => self.wrapped(arithmetic.dtype()),
+        }
+    }
+
+    /// An integer that is not certain may wrap or not.
+    fn wrapped(self, dtype: DType) -> Estimate {
+        let (range, [low, high]) = (dtype.range(), self.ends());
+        match self.tolerance {
+            0.0 => Estimate::exact(dtype.wrap(self.value as i64) as f64),
+            _ if low >= range.min as f64 && high <= range.max as f64 => self,
+            _ => Estimate::UNKNOWN,
+        }
     }
 
     pub fn is_known(self) -> bool {
@@ -57,7 +78,7 @@ impl Estimate {
 
     /// Whether a correct kernel could have computed this.
     pub fn allows(self, result: f64) -> bool {
-        !self.is_known() || (result - self.value).abs() <= self.tolerance
+        !self.is_known() || result == self.value || (result - self.value).abs() <= self.tolerance
     }
 
     /// Arithmetic on such numbers does not round, in any order, while it stays below [`WHOLE_LIMIT`].
@@ -75,42 +96,64 @@ impl Estimate {
         [self.value - self.tolerance, self.value + self.tolerance]
     }
 
-    pub(super) fn stored_as(self, dtype: DType) -> Estimate {
+    pub(super) fn stored_as(self, from: Arithmetic, dtype: DType) -> Estimate {
         match dtype {
             DType::F32 => self,
-            DType::F16 => self.unary(UnaryOp::RoundToF16),
-            DType::I32 => self.unary(UnaryOp::Truncate),
+            DType::F16 => self.round_to_f16(),
+            _ if !self.is_known() => self,
+            DType::Bool => {
+                let Truth { holds, is_certain } = self.compare(Comparison::NotEqual, Estimate::exact(0.0));
+                Estimate::new(holds.into(), (!is_certain).into())
+            }
+            // WGSL stops at the nearest float, and not at the last integer.
+            _ if from == Arithmetic::Float
+                && self.value.abs() + self.tolerance > dtype.widened().range().max as f64 =>
+            {
+                Estimate::UNKNOWN
+            }
+            _ if from == Arithmetic::Float => {
+                let least = dtype.widened().range().min as f64;
+                self.monotonic(|x| libm::trunc(x).max(least), 0.0, 0.0).wrapped(dtype)
+            }
+            _ => self.wrapped(dtype),
         }
     }
 
-    pub(super) fn unary(self, op: UnaryOp) -> Estimate {
-        let size = self.value.abs() + self.tolerance;
+    pub(super) fn unary(self, op: UnaryOp, arithmetic: Arithmetic) -> Estimate {
+        let (size, function) = (self.value.abs() + self.tolerance, |x| op.of_float(x));
         let exp_ulps = 3.0 + 2.0 * size;
         match op {
-            UnaryOp::Neg => Estimate { value: -self.value, ..self },
-            UnaryOp::Abs => Estimate { value: self.value.abs(), ..self },
-            UnaryOp::Exp => self.monotonic(libm::exp, exp_ulps, 0.0),
-            UnaryOp::Log => self.monotonic(libm::log, 3.0, LOG_ERROR),
-            UnaryOp::Sqrt => self.monotonic(libm::sqrt, 5.0, 0.0),
-            UnaryOp::Rsqrt => self.monotonic(|x| 1.0 / libm::sqrt(x), 2.0, 0.0),
-            UnaryOp::Tanh => self.monotonic(libm::tanh, 0.0, TANH_ERROR),
-            UnaryOp::Erf => self.monotonic(libm::erf, 0.0, ERF_ERROR),
-            // Kernels clamp the argument short of overflow, so they never quite reach zero.
-            UnaryOp::Sigmoid => self.monotonic(|x| 1.0 / (1.0 + libm::exp(-x)), exp_ulps + 4.0, TINY),
-            UnaryOp::Sin | UnaryOp::Cos => {
-                let wave = if op == UnaryOp::Sin { libm::sin } else { libm::cos };
-                // Reducing the argument to one turn rounds it.
-                Estimate::new(wave(self.value), self.tolerance + 2.0 * ULP * size + WAVE_ERROR)
+            UnaryOp::Neg | UnaryOp::Abs => {
+                let result = Estimate { value: function(self.value), ..self };
+                if arithmetic == Arithmetic::Float { result } else { result.wrapped(arithmetic.dtype()) }
             }
-            UnaryOp::Floor => self.monotonic(libm::floor, 0.0, 0.0),
-            UnaryOp::Truncate if size > i32::MAX.into() => Estimate::UNKNOWN,
-            UnaryOp::Truncate => self.monotonic(libm::trunc, 0.0, 0.0),
-            UnaryOp::RoundToF16 => self.round_to_f16(),
+            UnaryOp::IsNan => {
+                if self.is_known() {
+                    Estimate::exact(0.0)
+                } else {
+                    self
+                }
+            }
+            UnaryOp::Exp | UnaryOp::Sigmoid if self.value.is_infinite() => {
+                Estimate::given(function(self.value))
+            }
+            UnaryOp::Exp => self.monotonic(function, exp_ulps, 0.0),
+            UnaryOp::Expm1 => self.monotonic(function, exp_ulps + 16.0, 0.0),
+            UnaryOp::Log => self.monotonic(function, 3.0, LOG_ERROR),
+            UnaryOp::Log1p => self.monotonic(function, 32.0, 0.0),
+            UnaryOp::Sqrt => self.monotonic(function, 5.0, 0.0),
+            UnaryOp::Rsqrt => self.monotonic(function, 2.0, 0.0),
+            UnaryOp::Tanh => self.monotonic(function, 0.0, TANH_ERROR),
+            UnaryOp::Erf => self.monotonic(function, 0.0, ERF_ERROR),
+            // Kernels reach zero a little early, short of overflow.
+            UnaryOp::Sigmoid => self.monotonic(function, exp_ulps + 4.0, TINY),
+            UnaryOp::Sin | UnaryOp::Cos => Estimate::new(function(self.value), self.tolerance + WAVE_ERROR),
+            UnaryOp::Floor | UnaryOp::Round => self.monotonic(function, 0.0, 0.0),
         }
     }
 
     /// Applies a function that kernels compute to within `ulps` and `absolute` together.
-    fn monotonic(self, function: fn(f64) -> f64, ulps: f64, absolute: f64) -> Estimate {
+    fn monotonic(self, function: impl Fn(f64) -> f64, ulps: f64, absolute: f64) -> Estimate {
         let exact = Estimate::exact(function(self.value));
         let moved = match self.tolerance {
             0.0 => exact,
@@ -126,6 +169,9 @@ impl Estimate {
 
     /// A device may round to either neighbour, and may flush a subnormal f16 to zero.
     fn round_to_f16(self) -> Estimate {
+        if self.value.is_infinite() {
+            return self;
+        }
         let size = self.value.abs() + self.tolerance;
         let nearest = f16::from_f64(self.value).to_f64();
         if size > f16::MAX.to_f64() {
@@ -139,16 +185,55 @@ impl Estimate {
     }
 
     #[inline]
-    pub(super) fn binary(self, op: BinaryOp, other: Estimate) -> Estimate {
+    pub(super) fn binary(self, op: BinaryOp, other: Estimate, arithmetic: Arithmetic) -> Estimate {
         match op {
+            BinaryOp::Min => self.extreme(other, f64::min),
+            BinaryOp::Max => self.extreme(other, f64::max),
+            _ if arithmetic != Arithmetic::Float => self.of_integers(op, other, arithmetic.dtype()),
+            _ if self.value.is_infinite() || other.value.is_infinite() => self.with_infinity(op, other),
             BinaryOp::Add => self.add(other),
             BinaryOp::Sub => self.add(Estimate { value: -other.value, ..other }),
             BinaryOp::Mul => self.multiply(other),
             BinaryOp::Div => self.divide(other),
             BinaryOp::Pow => self.power(other),
-            BinaryOp::Min => self.extreme(other, f64::min),
-            BinaryOp::Max => self.extreme(other, f64::max),
+            _ => self.remainder(other),
         }
+    }
+
+    fn of_integers(self, op: BinaryOp, other: Estimate, dtype: DType) -> Estimate {
+        let is_unspecified = op == BinaryOp::Pow && other.value > 31.0 && self.value.abs() > 1.0;
+        if self.tolerance == 0.0 && other.tolerance == 0.0 && !is_unspecified {
+            return Estimate::exact(dtype.wrap(op.of_integers(self.value as i64, other.value as i64)) as f64);
+        }
+        match op {
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => {
+                self.binary(op, other, Arithmetic::Float).wrapped(dtype)
+            }
+            _ => Estimate::UNKNOWN,
+        }
+    }
+
+    /// It is known if the finite operand's error cannot change it.
+    fn with_infinity(self, op: BinaryOp, other: Estimate) -> Estimate {
+        let value = op.of_floats(self.value, other.value);
+        let agrees = self.ends().iter().all(|&a| other.ends().iter().all(|&b| op.of_floats(a, b) == value));
+        if agrees && !matches!(op, BinaryOp::Pow | BinaryOp::Fmod) {
+            Estimate::given(value)
+        } else {
+            Estimate::UNKNOWN
+        }
+    }
+
+    /// It is exact, but jumps at each multiple of the divisor.
+    fn remainder(self, divisor: Estimate) -> Estimate {
+        let value = libm::fmod(self.value, divisor.value);
+        let moved = self.tolerance + (self.value / divisor.value).abs() * divisor.tolerance;
+        let may_jump =
+            moved > 0.0 && value.abs().min(divisor.value.abs() - value.abs()) <= moved + divisor.tolerance;
+        Estimate::rounded(
+            value,
+            if may_jump { 2.0 * (divisor.value.abs() + divisor.tolerance) } else { moved },
+        )
     }
 
     fn add(self, other: Estimate) -> Estimate {
@@ -156,7 +241,12 @@ impl Estimate {
         // The size of the operands, not of the result, because a compiler may regroup a chain.
         let size = self.value.abs() + other.value.abs();
         let is_whole = self.is_exactly_whole() && other.is_exactly_whole() && size <= WHOLE_LIMIT;
-        if is_whole || (inherited == 0.0 && value == 0.0) {
+        let absorbs = |mask: Estimate, other: Estimate| {
+            mask.tolerance == 0.0
+                && mask.value.abs() > MASK
+                && other.value.abs() + other.tolerance < WHOLE_LIMIT
+        };
+        if is_whole || (inherited == 0.0 && value == 0.0) || absorbs(self, other) || absorbs(other, self) {
             return Estimate::exact(value);
         }
         Estimate::rounded(value, inherited + ULP * size)
@@ -164,7 +254,10 @@ impl Estimate {
 
     fn multiply(self, other: Estimate) -> Estimate {
         let value = self.value * other.value;
-        if self.is_exactly_whole() && other.is_exactly_whole() && value.abs() <= WHOLE_LIMIT {
+        let is_whole = self.is_exactly_whole() && other.is_exactly_whole() && value.abs() <= WHOLE_LIMIT;
+        let is_mask =
+            value.abs() > MASK && self.tolerance + other.tolerance == 0.0 && f64::from(value as f32) == value;
+        if is_whole || is_mask {
             return Estimate::exact(value);
         }
         let inherited =
@@ -205,17 +298,15 @@ impl Estimate {
             return Estimate::UNKNOWN;
         }
         let (value, [a, b], [c, d]) = (pick(self.value, other.value), self.ends(), other.ends());
+        if value.is_infinite() {
+            return Estimate::given(value);
+        }
         Estimate::new(value, (value - pick(a, c)).max(pick(b, d) - value))
     }
 
     pub(super) fn compare(self, comparison: Comparison, other: Estimate) -> Truth {
         let (gap, doubt) = (other.value - self.value, self.tolerance + other.tolerance);
-        let holds = match comparison {
-            Comparison::Less => gap > 0.0,
-            Comparison::LessOrEqual => gap >= 0.0,
-            Comparison::Equal => gap == 0.0,
-            Comparison::NotEqual => gap != 0.0,
-        };
+        let holds = comparison.holds(self.value, other.value);
         Truth { holds, is_certain: doubt == 0.0 || gap.abs() > doubt }
     }
 }

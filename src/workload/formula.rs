@@ -2,7 +2,7 @@
 
 use super::error::{Place, Result, did_you_mean, fail};
 use super::syntax::{Form, Node, Operator, Relation};
-use super::{lexer, parser};
+use super::{BinaryOp, lexer, parser};
 
 /// Past this an f64 no longer holds every integer.
 const EXACT: f64 = 9e15;
@@ -41,7 +41,7 @@ impl Formula {
         let binary = |function, a, b| Ok(Formula::Binary(function, Box::new([of(a)?, of(b)?])));
         let choice = |parts| Ok(Formula::If(Box::new(parts)));
         match &node.form {
-            Form::Number(digits) => Ok(Formula::Constant(digits.parse().expect("the lexer has read it"))),
+            Form::Number(digits) => Ok(Formula::Constant(lexer::number(digits))),
             Form::Name(name) => match names.iter().find(|(known, _)| known == name) {
                 Some((_, formula)) => Ok(formula.clone()),
                 None => {
@@ -60,7 +60,10 @@ impl Formula {
                 match infix(*operator, division) {
                     Some(function) => binary(function, a, b),
                     None if *operator == Operator::And => choice([of(a)?, of(b)?, Formula::Constant(0.0)]),
-                    None => choice([of(a)?, Formula::Constant(1.0), of(b)?]),
+                    None if *operator == Operator::Or => choice([of(a)?, Formula::Constant(1.0), of(b)?]),
+                    None => {
+                        fail(&node.place, "there are no bit operators here: use `&&`, `||` or `pow(x, y)`")
+                    }
                 }
             }
             Form::Call(name, arguments) => match (name.text, &arguments[..]) {
@@ -112,21 +115,23 @@ impl Formula {
     }
 }
 
-/// `None` for `&&` and `||`, whose right side is not always evaluated.
+/// `None` for `&&` and `||`, whose right side is not always evaluated, and for the bit operators.
 fn infix(operator: Operator, division: Division) -> Option<fn(f64, f64) -> f64> {
     Some(match operator {
-        Operator::And | Operator::Or => return None,
-        Operator::Add => |a, b| a + b,
-        Operator::Sub => |a, b| a - b,
-        Operator::Mul => |a, b| a * b,
-        Operator::Div if division == Division::IsExact => |a, b| a / b,
-        Operator::Div => |a, b| if a.fract() == 0.0 && b.fract() == 0.0 { (a / b).floor() } else { a / b },
-        Operator::Mod => |a, b| a - b * (a / b).floor(),
+        Operator::Binary(BinaryOp::Add) => |a, b| a + b,
+        Operator::Binary(BinaryOp::Sub) => |a, b| a - b,
+        Operator::Binary(BinaryOp::Mul) => |a, b| a * b,
+        Operator::Binary(BinaryOp::Div) if division == Division::IsExact => |a, b| a / b,
+        Operator::Binary(BinaryOp::Div) => {
+            |a, b| if a.fract() == 0.0 && b.fract() == 0.0 { (a / b).floor() } else { a / b }
+        }
+        Operator::Binary(BinaryOp::Mod) => |a, b| a - b * (a / b).floor(),
         Operator::Compare(Relation::Less) => |a, b| f64::from(a < b),
         Operator::Compare(Relation::LessOrEqual) => |a, b| f64::from(a <= b),
         Operator::Compare(Relation::Greater) => |a, b| f64::from(a > b),
         Operator::Compare(Relation::GreaterOrEqual) => |a, b| f64::from(a >= b),
         Operator::Compare(Relation::Equal) => |a, b| f64::from(a == b),
         Operator::Compare(Relation::NotEqual) => |a, b| f64::from(a != b),
+        _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
-use super::TensorId;
+use super::{BinaryOp, DType, TensorId};
 
 /// A variable that runs over `0..extent`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,7 +26,7 @@ pub enum Atom {
     Gather(Arc<Gather>),
 }
 
-/// The operations that are not linear. `Div` and `Mod` floor, and their divisor is positive.
+/// The operations that are not linear. `Div` and `Mod` floor, and their divisor is positive. A shift is by 0 to 31.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum IndexOp {
     Mul,
@@ -34,12 +34,18 @@ pub enum IndexOp {
     Mod,
     Min,
     Max,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
 }
 
-/// An element of an i32 tensor, as an integer.
+/// An element of an integer tensor.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Gather {
     pub tensor: TensorId,
+    pub dtype: DType,
     pub indices: Vec<Index>,
     /// The value where an index is out of range: the right side of `??`.
     pub fallback: Option<Index>,
@@ -56,6 +62,23 @@ impl Range {
     pub fn is_within(self, extent: i64) -> bool {
         self.min >= 0 && self.max < extent
     }
+
+    pub fn of(number: i64) -> Range {
+        Range { min: number, max: number }
+    }
+
+    pub fn fits(self, dtype: DType) -> bool {
+        self.with(dtype.range()) == dtype.range()
+    }
+
+    /// Whether it is of a u32, and too large for an i32.
+    pub fn needs_unsigned(self) -> bool {
+        self.fits(DType::U32) && !self.fits(DType::I32)
+    }
+
+    pub fn with(self, other: Range) -> Range {
+        Range { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
 }
 
 impl IndexOp {
@@ -65,18 +88,45 @@ impl IndexOp {
             IndexOp::Mul => a.saturating_mul(b),
             IndexOp::Div => a.div_euclid(b.max(1)),
             IndexOp::Mod => a.rem_euclid(b.max(1)),
-            IndexOp::Min => a.min(b),
-            IndexOp::Max => a.max(b),
+            IndexOp::ShiftLeft => a.saturating_mul(1 << b.clamp(0, 32)),
+            IndexOp::ShiftRight => a >> b.clamp(0, 32),
+            _ => self.of_values().of_integers(a, b),
+        }
+    }
+
+    pub fn of_values(self) -> BinaryOp {
+        match self {
+            IndexOp::Mul => BinaryOp::Mul,
+            IndexOp::Div => BinaryOp::Div,
+            IndexOp::Mod => BinaryOp::Mod,
+            IndexOp::Min => BinaryOp::Min,
+            IndexOp::Max => BinaryOp::Max,
+            IndexOp::And => BinaryOp::And,
+            IndexOp::Or => BinaryOp::Or,
+            IndexOp::Xor => BinaryOp::Xor,
+            IndexOp::ShiftLeft => BinaryOp::ShiftLeft,
+            IndexOp::ShiftRight => BinaryOp::ShiftRight,
         }
     }
 
     pub fn range(self, a: Range, b: Range) -> Range {
-        if self == IndexOp::Mod {
-            return Range { min: 0, max: b.max.max(1) - 1 };
+        match self {
+            IndexOp::Mod => Range { min: 0, max: b.max.max(1) - 1 },
+            IndexOp::And if a.min >= 0 || b.min >= 0 => {
+                let masks = [a, b].into_iter().filter(|mask| mask.min >= 0);
+                Range { min: 0, max: masks.fold(i64::MAX, |max, mask| max.min(mask.max)) }
+            }
+            IndexOp::And | IndexOp::Or | IndexOp::Xor => {
+                let Range { min, max } = a.with(b);
+                let ones = u64::MAX.unbounded_shr(max.max(!min).leading_zeros()) as i64;
+                Range { min: if min < 0 { !ones } else { 0 }, max: ones }
+            }
+            _ => {
+                let corners = [(a.min, b.min), (a.min, b.max), (a.max, b.min), (a.max, b.max)];
+                let [p, q, r, s] = corners.map(|(a, b)| self.apply(a, b));
+                Range { min: p.min(q).min(r).min(s), max: p.max(q).max(r).max(s) }
+            }
         }
-        let corners = [(a.min, b.min), (a.min, b.max), (a.max, b.min), (a.max, b.max)];
-        let [p, q, r, s] = corners.map(|(a, b)| self.apply(a, b));
-        Range { min: p.min(q).min(r).min(s), max: p.max(q).max(r).max(s) }
     }
 }
 
@@ -85,7 +135,10 @@ impl Atom {
         match self {
             Atom::Var(var) => Range { min: 0, max: var.extent - 1 },
             Atom::Op(op, operands) => op.range(operands[0].range(), operands[1].range()),
-            Atom::Gather(_) => Range { min: i32::MIN.into(), max: i32::MAX.into() },
+            Atom::Gather(gather) => match (gather.dtype.range(), &gather.fallback) {
+                (own, Some(fallback)) if gather.dtype != DType::I32 => own.with(fallback.range()),
+                (own, _) => own,
+            },
         }
     }
 
@@ -167,9 +220,9 @@ impl Index {
                     Some(Index::binary(*op, a.substitute(value), b.substitute(value)))
                 }
                 Atom::Gather(gather) => Some(Index::from(Gather {
-                    tensor: gather.tensor,
                     indices: gather.indices.iter().map(|index| index.substitute(value)).collect(),
                     fallback: gather.fallback.as_ref().map(|index| index.substitute(value)),
+                    ..**gather
                 })),
             };
             match replaced {
@@ -187,6 +240,9 @@ impl Index {
             (IndexOp::Mul, _, Some(b)) => a * b,
             (IndexOp::Div, _, Some(b)) => a.div_mod(b.max(1)).0,
             (IndexOp::Mod, _, Some(b)) => a.div_mod(b.max(1)).1,
+            (IndexOp::ShiftLeft, _, Some(bits @ 0..31)) => a * (1 << bits),
+            (IndexOp::ShiftRight, _, Some(bits @ 0..31)) => a.div_mod(1 << bits).0,
+            (IndexOp::And, _, Some(mask @ 0..0x4000_0000)) if mask & (mask + 1) == 0 => a.div_mod(mask + 1).1,
             (IndexOp::Min | IndexOp::Max, ..) => {
                 let gap = (b.clone() - a.clone()).range();
                 match (op == IndexOp::Min, gap.min >= 0, gap.max <= 0) {
@@ -244,6 +300,19 @@ impl Index {
             }
         }
         self
+    }
+
+    /// `(a, b, is_negated)` such that `self >= 0` is `a >= b`, or its negation. Terms stay on their own sides, since the
+    /// difference of two gathered values may overflow. The common factor is divided out, so that neighbours share a comparison.
+    pub fn sides(&self) -> (Index, Index, bool) {
+        let (scaled, _) = self.split_multiples(self.common_factor().max(1));
+        let (above, below) = (scaled.clone() - scaled.offset()).partition(|_, coefficient| coefficient > 0);
+        let (below, offset) = (-below, scaled.offset());
+        match (above.as_constant(), below.as_constant()) {
+            (_, Some(_)) => (above, (-offset).into(), false),
+            (None, None) if offset < 0 => (below + (-offset - 1), above, true),
+            _ => (above + offset, below, false),
+        }
     }
 
     /// The greatest common divisor of the coefficients; zero for a constant.

@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::estimate::{TINY, Truth};
 use super::summation::Summation;
-use super::{Array, Atom, Condition, Estimate, Expr, Index, ReduceOp, TensorId, Var, Workload};
+use super::{
+    Arithmetic, Array, Atom, Condition, DType, Estimate, Expr, Index, ReduceOp, TensorId, Var, Workload,
+};
 
 /// When this many computed elements are remembered, all are forgotten. It bounds memory near 25 MB.
 const MOST_REMEMBERED: usize = 900_000;
@@ -76,8 +78,7 @@ impl<'a> Interpreter<'a> {
     #[inline]
     pub fn element(&mut self, id: TensorId, at: usize) -> Estimate {
         match self.given[id.0] {
-            Some(Array::I32(data)) => Estimate::integer(data[at].into()),
-            Some(array) => Estimate::exact(array.get(at)),
+            Some(array) => Estimate::given(array.get(at)),
             None => self.computed(id, at),
         }
     }
@@ -98,7 +99,8 @@ impl<'a> Interpreter<'a> {
             self.variables[axis.id as usize] = rest % axis.extent;
             rest /= axis.extent;
         }
-        let estimate = self.value(&definition.body).stored_as(tensor.dtype);
+        let arithmetic = tensor.dtype.arithmetic();
+        let estimate = self.value(&definition.body, arithmetic).stored_as(arithmetic, tensor.dtype);
         if self.remembered.len() == MOST_REMEMBERED {
             self.remembered.clear();
         }
@@ -106,44 +108,60 @@ impl<'a> Interpreter<'a> {
         estimate
     }
 
-    fn value(&mut self, expr: &Expr) -> Estimate {
+    fn value(&mut self, expr: &Expr, arithmetic: Arithmetic) -> Estimate {
         self.steps += 1;
         let estimate = match expr {
-            Expr::Const(number) => return Estimate::exact((*number).into()),
-            Expr::Int(index) => self.index(index).map_or(Estimate::UNKNOWN, Estimate::integer),
+            Expr::Const(number) => return Estimate::given((*number).into()),
+            Expr::Int(index) => match self.index(index) {
+                Some(number) => Estimate::exact(number as f64).read_as(arithmetic),
+                None => Estimate::UNKNOWN,
+            },
             Expr::Read(read) => match (self.locate(read.tensor, &read.indices), &read.fallback) {
+                (Some(Location::At(at)), _) if self.workload.tensor(read.tensor).dtype.is_integer() => {
+                    self.element(read.tensor, at).read_as(arithmetic)
+                }
                 (Some(Location::At(at)), _) => self.element(read.tensor, at),
-                (Some(Location::Outside), Some(fallback)) => self.value(fallback),
+                (Some(Location::Outside), Some(fallback)) => self.value(fallback, arithmetic),
                 _ => Estimate::UNKNOWN,
             },
-            Expr::Unary(op, operand) => self.value(operand).unary(*op),
-            Expr::Binary(op, a, b) => self.value(a).binary(*op, self.value(b)),
+            Expr::Unary(op, operand) => self.value(operand, arithmetic).unary(*op, arithmetic),
+            Expr::Binary(op, a, b) => {
+                self.value(a, arithmetic).binary(*op, self.value(b, arithmetic), arithmetic)
+            }
             Expr::If(condition, chosen, otherwise) => {
                 let Truth { holds, is_certain } = self.truth(condition);
                 let (taken, other) = if holds { (chosen, otherwise) } else { (otherwise, chosen) };
-                if is_certain { self.value(taken) } else { self.value(taken).or(self.value(other)) }
+                let taken = self.value(taken, arithmetic);
+                if is_certain { taken } else { taken.or(self.value(other, arithmetic)) }
             }
-            Expr::Reduce(op, vars, body) => self.reduce(*op, vars, body),
+            Expr::Reduce(op, vars, body) => self.reduce(*op, vars, body, arithmetic),
+            Expr::Convert(from, to, operand) => {
+                let stored = self.value(operand, *from).stored_as(*from, *to);
+                if to.is_integer() { stored.read_as(arithmetic) } else { stored }
+            }
         };
         self.has_underflowed |= estimate.value != 0.0 && estimate.value.abs() < TINY;
         estimate
     }
 
     #[inline(never)] // Keeps the accumulators out of the frames of `value`, which nest deeply.
-    fn reduce(&mut self, op: ReduceOp, vars: &[Var], body: &Expr) -> Estimate {
-        let (mut sum, mut extreme) = (Summation::default(), Estimate::exact(op.identity().into()));
+    fn reduce(&mut self, op: ReduceOp, vars: &[Var], body: &Expr, arithmetic: Arithmetic) -> Estimate {
+        let (mut sum, mut combined) =
+            (Summation::default(), self.value(&op.identity(arithmetic), arithmetic));
+        let order_matters = (op, arithmetic) == (ReduceOp::Sum, Arithmetic::Float);
         vars.iter().for_each(|var| self.variables[var.id as usize] = 0);
         loop {
-            let term = self.value(body);
+            let term = self.value(body, arithmetic);
             if !term.is_known() || self.is_exhausted() {
                 return Estimate::UNKNOWN;
             }
-            match op {
-                ReduceOp::Sum => sum.add(term),
-                ReduceOp::Max | ReduceOp::Min => extreme = extreme.binary(op.combiner(), term),
+            if order_matters {
+                sum.add(term);
+            } else {
+                combined = combined.binary(op.combiner(), term, arithmetic);
             }
             if !self.advance(vars) {
-                return if op == ReduceOp::Sum { sum.total() } else { extreme };
+                return if order_matters { sum.total() } else { combined };
             }
         }
     }
@@ -165,10 +183,15 @@ impl<'a> Interpreter<'a> {
         self.steps += 1;
         match condition {
             Condition::NonNegative(index) => {
-                let number = self.index(index);
-                Truth { holds: number >= Some(0), is_certain: number.is_some() }
+                let holds = self.index(index).map(|number| number >= 0).or_else(|| {
+                    let (a, b, is_negated) = index.sides();
+                    Some((self.index(&a)? >= self.index(&b)?) != is_negated)
+                });
+                Truth { holds: holds == Some(true), is_certain: holds.is_some() }
             }
-            Condition::Compare(comparison, a, b) => self.value(a).compare(*comparison, self.value(b)),
+            Condition::Compare(comparison, arithmetic, a, b) => {
+                self.value(a, *arithmetic).compare(*comparison, self.value(b, *arithmetic))
+            }
             Condition::And(a, b) => self.truth(a).and(self.truth(b)),
             Condition::Or(a, b) => self.truth(a).negated().and(self.truth(b).negated()).negated(),
             Condition::Not(inner) => self.truth(inner).negated(),
@@ -200,7 +223,7 @@ impl<'a> Interpreter<'a> {
             };
             total = total.checked_add(value.checked_mul(*factor)?)?;
         }
-        i32::try_from(total).ok().map(i64::from)
+        (i32::try_from(total).is_ok() || index.range().fits(DType::U32)).then_some(total)
     }
 
     fn atom(&mut self, atom: &Atom) -> Option<i64> {

@@ -1,14 +1,15 @@
 //! Text to tokens.
 
 use std::fmt;
+use std::str::FromStr;
 
 use super::error::{Place, Result, fail};
 use super::limits;
 
 /// Longer ones come before their prefixes.
-const SYMBOLS: [&str; 22] = [
-    "??", "&&", "||", "<=", ">=", "==", "!=", "<", ">", "=", "!", "+", "-", "*", "/", "%", "(", ")", "[",
-    "]", ",", ":",
+const SYMBOLS: [&str; 27] = [
+    "??", "&&", "||", "<<", ">>", "&", "|", "^", "<=", ">=", "==", "!=", "<", ">", "=", "!", "+", "-", "*",
+    "/", "%", "(", ")", "[", "]", ",", ":",
 ];
 const KEYWORDS: [&str; 3] = ["if", "then", "else"];
 
@@ -77,7 +78,7 @@ fn token_at(text: &str, start: usize, first: char) -> Result<Token<'_>> {
     let token = |kind, length| Token { kind, text: &rest[..length], place: start..start + length };
     if first.is_ascii_digit() || first == '.' {
         let number = token(Kind::Number, number_length(rest));
-        if number.text.parse::<f32>().is_err() {
+        if number.text.parse::<f32>().is_err() && whole_number(number.text).is_none() {
             return fail(&number.place, format!("{number} is not a number"));
         }
         Ok(number)
@@ -93,9 +94,9 @@ fn token_at(text: &str, start: usize, first: char) -> Result<Token<'_>> {
         Ok(token(Kind::Symbol, symbol.len()))
     } else {
         let hint = match first {
-            '^' => "; a power is written `pow(x, y)`",
+            '~' => "; the bits of `x` are inverted by `x ^ -1`",
             ';' => "; a statement ends with its line",
-            '&' | '|' | '?' => "; the operators are `&&`, `||` and `??`",
+            '?' => "; a fallback is written `??`",
             _ if !first.is_ascii() => "; only comments may go beyond ASCII",
             _ => "",
         };
@@ -106,13 +107,27 @@ fn token_at(text: &str, start: usize, first: char) -> Result<Token<'_>> {
     }
 }
 
+/// The value of a [`Kind::Number`].
+pub fn number<T: FromStr<Err: fmt::Debug>>(text: &str) -> T {
+    let decimal = |_| whole_number(text).unwrap_or_default().to_string().parse();
+    text.parse().or_else(decimal).expect("it was read as a number")
+}
+
+/// Of decimal digits, or of hexadecimal ones after `0x`. It saturates.
+pub fn whole_number(text: &str) -> Option<i64> {
+    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
+    let is_whole = !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix));
+    is_whole.then(|| i64::from_str_radix(digits, radix).unwrap_or(i64::MAX))
+}
+
 fn is_in_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
 /// Takes in trailing letters too, so that `2x` is one bad number and not two tokens.
 fn number_length(text: &str) -> usize {
-    let is_exponent_sign = |at: usize, c| matches!(c, '+' | '-') && text[..at].ends_with(['e', 'E']);
+    let is_exponent_sign =
+        |at: usize, c| matches!(c, '+' | '-') && text[..at].ends_with(['e', 'E']) && !text.starts_with("0x");
     text.char_indices()
         .find(|&(at, c)| !(is_in_word(c) || c == '.' || is_exponent_sign(at, c)))
         .map_or(text.len(), |(at, _)| at)

@@ -17,6 +17,7 @@ mod resolve;
 mod rewrite;
 mod summation;
 mod syntax;
+mod types;
 mod walk;
 mod window;
 
@@ -30,6 +31,7 @@ pub use index::{Atom, Gather, Index, IndexOp, Range, Var, gcd};
 pub use interpreter::Interpreter;
 pub use print::Names;
 pub use rewrite::Rewrite;
+pub use types::{Arithmetic, DType};
 pub use window::Window;
 
 use serde::{Deserialize, Serialize};
@@ -64,7 +66,7 @@ pub struct Tensor {
 pub struct Definition {
     /// One variable a dimension.
     pub axes: Vec<Var>,
-    /// Computed in f32, then converted to the tensor's type.
+    /// Computed in the arithmetic of the tensor's type, and then converted to that type.
     pub body: Expr,
 }
 
@@ -76,25 +78,6 @@ pub enum Role {
     Weight,
     Temporary,
     Output,
-}
-
-/// How elements are stored. Storing rounds to f16, or truncates towards zero to i32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(rename_all = "lowercase")]
-pub enum DType {
-    F32,
-    F16,
-    I32,
-}
-
-impl DType {
-    pub fn bytes(self) -> u64 {
-        match self {
-            DType::F16 => 2,
-            DType::F32 | DType::I32 => 4,
-        }
-    }
 }
 
 impl Tensor {

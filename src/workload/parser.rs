@@ -81,11 +81,8 @@ impl<'t, 'a> Parser<'t, 'a> {
         if !self.accept(":") {
             return Ok(DType::F32);
         }
-        let dtype = match self.peek(0).text {
-            "f32" => DType::F32,
-            "f16" => DType::F16,
-            "i32" => DType::I32,
-            _ => return self.expected("a type (`f32`, `f16` or `i32`)"),
+        let Some(dtype) = DType::named(self.peek(0).text) else {
+            return self.expected("a type (`f32`, `f16`, `i32`, `u32`, `i8`, `u8` or `bool`)");
         };
         self.advance();
         Ok(dtype)

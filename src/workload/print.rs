@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Atom, BinaryOp, Comparison, Condition, Expr, Index, IndexOp, Read, TensorId, Var};
+use super::{Arithmetic, Atom, BinaryOp, Comparison, Condition, Expr, Index, IndexOp, Read, TensorId, Var};
 
 /// How tightly a form binds. An operand that binds less tightly than its place needs gets brackets.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -25,8 +25,8 @@ pub trait Names {
         Vec::from_iter(vars.iter().map(|&var| format!("{} < {}", self.variable(var), var.extent))).join(", ")
     }
 
-    fn value(&self, expr: &Expr) -> String {
-        value(self, expr).0
+    fn value(&self, expr: &Expr, arithmetic: Arithmetic) -> String {
+        value(self, expr, arithmetic).0
     }
 }
 
@@ -34,31 +34,37 @@ fn at_least(needed: Binding, (text, binding): Text) -> String {
     if binding < needed { format!("({text})") } else { text }
 }
 
-fn value(names: &(impl Names + ?Sized), expr: &Expr) -> Text {
-    let operand = |needed, expr| at_least(needed, value(names, expr));
+fn value(names: &(impl Names + ?Sized), expr: &Expr, arithmetic: Arithmetic) -> Text {
+    let operand = |needed, expr| at_least(needed, value(names, expr, arithmetic));
+    let whole = |expr| names.value(expr, arithmetic);
     let call =
         |op: &dyn std::fmt::Debug, rest: String| (format!("{op:?}").to_lowercase() + &rest, Binding::Atom);
     match expr {
         Expr::Const(number) => {
-            (format!("{number:?}"), if number.is_sign_negative() { Binding::Product } else { Binding::Atom })
+            let binding = if number.is_sign_negative() { Binding::Product } else { Binding::Atom };
+            (format!("{number:?}").to_lowercase(), binding)
         }
-        Expr::Int(number) => index(names, number, true),
-        Expr::Read(Read { tensor, indices, fallback }) => {
-            read(names, *tensor, indices, fallback.as_deref().map(|fallback| value(names, fallback)))
-        }
+        Expr::Int(number) => index(names, number, arithmetic == Arithmetic::Float),
+        Expr::Read(Read { tensor, indices, fallback }) => read(
+            names,
+            *tensor,
+            indices,
+            fallback.as_deref().map(|fallback| value(names, fallback, arithmetic)),
+        ),
         Expr::Unary(super::UnaryOp::Neg, inner) => {
             (format!("-{}", operand(Binding::Atom, inner)), Binding::Product)
         }
-        Expr::Unary(op, inner) => call(op, format!("({})", names.value(inner))),
+        Expr::Unary(op, inner) => call(op, format!("({})", whole(inner))),
         Expr::Binary(op, a, b) => {
-            let (symbol, own, right) = match op {
-                BinaryOp::Add => ('+', Binding::Sum, Binding::Product),
-                BinaryOp::Sub => ('-', Binding::Sum, Binding::Product),
-                BinaryOp::Mul => ('*', Binding::Product, Binding::Atom),
-                BinaryOp::Div => ('/', Binding::Product, Binding::Atom),
-                _ => return call(op, format!("({}, {})", names.value(a), names.value(b))),
+            let Some((symbol, _)) = op.infix() else {
+                return call(op, format!("({}, {})", whole(a), whole(b)));
             };
-            (format!("{} {symbol} {}", operand(own, a), operand(right, b)), own)
+            let (own, left, right) = match op {
+                BinaryOp::Add | BinaryOp::Sub => (Binding::Sum, Binding::Sum, Binding::Product),
+                BinaryOp::Mul | BinaryOp::Div => (Binding::Product, Binding::Product, Binding::Atom),
+                _ => (Binding::Loose, Binding::Atom, Binding::Atom),
+            };
+            (format!("{} {symbol} {}", operand(left, a), operand(right, b)), own)
         }
         Expr::If(test, a, b) => {
             let (a, b) = (operand(Binding::Sum, a), operand(Binding::Sum, b));
@@ -67,11 +73,25 @@ fn value(names: &(impl Names + ?Sized), expr: &Expr) -> Text {
         Expr::Reduce(op, vars, term) => {
             let long: Vec<_> = vars.iter().copied().filter(|var| var.extent > 1).collect();
             if long.is_empty() {
-                value(names, term)
+                value(names, term, arithmetic)
             } else {
-                call(op, format!("[{}]({})", names.bounds(&long), names.value(term)))
+                call(op, format!("[{}]({})", names.bounds(&long), whole(term)))
             }
         }
+        Expr::Convert(Arithmetic::Float, to, inner) if to.is_integer() => {
+            (format!("{to}({})", marked(names, inner, Arithmetic::Float)), Binding::Atom)
+        }
+        Expr::Convert(from, to, inner) => (format!("{to}({})", names.value(inner, *from)), Binding::Atom),
+    }
+}
+
+/// A value in a form that cannot be taken for one of another arithmetic, nor for an index.
+fn marked(names: &(impl Names + ?Sized), expr: &Expr, arithmetic: Arithmetic) -> String {
+    let text = names.value(expr, arithmetic);
+    match expr {
+        Expr::Const(_) => text,
+        Expr::Convert(_, to, _) if to.arithmetic() == arithmetic => text,
+        _ => format!("{}({text})", arithmetic.dtype()),
     }
 }
 
@@ -90,16 +110,14 @@ fn read(names: &(impl Names + ?Sized), tensor: TensorId, indices: &[Index], fall
 fn condition(names: &(impl Names + ?Sized), test: &Condition) -> String {
     match test {
         Condition::NonNegative(number) => format!("{} >= 0", index(names, number, false).0),
-        Condition::Compare(op, a, b) => {
+        Condition::Compare(op, arithmetic, a, b) => {
             let symbol = match op {
                 Comparison::Less => "<",
                 Comparison::LessOrEqual => "<=",
                 Comparison::Equal => "==",
                 Comparison::NotEqual => "!=",
             };
-            // Without a fraction on either side, it could be taken for a comparison of integers.
-            let [a, b] = [a, b].map(|side| at_least(Binding::Sum, value(names, side)));
-            format!("{a}{} {symbol} {b}", if a.contains('.') || b.contains('.') { "" } else { " + 0.0" })
+            format!("{} {symbol} {}", marked(names, a, *arithmetic), marked(names, b, *arithmetic))
         }
         Condition::And(a, b) => format!("({}) && ({})", condition(names, a), condition(names, b)),
         Condition::Or(a, b) => format!("({}) || ({})", condition(names, a), condition(names, b)),
@@ -129,6 +147,10 @@ fn index(names: &(impl Names + ?Sized), number: &Index, is_value: bool) -> Text 
                 IndexOp::Mod => (remainder(), Binding::Product),
                 IndexOp::Div if is_value => (format!("({a} - {}) / {b}", remainder()), Binding::Product),
                 IndexOp::Div => (format!("{a} / {b}"), Binding::Product),
+                _ => {
+                    let (symbol, _) = op.of_values().infix().expect("a bit operator has a symbol");
+                    (format!("({} {symbol} {})", side(0, false), side(1, false)), Binding::Atom)
+                }
             }
         }
     };
@@ -142,6 +164,7 @@ fn index(names: &(impl Names + ?Sized), number: &Index, is_value: bool) -> Text 
         terms.iter().map(|(sign, term)| format!(" {} {term}", if *sign < 0 { '-' } else { '+' })).collect();
     match (number.terms(), number.offset()) {
         ([], offset @ 0..) => (offset.to_string(), Binding::Atom),
+        ([], offset) => (offset.to_string(), Binding::Product),
         ([(only, 1)], 0) if !only.has_gather() => atom(only),
         _ => (signed.strip_prefix(" + ").map_or(format!("0{signed}"), String::from), Binding::Sum),
     }

@@ -46,7 +46,7 @@ impl Prover {
             cases = self.assume(cases, condition, *holds);
         }
         let ranges = cases.iter_mut().filter_map(|case| self.bound(case, index));
-        ranges.reduce(|a, b| Range { min: a.min.min(b.min), max: a.max.max(b.max) })
+        ranges.reduce(Range::with)
     }
 
     fn assume(&mut self, mut cases: Vec<System>, condition: &Condition, holds: bool) -> Vec<System> {

@@ -31,6 +31,7 @@ pub trait Rewrite {
                 self.read(Read { tensor: self.tensor(*tensor), indices, fallback })
             }
             Expr::Unary(op, operand) => Expr::Unary(*op, self.expr(operand).into()),
+            Expr::Convert(from, to, operand) => Expr::Convert(*from, *to, self.expr(operand).into()),
             Expr::Binary(op, a, b) => Expr::Binary(*op, self.expr(a).into(), self.expr(b).into()),
             Expr::If(test, a, b) => Expr::If(self.condition(test), self.expr(a).into(), self.expr(b).into()),
             Expr::Reduce(_, vars, term) if vars.iter().all(|var| var.extent == 1) => self.expr(term),
@@ -45,7 +46,9 @@ pub trait Rewrite {
     fn condition(&mut self, condition: &Condition) -> Box<Condition> {
         Box::new(match condition {
             Condition::NonNegative(index) => Condition::NonNegative(self.index(index)),
-            Condition::Compare(op, a, b) => Condition::Compare(*op, self.expr(a), self.expr(b)),
+            Condition::Compare(op, arithmetic, a, b) => {
+                Condition::Compare(*op, *arithmetic, self.expr(a), self.expr(b))
+            }
             Condition::And(a, b) => Condition::And(self.condition(a), self.condition(b)),
             Condition::Or(a, b) => Condition::Or(self.condition(a), self.condition(b)),
             Condition::Not(operand) => Condition::Not(self.condition(operand)),
@@ -58,6 +61,7 @@ pub trait Rewrite {
             Atom::Op(op, operands) => Index::binary(*op, self.index(&operands[0]), self.index(&operands[1])),
             Atom::Gather(gather) => Index::from(Gather {
                 tensor: self.tensor(gather.tensor),
+                dtype: gather.dtype,
                 indices: gather.indices.iter().map(|index| self.index(index)).collect(),
                 fallback: gather.fallback.as_ref().map(|index| self.index(index)),
             }),

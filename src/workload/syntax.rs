@@ -2,7 +2,7 @@
 
 use super::error::Place;
 use super::lexer::Token;
-use super::{DType, ReduceOp, Role};
+use super::{BinaryOp, DType, ReduceOp, Role};
 
 /// A statement such as `input A[M], B[N]` is one of these for each name.
 pub enum Statement<'a> {
@@ -48,11 +48,7 @@ pub enum Operator {
     Or,
     And,
     Compare(Relation),
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Mod,
+    Binary(BinaryOp),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,12 +72,7 @@ impl Operator {
             ">=" => Operator::Compare(Relation::GreaterOrEqual),
             "==" => Operator::Compare(Relation::Equal),
             "!=" => Operator::Compare(Relation::NotEqual),
-            "+" => Operator::Add,
-            "-" => Operator::Sub,
-            "*" => Operator::Mul,
-            "/" => Operator::Div,
-            "%" => Operator::Mod,
-            _ => return None,
+            _ => Operator::Binary(INFIX.iter().find(|(_, own, _)| *own == symbol)?.0),
         })
     }
 
@@ -91,9 +82,34 @@ impl Operator {
             Operator::Or => 1,
             Operator::And => 2,
             Operator::Compare(_) => 3,
-            Operator::Add | Operator::Sub => 4,
-            Operator::Mul | Operator::Div | Operator::Mod => 5,
+            Operator::Binary(op) => 3 + op.infix().map_or(0, |(_, precedence)| precedence),
         }
+    }
+}
+
+/// Each operator with its symbol and its precedence, in which higher binds tighter.
+const INFIX: [(BinaryOp, &str, u8); 10] = [
+    (BinaryOp::Or, "|", 1),
+    (BinaryOp::Xor, "^", 2),
+    (BinaryOp::And, "&", 3),
+    (BinaryOp::ShiftLeft, "<<", 4),
+    (BinaryOp::ShiftRight, ">>", 4),
+    (BinaryOp::Add, "+", 5),
+    (BinaryOp::Sub, "-", 5),
+    (BinaryOp::Mul, "*", 6),
+    (BinaryOp::Div, "/", 6),
+    (BinaryOp::Mod, "%", 6),
+];
+
+impl BinaryOp {
+    /// Its symbol and its precedence, unless it is written as a function.
+    pub(super) fn infix(self) -> Option<(&'static str, u8)> {
+        INFIX.iter().find(|(op, ..)| *op == self).map(|&(_, symbol, precedence)| (symbol, precedence))
+    }
+
+    pub(super) fn needs_integers(self) -> bool {
+        use BinaryOp::*;
+        matches!(self, Mod | And | Or | Xor | ShiftLeft | ShiftRight)
     }
 }
 

@@ -8,12 +8,14 @@ impl Expr {
         match self {
             Expr::Const(_) | Expr::Int(_) => Vec::new(),
             Expr::Read(read) => read.fallback.as_deref().into_iter().collect(),
-            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) => vec![operand],
+            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) | Expr::Convert(_, _, operand) => {
+                vec![operand]
+            }
             Expr::Binary(_, a, b) => vec![a, b],
             Expr::If(condition, a, b) => {
                 let mut children = vec![&**a, &**b];
                 condition.for_each_test(&mut |test| {
-                    if let Condition::Compare(_, a, b) = test {
+                    if let Condition::Compare(_, _, a, b) = test {
                         children.extend([a, b]);
                     }
                 });
@@ -27,7 +29,9 @@ impl Expr {
         match self {
             Expr::Const(_) | Expr::Int(_) => {}
             Expr::Read(read) => read.fallback.iter_mut().for_each(|fallback| visit(fallback)),
-            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) => visit(operand),
+            Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) | Expr::Convert(_, _, operand) => {
+                visit(operand)
+            }
             Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| visit(operand)),
             Expr::If(condition, a, b) => {
                 condition.for_each_value_mut(visit);
@@ -42,11 +46,25 @@ impl Expr {
         self.children().into_iter().for_each(|child| child.for_each_node(visit));
     }
 
+    /// Visits every index in this value and inside it, but not those within other indices.
+    pub fn for_each_index(&self, visit: &mut impl FnMut(&Index)) {
+        self.for_each_node(&mut |node| match node {
+            Expr::Int(index) => visit(index),
+            Expr::Read(read) => read.indices.iter().for_each(&mut *visit),
+            Expr::If(condition, ..) => condition.for_each_test(&mut |test| {
+                if let Condition::NonNegative(index) = test {
+                    visit(index);
+                }
+            }),
+            _ => {}
+        });
+    }
+
     /// The arithmetic in one evaluation, counting both sides of an `if` and nothing for indices.
     pub fn operations(&self) -> f64 {
         let inside: f64 = self.children().into_iter().map(Expr::operations).sum();
         match self {
-            Expr::Const(_) | Expr::Int(_) | Expr::Read(_) => inside,
+            Expr::Const(_) | Expr::Int(_) | Expr::Read(_) | Expr::Convert(..) => inside,
             Expr::Unary(..) | Expr::Binary(..) | Expr::If(..) => inside + 1.0,
             Expr::Reduce(_, vars, _) => {
                 vars.iter().fold(inside + 1.0, |total, var| total * var.extent as f64)
@@ -59,7 +77,7 @@ impl Condition {
     fn for_each_value_mut<'a>(&'a mut self, visit: &mut dyn FnMut(&'a mut Expr)) {
         match self {
             Condition::NonNegative(_) => {}
-            Condition::Compare(_, a, b) => [a, b].into_iter().for_each(visit),
+            Condition::Compare(_, _, a, b) => [a, b].into_iter().for_each(visit),
             Condition::And(a, b) | Condition::Or(a, b) => {
                 [a, b].into_iter().for_each(|part| part.for_each_value_mut(visit))
             }

@@ -7,7 +7,7 @@ use super::list;
 use crate::workload::ReduceOp;
 
 /// Paragraphs, each of which defines one thing from those before it.
-const LIBRARY: &str = include_str!("library.c");
+const LIBRARY: &str = concat!(include_str!("vectors.c"), "\n", include_str!("functions.c"));
 
 /// The paragraphs that the kernels use, and those that these use.
 pub fn needed_by(kernels: &str, lanes: i64) -> String {
@@ -35,8 +35,8 @@ fn across(op: ReduceOp, lanes: i64) -> String {
         let other = format!("PICK(x, x, {})", list((0..lanes).map(|lane| lane ^ (1i64 << bit))));
         match op {
             ReduceOp::Sum => format!("  x += {other};\n"),
-            ReduceOp::Max => format!("  x = max_v(x, {other});\n"),
-            ReduceOp::Min => format!("  x = min_v(x, {other});\n"),
+            ReduceOp::Max => format!("  x = most_v(x, {other});\n"),
+            ReduceOp::Min => format!("  x = least_v(x, {other});\n"),
         }
     };
     let steps: String = (0..lanes.ilog2()).rev().map(step).collect();
@@ -56,7 +56,8 @@ fn run(lanes: i64) -> [String; 2] {
 
 /// The last name before the first bracket of its first definition.
 fn defined_by(paragraph: &str) -> Option<&str> {
-    let defines = |line: &&str| ["INLINE", "typedef", "#define"].iter().any(|start| line.starts_with(start));
+    let defines =
+        |line: &&str| ["INLINE", "static", "typedef", "#define"].iter().any(|start| line.starts_with(start));
     let (head, _) = paragraph.lines().find(defines)?.split_once('(')?;
     words(head).filter(|word| *word != "__attribute__").last()
 }

@@ -10,8 +10,8 @@ pub use files::{POOL, cflags, files, template_cflags};
 use std::fmt::Write;
 
 use super::Unit;
-use super::buffers::{Buffers, pointer_name, stem};
-use super::walker::{Dialect, print_body};
+use super::buffers::{Buffers, element_type, pointer_name, stem};
+use super::walker::{Dialect, print_body, shift};
 use crate::lower::{IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
 use crate::program::{Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
@@ -37,17 +37,13 @@ impl<'a> Unit<'a> for Source<'a> {
         );
         let (mut bindings, mut scratch_bytes) = (Vec::new(), 0);
         for id in kernel.bindings.iter().map(|binding| binding.array) {
-            let (array, name) = (&arrays[id.0], self.name(id));
+            let (array, name, element) = (&arrays[id.0], self.name(id), element_type(arrays[id.0].dtype));
             if array.memory == Memory::Workgroup {
-                _ = writeln!(text, "  float *{name} = scratch + {};", scratch_bytes / 4);
+                let cast = if array.dtype == DType::F32 { String::new() } else { format!("({element} *)") };
+                _ = writeln!(text, "  {element} *{name} = {cast}scratch + {};", scratch_bytes / 4);
                 scratch_bytes += array.bytes().next_multiple_of(SCRATCH_ALIGNMENT);
                 continue;
             }
-            let element = match array.dtype {
-                DType::F32 => "float",
-                DType::F16 => "unsigned short",
-                DType::I32 => "int",
-            };
             let qualifier = if id == kernel.output { "" } else { "const " };
             _ = writeln!(text, "  {qualifier}{element} *{name} = buffers[{}];", bindings.len());
             bindings.push(buffers.position(id));
@@ -90,20 +86,21 @@ impl Source<'_> {
 
     fn load(&self, id: TensorId, index: &str, mask: Option<&String>, ty: Type) -> String {
         let (dtype, element) = (self.lowered.arrays[id.0].dtype, format!("{}[{index}]", self.name(id)));
-        let stored = match (dtype, ty.lanes, mask) {
+        let vector = vector_type(ty.scalar);
+        match (dtype, ty.lanes, mask) {
+            (DType::F16, 1, _) => format!("from_half({element})"),
             (_, 1, _) => element,
-            (DType::F32, _, None) => format!("*(const loose_floats *)&{element}"),
-            (DType::I32, _, None) => format!("*(const loose_ints *)&{element}"),
-            (DType::F16, _, None) => return format!("load_halves(&{element})"),
+            (DType::F32 | DType::I32 | DType::U32, _, None) => format!("*(const loose_{vector} *)&{element}"),
             (DType::F32, _, Some(mask)) => format!("load_masked(&{element}, {mask})"),
-            (DType::I32, _, Some(mask)) => format!("(ints)load_masked((const float *)&{element}, {mask})"),
-            (DType::F16, _, Some(mask)) => format!("load_masked_halves(&{element}, {mask})"),
-        };
-        match (dtype, ty.scalar, ty.lanes) {
-            (DType::F16, _, 1) => format!("from_half({stored})"),
-            (DType::F16, ..) => format!("from_halves({stored})"),
-            (DType::I32, Scalar::Float, 2..) => format!("to_floats({stored})"),
-            _ => stored,
+            (DType::I32 | DType::U32, _, Some(mask)) => {
+                format!("({vector})load_masked((const float *)&{element}, {mask})")
+            }
+            (DType::F16, _, None) => format!("load_halves(&{element})"),
+            (DType::F16, _, Some(mask)) => format!("from_halves(load_masked_halves(&{element}, {mask}))"),
+            (DType::I8, _, None) => format!("load_signed_bytes(&{element})"),
+            (DType::I8, _, Some(mask)) => format!("(load_masked_bytes(&{element}, {mask}) ^ 0x80) - 0x80"),
+            (DType::U8 | DType::Bool, _, None) => format!("load_bytes(&{element})"),
+            (DType::U8 | DType::Bool, _, Some(mask)) => format!("load_masked_bytes(&{element}, {mask})"),
         }
     }
 }
@@ -127,13 +124,29 @@ impl Dialect for Source<'_> {
             }
         };
         match value.op {
-            Op::Float(bits) => format!("{:?}f", f32::from_bits(bits)),
+            Op::Float(bits) => match f32::from_bits(bits) {
+                f32::INFINITY => "__builtin_inff()".to_string(),
+                f32::NEG_INFINITY => "-__builtin_inff()".to_string(),
+                number if number.is_nan() => "__builtin_nanf(\"\")".to_string(),
+                number => format!("{number:?}f"),
+            },
+            Op::Int(number) if ty.scalar == Scalar::Unsigned => format!("{number}u"),
             Op::Int(number) => number.to_string(),
             Op::Bool(holds) => u8::from(holds).to_string(),
             Op::WorkgroupNumber => "group".to_string(),
             Op::Runtime => operands[0].clone(),
             Op::Not => format!("~({})", operands[0]),
-            Op::ToFloat => either("(float)", "to_floats"),
+            Op::Convert => match (types[0].scalar, ty.scalar) {
+                (Scalar::Float, Scalar::Int) => {
+                    format!("({}{})", if is_vector { "" } else { "(long)" }, function("saturate"))
+                }
+                (Scalar::Float, _) => function("saturate_unsigned"),
+                (Scalar::Int, Scalar::Float) => either("(float)", "to_floats"),
+                (_, Scalar::Float) => either("(float)", "words_to_floats"),
+                (_, Scalar::Int) => format!("({})", either("(long)(int)", "(ints)")),
+                _ => format!("({})", either("(unsigned)", "(words)")),
+            },
+            Op::RoundToF16 => function("roundtof16"),
             Op::Pack => pack(ty, operands),
             Op::Lane(lane) => format!("{}[{lane}]", operands[0]),
             Op::LaneNumbers => format!("(ints){{{}}}", list(0..ty.lanes)),
@@ -152,18 +165,32 @@ impl Dialect for Source<'_> {
             Op::Select if types[0].lanes == 1 => {
                 format!("({} ? {} : {})", operands[0], operands[1], operands[2])
             }
-            Op::Select => call(if ty.scalar == Scalar::Float { "select_v" } else { "select_ints" }),
+            Op::Select if ty.scalar == Scalar::Float => call("select_v"),
+            Op::Select => call(&format!("select_{}", vector_type(ty.scalar))),
             Op::Load { array, clamped: false, .. } => self.load(array, &operands[0], None, ty),
             Op::Load { array, .. } => {
                 let last = self.lowered.arrays[array.0].view.elements() - 1;
                 self.load(array, &format!("clamp_index({}, {last})", operands[0]), None, ty)
             }
             Op::MaskedLoad(array) => self.load(array, &operands[0], operands.get(1), ty),
-            Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}", operands[0], operands[1]),
+            Op::Integer(op @ (IntegerOp::ShiftLeft | IntegerOp::ShiftRight)) => {
+                shift(op, &operands[0], &operands[1])
+            }
+            Op::Integer(IntegerOp::Min) if ty.scalar == Scalar::Unsigned => {
+                either("(unsigned)min_int", "min_words")
+            }
+            Op::Integer(IntegerOp::Max) if ty.scalar == Scalar::Unsigned => {
+                either("(unsigned)max_int", "max_words")
+            }
             Op::Integer(IntegerOp::Min) => either("min_int", "min_ints"),
             Op::Integer(IntegerOp::Max) => either("max_int", "max_ints"),
-            Op::Binary(BinaryOp::Min) => either("min_s", "min_v"),
-            Op::Binary(BinaryOp::Max) => either("max_s", "max_v"),
+            Op::Clamp(op) => {
+                let name = format!("{op:?}_{}", if is_vector { 'v' } else { 's' }).to_lowercase();
+                format!("{name}({}, {})", operands[1], operands[0])
+            }
+            Op::Binary(BinaryOp::Min) => either("least_s", "least_v"),
+            Op::Binary(BinaryOp::Max) => either("most_s", "most_v"),
+            Op::Binary(BinaryOp::Fmod) => either("fmod_s", "fmod_v"),
             Op::Binary(BinaryOp::Pow) => function("pow"),
             Op::MultiplyAdd if is_vector => call("fma_v"),
             Op::MultiplyAdd => format!("(({}) * ({}) + ({}))", operands[0], operands[1], operands[2]),
@@ -181,9 +208,9 @@ impl Dialect for Source<'_> {
         let ty = match (ty.scalar, ty.lanes) {
             (Scalar::Float, 1) => "float",
             (Scalar::Float, lanes) if lanes < self.lanes => &format!("run{lanes}"),
-            (Scalar::Float, _) => "floats",
+            (Scalar::Unsigned, 1) => "unsigned",
             (_, 1) => "long",
-            _ => "ints",
+            (scalar, _) => vector_type(scalar),
         };
         format!("{ty} {name} = {value};")
     }
@@ -194,8 +221,12 @@ impl Dialect for Source<'_> {
             (DType::F16, false) => format!("{element} = to_halves(splat({value}))[0];"),
             (_, false) if ty.lanes > 1 => format!("*(run{} *)&{element} = {value};", ty.lanes),
             (_, false) => format!("{element} = {value};"),
-            (DType::F32, true) => format!("*(loose_floats *)&{element} = {value};"),
-            (DType::I32, true) => format!("*(loose_ints *)&{element} = to_ints({value});"),
+            (DType::F32 | DType::I32 | DType::U32, true) => {
+                format!("*(loose_{} *)&{element} = {value};", vector_type(ty.scalar))
+            }
+            (DType::I8 | DType::U8 | DType::Bool, true) => {
+                format!("*(loose_bytes *)&{element} = __builtin_convertvector({value}, loose_bytes);")
+            }
             (DType::F16, true) => {
                 format!(
                     "*(loose_halves *)&{element} = __builtin_convertvector(to_halves({value}), loose_halves);"
@@ -217,15 +248,23 @@ impl Dialect for Source<'_> {
     }
 }
 
+fn vector_type(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::Float => "floats",
+        Scalar::Unsigned => "words",
+        Scalar::Int | Scalar::Bool => "ints",
+    }
+}
+
 /// A vector's truth is all ones.
 fn pack(ty: Type, lanes: &[String]) -> String {
     let lane = |lane: &String| if ty.scalar == Scalar::Bool { format!("-({lane})") } else { lane.clone() };
     let spelled = list(lanes.iter().map(lane));
     match (ty.scalar, lanes.len()) {
         (Scalar::Float, 1) => format!("splat({spelled})"),
-        (Scalar::Float, _) => format!("((floats){{{spelled}}})"),
+        (Scalar::Unsigned, 1) => format!("((words)splat_int({spelled}))"),
         (_, 1) => format!("splat_int({spelled})"),
-        _ => format!("((ints){{{spelled}}})"),
+        (scalar, _) => format!("(({}){{{spelled}}})", vector_type(scalar)),
     }
 }
 

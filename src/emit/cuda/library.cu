@@ -31,7 +31,21 @@ INLINE unsigned short to_half(float value) {
 }
 #endif
 INLINE float roundtof16f(float x) { return from_half(to_half(x)); }
-INLINE float sigmoidf(float x) { return __fdividef(1.0f, 1.0f + __expf(fminf(-x, 87.0f))); }
+INLINE float sigmoidf(float x) { return x < -87.0f ? 0.0f : __fdividef(1.0f, 1.0f + __expf(-x)); }
+INLINE float is_nan(float x) { return x != x; }
+/* fminf and fmaxf would lose a NaN. */
+INLINE float least(float a, float b) { return a != a || a < b ? a : b; }
+INLINE float most(float a, float b) { return a != a || a > b ? a : b; }
+/* powf may miss a whole power such as 49. */
+INLINE float power(float x, float y) {
+  if (y != rintf(y) || fabsf(y) > 64.0f) return powf(x, y);
+  double product = 1, square = x;
+  for (int rest = int(fabsf(y)); rest > 0; rest >>= 1, square *= square) product *= rest & 1 ? square : 1;
+  return y < 0 ? 1 / product : product;
+}
+INLINE unsigned to_bytes(int4 a) { return (a.x & 255) | (a.y & 255) << 8 | (a.z & 255) << 16 | unsigned(a.w) << 24; }
+INLINE int4 splat(int x) { return {x, x, x, x}; }
+INLINE uint4 splat(unsigned x) { return {x, x, x, x}; }
 INLINE float4 splat(float x) { return {x, x, x, x}; }
 INLINE bool4 splat(bool x) { return {x, x, x, x}; }
 INLINE float4 select4(bool4 c, float4 a, float4 b) {
@@ -40,7 +54,7 @@ INLINE float4 select4(bool4 c, float4 a, float4 b) {
 INLINE float4 fmaf4(float4 a, float4 b, float4 c) {
   return {fmaf(a.x, b.x, c.x), fmaf(a.y, b.y, c.y), fmaf(a.z, b.z, c.z), fmaf(a.w, b.w, c.w)};
 }
-INLINE float shuffle_xor(float x, int mask) { return __shfl_xor_sync(0xffffffff, x, mask); }
+template <class T> INLINE T shuffle_xor(T x, int mask) { return __shfl_xor_sync(0xffffffff, x, mask); }
 INLINE float4 shuffle_xor(float4 a, int mask) {
   return {shuffle_xor(a.x, mask), shuffle_xor(a.y, mask), shuffle_xor(a.z, mask), shuffle_xor(a.w, mask)};
 }
@@ -48,6 +62,6 @@ EACH1(float4, from_half, half4, from_half)
 EACH1(half4, to_half, float4, to_half)
 EACH1(float4, operator-, float4, -)
 EACH1(bool4, operator!, bool4, !)
-INFIX(float4, +, float4) INFIX(float4, -, float4) INFIX(float4, *, float4)
+INFIX(float4, +, float4) INFIX(float4, -, float4) INFIX(float4, *, float4) INFIX(float4, /, float4)
 INFIX(bool4, <, float4) INFIX(bool4, <=, float4) INFIX(bool4, ==, float4) INFIX(bool4, !=, float4)
 INFIX(bool4, &, bool4) INFIX(bool4, |, bool4)

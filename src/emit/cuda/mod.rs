@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::Unit;
-use super::buffers::{Buffers, pointer_name, stem};
-use super::walker::{Dialect, print_body};
+use super::buffers::{Buffers, element_type, pointer_name, stem};
+use super::walker::{Dialect, print_body, shift};
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
 use crate::program::{Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
@@ -36,12 +36,10 @@ impl<'a> Unit<'a> for Source<'a> {
         for &Binding { array: id, width } in &kernel.bindings {
             let (array, name) = (&arrays[id.0], self.name(id));
             let element = match (array.dtype, width) {
-                (DType::F32, 1) => "float",
-                (DType::F32, _) => "float4",
-                (DType::F16, 1) => "unsigned short",
+                (dtype, 1) => element_type(dtype),
                 (DType::F16, _) => "half4",
-                (DType::I32, 1) => "int",
-                (DType::I32, _) => "int4",
+                (DType::I8 | DType::U8 | DType::Bool, _) => "unsigned",
+                (_, lanes) => type_name(Type { scalar: array.scalar(), lanes }),
             };
             if array.memory == Memory::Workgroup {
                 _ = writeln!(shared, "  __shared__ {element} {name}[{}];", array.elements() / width);
@@ -110,14 +108,11 @@ impl Source<'_> {
 }
 
 impl Dialect for Source<'_> {
-    /// The quick division, like the quick `exp` and `log`, is as accurate as WGSL's.
-    fn has_operator(&self, value: &Value) -> bool {
-        value.op != Op::Binary(BinaryOp::Div)
-    }
-
     fn operation(&mut self, value: &Value, operands: &[String], types: &[Type]) -> String {
         let (ty, call) = (value.ty, |function: &str| format!("{function}({})", operands.join(", ")));
         match value.op {
+            Op::Float(bits) if !f32::from_bits(bits).is_finite() => format!("__uint_as_float({bits:#x}u)"),
+            Op::Int(number) if ty.scalar == Scalar::Unsigned => format!("{number}u"),
             Op::Float(bits) => format!("{:?}f", f32::from_bits(bits)),
             Op::Int(number) if number as i32 == i32::MIN => "(-2147483647 - 1)".to_string(),
             Op::Int(number) => (number as i32).to_string(),
@@ -125,10 +120,15 @@ impl Dialect for Source<'_> {
             Op::WorkgroupNumber => "int(blockIdx.x)".to_string(),
             Op::InvocationNumber => "int(threadIdx.x)".to_string(),
             Op::Runtime => operands[0].clone(),
-            Op::ToFloat => call("float"),
+            Op::Convert => match (types[0].scalar, ty.scalar) {
+                (Scalar::Float, Scalar::Int) => call("__float2int_rz"),
+                (Scalar::Float, _) => call("__float2uint_rz"),
+                _ => call(type_name(ty)),
+            },
+            Op::RoundToF16 => self.function("roundtof16f", ty, operands),
             Op::Pack if operands.len() == 1 => format!("splat({})", call(type_name(Type { lanes: 1, ..ty }))),
             Op::Pack if ty.scalar == Scalar::Bool => format!("bool4{{bool({})}}", operands.join("), bool(")),
-            Op::Pack => call("make_float4"),
+            Op::Pack => call(&format!("make_{}", type_name(ty))),
             Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),
             Op::Select if types[0].lanes == 1 => {
                 format!("({} ? {} : {})", operands[0], operands[1], operands[2])
@@ -137,18 +137,21 @@ impl Dialect for Source<'_> {
             Op::Load { array, clamped, .. } => self.load(array, &operands[0], clamped),
             Op::ShuffleXor(mask) => format!("shuffle_xor({}, {mask})", operands[0]),
             Op::QuadBroadcast(from) => format!("__shfl_sync(0xffffffff, {}, {from}, 4)", operands[0]),
-            Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}", operands[0], operands[1]),
+            Op::Integer(op @ (IntegerOp::ShiftLeft | IntegerOp::ShiftRight)) => {
+                shift(op, &operands[0], &operands[1])
+            }
             Op::Integer(IntegerOp::Min) => call("min"),
             Op::Integer(IntegerOp::Max) => call("max"),
             Op::MultiplyAdd => call(if ty.lanes == 1 { "fmaf" } else { "fmaf4" }),
-            Op::Binary(BinaryOp::Min) => self.function("fminf", ty, operands),
-            Op::Binary(BinaryOp::Max) => self.function("fmaxf", ty, operands),
-            Op::Binary(BinaryOp::Div) => self.function("__fdividef", ty, operands),
-            Op::Binary(BinaryOp::Pow) => self.function("powf", ty, operands),
+            Op::Binary(BinaryOp::Min) | Op::Clamp(BinaryOp::Min) => self.function("least", ty, operands),
+            Op::Binary(BinaryOp::Max) | Op::Clamp(BinaryOp::Max) => self.function("most", ty, operands),
+            Op::Binary(BinaryOp::Fmod) => self.function("fmodf", ty, operands),
+            Op::Binary(BinaryOp::Pow) => self.function("power", ty, operands),
+            // The quick `exp` is as accurate as WGSL's.
             Op::Unary(UnaryOp::Exp) => self.function("__expf", ty, operands),
-            Op::Unary(UnaryOp::Log) => self.function("__logf", ty, operands),
+            Op::Unary(UnaryOp::IsNan) => self.function("is_nan", ty, operands),
             Op::Unary(UnaryOp::Abs) => self.function("fabsf", ty, operands),
-            Op::Unary(UnaryOp::Truncate) => self.function("truncf", ty, operands),
+            Op::Unary(UnaryOp::Round) => self.function("rintf", ty, operands),
             Op::Unary(op) => self.function(&format!("{op:?}f").to_lowercase(), ty, operands),
             op => unreachable!("a GPU has no {op:?}, or the walker spells it"),
         }
@@ -166,9 +169,7 @@ impl Dialect for Source<'_> {
         let element = format!("{}[{index}]", self.name(id));
         match (self.lowered.arrays[id.0].dtype, ty.lanes) {
             (DType::F16, _) => format!("{element} = to_half({value});"),
-            (DType::I32, 2..) => {
-                format!("{{ float4 all = {value}; {element} = make_int4(all.x, all.y, all.z, all.w); }}")
-            }
+            (DType::I8 | DType::U8 | DType::Bool, 2..) => format!("{element} = to_bytes({value});"),
             _ => format!("{element} = {value};"),
         }
     }
@@ -189,6 +190,9 @@ fn type_name(Type { scalar, lanes }: Type) -> &'static str {
         (Scalar::Float, _) => "float4",
         (Scalar::Bool, 1) => "bool",
         (Scalar::Bool, _) => "bool4",
-        (Scalar::Int, _) => "int",
+        (Scalar::Int, 1) => "int",
+        (Scalar::Int, _) => "int4",
+        (Scalar::Unsigned, 1) => "unsigned",
+        (Scalar::Unsigned, _) => "uint4",
     }
 }

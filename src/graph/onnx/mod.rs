@@ -3,7 +3,7 @@
 pub mod proto;
 mod tensors;
 
-pub use tensors::{BOOL, dtype};
+pub use tensors::element;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,8 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::Result;
-use super::model::{Attribute, Dimension, Model, Node, Port};
+use super::constant::Constant;
+use super::model::{Attribute, Branch, Dimension, Model, Node, Port};
 
 const OLDEST_OPSET: i64 = 9;
 
@@ -22,14 +23,18 @@ pub fn read(file: Bytes, external: &mut External) -> Result<Model> {
     if file.starts_with(b"version https://git-lfs") {
         return Err("it is a Git LFS pointer, and not the model itself: run `git lfs pull`".into());
     }
-    let damaged = |cause: &str| format!("it is truncated, damaged or not an ONNX model ({cause})");
+    let damaged = |cause: &str| {
+        format!("it is truncated, damaged or not an ONNX model ({cause}): download or export it again")
+    };
     let proto::Model { graph, opsets } =
         proto::Model::decode(file).map_err(|error| damaged(&error.to_string()))?;
     let graph = graph.ok_or_else(|| damaged("it has no graph"))?;
     let opset = opsets.iter().find(|opset| is_standard(&opset.domain)).map(|opset| opset.version);
     let opset = opset.or(opsets.first().map(|_| i64::MAX)).ok_or_else(|| damaged("it names no opset"))?;
     if opset < OLDEST_OPSET {
-        return Err(format!("it has opset {opset}, and the oldest supported is {OLDEST_OPSET}: convert it"));
+        return Err(format!(
+            "it has opset {opset}, and the oldest supported is {OLDEST_OPSET}: convert it with onnx.version_converter"
+        ));
     }
     let mut model = Model { opset, ..Model::default() };
     for node in graph.nodes {
@@ -63,31 +68,45 @@ fn node(node: proto::Node, external: &mut External) -> Result<Node> {
     let name = if name.is_empty() { outputs.first().cloned().unwrap_or_default() } else { name };
     let mut node = Node { name, operator, inputs, outputs, attributes: BTreeMap::new() };
     for attribute in attributes {
-        // Saturated, so that sums and products of a few cannot overflow.
-        let narrow = |integer: i64| integer.clamp(i32::MIN.into(), i32::MAX.into());
-        let value = match (attribute.kind, attribute.tensor) {
-            (1, _) => Attribute::Floats(vec![attribute.float]),
-            (2, _) => Attribute::Integers(vec![narrow(attribute.integer)]),
-            (3, _) => Attribute::Text(String::from_utf8_lossy(&attribute.text).into()),
-            (4, Some(tensor)) => Attribute::Tensor(
-                tensors::constant(tensor, external)
-                    .and_then(|constant| constant.ok_or("the file with its value is missing".into()))
-                    .map_err(|cause| format!("{}: {cause}", node.label()))?,
-            ),
-            (6, _) => Attribute::Floats(attribute.floats),
-            (7, _) => Attribute::Integers(attribute.integers.into_iter().map(narrow).collect()),
+        let labelled = |cause| format!("{}: {cause}", node.label());
+        let value = match (attribute.kind, attribute.tensor, attribute.graph) {
+            (1, ..) => Attribute::Floats(vec![attribute.float]),
+            (2, ..) => Attribute::Integers(vec![attribute.integer]),
+            (3, ..) => Attribute::Text(String::from_utf8_lossy(&attribute.text).into()),
+            (4, Some(tensor), _) => Attribute::Tensor(present(tensor, external).map_err(labelled)?),
+            (5, _, Some(graph)) => Attribute::Graph(branch(graph, external).map_err(labelled)?),
+            (6, ..) => Attribute::Floats(attribute.floats),
+            (7, ..) => Attribute::Integers(attribute.integers),
             _ => continue,
         };
+        if let Attribute::Graph(branch) = &value {
+            node.inputs.extend(branch.captured().map(String::from));
+        }
         node.attributes.insert(attribute.name, value);
     }
     Ok(node)
 }
 
+fn branch(graph: proto::Graph, external: &mut External) -> Result<Branch> {
+    let nodes = graph.nodes.into_iter().map(|own| node(own, external)).collect::<Result<_>>()?;
+    let constants =
+        graph.initializers.into_iter().map(|tensor| Ok((tensor.name.clone(), present(tensor, external)?)));
+    let outputs = graph.outputs.into_iter().map(|port| port.name).collect();
+    Ok(Branch { nodes, constants: constants.collect::<Result<_>>()?, outputs })
+}
+
+/// Random values stand in only for the model's own weights.
+fn present(tensor: proto::Tensor, external: &mut External) -> Result<Constant> {
+    tensors::constant(tensor, external)?
+        .ok_or("the file with its value is missing: put it beside the model".into())
+}
+
 fn port(role: &str, proto::Port { name, kind }: proto::Port) -> Result<Port> {
     let tensor = kind.and_then(|kind| kind.tensor);
-    let tensor =
-        tensor.ok_or(format!("the {role} `{name}` is not a tensor, and only tensors are supported"))?;
-    let dtype = dtype(tensor.element).map_err(|cause| format!("the {role} `{name}`: {cause}"))?;
+    let tensor = tensor.ok_or(format!(
+        "the {role} `{name}` is not a tensor, and only tensors are supported: export the model without it"
+    ))?;
+    let element = element(tensor.element).map_err(|cause| format!("the {role} `{name}`: {cause}"))?;
     let dimension = |(axis, dimension): (usize, proto::Dimension)| match dimension.extent {
         Some(extent @ 0..) => Dimension::Fixed(extent),
         _ if dimension.name.is_empty() => Dimension::Named(format!("{name}.{axis}")),
@@ -95,5 +114,5 @@ fn port(role: &str, proto::Port { name, kind }: proto::Port) -> Result<Port> {
     };
     let dimensions =
         tensor.shape.map(|shape| shape.dimensions.into_iter().enumerate().map(dimension).collect());
-    Ok(Port { name, dtype, dimensions })
+    Ok(Port { name, element, dimensions })
 }

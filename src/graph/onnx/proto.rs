@@ -59,11 +59,13 @@ pub struct Attribute {
     pub text: Bytes,
     #[prost(message, optional, tag = "5")]
     pub tensor: Option<Tensor>,
+    #[prost(message, optional, tag = "6")]
+    pub graph: Option<Graph>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub integers: Vec<i64>,
-    /// The field that has the value: 1 float, 2 integer, 3 text, 4 tensor, 6 floats or 7 integers.
+    /// The field that has the value: 1 float, 2 integer, 3 text, 4 tensor, 5 graph, 6 floats or 7 integers.
     #[prost(int32, tag = "20")]
     pub kind: i32,
 }
@@ -86,6 +88,8 @@ pub struct Tensor {
     pub raw: Bytes,
     #[prost(double, repeated, tag = "10")]
     pub doubles: Vec<f64>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub unsigned: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
     pub external: Vec<Entry>,
     #[prost(bool, tag = "14")]

@@ -5,85 +5,93 @@ use half::f16;
 
 use super::{External, proto};
 use crate::graph::Result;
-use crate::graph::model::{Constant, elements};
-use crate::workload::{DType, limits};
+use crate::graph::constant::{Constant, Element};
+use crate::graph::model::elements;
+use crate::workload::limits;
 
-const FLOAT: i32 = 1;
-const INT32: i32 = 6;
-const INT64: i32 = 7;
-pub const BOOL: i32 = 9;
-const FLOAT16: i32 = 10;
 const DOUBLE: i32 = 11;
 
 const NAMES: &str = "undefined float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16";
 
-/// How an element of an input, an output or a cast is held.
-pub fn dtype(element: i32) -> Result<DType> {
-    match element {
-        FLOAT => Ok(DType::F32),
-        FLOAT16 => Ok(DType::F16),
-        INT32 | INT64 | BOOL => Ok(DType::I32),
-        _ => {
-            let name =
-                NAMES.split(' ').nth(element as usize).map_or(format!("number {element}"), String::from);
-            Err(format!("its type is {name}, and only float, float16, int32, int64 and bool are supported"))
+/// The type of an input, an output or a cast, by its number.
+pub fn element(number: i32) -> Result<Element> {
+    Ok(match NAMES.split(' ').nth(number as usize) {
+        Some("float") => Element::Float,
+        Some("float16") => Element::Half,
+        Some("int8") => Element::Int8,
+        Some("uint8") => Element::Uint8,
+        Some("int32") => Element::Int32,
+        Some("uint32") => Element::Uint32,
+        Some("int64") => Element::Int64,
+        Some("bool") => Element::Bool,
+        other => {
+            let name = other.map_or(format!("number {number}"), String::from);
+            return Err(format!(
+                "its type is {name}: export the model with only float, float16, int8, uint8, int32, uint32, int64 and bool"
+            ));
         }
-    }
+    })
 }
 
-/// `None` if it is in a file that was not supplied.
+/// `None` if it is in a file that was not supplied. Doubles become floats.
 pub fn constant(tensor: proto::Tensor, external: &mut External) -> Result<Option<Constant>> {
-    let proto::Tensor { shape, element, .. } = &tensor;
-    let dtype = if *element == DOUBLE { DType::F32 } else { dtype(*element)? };
+    let (shape, is_double) = (&tensor.shape, tensor.element == DOUBLE);
+    let element = if is_double { Element::Float } else { element(tensor.element)? };
     if shape.iter().any(|extent| !(0..=limits::ELEMENTS).contains(extent))
         || elements(shape) > limits::ELEMENTS
     {
         return Err(format!("its shape is {shape:?}, and the limit is {} elements", limits::ELEMENTS));
     }
-    let width = match *element {
-        BOOL => 1,
-        INT64 | DOUBLE => 8,
-        _ => dtype.bytes(),
-    };
-    let length = elements(shape) as u64 * width;
+    let length = elements(shape) as u64 * if is_double { 8 } else { element.bytes() as u64 };
     let raw = match tensor.is_external.then(|| stored_outside(&tensor, length, external)).transpose()? {
-        Some(None) if dtype == DType::I32 => {
-            return Err("its file is missing, and only floats can be replaced by random ones".into());
+        Some(None) if element.is_integer() => {
+            let file = entry(&tensor, "location").unwrap_or_default();
+            return Err(format!(
+                "`{file}` is missing, and random numbers cannot stand in for integers: put it beside the model"
+            ));
         }
         Some(None) => return Ok(None),
         Some(Some(raw)) => raw,
         None => tensor.raw.clone(),
     };
-    let convert = |values: &mut dyn Iterator<Item = f64>| Constant::new(shape, dtype, values);
-    let longs = raw.as_chunks::<8>().0.iter().copied();
-    let constant = match (*element, raw.is_empty()) {
-        (FLOAT | FLOAT16 | INT32, false) => Constant { shape: shape.clone(), dtype, bytes: raw },
-        (BOOL, false) => convert(&mut raw.iter().map(|&truth| truth.min(1).into())),
-        (INT64, false) => convert(&mut longs.map(|bytes| i64::from_le_bytes(bytes) as f64)),
-        (_, false) => convert(&mut longs.map(f64::from_le_bytes)),
-        (FLOAT, true) => convert(&mut tensor.floats.iter().map(|&float| float.into())),
-        (FLOAT16, true) => convert(&mut tensor.words.iter().map(|&bits| f16::from_bits(bits as u16).into())),
-        (INT64, true) => convert(&mut tensor.longs.iter().map(|&long| long as f64)),
-        (DOUBLE, true) => convert(&mut tensor.doubles.iter().copied()),
-        (_, true) => convert(&mut tensor.words.iter().map(|&word| word.into())),
+    let words = tensor.words.iter();
+    let constant = match (element, raw.is_empty()) {
+        (_, true) if is_double => Constant::floats(shape, tensor.doubles.iter().copied()),
+        (_, false) if is_double => {
+            Constant::floats(shape, raw.as_chunks().0.iter().copied().map(f64::from_le_bytes))
+        }
+        (_, false) => Constant { shape: shape.clone(), element, bytes: raw },
+        (Element::Float, _) => Constant::floats(shape, tensor.floats.iter().map(|&float| float.into())),
+        (Element::Half, _) => {
+            Constant::new(shape, element, words.map(|&bits| f16::from_bits(bits as u16).into()))
+        }
+        (Element::Int64, _) => Constant::integers(shape, element, tensor.longs.iter().copied()),
+        (Element::Uint32, _) => {
+            Constant::integers(shape, element, tensor.unsigned.iter().map(|&number| number as i64))
+        }
+        _ => Constant::integers(shape, element, words.map(|&word| word.into())),
     };
-    if constant.bytes.len() as u64 != elements(shape) as u64 * dtype.bytes() {
-        let found = constant.bytes.len() as u64 / dtype.bytes();
+    if constant.bytes.len() as u64 != elements(shape) as u64 * element.bytes() as u64 {
+        let found = constant.bytes.len() / element.bytes();
         return Err(format!("its shape is {shape:?}, but it has {found} values"));
     }
     Ok(Some(constant))
 }
 
+fn entry<'a>(tensor: &'a proto::Tensor, key: &str) -> Option<&'a str> {
+    tensor.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+}
+
 fn stored_outside(tensor: &proto::Tensor, length: u64, external: &mut External) -> Result<Option<Bytes>> {
-    let entry = |key| tensor.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
-    let path =
-        entry("location").filter(|path| !path.is_empty()).ok_or("it is external, but names no file")?;
+    let path = entry(tensor, "location")
+        .filter(|path| !path.is_empty())
+        .ok_or("it is external, but names no file")?;
     // Judged alike on every system, since a model moves between them.
     if path.starts_with(['/', '\\']) || path.contains(':') || path.split(['/', '\\']).any(|part| part == "..")
     {
         return Err(format!("its external data, `{path}`, is outside the model's folder"));
     }
-    let offset = entry("offset").unwrap_or("0");
+    let offset = entry(tensor, "offset").unwrap_or("0");
     let start: u64 = offset.parse().map_err(|_| format!("its offset, `{offset}`, is not a whole number"))?;
     let Some(file) = external(path.trim_start_matches("./"))? else { return Ok(None) };
     match start.saturating_add(length) {

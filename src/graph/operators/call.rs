@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use crate::graph::Result;
-use crate::graph::model::{Attribute, Constant, Node};
+use crate::graph::constant::{Constant, Element};
+use crate::graph::model::{Attribute, Node};
 use crate::graph::net::{Maker, Net};
-use crate::workload::{DType, TensorId};
+use crate::workload::TensorId;
 
 pub struct Call<'a> {
     pub net: &'a mut Net,
@@ -32,11 +33,18 @@ impl Call<'_> {
         self.input(position).map(|id| (id, self.net[id].shape.clone()))
     }
 
+    pub fn element(&self, position: usize) -> Result<Element> {
+        self.input(position).map(|id| self.net[id].element)
+    }
+
     /// The values of an input that must be known before the network runs.
     pub fn known(&self, position: usize, what: &str) -> Result<Option<Vec<f64>>> {
         let values = |id| {
-            let unknown =
-                || format!("its `{what}` is known only when the model runs, and must be a constant");
+            let unknown = || {
+                format!(
+                    "its `{what}` is known only when the model runs, and must be a constant: export the model with that value fixed"
+                )
+            };
             self.net[id].constant().map(Constant::values).ok_or_else(unknown)
         };
         self.optional(position).map(values).transpose()
@@ -44,14 +52,15 @@ impl Call<'_> {
 
     /// Integers that are an attribute in older opsets, and an input in newer ones.
     pub fn list(&self, position: usize, name: &str) -> Result<Option<Vec<i64>>> {
-        let given =
-            self.known(position, name)?.map(|values| values.iter().map(|&value| value as i64).collect());
+        let given = self
+            .known(position, name)?
+            .map(|values| values.iter().map(|&value| narrow(value as i64)).collect());
         Ok(given.or_else(|| self.integers(name)))
     }
 
     pub fn integers(&self, name: &str) -> Option<Vec<i64>> {
         if let Some(Attribute::Integers(values)) = self.node.attributes.get(name) {
-            Some(values.clone())
+            Some(values.iter().copied().map(narrow).collect())
         } else {
             None
         }
@@ -86,20 +95,19 @@ impl Call<'_> {
         }
     }
 
-    /// It holds integers if all its operands do.
+    /// It has the type of its first operand.
     pub fn define(&mut self, shape: &[i64], operands: &[TensorId], body: &str) -> Result<TensorId> {
-        let are_integers = operands.iter().all(|&id| self.net[id].dtype == DType::I32);
-        self.define_as(if are_integers { DType::I32 } else { DType::F32 }, shape, operands, body)
+        self.define_as(self.net[operands[0]].element, shape, operands, body)
     }
 
     pub fn define_as(
         &mut self,
-        dtype: DType,
+        element: Element,
         shape: &[i64],
         operands: &[TensorId],
         body: &str,
     ) -> Result<TensorId> {
-        self.net.define(&self.maker, shape, dtype, operands, body)
+        self.net.define(&self.maker, shape, element, operands, body)
     }
 
     /// A tensor whose elements are another's, at these indices.
@@ -114,7 +122,7 @@ impl Call<'_> {
     /// A formula in which `A`, `B` and so on stand for the operands, broadcast against each other.
     pub fn pointwise(
         &mut self,
-        dtype: Option<DType>,
+        element: Option<Element>,
         operands: &[TensorId],
         formula: &str,
     ) -> Result<TensorId> {
@@ -123,15 +131,29 @@ impl Call<'_> {
         let body = shapes.iter().zip('A'..).fold(formula.to_string(), |body, (own, name)| {
             body.replace(name, &read(name, &broadcast_axes(own, shape.len())))
         });
-        match dtype {
-            Some(dtype) => self.define_as(dtype, &shape, operands, &body),
-            None => self.define(&shape, operands, &body),
-        }
+        self.define_as(element.unwrap_or(self.net[operands[0]].element), &shape, operands, &body)
     }
 }
 
 pub fn literal(value: f64) -> String {
-    format!("({:?})", (value as f32).clamp(f32::MIN, f32::MAX))
+    format!("({:?})", value as f32).to_lowercase()
+}
+
+/// Extents, axes and strides saturate, so that sums and products of a few cannot overflow.
+fn narrow(integer: i64) -> i64 {
+    integer.clamp(i32::MIN.into(), i32::MAX.into())
+}
+
+pub fn unsupported(what: &str) -> String {
+    format!(
+        "{what} is not supported: export the model without it, or cut this node out with onnx.utils.extract_model"
+    )
+}
+
+pub fn inconsistent(shapes: &str) -> String {
+    format!(
+        "its shapes are inconsistent: {shapes}. Check the sizes given, and that ONNX Runtime runs the model at them"
+    )
 }
 
 /// The names of a definition's axes.
@@ -161,7 +183,7 @@ pub fn broadcast(a: &[i64], b: &[i64]) -> Result<Vec<i64>> {
     let joint = |from_last| match (extent(a, from_last), extent(b, from_last)) {
         (1, extent) | (extent, 1) => Ok(extent),
         (one, other) if one == other => Ok(one),
-        _ => Err(format!("the shapes {a:?} and {b:?} are inconsistent: they do not broadcast")),
+        _ => Err(inconsistent(&format!("{a:?} and {b:?} do not broadcast"))),
     };
     (0..a.len().max(b.len())).rev().map(joint).collect()
 }
@@ -183,5 +205,5 @@ pub fn distinct_axes(given: &[i64], rank: usize) -> Result<Vec<usize>> {
 }
 
 pub fn require(holds: bool, shapes: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(format!("its shapes are inconsistent: {}", shapes())) }
+    if holds { Ok(()) } else { Err(inconsistent(&shapes())) }
 }

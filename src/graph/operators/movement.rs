@@ -2,11 +2,13 @@
 
 use super::call::{
     Call, axes, axes_with, axis, broadcast, broadcast_axes, distinct_axes, literal, read, require,
+    unsupported,
 };
 use crate::graph::Result;
-use crate::graph::model::{Constant, elements};
+use crate::graph::constant::{Constant, Element};
+use crate::graph::model::elements;
 use crate::graph::net::Source;
-use crate::workload::{DType, TensorId, limits};
+use crate::workload::{TensorId, limits};
 
 pub fn transpose(call: &mut Call) -> Result<TensorId> {
     let (input, shape) = call.operand(0)?;
@@ -77,21 +79,35 @@ pub fn concat(call: &mut Call) -> Result<TensorId> {
     if elements(&shape) > limits::ELEMENTS || parts.len() > limits::DEFINITIONS * limits::RANK {
         return Err(format!("{} parts of {shape:?} in all are past the limits", parts.len()));
     }
-    let dtype = if call.net[first].dtype == DType::I32 { DType::I32 } else { DType::F32 };
-    let constants: Option<Vec<_>> =
-        parts.iter().map(|&part| call.net[part].constant().map(Constant::values)).collect();
+    let element = call.net[first].element;
+    require(parts.iter().all(|&part| call.net[part].element.is_integer() == element.is_integer()), || {
+        "its parts differ in type".into()
+    })?;
+    let constants: Option<Vec<_>> = parts.iter().map(|&part| call.net[part].constant()).collect();
     Ok(match (&parts[..], constants) {
         ([], _) => first,
         ([only], _) => *only,
         (_, Some(constants)) => {
-            let rows = elements(&shape[..along]) as usize;
-            let row = |row| {
-                constants.iter().flat_map(move |part| &part[row * (part.len() / rows)..][..part.len() / rows])
-            };
-            call.constant(Constant::new(&shape, dtype, (0..rows).flat_map(row).copied()))
+            let joined = joined(&constants, &shape, along, element);
+            call.net.constant_as(&call.maker, joined, element)
         }
-        _ => call.net.add(&call.maker, &shape, dtype, Source::Concat { axis: along, parts }),
+        _ => call.net.add(&call.maker, &shape, element, Source::Concat { axis: along, parts }),
     })
+}
+
+fn joined(parts: &[&Constant], shape: &[i64], along: usize, element: Element) -> Constant {
+    let rows = elements(&shape[..along]) as usize;
+    let row = |row| {
+        parts.iter().flat_map(move |part| {
+            (0..part.len() / rows).map(move |at| (part, row * (part.len() / rows) + at))
+        })
+    };
+    let places = (0..rows).flat_map(row);
+    if element.is_integer() {
+        Constant::integers(shape, element, places.map(|(part, at)| part.integer(at)))
+    } else {
+        Constant::floats(shape, places.map(|(part, at)| part.float(at)))
+    }
 }
 
 pub fn expand(call: &mut Call) -> Result<TensorId> {
@@ -123,44 +139,19 @@ pub fn pad(call: &mut Call) -> Result<TensorId> {
             "reflect" if last > 0 => format!("max(min({shifted} % {0}, {0} - {shifted} % {0}), 0)", 2 * last),
             "edge" | "reflect" => format!("max({shifted}, 0)"),
             "wrap" => format!("{shifted} % {}", last + 1),
-            _ => return Err(format!("the mode `{mode}` is not supported")),
+            _ => return Err(unsupported(&format!("the mode `{mode}`"))),
         };
         if mode != "constant" {
             indices[axis] = format!("min({}, {last})", indices[axis]);
         }
     }
     let given = call.known(2, "constant_value")?.and_then(|values| values.first().copied());
-    let value = given.map_or(call.float("value", 0.0), literal);
-    call.define(&shape, &[input], &format!("{} ?? {value}", read('A', &indices)))
-}
-
-/// An index counts from the end if it is negative, and wraps round if it is out of range.
-pub fn gather(call: &mut Call) -> Result<TensorId> {
-    let ((table, own), (chosen, inner)) = (call.operand(0)?, call.operand(1)?);
-    let along = axis(call.integer("axis", 0), own.len())?;
-    let shape = [&own[..along], &inner, &own[along + 1..]].concat();
-    let all = axes(shape.len());
-    let (before, (within, after)) = (&all[..along], all[along..].split_at(inner.len()));
-    let known = call.net[chosen].constant().map(Constant::values);
-    if let Some(stray) = known.iter().flatten().find(|at| !(-own[along]..own[along]).contains(&(**at as i64)))
-    {
-        return Err(format!("its index {stray} is out of range for an extent of {}", own[along]));
-    }
-    call.net[chosen].indexes = Some(own[along]);
-    let (index, operands) = match known.as_deref() {
-        Some([only]) => (format!("({only})"), &[table][..]),
-        _ => (read('B', within), &[table, chosen][..]),
+    let value = match given {
+        _ if call.net[input].element.is_integer() => format!("({})", given.unwrap_or_default()),
+        Some(value) => literal(value),
+        None => call.float("value", 0.0),
     };
-    let indices = [before, &[format!("{index} % {}", own[along])], after].concat();
-    call.define(&shape, operands, &read('A', &indices))
-}
-
-pub fn gather_elements(call: &mut Call) -> Result<TensorId> {
-    let ((table, own), (chosen, shape)) = (call.operand(0)?, call.operand(1)?);
-    let along = axis(call.integer("axis", 0), own.len())?;
-    require(shape.len() == own.len(), || format!("indices of {shape:?} cannot pick from {own:?}"))?;
-    let index = format!("{} % {}", read('B', &axes(own.len())), own[along]);
-    call.define(&shape, &[table, chosen], &read('A', &axes_with(own.len(), along, index)))
+    call.define(&shape, &[input], &format!("{} ?? {value}", read('A', &indices)))
 }
 
 pub fn depth_to_space(call: &mut Call) -> Result<TensorId> {
@@ -202,6 +193,6 @@ pub fn triangle(call: &mut Call) -> Result<TensorId> {
     call.define(
         &shape,
         &[input],
-        &format!("if i{} - i{row} {side} {diagonal} then {element} else 0.0", row + 1),
+        &format!("if i{} - i{row} {side} {diagonal} then {element} else 0", row + 1),
     )
 }

@@ -1,9 +1,10 @@
 //! Reductions along whole axes, and the normalisations that are made of them.
 
-use super::call::{Call, axes, axes_with, axis, distinct_axes, read, require};
+use super::call::{Call, axes, axes_with, axis, distinct_axes, read, require, unsupported};
 use super::shapes::reshaped;
 use crate::graph::Result;
-use crate::workload::{DType, TensorId};
+use crate::graph::constant::Element;
+use crate::workload::TensorId;
 
 /// A formula over some axes of a tensor, which keep an extent of one. In it `[]` stands for the
 /// variables of a reduction, `A` for an element, and `N` for their count.
@@ -39,9 +40,11 @@ pub fn reduce(call: &mut Call) -> Result<TensorId> {
         "ReduceL1" => "sum[](abs(A))",
         "ReduceL2" => "sqrt(sum[](pow(A, 2.0)))",
         "ReduceMax" => "max[](A)",
+        // A mean of integers is truncated.
+        "ReduceMean" if call.element(0)?.is_integer() => "(sum[](A) - fmod(sum[](A), N)) / N",
         "ReduceMean" => "sum[](A) / N",
         "ReduceMin" => "min[](A)",
-        "ReduceSumSquare" => "sum[](pow(A, 2.0))",
+        "ReduceSumSquare" => "sum[](pow(A, 2))",
         _ => "sum[](A)",
     };
     let result = over(call, input, &reduced, formula)?;
@@ -62,8 +65,12 @@ pub fn position_of_extreme(call: &mut Call) -> Result<TensorId> {
     let count = std::mem::replace(&mut shape[along], 1);
     let (pick, otherwise) = if call.flag("select_last_index") { ("max", 0) } else { ("min", count - 1) };
     let (element, wanted) = (read('A', &axes_with(rank, along, "k")), read('B', &axes(rank)));
-    let body = format!("{pick}[k < {count}](if {element} + 0.0 == {wanted} then k else {otherwise})");
-    let result = call.define_as(DType::I32, &shape, &[input, extreme], &body)?;
+    // A NaN is the extreme of its row.
+    let dtype = call.net[input].dtype.widened();
+    let or_nan = if dtype.is_integer() { String::new() } else { format!(" || isnan({element})") };
+    let body =
+        format!("{pick}[k < {count}](if {dtype}({element}) == {wanted}{or_nan} then k else {otherwise})");
+    let result = call.define_as(Element::Int64, &shape, &[input, extreme], &body)?;
     perhaps_squeezed(call, result, &[along])
 }
 
@@ -74,7 +81,7 @@ pub fn running_sum(call: &mut Call) -> Result<TensorId> {
     let relation =
         [["<=", "<"], [">=", ">"]][usize::from(call.flag("reverse"))][usize::from(call.flag("exclusive"))];
     let element = read('A', &axes_with(shape.len(), along, "k"));
-    let body = format!("sum[k < {}](if k {relation} i{along} then {element} else 0.0)", shape[along]);
+    let body = format!("sum[k < {}](if k {relation} i{along} then {element} else 0)", shape[along]);
     call.define(&shape, &[input], &body)
 }
 
@@ -95,24 +102,48 @@ pub fn softmax(call: &mut Call) -> Result<TensorId> {
 
 pub fn normalise(call: &mut Call) -> Result<TensorId> {
     let (input, shape) = call.operand(0)?;
-    let is_by_channel = call.node.operator == "InstanceNormalization";
+    let (is_by_channel, has_bias) =
+        (call.node.operator == "InstanceNormalization", call.optional(2).is_some());
     let first = if is_by_channel { 2 } else { axis(call.integer("axis", -1), shape.len())? };
-    let (reduced, mut centred) = (Vec::from_iter(first..shape.len()), input);
+    let factor = |position| if is_by_channel { by_channel(call, position) } else { call.input(position) };
+    let factors = (1..2 + usize::from(has_bias)).map(factor).collect::<Result<Vec<_>>>()?;
+    normalised(call, input, first, &factors)
+}
+
+/// Its gain and bias have a value for each channel, or in opset 18 for each group.
+pub fn group_norm(call: &mut Call) -> Result<TensorId> {
+    let ((input, shape), groups) = (call.operand(0)?, call.integer("num_groups", 0));
+    require(shape.len() > 1 && groups > 0 && shape[1] % groups == 0, || {
+        format!("{shape:?} has no {groups} groups of channels")
+    })?;
+    let grouped = reshaped(call, input, &[&[shape[0], groups, shape[1] / groups], &shape[2..]].concat())?;
+    let factor = |position| {
+        let (vector, own) = call.operand(position)?;
+        require(own == [groups] || own == shape[1..2], || {
+            format!("{own:?} values do not suit the channels of {shape:?}")
+        })?;
+        reshaped(call, vector, &[vec![groups, own[0] / groups], vec![1; shape.len() - 2]].concat())
+    };
+    let factors = (1..3).map(factor).collect::<Result<Vec<_>>>()?;
+    let result = normalised(call, grouped, 2, &factors)?;
+    reshaped(call, result, &shape)
+}
+
+/// Over the axes from the first on, with a gain and perhaps a bias.
+fn normalised(call: &mut Call, input: TensorId, first: usize, factors: &[TensorId]) -> Result<TensorId> {
+    let (reduced, mut centred) = (Vec::from_iter(first..call.net[input].shape.len()), input);
     if call.node.operator != "RMSNormalization" {
         let mean = over(call, input, &reduced, "sum[](A) / N")?;
         centred = call.pointwise(None, &[input, mean], "A - B")?;
     }
     let formula = format!("rsqrt(sum[](pow(A, 2.0)) / N + {})", call.float("epsilon", 1e-5));
-    let mut operands = vec![centred, over(call, centred, &reduced, &formula)?];
-    for position in 1..2 + usize::from(call.optional(2).is_some()) {
-        operands.push(if is_by_channel { by_channel(call, position)? } else { call.input(position)? });
-    }
+    let operands = [&[centred, over(call, centred, &reduced, &formula)?], factors].concat();
     call.pointwise(None, &operands, if operands.len() > 3 { "A * B * C + D" } else { "A * B * C" })
 }
 
 pub fn batch_norm(call: &mut Call) -> Result<TensorId> {
     if call.flag("training_mode") {
-        return Err("training mode is not supported".into());
+        return Err(unsupported("training mode"));
     }
     let (gain, bias) = (by_channel(call, 1)?, by_channel(call, 2)?);
     let (mean, variance) = (by_channel(call, 3)?, by_channel(call, 4)?);

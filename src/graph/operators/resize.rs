@@ -1,9 +1,9 @@
-//! Resizing by the nearest element or by linear interpolation.
+//! Resizing by the nearest element or by linear or cubic interpolation.
 
-use super::call::{Call, axes, axes_with, distinct_axes, read, require};
+use super::call::{Call, axes, axes_with, distinct_axes, read, require, unsupported};
 use crate::graph::Result;
-use crate::graph::model::Constant;
-use crate::workload::{DType, TensorId};
+use crate::graph::constant::{Constant, Element};
+use crate::workload::TensorId;
 
 /// Each axis has a table of this many sources at most.
 const LONGEST: i64 = 1 << 24;
@@ -12,9 +12,9 @@ pub fn resize(call: &mut Call) -> Result<TensorId> {
     let (mut result, own) = call.operand(0)?;
     let mode = call.text("mode", "nearest");
     if call.flag("antialias") || call.text("keep_aspect_ratio_policy", "stretch") != "stretch" {
-        return Err("`antialias` and `keep_aspect_ratio_policy` are not supported".into());
+        return Err(unsupported("`antialias` or `keep_aspect_ratio_policy`"));
     }
-    // One axis at a time: each is a view or a blend of two, and fusion joins them.
+    // One axis at a time: each is a view or a blend of a few, and fusion joins them.
     for (axis, extent, scale) in targets(call, &own)?.into_iter().filter(|&(.., scale)| scale != 1.0) {
         let sources: Vec<_> =
             (0..extent).map(|at| source(call, at, own[axis], extent, scale)).collect::<Result<_>>()?;
@@ -22,14 +22,26 @@ pub fn resize(call: &mut Call) -> Result<TensorId> {
         shape[axis] = extent;
         result = match mode.as_str() {
             "nearest" => {
-                let nearest = sources.iter().map(|&source| round(call, source, scale));
+                let nearest = sources
+                    .iter()
+                    .map(|&source| round(call, source.clamp(0.0, own[axis] as f64 - 1.0), scale));
                 pick(call, result, &shape, axis, nearest.collect())?
             }
-            "linear" | "bilinear" => blend(call, result, &shape, axis, &sources)?,
-            _ => return Err(format!("the mode `{mode}` is not supported")),
+            "linear" | "bilinear" => {
+                let inside = sources.iter().map(|place| place.clamp(0.0, own[axis] as f64 - 1.0));
+                blend(call, result, &shape, axis, inside.map(linear_taps).collect())?
+            }
+            "cubic" => {
+                let taps = sources.iter().map(|&place| cubic_taps(call, place, own[axis])).collect();
+                blend(call, result, &shape, axis, taps)?
+            }
+            _ => return Err(unsupported(&format!("the mode `{mode}`"))),
         };
     }
-    Ok(result)
+    match call.element(0)? {
+        element if element == call.net[result].element => Ok(result),
+        element => call.pointwise(Some(element), &[result], &format!("{}(A)", element.dtype())),
+    }
 }
 
 /// Each resized axis, with its new extent and its scale.
@@ -59,11 +71,12 @@ fn source(call: &Call, at: i64, before: i64, after: i64, scale: f64) -> Result<f
         "align_corners" => at * last / (after - 1) as f64,
         "asymmetric" => at / scale,
         "half_pixel" | "pytorch_half_pixel" => (at + 0.5) / scale - 0.5,
+        "half_pixel_symmetric" => (before as f64 - after as f64 / scale) / 2.0 + (at + 0.5) / scale - 0.5,
         "tf_half_pixel_for_nn" => (at + 0.5) / scale,
-        other => return Err(format!("the transformation `{other}` is not supported")),
+        other => return Err(unsupported(&format!("the transformation `{other}`"))),
     };
     // Rounded, so that a place which should be whole or halfway is so.
-    Ok(f64::from(place as f32).min(last).max(0.0))
+    Ok((place as f32).into())
 }
 
 fn round(call: &Call, place: f64, scale: f64) -> i64 {
@@ -87,7 +100,7 @@ fn pick(call: &mut Call, input: TensorId, shape: &[i64], axis: usize, places: Ve
     if places.iter().copied().eq((0..shape[axis]).map(|at| at / repeats)) {
         return call.view(shape, input, &axes_with(shape.len(), axis, format!("i{axis} / {repeats}")));
     }
-    let table = call.constant(Constant::integers(&[shape[axis]], &places));
+    let table = call.constant(Constant::integers(&[shape[axis]], Element::Int32, places));
     call.define(
         shape,
         &[input, table],
@@ -95,13 +108,35 @@ fn pick(call: &mut Call, input: TensorId, shape: &[i64], axis: usize, places: Ve
     )
 }
 
-fn blend(call: &mut Call, input: TensorId, shape: &[i64], axis: usize, sources: &[f64]) -> Result<TensorId> {
-    let mut side = |round: fn(f64) -> f64| {
-        pick(call, input, shape, axis, sources.iter().map(|&place| round(place) as i64).collect())
+/// The positions that an element of the result blends, each with its weight.
+type Taps = Vec<(i64, f64)>;
+
+fn linear_taps(place: f64) -> Taps {
+    vec![(place.floor() as i64, 1.0 - place.fract()), (place.ceil() as i64, place.fract())]
+}
+
+/// Keys' kernel. A tap outside the input repeats the edge, or with `exclude_outside` gives its weight to the others.
+fn cubic_taps(call: &Call, place: f64, extent: i64) -> Taps {
+    let a = call.floats("cubic_coeff_a").and_then(|values| values.first().copied()).map_or(-0.75, f64::from);
+    let weight = |position: i64| match (position as f64 - place).abs() {
+        _ if call.flag("exclude_outside") && !(0..extent).contains(&position) => 0.0,
+        x if x <= 1.0 => ((a + 2.0) * x - (a + 3.0)) * x * x + 1.0,
+        x => a * (((x - 5.0) * x + 8.0) * x - 4.0),
     };
-    let (low, high) = (side(f64::floor)?, side(f64::ceil)?);
-    let shares =
-        call.constant(Constant::new(&[shape[axis]], DType::F32, sources.iter().map(|place| place.fract())));
-    let [a, b] = ['A', 'B'].map(|name| read(name, &axes(shape.len())));
-    call.define(shape, &[low, high, shares], &format!("{a} + ({b} - {a}) * C[i{axis}]"))
+    let positions = (-1..3).map(|step| place.floor() as i64 + step);
+    let total: f64 = positions.clone().map(weight).sum();
+    positions.map(|position| (position.clamp(0, extent - 1), weight(position) / total)).collect()
+}
+
+/// In floats, whatever the input is.
+fn blend(call: &mut Call, input: TensorId, shape: &[i64], axis: usize, taps: Vec<Taps>) -> Result<TensorId> {
+    let count = taps[0].len();
+    let side = |tap: usize| pick(call, input, shape, axis, taps.iter().map(|own| own[tap].0).collect());
+    let sides: Vec<_> = (0..count).map(side).collect::<Result<_>>()?;
+    let weights = (0..count).flat_map(|tap| taps.iter().map(move |own| own[tap].1));
+    let weights = call.constant(Constant::floats(&[count as i64, shape[axis]], weights));
+    let term = |(tap, name)| format!("{} * A[{tap}, i{axis}]", read(name, &axes(shape.len())));
+    let body = Vec::from_iter((0..count).zip('B'..).map(term)).join(" + ");
+    let element = Some(call.net[input].element).filter(|own| !own.is_integer()).unwrap_or(Element::Float);
+    call.define_as(element, shape, &[&[weights], &sides[..]].concat(), &body)
 }

@@ -1,35 +1,38 @@
 //! Constants, shapes, and operators that only give elements another shape.
 
-use super::call::{Call, axes, axis, distinct_axes, require};
+use super::call::{Call, axes, axis, distinct_axes, require, unsupported};
 use crate::graph::Result;
-use crate::graph::model::{Attribute, Constant, elements};
-use crate::workload::{DType, TensorId};
+use crate::graph::constant::{Constant, Element};
+use crate::graph::model::{Attribute, elements};
+use crate::workload::TensorId;
 
 /// The elements of a tensor that is made from a few numbers.
 const MOST_GENERATED: i64 = 1 << 27;
 
 pub fn constant(call: &mut Call) -> Result<TensorId> {
-    let (name, value) = call.node.attributes.first_key_value().ok_or("its kind of value is not supported")?;
+    let (name, value) = call.node.attributes.first_key_value().ok_or(unsupported("its kind of value"))?;
     let shape = |length: usize| Vec::from_iter(name.ends_with('s').then_some(length as i64));
     Ok(call.constant(match value {
         Attribute::Tensor(constant) => constant.clone(),
-        Attribute::Integers(values) => Constant::integers(&shape(values.len()), values),
-        Attribute::Floats(values) => {
-            Constant::new(&shape(values.len()), DType::F32, values.iter().map(|&value| value.into()))
+        Attribute::Integers(values) => {
+            Constant::integers(&shape(values.len()), Element::Int64, values.clone())
         }
-        Attribute::Text(_) => return Err("strings are not supported".into()),
+        Attribute::Floats(values) => {
+            Constant::floats(&shape(values.len()), values.iter().map(|&value| value.into()))
+        }
+        Attribute::Text(_) | Attribute::Graph(_) => return Err(unsupported("its kind of value")),
     }))
 }
 
 pub fn constant_of_shape(call: &mut Call) -> Result<TensorId> {
     let shape = or_declared(call, call.list(0, "shape").map(Option::unwrap_or_default))?;
     check_generated(&shape)?;
-    let Constant { dtype, bytes, .. } = match call.node.attributes.get("value") {
+    let Constant { element, bytes, .. } = match call.node.attributes.get("value") {
         Some(Attribute::Tensor(value)) if elements(&value.shape) == 1 => value.clone(),
         Some(_) => return Err("its value is not one number".into()),
-        None => Constant::new(&[], DType::F32, [0.0]),
+        None => Constant::floats(&[], [0.0]),
     };
-    Ok(call.constant(Constant { bytes: bytes.repeat(elements(&shape) as usize).into(), shape, dtype }))
+    Ok(call.constant(Constant { bytes: bytes.repeat(elements(&shape) as usize).into(), shape, element }))
 }
 
 pub fn range(call: &mut Call) -> Result<TensorId> {
@@ -41,8 +44,11 @@ pub fn range(call: &mut Call) -> Result<TensorId> {
     let (start, limit, step) = (scalar(0, "start")?, scalar(1, "limit")?, scalar(2, "delta")?);
     let count = (((limit - start) / step).ceil() as i64).max(0);
     check_generated(&[count])?;
-    let dtype = call.net[call.input(0)?].dtype;
-    Ok(call.constant(Constant::new(&[count], dtype, (0..count).map(|at| start + at as f64 * step))))
+    Ok(call.constant(Constant::new(
+        &[count],
+        call.element(0)?,
+        (0..count).map(|at| start + at as f64 * step),
+    )))
 }
 
 fn check_generated(shape: &[i64]) -> Result<()> {
@@ -57,13 +63,13 @@ fn check_generated(shape: &[i64]) -> Result<()> {
 pub fn shape(call: &mut Call) -> Result<TensorId> {
     let (_, shape) = call.operand(0)?;
     if call.node.operator == "Size" {
-        return Ok(call.constant(Constant::integers(&[], &[elements(&shape)])));
+        return Ok(call.constant(Constant::integers(&[], Element::Int64, [elements(&shape)])));
     }
     let rank = shape.len() as i64;
     let bound = |given: i64| (given + if given < 0 { rank } else { 0 }).clamp(0, rank) as usize;
     let part =
         shape.get(bound(call.integer("start", 0))..bound(call.integer("end", rank))).unwrap_or_default();
-    Ok(call.constant(Constant::integers(&[part.len() as i64], part)))
+    Ok(call.constant(Constant::integers(&[part.len() as i64], Element::Int64, part.to_vec())))
 }
 
 pub fn reshape(call: &mut Call) -> Result<TensorId> {
@@ -119,7 +125,8 @@ pub fn reshaped(call: &mut Call, input: TensorId, after: &[i64]) -> Result<Tenso
         format!("{before:?} cannot become {after:?}")
     })?;
     if let Some(constant) = call.net[input].constant() {
-        return Ok(call.constant(Constant { shape: after.into(), ..constant.clone() }));
+        let constant = Constant { shape: after.into(), ..constant.clone() };
+        return Ok(call.net.constant_as(&call.maker, constant, call.net[input].element));
     }
     let terms = axes(after.len())
         .into_iter()

@@ -1,6 +1,6 @@
 //! Operators that slide a window: convolutions and pools.
 
-use super::call::{Call, axes, axes_with, read, require};
+use super::call::{Call, axes, axes_with, read, require, unsupported};
 use super::shapes::reshaped;
 use crate::graph::Result;
 use crate::workload::TensorId;
@@ -121,7 +121,7 @@ pub fn transposed_convolution(call: &mut Call) -> Result<TensorId> {
         format!("weights of {kernel:?} in {groups} groups do not suit an input of {own:?}")
     })?;
     if call.integers("output_shape").is_some() {
-        return Err("`output_shape` is not supported".into());
+        return Err(unsupported("`output_shape`"));
     }
     let (depth, each, extra) =
         (own[1] / groups, kernel[1], call.integers("output_padding").unwrap_or_default());
@@ -177,7 +177,10 @@ pub fn pool(call: &mut Call) -> Result<TensorId> {
     let stops: Vec<_> = slides.iter_mut().map(|slide| slide.stops(call)).collect::<Result<_>>()?;
     let (taps, element) = (taps(&slides), format!("A[i0, i1, {}]", positions(&slides, 2)));
     let body = if call.node.operator == "MaxPool" {
-        format!("max[{taps}]({element} ?? {:?})", f32::MIN)
+        let dtype = call.element(0)?.dtype();
+        let least =
+            if dtype.is_integer() { dtype.range().min.to_string() } else { format!("{:?}", f32::MIN) };
+        format!("max[{taps}]({element} ?? {least})")
     } else {
         let counts_pads = call.flag("count_include_pad");
         let count = |(at, slide): (usize, &Slide)| counted_taps(slide, at + 2, stops[at], counts_pads);

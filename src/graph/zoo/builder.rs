@@ -1,7 +1,7 @@
 //! Writes an image classifier's graph, layer by layer.
 
-use crate::graph::model::{Attribute, Constant, Dimension, Model, Node, Port};
-use crate::workload::DType;
+use crate::graph::constant::{Constant, Element};
+use crate::graph::model::{Attribute, Dimension, Model, Node, Port};
 
 const CLASSES: i64 = 1000;
 
@@ -75,10 +75,10 @@ impl Builder {
             opset: 17,
             inputs: vec![Port {
                 name: "input".into(),
-                dtype: DType::F32,
+                element: Element::Float,
                 dimensions: Some(dimensions.collect()),
             }],
-            outputs: vec![Port { name: "output".into(), dtype: DType::F32, dimensions: None }],
+            outputs: vec![Port { name: "output".into(), element: Element::Float, dimensions: None }],
             usual_sizes: vec![("batch".into(), 1)],
             ..Model::default()
         });
@@ -142,7 +142,7 @@ impl Builder {
     }
 
     pub fn relu6(&mut self, x: &Image) -> Image {
-        let [least, most] = [0.0, 6.0].map(|bound| self.constant(Constant::new(&[], DType::F32, [bound])));
+        let [least, most] = [0.0, 6.0].map(|bound| self.constant(Constant::floats(&[], [bound])));
         self.node("Clip", &[&x.name, &least, &most], x.channels, &[])
     }
 

@@ -164,9 +164,9 @@ impl Counter<'_> {
             matches!(cpu.isa, Isa::Avx2 | Isa::Avx512) && !is_store && !group.strays;
         let permutes = permutes
             + match self.arrays[group.array.0].dtype {
-                DType::F16 if is_converted_in_one_step => 2.0 * accesses,
-                DType::F16 => 8.0 * accesses,
-                DType::F32 | DType::I32 => 0.0,
+                DType::F32 | DType::I32 | DType::U32 => 0.0,
+                _ if is_converted_in_one_step => 2.0 * accesses,
+                _ => 8.0 * accesses,
             };
         // A scalar that may stray is clamped, and then selected.
         let checks = if group.strays && !is_vector { 4.0 * accesses } else { 0.0 };

@@ -2,20 +2,22 @@
 
 use super::{ACCESS_CODE, Counter, Group, Varies};
 use crate::lower::level::{Level, is_lane};
-use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, TensorId, UnaryOp};
+use crate::workload::{Atom, BinaryOp, Condition, DType, Expr, Index, Read, TensorId, UnaryOp};
 
 impl Counter<'_> {
     pub fn expr(&mut self, expr: &Expr) -> Varies {
         let (varies, special) = match expr {
             Expr::Const(_) => return Varies::default(),
+            Expr::Int(index) if index.terms().is_empty() => return Varies::default(),
+            Expr::Convert(_, to, operand) => (self.expr(operand), f64::from(*to == DType::F16)),
             Expr::Read(read) => return self.read(read),
             Expr::Int(index) => (self.index(index), 0.0),
             Expr::Unary(op, operand) => (self.expr(operand), special_steps(*op)),
             Expr::Binary(op, a, b) => {
                 let (a, b) = (self.expr(a), self.expr(b));
                 let special = match op {
-                    BinaryOp::Div if b.depth >= a.depth => 0.5,
-                    BinaryOp::Pow => 3.0,
+                    BinaryOp::Div | BinaryOp::Mod => 0.5,
+                    BinaryOp::Pow | BinaryOp::Fmod => 3.0,
                     _ => 0.0,
                 };
                 (a.with(b), special)
@@ -48,7 +50,7 @@ impl Counter<'_> {
     fn condition(&mut self, condition: &Condition) -> Varies {
         let varies = match condition {
             Condition::NonNegative(index) => self.index(index),
-            Condition::Compare(_, a, b) => self.expr(a).with(self.expr(b)),
+            Condition::Compare(_, _, a, b) => self.expr(a).with(self.expr(b)),
             Condition::And(a, b) | Condition::Or(a, b) => self.condition(a).with(self.condition(b)),
             Condition::Not(operand) => self.condition(operand),
         };
@@ -120,9 +122,9 @@ impl Counter<'_> {
 /// Roughly how many exponentials an operation is worth.
 fn special_steps(op: UnaryOp) -> f64 {
     match op {
-        UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Floor | UnaryOp::Truncate => 0.0,
+        UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Floor | UnaryOp::Round | UnaryOp::IsNan => 0.0,
         UnaryOp::Sqrt | UnaryOp::Rsqrt => 0.5,
-        UnaryOp::Exp | UnaryOp::Log | UnaryOp::Sin | UnaryOp::Cos | UnaryOp::RoundToF16 => 1.0,
-        UnaryOp::Tanh | UnaryOp::Erf | UnaryOp::Sigmoid => 2.0,
+        UnaryOp::Exp | UnaryOp::Log | UnaryOp::Sin | UnaryOp::Cos => 1.0,
+        UnaryOp::Tanh | UnaryOp::Erf | UnaryOp::Sigmoid | UnaryOp::Log1p | UnaryOp::Expm1 => 2.0,
     }
 }

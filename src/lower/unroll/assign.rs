@@ -27,7 +27,7 @@ impl Unroller<'_> {
                 self.store_transposed(assign, &at, run);
                 continue;
             }
-            let value = self.expr(&assign.value, &at);
+            let value = self.expr(&assign.value, target.scalar(), &at);
             if target.memory == Memory::Registers {
                 self.write_register(assign, at.fix(&address, Lanes::One(0)).offset(), value);
             } else if self.lane.is_some() {

@@ -3,7 +3,7 @@
 use super::Unroller;
 use crate::lower::code::{IntegerOp, Op, Scalar, ValueId};
 use crate::lower::level::Level;
-use crate::workload::{Atom, Condition, Expr, Index, Var};
+use crate::workload::{Atom, Condition, DType, Expr, Index, IndexOp, Var};
 
 /// One point of a block, or the first of a vector's.
 pub struct At<'a> {
@@ -42,35 +42,41 @@ impl At<'_> {
 }
 
 impl Unroller<'_> {
-    pub fn expr(&mut self, expr: &Expr, at: &At) -> ValueId {
+    pub fn expr(&mut self, expr: &Expr, scalar: Scalar, at: &At) -> ValueId {
         match expr {
             Expr::Const(value) => self.values.float(*value),
             Expr::Int(index) => self.in_lanes(at, std::slice::from_ref(index), |this, lanes| {
                 let index = at.fix(index, lanes);
-                match index.as_constant() {
-                    Some(value) => this.values.float(value as f32),
-                    None => {
-                        let value = this.index(&index);
-                        this.values.lanewise(Op::ToFloat, &[value], Scalar::Float)
-                    }
+                let mut value = this.index(&index);
+                if index.range().needs_unsigned() {
+                    value = this.values.convert(value, Scalar::Unsigned);
                 }
+                this.values.convert(value, scalar)
             }),
-            Expr::Read(read) => self.read(read, at),
+            Expr::Read(read) => {
+                let value = self.read(read, at);
+                self.values.convert(value, scalar)
+            }
             Expr::Unary(op, operand) => {
-                let operand = self.expr(operand, at);
+                let operand = self.expr(operand, scalar, at);
                 self.values.unary(*op, operand)
             }
             Expr::Binary(op, a, b) => {
-                let (a, b) = (self.expr(a, at), self.expr(b, at));
+                let (a, b) = (self.expr(a, scalar, at), self.expr(b, scalar, at));
                 self.values.binary(*op, a, b)
             }
             Expr::If(condition, a, b) => {
                 let condition = self.condition(condition, at);
                 if let Some(holds) = self.values.as_bool(condition) {
-                    return self.expr(if holds { a } else { b }, at);
+                    return self.expr(if holds { a } else { b }, scalar, at);
                 }
-                let (a, b) = (self.expr(a, at), self.expr(b, at));
+                let (a, b) = (self.expr(a, scalar, at), self.expr(b, scalar, at));
                 self.values.select(condition, a, b)
+            }
+            Expr::Convert(from, to, operand) => {
+                let operand = self.expr(operand, (*from).into(), at);
+                let stored = self.values.stored(operand, *to);
+                self.values.convert(stored, scalar)
             }
             Expr::Reduce(..) => unreachable!("a nest's expressions hold no reduction"),
         }
@@ -81,9 +87,9 @@ impl Unroller<'_> {
             Condition::NonNegative(index) => self.in_lanes(at, std::slice::from_ref(index), |this, lanes| {
                 this.non_negative(&at.fix(index, lanes))
             }),
-            Condition::Compare(op, a, b) => {
-                let operands = [self.expr(a, at), self.expr(b, at)];
-                self.values.lanewise(Op::Compare(*op), &operands, Scalar::Bool)
+            Condition::Compare(op, arithmetic, a, b) => {
+                let [a, b] = [a, b].map(|side| self.expr(side, (*arithmetic).into(), at));
+                self.values.compare(*op, a, b)
             }
             Condition::And(a, b) | Condition::Or(a, b) => {
                 let op = if matches!(condition, Condition::And(..)) { Op::And } else { Op::Or };
@@ -123,22 +129,13 @@ impl Unroller<'_> {
         conditions.into_iter().fold(always, |all, condition| self.values.logic(Op::And, all, condition))
     }
 
-    /// Divides out the common factor, so that the lanes of a vector share one comparison.
     pub fn non_negative(&mut self, index: &Index) -> ValueId {
         let range = index.range();
         if range.min >= 0 || range.max < 0 {
             return self.values.bool(range.min >= 0);
         }
-        let (scaled, _) = index.split_multiples(index.common_factor());
-        // Terms stay on their own sides, since the difference of two gathered values may overflow.
-        let (above, below) = (scaled.clone() - scaled.offset()).partition(|_, coefficient| coefficient > 0);
-        let (below, offset) = (-below, scaled.offset());
-        let (a, b, negated) = match (above.as_constant(), below.as_constant()) {
-            (_, Some(_)) => (above, (-offset).into(), false),
-            (None, None) if offset < 0 => (below + (-offset - 1), above, true),
-            _ => (above + offset, below, false),
-        };
-        let (a, b) = (self.index(&a), self.index(&b));
+        let (a, b, negated) = index.sides();
+        let [a, b] = [a, b].map(|side| (self.index(&side), side.range()));
         let holds = self.values.at_least(a, b);
         if negated { self.values.not(holds) } else { holds }
     }
@@ -156,19 +153,43 @@ impl Unroller<'_> {
         terms.into_iter().fold(zero, |sum, term| self.values.integer(IntegerOp::Add, sum, term))
     }
 
+    fn operation(&mut self, op: IndexOp, [a, b]: &[Index; 2]) -> ValueId {
+        let (range, offset) = (a.range(), a.offset());
+        if (a.has_gather() || b.has_gather()) && range.with(b.range()).needs_unsigned() {
+            let [a, b] = [a, b].map(|operand| {
+                let value = self.index(operand);
+                self.values.convert(value, Scalar::Unsigned)
+            });
+            let result = self.values.binary(op.of_values(), a, b);
+            return self.values.convert(result, Scalar::Int);
+        }
+        // Simplifying has made the offset positive, which could overflow a gathered value where the workload's own would not.
+        if let (IndexOp::Div | IndexOp::Mod, Some(divisor)) = (op, b.as_constant())
+            && a.has_gather()
+            && offset != 0
+            && !range.fits(DType::I32)
+        {
+            let (quotient, remainder) = (a.clone() - offset).div_mod(divisor);
+            let (carry, remainder) = (remainder + offset).div_mod(divisor);
+            return self.index(&if op == IndexOp::Div { quotient + carry } else { remainder });
+        }
+        let (a, b) = (self.index(a), self.index(b));
+        self.values.index_op(op, a, range, b)
+    }
+
     fn atom(&mut self, atom: &Atom) -> ValueId {
         if let Some(&known) = self.atoms.get(atom) {
             return known;
         }
         let value = match atom {
             Atom::Var(var) => return self.vars[var],
-            Atom::Op(op, operands) => {
-                let (a, b) = (self.index(&operands[0]), self.index(&operands[1]));
-                self.values.index_op(*op, a, operands[0].range(), b)
-            }
+            Atom::Op(op, operands) => self.operation(*op, operands),
             Atom::Gather(gather) => {
                 let fallback = gather.fallback.as_ref().map(|fallback| self.index(fallback));
-                self.element(gather.tensor, &gather.indices, fallback, Scalar::Int)
+                let fallback =
+                    fallback.map(|value| self.values.convert(value, self.arrays[gather.tensor.0].scalar()));
+                let element = self.element(gather.tensor, &gather.indices, fallback);
+                self.values.convert(element, Scalar::Int)
             }
         };
         self.atoms.insert(atom.clone(), value);

@@ -2,7 +2,7 @@
 
 use super::Unroller;
 use super::values::INT;
-use crate::lower::code::{Instruction, Op, Scalar, Type};
+use crate::lower::code::{Instruction, Op, Type};
 use crate::lower::nest::Statement;
 use crate::workload::{Index, TensorId, Var};
 
@@ -61,7 +61,7 @@ impl Unroller<'_> {
         self.epoch += 1;
         let (epoch, depth) = (self.epoch, self.depth());
         for tile in tiles {
-            let ty = Type { scalar: Scalar::Float, lanes: self.arrays[tile.0].width };
+            let ty = Type { scalar: self.arrays[tile.0].scalar(), lanes: self.arrays[tile.0].width };
             for (variable, value) in
                 (self.carriers[tile]..).zip(self.tiles.get_mut(tile).into_iter().flatten())
             {

@@ -3,6 +3,7 @@
 
 mod assign;
 mod evaluate;
+mod integers;
 mod load;
 mod loops;
 mod order;
@@ -12,7 +13,7 @@ mod vector;
 
 use rustc_hash::FxHashMap;
 
-use super::code::{Binding, Instruction, Kernel, Lowered, Op, Scalar, Type, ValueId};
+use super::code::{Binding, Instruction, Kernel, Lowered, Op, Type, ValueId};
 use super::level::{Level, count};
 use super::limits::{most_hoisted, workgroup_bytes};
 use super::nest::{Array, Nest, Nests, QUAD, Statement};
@@ -38,6 +39,7 @@ pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
 
 fn kernel(nest: &Nest, runs_once: bool, arrays: &[Array], hardware: &Hardware) -> Kernel {
     let mut unroller = Unroller { arrays, scopes: vec![Vec::new()], ..Unroller::default() };
+    unroller.values.has_integer_vectors = hardware.cpu().is_some();
     unroller.bind_digits(
         &nest.workgroups,
         Op::WorkgroupNumber,
@@ -173,7 +175,8 @@ impl Unroller<'_> {
         let mut held = self.tiles[&tile].clone();
         for mask in (0..lanes.ilog2()).map(|bit| 1 << bit) {
             for value in &mut held {
-                let other = self.values.lanewise(Op::ShuffleXor(mask), &[*value], Scalar::Float);
+                let other =
+                    self.values.lanewise(Op::ShuffleXor(mask), &[*value], self.arrays[tile.0].scalar());
                 *value = self.values.binary(op.combiner(), *value, other);
             }
         }
@@ -187,7 +190,11 @@ impl Unroller<'_> {
         let whole = (0..shape.iter().product()).map(|at: i64| {
             let (outer, along) = (at / inner / side, at / inner % side);
             let part = self.tiles[&from][((outer * length + along % length) * inner + at % inner) as usize];
-            self.values.lanewise(Op::QuadBroadcast((along / length) as u32), &[part], Scalar::Float)
+            self.values.lanewise(
+                Op::QuadBroadcast((along / length) as u32),
+                &[part],
+                self.arrays[to.0].scalar(),
+            )
         });
         let whole = whole.collect();
         self.tiles.insert(to, whole);

@@ -14,13 +14,14 @@ impl Unroller<'_> {
         let (array, lane, vector) = (&self.arrays[read.tensor.0], self.lane?, at.vector?);
         let along = along_memory(&array.view.address(&read.indices), vector)
             .filter(|along| along.extent % at.lanes == 0 && array.memory != Memory::Registers)?;
-        let (position, fallback) =
-            (at.value(along)?, read.fallback.as_deref().map(|fallback| self.expr(fallback, at)));
+        let (position, fallback) = (
+            at.value(along)?,
+            read.fallback.as_deref().map(|fallback| self.expr(fallback, array.scalar(), at)),
+        );
         let first = Index::from(position - position % at.lanes);
         let widened = |index: &Index| index.substitute(&|var| (var == along).then(|| first.clone() + lane));
         let indices = Vec::from_iter(read.indices.iter().map(widened));
-        let row =
-            |row| self.element(read.tensor, &at.fix_all(&indices, Lanes::One(row)), fallback, Scalar::Float);
+        let row = |row| self.element(read.tensor, &at.fix_all(&indices, Lanes::One(row)), fallback);
         let rows = (0..at.lanes).map(row).collect();
         Some(self.transpose(rows, at.lanes)[(position % at.lanes) as usize])
     }
@@ -33,7 +34,7 @@ impl Unroller<'_> {
         let vector_at = |step| {
             let mut values = at.values.to_vec();
             values[Level::number(along)] += step;
-            self.expr(&assign.value, &At { values: &values, ..*at })
+            self.expr(&assign.value, Scalar::Float, &At { values: &values, ..*at })
         };
         let vectors = (0..run).map(vector_at).collect();
         let (rows, guards) = (self.transpose(vectors, at.lanes), at.fix_all(&assign.guards, Lanes::One(0)));
@@ -53,7 +54,7 @@ impl Unroller<'_> {
             let traded = |at: usize| {
                 let pair = [at & !bit, at | bit].map(|row| self.values.widen(rows[row], lanes));
                 let op = Op::Trade { bit: bit as i64, is_set: at & bit != 0 };
-                self.values.make(op, &pair, Type { scalar: Scalar::Float, lanes })
+                self.values.make(op, &pair, self.values.get(pair[0]).ty)
             };
             rows = (0..rows.len()).map(traded).collect();
         }

@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::lower::code::{IntegerOp, Op, Scalar, Type, Value, ValueId};
-use crate::workload::{BinaryOp, IndexOp, Range, ReduceOp, UnaryOp};
+use crate::lower::code::{Op, Scalar, Type, Value, ValueId};
+use crate::workload::{BinaryOp, ReduceOp, UnaryOp};
 
 const FLOAT: Type = Type { scalar: Scalar::Float, lanes: 1 };
 pub const INT: Type = Type { scalar: Scalar::Int, lanes: 1 };
@@ -19,11 +19,17 @@ pub struct Values {
     /// For each value, the number of loops that it cannot leave.
     depths: Vec<usize>,
     known: FxHashMap<Value, ValueId>,
+    /// A GPU's integers are computed lane by lane, which is what its hardware does anyway.
+    pub has_integer_vectors: bool,
 }
 
 impl Values {
     pub fn get(&self, id: ValueId) -> &Value {
         &self.all[id.0]
+    }
+
+    pub fn scalar(&self, id: ValueId) -> Scalar {
+        self.get(id).ty.scalar
     }
 
     pub fn depth(&self, id: ValueId) -> usize {
@@ -69,7 +75,7 @@ impl Values {
         }
     }
 
-    fn is_constant(&self, id: ValueId) -> bool {
+    pub fn is_constant(&self, id: ValueId) -> bool {
         match self.get(id).op {
             Op::Float(_) | Op::Int(_) | Op::Bool(_) => true,
             Op::Pack => self.get(id).operands.iter().all(|&lane| self.is_constant(lane)),
@@ -106,6 +112,12 @@ impl Values {
     /// An operation lane by lane, on scalars and vectors alike.
     pub fn lanewise(&mut self, op: Op, operands: &[ValueId], scalar: Scalar) -> ValueId {
         let lanes = operands.iter().map(|&operand| self.get(operand).ty.lanes).max().unwrap_or(1);
+        if lanes > 1
+            && !self.has_integer_vectors
+            && (scalar.is_integer() || self.scalar(operands[0]).is_integer())
+        {
+            return self.each_lane(lanes, operands, |this, operands| this.lanewise(op, operands, scalar));
+        }
         let mut operands: Vec<_> = operands.iter().map(|&operand| self.widen(operand, lanes)).collect();
         if operands.iter().all(|&operand| self.is_constant(operand)) {
             operands[0] = self.make(Op::Runtime, &operands[..1], self.get(operands[0]).ty);
@@ -113,19 +125,38 @@ impl Values {
         self.make(op, &operands, Type { scalar, lanes })
     }
 
+    fn each_lane(
+        &mut self,
+        lanes: i64,
+        operands: &[ValueId],
+        scalar: impl Fn(&mut Self, &[ValueId]) -> ValueId,
+    ) -> ValueId {
+        let result = |lane| {
+            let operands: Vec<_> = operands.iter().map(|&operand| self.lane(operand, lane)).collect();
+            scalar(self, &operands)
+        };
+        let results: Vec<_> = (0..lanes as usize).map(result).collect();
+        self.pack(&results)
+    }
+
     pub fn unary(&mut self, op: UnaryOp, operand: ValueId) -> ValueId {
         match (op, self.as_float(operand)) {
+            _ if self.scalar(operand).is_integer() => self.integer_unary(op, operand),
             (UnaryOp::Neg, Some(value)) => self.float(-value),
             _ => self.lanewise(Op::Unary(op), &[operand], Scalar::Float),
         }
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: ValueId, b: ValueId) -> ValueId {
+        if self.scalar(a).is_integer() {
+            return self.integer_binary(op, a, b);
+        }
         let identity = match op {
             BinaryOp::Add | BinaryOp::Sub => 0.0,
             BinaryOp::Mul | BinaryOp::Div | BinaryOp::Pow => 1.0,
-            BinaryOp::Max => f32::MIN,
-            BinaryOp::Min => f32::MAX,
+            BinaryOp::Max => f32::NEG_INFINITY,
+            BinaryOp::Min => f32::INFINITY,
+            _ => f32::NAN,
         };
         let commutes = !matches!(op, BinaryOp::Sub | BinaryOp::Div | BinaryOp::Pow);
         match (op, self.as_float(a), self.as_float(b)) {
@@ -136,11 +167,11 @@ impl Values {
             {
                 (1..power as i32).fold(a, |product, _| self.binary(BinaryOp::Mul, product, a))
             }
-            // A divisor that a loop does not change is inverted outside it.
-            (BinaryOp::Div, _, None) if self.depth(b) < self.depth(a) => {
-                let one = self.float(1.0);
-                let inverse = self.lanewise(Op::Binary(op), &[one, b], Scalar::Float);
-                self.binary(BinaryOp::Mul, a, inverse)
+            (BinaryOp::Min | BinaryOp::Max, _, Some(bound)) if !bound.is_nan() => {
+                self.lanewise(Op::Clamp(op), &[a, b], Scalar::Float)
+            }
+            (BinaryOp::Min | BinaryOp::Max, Some(bound), _) if !bound.is_nan() => {
+                self.lanewise(Op::Clamp(op), &[b, a], Scalar::Float)
             }
             _ => self.lanewise(Op::Binary(op), &[a, b], Scalar::Float),
         }
@@ -174,6 +205,10 @@ impl Values {
                     .into_iter()
                     .max()
                     .unwrap_or(1);
+                if lanes > 1 && !self.has_integer_vectors && self.scalar(then).is_integer() {
+                    let operands = [condition, then, otherwise];
+                    return self.each_lane(lanes, &operands, |this, own| this.select(own[0], own[1], own[2]));
+                }
                 let operands = [condition, self.widen(then, lanes), self.widen(otherwise, lanes)];
                 let condition = if self.is_constant(condition) {
                     self.make(Op::Runtime, &[condition], self.get(condition).ty)
@@ -216,90 +251,5 @@ impl Values {
             Some(known) => self.bool(!known),
             None => self.lanewise(Op::Not, &[operand], Scalar::Bool),
         }
-    }
-
-    pub fn at_least(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        self.lanewise(Op::AtLeast, &[a, b], Scalar::Bool)
-    }
-
-    pub fn integer(&mut self, op: IntegerOp, a: ValueId, b: ValueId) -> ValueId {
-        match (op, self.get(a).op, self.get(b).op) {
-            (IntegerOp::Add, _, Op::Int(0)) | (IntegerOp::Mul, _, Op::Int(1)) => a,
-            (IntegerOp::Add, Op::Int(0), _) => b,
-            _ => self.lanewise(Op::Integer(op), &[a, b], Scalar::Int),
-        }
-    }
-
-    pub fn with_constant(&mut self, op: IntegerOp, a: ValueId, b: i64) -> ValueId {
-        let b = self.int(b);
-        self.integer(op, a, b)
-    }
-
-    /// An index operation, given the range of its left operand.
-    pub fn index_op(&mut self, op: IndexOp, a: ValueId, range: Range, mut b: ValueId) -> ValueId {
-        // Past the edge of a tensor, a divisor that varies may be anything.
-        if matches!(op, IndexOp::Div | IndexOp::Mod) && !self.is_constant(b) {
-            b = self.with_constant(IntegerOp::Max, b, 1);
-        }
-        match op {
-            IndexOp::Mul => self.integer(IntegerOp::Mul, a, b),
-            IndexOp::Min => self.integer(IntegerOp::Min, a, b),
-            IndexOp::Max => self.integer(IntegerOp::Max, a, b),
-            IndexOp::Div => self.floor_div(a, range, b),
-            IndexOp::Mod => match self.get(b).op {
-                Op::Int(divisor) if divisor.count_ones() == 1 => {
-                    self.with_constant(IntegerOp::And, a, divisor - 1)
-                }
-                _ => {
-                    let quotient = self.floor_div(a, range, b);
-                    let whole = self.integer(IntegerOp::Mul, quotient, b);
-                    self.integer(IntegerOp::Sub, a, whole)
-                }
-            },
-        }
-    }
-
-    fn floor_div(&mut self, a: ValueId, range: Range, b: ValueId) -> ValueId {
-        if let Op::Int(divisor) = self.get(b).op {
-            let exact = (divisor.count_ones() == 1).then(|| (1, divisor.ilog2().into()));
-            if let Some((factor, shift)) = exact.or_else(|| reciprocal(divisor, range)) {
-                let scaled = self.with_constant(IntegerOp::Mul, a, factor);
-                return self.with_constant(IntegerOp::ShiftRight, scaled, shift);
-            }
-        }
-        let quotient = self.integer(IntegerOp::Div, a, b);
-        if range.min >= 0 {
-            return quotient;
-        }
-        // Truncation rounded up exactly where the remainder is negative.
-        let remainder = self.integer(IntegerOp::Rem, a, b);
-        let correction = self.with_constant(IntegerOp::ShiftRight, remainder, 31);
-        self.integer(IntegerOp::Add, quotient, correction)
-    }
-}
-
-/// A factor and a shift that divide exactly over a range, within an i32. Compilers cannot find
-/// these without the range, and some have no fast division at all.
-fn reciprocal(divisor: i64, range: Range) -> Option<(i64, i64)> {
-    (1..31).map(|shift| ((1 << shift) / divisor + 1, shift)).find(|&(factor, shift)| {
-        let error = factor * divisor - (1 << shift);
-        range.min >= 0
-            && range.max.saturating_mul(error) < 1 << shift
-            && range.max.saturating_mul(factor) <= i32::MAX.into()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_reciprocal_divides_every_number_of_its_range() {
-        for divisor in [3, 7, 14, 55, 111, 1000] {
-            let (factor, shift) = reciprocal(divisor, Range { min: 0, max: 20_000 }).unwrap();
-            assert!((0..=20_000).all(|a| (a * factor) >> shift == a / divisor));
-        }
-        assert_eq!(reciprocal(7, Range { min: 0, max: 1 << 30 }), None);
-        assert_eq!(reciprocal(7, Range { min: -1, max: 10 }), None);
     }
 }

@@ -43,7 +43,7 @@ impl Unroller<'_> {
         self.per_lane(ty.lanes, |this, lane| {
             let at_lane = |index: &Index| index.substitute(&|var| is_lane(var).then(|| lane.into()));
             let fallback = fallback.map(|fallback| this.values.lane(fallback, lane as usize));
-            this.element(id, &coordinates.iter().map(at_lane).collect::<Vec<_>>(), fallback, ty.scalar)
+            this.element(id, &coordinates.iter().map(at_lane).collect::<Vec<_>>(), fallback)
         })
     }
 
@@ -123,6 +123,12 @@ impl Unroller<'_> {
                     .collect();
             }
             let vector = self.values.widen(vectors[0], width);
+            if self.values.scalar(vector).is_integer() {
+                let lanes = Vec::from_iter((0..width as usize).map(|lane| self.values.lane(vector, lane)));
+                return lanes[1..]
+                    .iter()
+                    .fold(lanes[0], |all, &lane| self.values.binary(op.combiner(), all, lane));
+            }
             self.values.make(Op::Across(op), &[vector], Type { scalar: Scalar::Float, lanes: 1 })
         };
         let rows = held.chunks(held.len() / self.arrays[to.0].elements() as usize).map(row).collect();

@@ -45,7 +45,7 @@ impl Rehearsal {
                 let floats = Array::from_bytes(DType::F32, &floats());
                 Array::from_values(DType::F16, (0..floats.len()).map(|at| floats.get(at))).to_bytes()
             }
-            DType::I32 => 1i32.to_le_bytes().repeat(count as usize),
+            dtype => Array::from_values(dtype, (0..count).map(|_| 1.0)).to_bytes(),
         })
     }
 

@@ -1,190 +1,236 @@
-//! Exact integer expressions, and the proof that a read is in range.
+//! Integer values, and whether each operation on them is signed.
 
 use super::Resolver;
 use crate::workload::error::{Result, fail};
+use crate::workload::lexer::whole_number;
 use crate::workload::syntax::{Access, Form, Node, Operator};
-use crate::workload::{DType, Gather, Index, IndexOp, Range, TensorId};
+use crate::workload::{Arithmetic, BinaryOp, DType, Expr, Index, IndexOp, Range, Read, ReduceOp, UnaryOp};
 
-impl Resolver<'_> {
-    /// Whether [`Self::integer`] takes this form, which decides if a comparison is exact.
-    pub(super) fn is_integer(&self, node: &Node) -> bool {
-        match &node.form {
-            Form::Number(digits) => digits.bytes().all(|digit| digit.is_ascii_digit()),
-            Form::Name(_) => true,
-            Form::Read(access) => {
-                self.tensor_named(access.tensor.text).is_some_and(|id| self.holds_integers(id))
-                    && access.fallback.iter().all(|fallback| self.is_integer(fallback))
-            }
-            Form::Call(function, arguments) => {
-                matches!(function.text, "min" | "max") && arguments.iter().all(|node| self.is_integer(node))
-            }
-            Form::Negate(operand) => self.is_integer(operand),
-            Form::Infix(Operator::Or | Operator::And | Operator::Compare(_), _) => false,
-            Form::Infix(_, operands) => operands.iter().all(|node| self.is_integer(node)),
-            Form::Not(_) | Form::If(_) | Form::Reduce(..) => false,
-        }
+pub(super) struct Integer {
+    pub expr: Expr,
+    pub arithmetic: Arithmetic,
+    /// It fits the arithmetic.
+    range: Range,
+}
+
+impl Integer {
+    fn of_type(expr: Expr, dtype: DType) -> Integer {
+        Integer { expr, arithmetic: dtype.arithmetic(), range: dtype.range() }
     }
 
-    pub(super) fn integer(&mut self, node: &Node) -> Result<Index> {
-        let index = match &node.form {
-            Form::Number(digits) if self.is_integer(node) => digits.parse().unwrap_or(i64::MAX).into(),
-            Form::Name(name) => self.scalar(name, node)?,
-            Form::Read(access) => self.gather(access)?,
-            Form::Negate(operand) => -self.integer(operand)?,
-            Form::Call(function, arguments) => match (function.text, &arguments[..]) {
-                ("min", [a, b]) => Index::binary(IndexOp::Min, self.integer(a)?, self.integer(b)?),
-                ("max", [a, b]) => Index::binary(IndexOp::Max, self.integer(a)?, self.integer(b)?),
-                _ => return self.not_an_integer(node),
-            },
-            Form::Infix(operator, operands) => match (operator, &**operands) {
-                (Operator::Add, [a, b]) => self.integer(a)? + self.integer(b)?,
-                (Operator::Sub, [a, b]) => self.integer(a)? - self.integer(b)?,
-                (Operator::Mul, [a, b]) => Index::binary(IndexOp::Mul, self.integer(a)?, self.integer(b)?),
-                (Operator::Div, [a, b]) => self.divide(IndexOp::Div, a, b)?,
-                (Operator::Mod, [a, b]) => self.divide(IndexOp::Mod, a, b)?,
-                _ => return self.not_an_integer(node),
-            },
-            _ => return self.not_an_integer(node),
-        };
-        self.fitting(index, node)
+    /// A result that may not fit its arithmetic wraps round, and so may be anything.
+    fn new(expr: Expr, arithmetic: Arithmetic, range: Range) -> Integer {
+        let dtype = arithmetic.dtype();
+        Integer { expr, arithmetic, range: if range.fits(dtype) { range } else { dtype.range() } }
     }
 
-    fn not_an_integer(&self, node: &Node) -> Result<Index> {
-        let message = format!(
-            "expected an integer, found `{}`: sizes, indices and the operands of `%` are made of whole \
-             numbers, `+ - * / %`, `min(a, b)` and `max(a, b)`",
-            self.source(node)
-        );
-        fail(&node.place, message)
-    }
-
-    /// Refuses an index that a kernel could not add up in an i32, in whatever order.
-    pub(super) fn fitting(&self, index: Index, node: &Node) -> Result<Index> {
-        let fits = |number: i64| number.unsigned_abs() <= i32::MAX as u64;
-        let (mut lowest, mut highest) = (index.offset().min(0), index.offset().max(0));
-        for (atom, factor) in index.terms().iter().filter(|(atom, _)| !atom.has_gather()) {
-            let Range { min, max } = IndexOp::Mul.range(atom.range(), Range { min: *factor, max: *factor });
-            lowest = lowest.saturating_add(min.min(0));
-            highest = highest.saturating_add(max.max(0));
+    /// For a place of another arithmetic.
+    pub fn computed_as(self, arithmetic: Arithmetic) -> Expr {
+        match self.expr {
+            Expr::Int(_) => self.expr,
+            _ if self.arithmetic == arithmetic => self.expr,
+            _ => Expr::Convert(self.arithmetic, self.arithmetic.dtype(), self.expr.into()),
         }
-        if fits(lowest) && fits(highest) && index.terms().iter().all(|(_, factor)| fits(*factor)) {
-            return Ok(index);
-        }
-        fail(&node.place, format!("`{}` is too large: it must fit a 32-bit integer", self.source(node)))
-    }
-
-    fn divide(&mut self, op: IndexOp, dividend: &Node, divisor: &Node) -> Result<Index> {
-        let (a, b) = (self.integer(dividend)?, self.integer(divisor)?);
-        match b.as_constant() {
-            Some(0) => fail(&divisor.place, format!("division by zero: `{}` is 0", self.source(divisor))),
-            Some(..0) if op == IndexOp::Div => Ok(Index::binary(op, -a, -b)),
-            Some(..0) => Ok(-Index::binary(op, -a, -b)),
-            _ => match self.range_here(&b, divisor, |range| range.min > 0)? {
-                Some(Range { min: min @ ..=0, max }) => {
-                    let source = self.source(divisor);
-                    let message =
-                        format!("a divisor must be positive, but `{source}` runs from {min} to {max}");
-                    fail(&divisor.place, message)
-                }
-                _ => Ok(Index::binary(op, a, b)),
-            },
-        }
-    }
-
-    fn gather(&mut self, access: &Access) -> Result<Index> {
-        let name = &access.tensor;
-        if !self.holds_integers(self.tensor(name)?) {
-            return fail(&name.place, format!("expected an integer, but {name} is not an `i32` tensor"));
-        }
-        let (tensor, indices) = self.access(access)?;
-        let fallback = access.fallback.as_ref().map(|fallback| self.integer(fallback)).transpose()?;
-        Ok(Gather { tensor, indices, fallback }.into())
-    }
-
-    fn holds_integers(&self, id: TensorId) -> bool {
-        self.workload.tensor(id).dtype == DType::I32
-    }
-
-    /// The tensor and the indices of a read, which are in range unless it has a fallback.
-    pub(super) fn access(&mut self, access: &Access) -> Result<(TensorId, Vec<Index>)> {
-        let id = self.tensor(&access.tensor)?;
-        self.deepest_chain_read = self.deepest_chain_read.max(self.chain_depths[id.0]);
-        let shape = self.workload.tensor(id).shape.clone();
-        if shape.len() != access.indices.len() {
-            return rank_mismatch(access, shape.len());
-        }
-        let mut indices = Vec::new();
-        for (dimension, (node, extent)) in access.indices.iter().zip(shape).enumerate() {
-            let mut index = self.integer(node)?;
-            if access.fallback.is_none() {
-                match self.range_here(&index, node, |range| range.is_within(extent))? {
-                    Some(range) if range.is_within(extent) => {}
-                    Some(range) => return self.out_of_range(access, dimension, extent, &index, range),
-                    // The read is never reached, but compilers refuse a constant index out of range.
-                    None => index = Index::default(),
-                }
-            }
-            indices.push(index);
-        }
-        Ok((id, indices))
-    }
-
-    /// The range of an index, narrowed by the enclosing guards unless it `suffices` without them.
-    /// `None` if this place is never reached.
-    fn range_here(
-        &mut self,
-        index: &Index,
-        node: &Node,
-        suffices: impl Fn(Range) -> bool,
-    ) -> Result<Option<Range>> {
-        if suffices(index.range()) {
-            return Ok(Some(index.range()));
-        }
-        match self.prover.range(index, &self.guards) {
-            Some(range) if !suffices(range) && self.prover.is_exhausted() => {
-                let source = self.source(node);
-                fail(
-                    &node.place,
-                    format!("bounding `{source}` is past the limit on proofs; simplify it or its guards"),
-                )
-            }
-            range => Ok(range),
-        }
-    }
-
-    fn out_of_range<T>(
-        &self,
-        access: &Access,
-        dimension: usize,
-        extent: i64,
-        index: &Index,
-        range: Range,
-    ) -> Result<T> {
-        let node = &access.indices[dimension];
-        let reach = match range {
-            Range { min, max } if min == max => format!("is {min}"),
-            Range { min, max } => format!("runs from {min} to {max}"),
-        };
-        let advice = if index.has_gather() {
-            "an i32 tensor can hold any value, so add a fallback with `??`, guard the read with an `if`, \
-             or clamp the index with `min` and `max`"
-        } else {
-            "add a fallback with `??`, or put the read on the side of an `if` that guards it"
-        };
-        let message = format!(
-            "this read of {} can go out of range: dimension {} runs from 0 to {}, but the index `{}` {reach}; {advice}",
-            access.tensor,
-            dimension + 1,
-            extent - 1,
-            self.source(node),
-        );
-        fail(&node.place, message)
     }
 }
 
-fn rank_mismatch<T>(access: &Access, rank: usize) -> Result<T> {
-    let count = |n: usize, one: &str, many: &str| format!("{n} {}", if n == 1 { one } else { many });
-    let (has, given) =
-        (count(rank, "dimension", "dimensions"), count(access.indices.len(), "index", "indices"));
-    fail(&access.tensor.place, format!("{} has {has}, but is read with {given}", access.tensor))
+/// The functions whose result is an integer if their arguments are.
+const CLOSED: [&str; 5] = ["min", "max", "abs", "pow", "fmod"];
+
+impl Resolver<'_> {
+    /// Whether [`Self::integer`] takes this form. Unless it `may_round`, it has no quotient or power that a float would
+    /// take to be a fraction.
+    pub(super) fn is_integer(&self, node: &Node, may_round: bool) -> bool {
+        let all = |nodes: &[Node]| nodes.iter().all(|node| self.is_integer(node, may_round));
+        match &node.form {
+            Form::Number(digits) => whole_number(digits).is_some(),
+            Form::Name(name) => self.float_named(name).is_none(),
+            Form::Read(access) => {
+                self.tensor_named(access.tensor.text)
+                    .is_some_and(|id| self.workload.tensor(id).dtype.is_integer())
+                    && access.fallback.iter().all(|fallback| self.is_integer(fallback, may_round))
+            }
+            Form::Call(function, arguments) => match DType::named(function.text) {
+                Some(dtype) => dtype.is_integer() && arguments.len() == 1,
+                None => {
+                    CLOSED.contains(&function.text) && (may_round || function.text != "pow") && all(arguments)
+                }
+            },
+            Form::Negate(operand) | Form::Reduce(_, _, operand) => self.is_integer(operand, may_round),
+            Form::Infix(Operator::Binary(op), operands) => {
+                op.needs_integers() || (may_round || *op != BinaryOp::Div) && all(&**operands)
+            }
+            Form::Infix(..) | Form::Not(_) => true,
+            Form::If(parts) => all(&parts[1..]),
+        }
+    }
+
+    pub(super) fn integer(&mut self, node: &Node) -> Result<Integer> {
+        if !self.is_integer(node, true) {
+            let message = format!(
+                "expected an integer, found `{}`: `% & | ^ << >>` take integers, which `i32(x)` makes of floats; \
+                 for floats there are `fmod(x, y)` and `pow(x, y)`",
+                self.source(node)
+            );
+            return fail(&node.place, message);
+        }
+        match &node.form {
+            Form::Number(digits) => self.literal(whole_number(digits).unwrap_or_default(), node),
+            Form::Name(_) => Ok(of_index(self.index(node)?)),
+            Form::Read(access) => self.integer_read(access, node),
+            Form::Negate(operand) => match self.integer(operand)? {
+                Integer { expr: Expr::Int(index), .. } if index.terms().is_empty() => {
+                    self.literal(-index.offset(), node)
+                }
+                operand => Ok(unary(UnaryOp::Neg, operand)),
+            },
+            Form::Call(function, arguments) => {
+                match (DType::named(function.text), function.text, &arguments[..]) {
+                    (Some(dtype), _, [operand]) => {
+                        Ok(Integer::of_type(self.conversion(operand, dtype)?, dtype))
+                    }
+                    (_, "abs", [operand]) => Ok(unary(UnaryOp::Abs, self.integer(operand)?)),
+                    _ => {
+                        let (op, [a, b]) = self.binary_call(function, arguments)?;
+                        self.integer_binary(op, a, b, node)
+                    }
+                }
+            }
+            Form::Infix(Operator::Binary(op), operands) => {
+                // As an index, a remainder is simplified along with its reader's.
+                match (*op == BinaryOp::Mod).then(|| self.index(node)) {
+                    Some(Ok(index)) if index.range().min >= 0 || !index.has_gather() => Ok(of_index(index)),
+                    _ => self.integer_binary(*op, &operands[0], &operands[1], node),
+                }
+            }
+            Form::Infix(..) | Form::Not(_) => {
+                Ok(Integer::of_type(Expr::truth(self.condition(node)?), DType::Bool))
+            }
+            Form::If(parts) => {
+                let (condition, a, b) = self.conditional(parts, Self::integer)?;
+                let (arithmetic, range) = (self.common(&a, &b, node)?, a.range.with(b.range));
+                let expr = Expr::If(
+                    condition.into(),
+                    a.computed_as(arithmetic).into(),
+                    b.computed_as(arithmetic).into(),
+                );
+                Ok(Integer::new(expr, arithmetic, range))
+            }
+            Form::Reduce(op, bindings, body) => {
+                let (vars, Integer { expr, arithmetic, range }) =
+                    self.reduction(bindings, body, Self::integer)?;
+                let terms =
+                    if *op == ReduceOp::Sum { vars.iter().map(|var| var.extent).product() } else { 1 };
+                Ok(Integer::new(
+                    Expr::Reduce(*op, vars, expr.into()),
+                    arithmetic,
+                    IndexOp::Mul.range(range, Range::of(terms)),
+                ))
+            }
+        }
+    }
+
+    fn literal(&self, number: i64, node: &Node) -> Result<Integer> {
+        if !Range::of(number).fits(DType::I32) && !Range::of(number).fits(DType::U32) {
+            return fail(
+                &node.place,
+                format!("`{}` is too large: it must fit a 32-bit integer", self.source(node)),
+            );
+        }
+        Ok(of_index(number.into()))
+    }
+
+    fn integer_read(&mut self, access: &Access, node: &Node) -> Result<Integer> {
+        let (tensor, indices) = self.access(access)?;
+        let read = |fallback| Expr::Read(Read { tensor, indices: indices.clone(), fallback });
+        let bare = Integer::of_type(read(None), self.workload.tensor(tensor).dtype);
+        let Some(fallback) = &access.fallback else { return Ok(bare) };
+        let fallback = self.integer(fallback)?;
+        let (arithmetic, range) = (self.common(&bare, &fallback, node)?, bare.range.with(fallback.range));
+        Ok(Integer::new(read(Some(fallback.computed_as(arithmetic).into())), arithmetic, range))
+    }
+
+    fn integer_binary(&mut self, op: BinaryOp, a: &Node, b: &Node, whole: &Node) -> Result<Integer> {
+        let (left, right) = (self.integer(a)?, self.integer(b)?);
+        let range = range(op, left.range, right.range);
+        let arithmetic = match op {
+            BinaryOp::Div | BinaryOp::Mod | BinaryOp::Fmod if right.range == Range::of(0) => {
+                return fail(&b.place, format!("division by zero: `{}` is 0", self.source(b)));
+            }
+            BinaryOp::Div
+            | BinaryOp::Mod
+            | BinaryOp::Fmod
+            | BinaryOp::Min
+            | BinaryOp::Max
+            | BinaryOp::Pow => self.common(&left, &right, whole)?,
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => left.arithmetic,
+            // The bits of the rest are the same either way. A difference of small numbers may be negative.
+            _ if left.arithmetic == Arithmetic::Signed && right.arithmetic == Arithmetic::Signed => {
+                Arithmetic::Signed
+            }
+            _ if range.min >= 0 || left.range.needs_unsigned() || right.range.needs_unsigned() => {
+                Arithmetic::Unsigned
+            }
+            _ => Arithmetic::Signed,
+        };
+        Ok(Integer::new(
+            Expr::Binary(op, left.computed_as(arithmetic).into(), right.computed_as(arithmetic).into()),
+            arithmetic,
+            range,
+        ))
+    }
+
+    /// The arithmetic that holds both.
+    pub(super) fn common(&self, a: &Integer, b: &Integer, whole: &Node) -> Result<Arithmetic> {
+        let range = a.range.with(b.range);
+        if range.min >= 0 && [a, b].iter().any(|operand| operand.arithmetic == Arithmetic::Unsigned) {
+            Ok(Arithmetic::Unsigned)
+        } else if range.fits(DType::I32) {
+            Ok(Arithmetic::Signed)
+        } else {
+            let message = format!(
+                "`{}` mixes a u32 with an integer that may be negative: convert one with `i32(x)` or `u32(x)`",
+                self.source(whole)
+            );
+            fail(&whole.place, message)
+        }
+    }
+}
+
+fn of_index(index: Index) -> Integer {
+    let range = index.range();
+    let arithmetic = if range.needs_unsigned() { Arithmetic::Unsigned } else { Arithmetic::Signed };
+    Integer::new(Expr::Int(index), arithmetic, range)
+}
+
+fn unary(op: UnaryOp, operand: Integer) -> Integer {
+    let negated = range(BinaryOp::Sub, Range::of(0), operand.range);
+    let (arithmetic, range) = match op {
+        UnaryOp::Neg if operand.range.fits(DType::I32) => (Arithmetic::Signed, negated),
+        UnaryOp::Neg => (Arithmetic::Unsigned, negated),
+        _ => (operand.arithmetic, Range { min: 0, max: negated.max.max(operand.range.max) }),
+    };
+    Integer::new(Expr::Unary(op, operand.computed_as(arithmetic).into()), arithmetic, range)
+}
+
+/// Of the result, before it wraps.
+fn range(op: BinaryOp, a: Range, b: Range) -> Range {
+    let opposite = |range: Range| Range { min: -range.max, max: -range.min };
+    let shift = if b.min < 0 { Range { min: 0, max: 32 } } else { b };
+    match op {
+        BinaryOp::Add => Range { min: a.min + b.min, max: a.max + b.max },
+        BinaryOp::Sub => range(BinaryOp::Add, a, opposite(b)),
+        BinaryOp::Mul => IndexOp::Mul.range(a, b),
+        BinaryOp::Div if b.min > 0 => IndexOp::Div.range(a, b),
+        BinaryOp::Div if b.min < 0 => a.with(opposite(a)),
+        BinaryOp::Div | BinaryOp::Fmod => a.with(Range::of(0)),
+        BinaryOp::Mod => b.with(Range::of(0)),
+        BinaryOp::Pow => Range { min: if a.min < 0 { i64::MIN } else { 0 }, max: i64::MAX },
+        BinaryOp::Min => IndexOp::Min.range(a, b),
+        BinaryOp::Max => IndexOp::Max.range(a, b),
+        BinaryOp::And => IndexOp::And.range(a, b),
+        BinaryOp::Or | BinaryOp::Xor => IndexOp::Or.range(a, b),
+        BinaryOp::ShiftLeft => IndexOp::ShiftLeft.range(a, shift),
+        BinaryOp::ShiftRight => IndexOp::ShiftRight.range(a, shift),
+    }
 }

@@ -1,5 +1,7 @@
 //! A syntax tree to a checked workload. This file has the statements and the names in scope.
 
+mod condition;
+mod index;
 mod integer;
 mod value;
 
@@ -111,7 +113,7 @@ impl<'a> Resolver<'a> {
         let axes = self.bind(axes)?;
         let shape: Vec<i64> = axes.iter().map(|axis| axis.extent).collect();
         check_shape(name, &shape)?;
-        let definition = Some(Definition { axes, body: self.value(body)? });
+        let definition = Some(Definition { axes, body: self.body(body, dtype)? });
         let tensor = Tensor { name: name.text.into(), shape, dtype, role, definition };
         self.variables.clear();
 
@@ -164,7 +166,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn constant(&mut self, node: &Node) -> Result<i64> {
-        match self.integer(node)?.as_constant() {
+        match self.index(node)?.as_constant() {
             Some(value) => Ok(value),
             None => {
                 let source = self.source(node);

@@ -1,10 +1,10 @@
-//! Values and conditions.
+//! Float values, and the forms that they share with integer ones.
 
 use super::Resolver;
 use crate::workload::error::{Result, did_you_mean, fail};
-use crate::workload::lexer::Token;
-use crate::workload::syntax::{Access, Binding, Form, Node, Operator, Relation};
-use crate::workload::{BinaryOp, Comparison, Condition, Expr, Index, Read, ReduceOp, UnaryOp, limits};
+use crate::workload::lexer::{self, Token};
+use crate::workload::syntax::{Access, Binding, Form, Node, Operator};
+use crate::workload::{Arithmetic, BinaryOp, Condition, DType, Expr, Read, UnaryOp, Var, limits};
 
 #[derive(Clone, Copy)]
 enum Function {
@@ -12,7 +12,7 @@ enum Function {
     Binary(BinaryOp),
 }
 
-const FUNCTIONS: [(&str, Function); 14] = [
+const FUNCTIONS: [(&str, Function); 19] = [
     ("exp", Function::Unary(UnaryOp::Exp)),
     ("log", Function::Unary(UnaryOp::Log)),
     ("sqrt", Function::Unary(UnaryOp::Sqrt)),
@@ -24,47 +24,81 @@ const FUNCTIONS: [(&str, Function); 14] = [
     ("cos", Function::Unary(UnaryOp::Cos)),
     ("abs", Function::Unary(UnaryOp::Abs)),
     ("floor", Function::Unary(UnaryOp::Floor)),
+    ("round", Function::Unary(UnaryOp::Round)),
+    ("log1p", Function::Unary(UnaryOp::Log1p)),
+    ("expm1", Function::Unary(UnaryOp::Expm1)),
+    ("isnan", Function::Unary(UnaryOp::IsNan)),
+    ("fmod", Function::Binary(BinaryOp::Fmod)),
     ("pow", Function::Binary(BinaryOp::Pow)),
     ("min", Function::Binary(BinaryOp::Min)),
     ("max", Function::Binary(BinaryOp::Max)),
 ];
 
+fn function(name: &Token) -> Option<Function> {
+    FUNCTIONS.iter().find(|(spelling, _)| *spelling == name.text).map(|(_, function)| *function)
+}
+
 impl Resolver<'_> {
+    /// The definition of a tensor of a type.
+    pub(super) fn body(&mut self, node: &Node, dtype: DType) -> Result<Expr> {
+        let (from, expr) = self.destined_for(node, dtype)?;
+        Ok(expr.stored(from, dtype))
+    }
+
+    pub(super) fn conversion(&mut self, node: &Node, dtype: DType) -> Result<Expr> {
+        let (from, expr) = self.destined_for(node, dtype)?;
+        Ok(if dtype == DType::F32 { expr } else { Expr::Convert(from, dtype, expr.into()) })
+    }
+
+    /// An integer expression is exact on its way to an integer type.
+    fn destined_for(&mut self, node: &Node, dtype: DType) -> Result<(Arithmetic, Expr)> {
+        if dtype.is_integer() && self.is_integer(node, true) {
+            self.integer(node).map(|integer| (integer.arithmetic, integer.expr))
+        } else {
+            Ok((Arithmetic::Float, self.value(node)?))
+        }
+    }
+
     pub(super) fn value(&mut self, node: &Node) -> Result<Expr> {
         match &node.form {
-            Form::Number(digits) => match digits.parse::<f32>() {
-                Ok(number) if number.is_finite() => Ok(Expr::Const(number)),
+            Form::Number(digits) => match lexer::number::<f32>(digits) {
+                number if number.is_finite() => Ok(Expr::Const(number)),
                 _ => fail(&node.place, format!("`{}` is too large for an f32", self.source(node))),
             },
-            Form::Name(_) => self.converted(node),
+            Form::Name(name) => {
+                self.float_named(name).map_or_else(|| self.converted(node), |number| Ok(Expr::Const(number)))
+            }
             Form::Read(access) => self.read(access),
             Form::Call(name, arguments) => self.call(name, arguments),
             Form::Negate(operand) => Ok(match self.value(operand)? {
                 Expr::Const(number) => Expr::Const(-number),
                 other => Expr::Unary(UnaryOp::Neg, Box::new(other)),
             }),
-            Form::Infix(operator, operands) => match (operator, &**operands) {
-                (Operator::Add, [a, b]) => self.binary(BinaryOp::Add, a, b),
-                (Operator::Sub, [a, b]) => self.binary(BinaryOp::Sub, a, b),
-                (Operator::Mul, [a, b]) => self.binary(BinaryOp::Mul, a, b),
-                (Operator::Div, [a, b]) => self.binary(BinaryOp::Div, a, b),
-                (Operator::Mod, _) => self.converted(node),
-                (Operator::Or | Operator::And | Operator::Compare(_), _) => self.one_or_zero(node),
-            },
-            Form::Not(_) => self.one_or_zero(node),
-            Form::If(parts) => self.conditional(parts),
-            Form::Reduce(op, bindings, body) => self.reduction(*op, bindings, body),
+            Form::Infix(Operator::Binary(op), _) if op.needs_integers() => self.converted(node),
+            Form::Infix(Operator::Binary(op), operands) => self.binary(*op, &operands[0], &operands[1]),
+            Form::Infix(..) | Form::Not(_) => Ok(Expr::truth(self.condition(node)?)),
+            Form::If(parts) => {
+                let (condition, chosen, otherwise) = self.conditional(parts, Self::value)?;
+                Ok(Expr::If(condition.into(), chosen.into(), otherwise.into()))
+            }
+            Form::Reduce(op, bindings, body) => {
+                let (vars, term) = self.reduction(bindings, body, Self::value)?;
+                Ok(Expr::Reduce(*op, vars, term.into()))
+            }
         }
     }
 
-    fn converted(&mut self, node: &Node) -> Result<Expr> {
-        let index = self.integer(node)?;
-        Ok(index.as_constant().map_or(Expr::Int(index), |number| Expr::Const(number as f32)))
+    /// These names are not reserved: a size or a variable may have them.
+    pub(super) fn float_named(&self, name: &str) -> Option<f32> {
+        let known = [("inf", f32::INFINITY), ("nan", f32::NAN)].into_iter().find(|(own, _)| *own == name);
+        known.filter(|_| self.integer_named(name).is_none()).map(|(_, number)| number)
     }
 
-    fn one_or_zero(&mut self, node: &Node) -> Result<Expr> {
-        let [one, zero] = [1.0, 0.0].map(|number| Box::new(Expr::Const(number)));
-        Ok(Expr::If(Box::new(self.condition(node)?), one, zero))
+    fn converted(&mut self, node: &Node) -> Result<Expr> {
+        Ok(match self.integer(node)?.computed_as(Arithmetic::Float) {
+            Expr::Int(index) if index.terms().is_empty() => Expr::Const(index.offset() as f32),
+            other => other,
+        })
     }
 
     fn binary(&mut self, op: BinaryOp, a: &Node, b: &Node) -> Result<Expr> {
@@ -78,13 +112,29 @@ impl Resolver<'_> {
     }
 
     fn call(&mut self, name: &Token, arguments: &[Node]) -> Result<Expr> {
-        let function = FUNCTIONS.iter().find(|(spelling, _)| *spelling == name.text);
-        let message = match (function.map(|(_, function)| *function), arguments) {
-            (Some(Function::Unary(op)), [a]) => return Ok(Expr::Unary(op, Box::new(self.value(a)?))),
-            (Some(Function::Binary(op)), [a, b]) => return self.binary(op, a, b),
-            (Some(Function::Unary(_)), _) => format!("{name} takes 1 argument, not {}", arguments.len()),
+        match (DType::named(name.text), function(name), arguments) {
+            (Some(dtype), _, [operand]) => self.conversion(operand, dtype),
+            (_, Some(Function::Unary(op)), [operand]) => Ok(Expr::Unary(op, self.value(operand)?.into())),
+            _ => {
+                let (op, [a, b]) = self.binary_call(name, arguments)?;
+                self.binary(op, a, b)
+            }
+        }
+    }
+
+    /// Any other call is a mistake.
+    pub(super) fn binary_call<'n, 't>(
+        &self,
+        name: &Token,
+        arguments: &'n [Node<'t>],
+    ) -> Result<(BinaryOp, [&'n Node<'t>; 2])> {
+        let message = match (function(name), arguments) {
+            (Some(Function::Binary(op)), [a, b]) => return Ok((op, [a, b])),
             (Some(Function::Binary(_)), _) => format!("{name} takes 2 arguments, not {}", arguments.len()),
-            (None, _) => format!("unknown function {name}{}", self.function_hint(name.text)),
+            (None, _) if DType::named(name.text).is_none() => {
+                format!("unknown function {name}{}", self.function_hint(name.text))
+            }
+            _ => format!("{name} takes 1 argument, not {}", arguments.len()),
         };
         fail(&name.place, message)
     }
@@ -99,18 +149,27 @@ impl Resolver<'_> {
         }
     }
 
-    fn conditional(&mut self, [condition, chosen, otherwise]: &[Node; 3]) -> Result<Expr> {
+    pub(super) fn conditional<T>(
+        &mut self,
+        [condition, chosen, otherwise]: &[Node; 3],
+        side: fn(&mut Self, &Node) -> Result<T>,
+    ) -> Result<(Condition, T, T)> {
         let condition = self.condition(condition)?;
         let level = self.guards.len();
         self.guards.push((condition, true));
-        let chosen = self.value(chosen)?;
+        let chosen = side(self, chosen)?;
         self.guards[level].1 = false;
-        let otherwise = self.value(otherwise)?;
+        let otherwise = side(self, otherwise)?;
         let (condition, _) = self.guards.remove(level);
-        Ok(Expr::If(Box::new(condition), Box::new(chosen), Box::new(otherwise)))
+        Ok((condition, chosen, otherwise))
     }
 
-    fn reduction(&mut self, op: ReduceOp, bindings: &[Binding], body: &Node) -> Result<Expr> {
+    pub(super) fn reduction<T>(
+        &mut self,
+        bindings: &[Binding],
+        body: &Node,
+        term: fn(&mut Self, &Node) -> Result<T>,
+    ) -> Result<(Vec<Var>, T)> {
         let (outer_variables, outer_terms) = (self.variables.len(), self.enclosing_terms);
         let vars = self.bind(bindings)?;
         for (var, binding) in vars.iter().zip(bindings) {
@@ -120,55 +179,9 @@ impl Resolver<'_> {
                 return fail(&binding.bound.place, message);
             }
         }
-        let body = self.value(body)?;
+        let body = term(self, body)?;
         self.variables.truncate(outer_variables);
         self.enclosing_terms = outer_terms;
-        Ok(Expr::Reduce(op, vars, Box::new(body)))
-    }
-
-    fn condition(&mut self, node: &Node) -> Result<Condition> {
-        match &node.form {
-            Form::Not(operand) => Ok(Condition::Not(Box::new(self.condition(operand)?))),
-            Form::Infix(operator @ (Operator::And | Operator::Or), operands) => {
-                let join = if *operator == Operator::And { Condition::And } else { Condition::Or };
-                Ok(join(Box::new(self.condition(&operands[0])?), Box::new(self.condition(&operands[1])?)))
-            }
-            Form::Infix(Operator::Compare(relation), operands) => {
-                self.comparison(*relation, &operands[0], &operands[1], node)
-            }
-            _ => {
-                let zero = Node { form: Form::Number("0"), place: node.place.clone(), depth: 1 };
-                self.comparison(Relation::NotEqual, node, &zero, node)
-            }
-        }
-    }
-
-    fn comparison(&mut self, relation: Relation, a: &Node, b: &Node, whole: &Node) -> Result<Condition> {
-        if self.is_integer(a) && self.is_integer(b) {
-            let gap = self.integer(b)? - self.integer(a)?;
-            return Ok(exact_comparison(relation, self.fitting(gap, whole)?));
-        }
-        let (a, b) = (self.value(a)?, self.value(b)?);
-        Ok(match relation {
-            Relation::Less => Condition::Compare(Comparison::Less, a, b),
-            Relation::LessOrEqual => Condition::Compare(Comparison::LessOrEqual, a, b),
-            Relation::Greater => Condition::Compare(Comparison::Less, b, a),
-            Relation::GreaterOrEqual => Condition::Compare(Comparison::LessOrEqual, b, a),
-            Relation::Equal => Condition::Compare(Comparison::Equal, a, b),
-            Relation::NotEqual => Condition::Compare(Comparison::NotEqual, a, b),
-        })
-    }
-}
-
-/// `a relation b`, where `gap` is `b - a`.
-fn exact_comparison(relation: Relation, gap: Index) -> Condition {
-    let part = |relation| Box::new(exact_comparison(relation, gap.clone()));
-    match relation {
-        Relation::Less => Condition::NonNegative(gap - 1),
-        Relation::LessOrEqual => Condition::NonNegative(gap),
-        Relation::Greater => Condition::NonNegative(-gap - 1),
-        Relation::GreaterOrEqual => Condition::NonNegative(-gap),
-        Relation::Equal => Condition::And(part(Relation::LessOrEqual), part(Relation::GreaterOrEqual)),
-        Relation::NotEqual => Condition::Or(part(Relation::Less), part(Relation::Greater)),
+        Ok((vars, body))
     }
 }

@@ -9,6 +9,7 @@
 
 struct alignas(16) float4 { float x, y, z, w; };
 struct alignas(16) int4 { int x, y, z, w; };
+struct alignas(16) uint4 { unsigned x, y, z, w; };
 struct dim3 {
   unsigned x, y;
   dim3(unsigned x = 0, unsigned y = 0) : x(x), y(y) {}
@@ -20,22 +21,27 @@ void __syncthreads();
 float shim_shuffle(float value, unsigned from_lane);
 void shim_launch(void (*thread)(void **), unsigned blocks, unsigned threads, void **arguments);
 float expf(float), logf(float), sqrtf(float), tanhf(float), erff(float), sinf(float), cosf(float), fabsf(float);
-float floorf(float), truncf(float), powf(float, float), fminf(float, float), fmaxf(float, float), fmaf(float, float, float);
+float floorf(float), rintf(float), log1pf(float), expm1f(float), powf(float, float), fmodf(float, float), fmaf(float, float, float);
 float from_half(unsigned short);
 unsigned short to_half(float);
 }
 
 #define __expf expf
-#define __logf logf
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
+inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
+template <class To, class From> To shim_bits(From from) { return __builtin_bit_cast(To, from); }
+inline float __uint_as_float(unsigned bits) { return shim_bits<float>(bits); }
+inline int __float2int_rz(float x) { return x >= 0x1p31f ? 0x7fffffff : x < -0x1p31f ? ~0x7fffffff : x == x ? int(x) : 0; }
+inline unsigned __float2uint_rz(float x) { return x >= 0x1p32f ? ~0u : x > 0 ? unsigned(x) : 0; }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float __fdividef(float a, float b) { return a / b; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
-inline float __shfl_xor_sync(unsigned, float value, int mask) { return shim_shuffle(value, threadIdx.x % 32 ^ mask); }
-inline float __shfl_sync(unsigned, float value, int from, int width) {
-  return shim_shuffle(value, threadIdx.x % 32 / width * width + from);
+template <class T> T shim_shuffled(T value, unsigned lane) { return shim_bits<T>(shim_shuffle(shim_bits<float>(value), lane)); }
+template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return shim_shuffled(value, threadIdx.x % 32 ^ mask); }
+template <class T> T __shfl_sync(unsigned, T value, int from, int width) {
+  return shim_shuffled(value, threadIdx.x % 32 / width * width + from);
 }
 
 template <class... Pointers> void shim_call(void (*kernel)(Pointers...), void **arguments) {

@@ -1,15 +1,18 @@
 //! The WGSL dialect: one module, with an entry point for each kernel.
 
+mod functions;
+
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::Unit;
-use super::buffers::{Buffers, stem};
-use super::walker::{Dialect, print_body};
+use super::buffers::{Buffers, identifier, stem};
+use super::walker::{Dialect, print_body, shift};
 use crate::hardware::Gpu;
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, Type, Value};
 use crate::program::{KERNEL_MARK, Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
+use functions::{Function, function};
 
 pub struct Module<'a> {
     lowered: &'a Lowered,
@@ -109,25 +112,27 @@ impl<'a> Module<'a> {
         self.bindings.iter().find(|binding| binding.array == id).map_or(1, |binding| binding.width)
     }
 
-    /// Without the f16 feature, halves are packed in words by hand.
+    /// Bytes are packed in words by hand, and so are halves without the f16 feature.
     fn is_packed(&self, id: TensorId) -> bool {
-        self.lowered.arrays[id.0].dtype == DType::F16 && !self.gpu.f16
+        let dtype = self.lowered.arrays[id.0].dtype;
+        dtype.bytes() == 1 || dtype == DType::F16 && !self.gpu.f16
     }
 
     fn stored_type(&mut self, id: TensorId) -> String {
         let dtype = self.lowered.arrays[id.0].dtype;
         self.uses_f16 |= dtype == DType::F16;
-        let scalar = format!("{dtype:?}").to_lowercase();
-        if self.width(id) > 1 { format!("vec{}<{scalar}>", self.width(id)) } else { scalar }
+        if self.width(id) > 1 { format!("vec{}<{dtype}>", self.width(id)) } else { dtype.to_string() }
     }
 
     fn array_type(&mut self, id: TensorId, width: i64, written: bool) -> String {
-        let elements = self.lowered.arrays[id.0].elements();
-        match (self.is_packed(id), width) {
-            // Two invocations may write the halves of one word.
-            (true, 1) => format!("array<{}, {}>", if written { "atomic<u32>" } else { "u32" }, elements / 2),
-            (true, _) => format!("array<vec2u, {}>", elements / width),
-            (false, _) => format!("array<{}, {}>", self.stored_type(id), elements / width),
+        let array = &self.lowered.arrays[id.0];
+        let (elements, words) = (array.elements(), array.bytes() / 4);
+        match (self.is_packed(id), array.dtype, width) {
+            // Several invocations may write the parts of one word.
+            (true, _, 1) if written => format!("array<atomic<u32>, {words}>"),
+            (true, DType::F16, 2..) => format!("array<vec2u, {}>", elements / width),
+            (true, ..) => format!("array<u32, {words}>"),
+            (false, ..) => format!("array<{}, {}>", self.stored_type(id), elements / width),
         }
     }
 
@@ -135,59 +140,70 @@ impl<'a> Module<'a> {
         let (array, name) = (&self.lowered.arrays[id.0], self.name(id));
         let last = (array.view.elements() - 1) / self.width(id);
         let index = if clamped { format!("min(u32({index}), {last}u)") } else { index.to_string() };
-        match (self.is_packed(id), ty.lanes) {
-            (true, 1) => format!("unpack2x16float({name}[u32({index}) / 2u])[u32({index}) % 2u]"),
-            (true, _) => {
+        let (word, first_bit) = (format!("{name}[u32({index}) / 4u]"), format!("u32({index}) % 4u * 8u"));
+        match (array.dtype, ty.lanes) {
+            (DType::F16, _) if self.gpu.f16 => format!("{}({name}[{index}])", type_name(ty)),
+            (DType::F16, 1) => format!("unpack2x16float({name}[u32({index}) / 2u])[u32({index}) % 2u]"),
+            (DType::F16, _) => {
                 format!("vec4f(unpack2x16float({name}[{index}].x), unpack2x16float({name}[{index}].y))")
             }
-            _ if array.dtype == DType::F32 || ty.scalar == Scalar::Int => format!("{name}[{index}]"),
-            _ => format!("{}({name}[{index}])", type_name(ty)),
+            (DType::I8, _) => format!("extractBits(i32({word}), {first_bit}, 8u)"),
+            (DType::U8 | DType::Bool, _) => format!("i32(extractBits({word}, {first_bit}, 8u))"),
+            _ => format!("{name}[{index}]"),
         }
     }
 
-    /// Calls a function of floats that WGSL lacks, or has with a fault. In its body, `T` is the type.
-    fn helper(&mut self, name: &str, ty: Type, operands: &[String], body: &str) -> String {
-        let (name, ty) = (format!("{name}{}", ty.lanes), type_name(ty));
-        let parameters: Vec<_> =
-            ["x", "y"].iter().take(operands.len()).map(|name| format!("{name}: {ty}")).collect();
-        self.helpers.insert(format!(
-            "\nfn {name}({}) -> {ty} {{\n  {}\n}}\n",
-            parameters.join(", "),
-            body.replace('T', &ty)
-        ));
+    /// Defines a function for a type, and calls it.
+    fn call(&mut self, function: Function, ty: Type, operands: &[String]) -> String {
+        let (names, spelled) = (&["x", "y"][..operands.len()], type_name(ty));
+        let (name, body) = match function {
+            Function::Generic(name, body) => (name.to_string(), body.replace('T', &spelled)),
+            Function::Scalar(start, definition) => {
+                self.helpers.insert(format!("\n{definition}\n"));
+                if ty.lanes == 1 {
+                    return format!("{start}{})", operands.join(", "));
+                }
+                let of_lane =
+                    |lane| Vec::from_iter(names.iter().map(|name| format!("{name}.{lane}"))).join(", ");
+                let lanes = ['x', 'y', 'z', 'w'].map(|lane| format!("{start}{})", of_lane(lane)));
+                (
+                    format!("{}_", identifier(start.trim_end_matches([',', ' ', '(']))),
+                    format!("return {spelled}({});", lanes.join(", ")),
+                )
+            }
+        };
+        let (name, parameters) = (
+            format!("{name}{}", ty.lanes),
+            Vec::from_iter(names.iter().map(|name| format!("{name}: {spelled}"))),
+        );
+        self.helpers
+            .insert(format!("\nfn {name}({}) -> {spelled} {{\n  {body}\n}}\n", parameters.join(", ")));
         format!("{name}({})", operands.join(", "))
     }
 }
 
-/// Abramowitz and Stegun's formula 7.1.26.
-const ERF: &str = "let a = min(abs(x), T(6.0));
-  let t = 1.0 / (1.0 + 0.3275911 * a);
-  let tail = ((((1.061405429 * t - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t + 0.254829592) * t;
-  return sign(x) * (1.0 - tail * exp(-a * a));";
-/// The built-in has no value for a base that is not positive.
-const POW: &str = "let size = select(pow(abs(x), y), T(0.0), x == T(0.0));
-  return select(select(size, -size, (x < T(0.0)) & (fract(y * 0.5) != T(0.0))), T(1.0), y == T(0.0));";
-/// Metal's overflows on the way.
-const TANH: &str = "return tanh(clamp(x, T(-15.0), T(15.0)));";
-const SIGMOID: &str = "return 1.0 / (1.0 + exp(min(-x, T(87.0))));";
-/// `quantizeToF16` may flush small values, which a stored f16 keeps.
-const ROUND_SCALAR: &str = "return unpack2x16float(pack2x16float(vec2f(x))).x;";
-const ROUND_VECTOR: &str =
-    "return T(unpack2x16float(pack2x16float(x.xy)), unpack2x16float(pack2x16float(x.zw)));";
-
 impl Dialect for Module<'_> {
-    fn operation(&mut self, value: &Value, operands: &[String], _: &[Type]) -> String {
+    /// A software adapter divides as its CPU does, which needs no mending.
+    fn has_operator(&self, value: &Value) -> bool {
+        value.op != Op::Binary(BinaryOp::Div) || self.lowered.hardware.software
+    }
+
+    fn operation(&mut self, value: &Value, operands: &[String], types: &[Type]) -> String {
         let ty = value.ty;
+        if let Some(function) = function(value.op) {
+            return self.call(function, ty, operands);
+        }
         let call = |function: &str| format!("{function}({})", operands.join(", "));
         match value.op {
             Op::Float(bits) => float(f32::from_bits(bits)),
+            Op::Int(number) if ty.scalar == Scalar::Unsigned => format!("{number}u"),
             Op::Int(number) if number as i32 == i32::MIN => "i32(-2147483648)".to_string(),
             Op::Int(number) => (number as i32).to_string(),
             Op::Bool(holds) => holds.to_string(),
             Op::WorkgroupNumber => "group".to_string(),
             Op::InvocationNumber => "local".to_string(),
             Op::Runtime => operands[0].clone(),
-            Op::ToFloat | Op::Pack => call(&type_name(ty)),
+            Op::Convert | Op::Pack => call(&type_name(ty)),
             Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),
             Op::Select => format!("select({}, {}, {})", operands[2], operands[1], operands[0]),
             Op::Load { array, clamped, .. } => self.load(array, &operands[0], clamped, ty),
@@ -199,18 +215,14 @@ impl Dialect for Module<'_> {
                 self.shuffle_reach = self.shuffle_reach.max(Some(4));
                 format!("quadBroadcast({}, {from}u)", operands[0])
             }
-            Op::Integer(IntegerOp::ShiftRight) => format!("{} >> {}u", operands[0], operands[1]),
-            Op::Integer(IntegerOp::Min) | Op::Binary(BinaryOp::Min) => call("min"),
-            Op::Integer(IntegerOp::Max) | Op::Binary(BinaryOp::Max) => call("max"),
+            Op::Integer(op @ (IntegerOp::ShiftLeft | IntegerOp::ShiftRight)) => match &operands[1] {
+                count if types[1].scalar == Scalar::Unsigned => shift(op, &operands[0], count),
+                count if count.parse::<u32>().is_ok() => shift(op, &operands[0], &format!("{count}u")),
+                count => shift(op, &operands[0], &format!("u32({count})")),
+            },
+            Op::Integer(IntegerOp::Min) | Op::Binary(BinaryOp::Min) | Op::Clamp(BinaryOp::Min) => call("min"),
+            Op::Integer(IntegerOp::Max) | Op::Binary(BinaryOp::Max) | Op::Clamp(BinaryOp::Max) => call("max"),
             Op::MultiplyAdd => call("fma"),
-            Op::Binary(BinaryOp::Pow) => self.helper("power", ty, operands, POW),
-            Op::Unary(UnaryOp::Erf) => self.helper("erf", ty, operands, ERF),
-            Op::Unary(UnaryOp::Tanh) => self.helper("tanh", ty, operands, TANH),
-            Op::Unary(UnaryOp::Sigmoid) => self.helper("sigmoid", ty, operands, SIGMOID),
-            Op::Unary(UnaryOp::RoundToF16) => {
-                self.helper("halve", ty, operands, if ty.lanes > 1 { ROUND_VECTOR } else { ROUND_SCALAR })
-            }
-            Op::Unary(UnaryOp::Truncate) => call("trunc"),
             Op::Unary(UnaryOp::Rsqrt) => call("inverseSqrt"),
             Op::Unary(builtin) => call(&format!("{builtin:?}").to_lowercase()),
             op => unreachable!("a GPU has no {op:?}, or the walker spells it"),
@@ -227,7 +239,17 @@ impl Dialect for Module<'_> {
 
     fn store(&mut self, id: TensorId, index: &str, value: &str, _: Type) -> String {
         let name = self.name(id);
+        let dtype = self.lowered.arrays[id.0].dtype;
         match (self.is_packed(id), self.width(id)) {
+            (true, 1) if dtype.is_integer() => format!(
+                "{{ let at = u32({index}); let shift = at % 4u * 8u; atomicAnd(&{name}[at / 4u], ~(0xffu << shift)); \
+                 atomicOr(&{name}[at / 4u], u32(({value}) & 0xff) << shift); }}"
+            ),
+            (true, _) if dtype.is_integer() => {
+                format!(
+                    "{name}[{index}] = dot(vec4u({value} & vec4i(0xff)), vec4u(1u, 0x100u, 0x10000u, 0x1000000u));"
+                )
+            }
             (true, 1) => format!(
                 "{{ let at = u32({index}); let shift = at % 2u * 16u; atomicAnd(&{name}[at / 2u], ~(0xffffu << shift)); \
                  atomicOr(&{name}[at / 2u], pack2x16float(vec2f({value}, 0.0)) << shift); }}"
@@ -235,7 +257,7 @@ impl Dialect for Module<'_> {
             (true, _) => format!(
                 "{{ let all = {value}; {name}[{index}] = vec2u(pack2x16float(all.xy), pack2x16float(all.zw)); }}"
             ),
-            _ if self.lowered.arrays[id.0].dtype == DType::F32 => format!("{name}[{index}] = {value};"),
+            _ if dtype != DType::F16 => format!("{name}[{index}] = {value};"),
             _ => format!("{name}[{index}] = {}({value});", self.stored_type(id)),
         }
     }
@@ -253,9 +275,11 @@ fn type_name(Type { scalar, lanes }: Type) -> String {
     match (scalar, lanes) {
         (Scalar::Float, 1) => "f32".to_string(),
         (Scalar::Int, 1) => "i32".to_string(),
+        (Scalar::Unsigned, 1) => "u32".to_string(),
         (Scalar::Bool, 1) => "bool".to_string(),
         (Scalar::Float, _) => format!("vec{lanes}f"),
         (Scalar::Int, _) => format!("vec{lanes}i"),
+        (Scalar::Unsigned, _) => format!("vec{lanes}u"),
         (Scalar::Bool, _) => format!("vec{lanes}<bool>"),
     }
 }
@@ -263,5 +287,9 @@ fn type_name(Type { scalar, lanes }: Type) -> String {
 /// Short, since Safari rejects long literals. The shortest decimal for the largest f32 lies above
 /// it, which compilers refuse, so that one has more digits.
 fn float(value: f32) -> String {
+    if !value.is_finite() {
+        // No constant may be this, and a compiler may assume that no value is. It cannot know that the grid is flat.
+        return format!("bitcast<f32>({:#x}u | grid.z)", value.to_bits());
+    }
     if value.abs() == f32::MAX { format!("{:e}f", f64::from(value)) } else { format!("{value:?}f") }
 }

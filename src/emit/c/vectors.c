@@ -13,6 +13,12 @@ typedef float loose_floats __attribute__((vector_size(4 * LANES), aligned(4), ma
 
 typedef int loose_ints __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
+typedef unsigned words __attribute__((vector_size(4 * LANES)));
+
+typedef unsigned loose_words __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+typedef unsigned char loose_bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
+
 typedef unsigned short loose_halves __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 
 #ifdef __clang__
@@ -43,11 +49,31 @@ INLINE floats to_floats(ints x) { return __builtin_convertvector(x, floats); }
 
 INLINE ints to_ints(floats x) { return __builtin_convertvector(x, ints); }
 
+INLINE floats words_to_floats(words x) { return __builtin_convertvector(x, floats); }
+
 INLINE long clamp_index(unsigned long index, unsigned long last) { return index < last ? index : last; }
 
 INLINE floats select_v(ints mask, floats a, floats b) { return (floats)(((ints)a & mask) | ((ints)b & ~mask)); }
 
 INLINE ints select_ints(ints mask, ints a, ints b) { return (a & mask) | (b & ~mask); }
+
+INLINE words select_words(ints mask, words a, words b) { return (words)select_ints(mask, (ints)a, (ints)b); }
+
+INLINE words min_words(words a, words b) { return select_words(a < b, a, b); }
+
+INLINE words max_words(words a, words b) { return select_words(a > b, a, b); }
+
+INLINE int any_lane(ints mask) {
+#if defined(__AVX512F__) && LANES == 16
+  return __builtin_ia32_cmpd512_mask(mask, (ints){0}, 4, -1);
+#elif defined(__AVX__) && LANES == 8
+  return __builtin_ia32_movmskps256((floats)mask);
+#else
+  int any = 0;
+  for (int lane = 0; lane < LANES; lane++) any |= mask[lane];
+  return any;
+#endif
+}
 
 INLINE long min_int(long a, long b) { return a < b ? a : b; }
 
@@ -61,6 +87,11 @@ INLINE float min_s(float a, float b) { return a < b ? a : b; }
 
 INLINE float max_s(float a, float b) { return a > b ? a : b; }
 
+INLINE float least_s(float a, float b) { return a != a ? a : min_s(a, b); }
+
+INLINE float most_s(float a, float b) { return a != a ? a : max_s(a, b); }
+
+/* Like max_v, it keeps a NaN only in `b`. */
 INLINE floats min_v(floats a, floats b) {
 #if defined(__AVX__)
   floats least;
@@ -84,6 +115,11 @@ INLINE floats max_v(floats a, floats b) {
   return select_v(a > b, a, b);
 #endif
 }
+
+/* These keep a NaN in either operand: a truth's bits are those of a NaN. A reduction's total is `a`. */
+INLINE floats least_v(floats a, floats b) { return (floats)((ints)min_v(b, a) | (b != b)); }
+
+INLINE floats most_v(floats a, floats b) { return (floats)((ints)max_v(b, a) | (b != b)); }
 
 /* Left to choose among x86's three forms, gcc moves and spills accumulators that would have fitted. */
 #if defined(__FMA__) && !defined(__clang__)
@@ -117,6 +153,44 @@ INLINE ints load_masked_halves(const unsigned short *from, ints mask) {
   for (int lane = 0; lane < LANES; lane++)
     if (mask[lane]) some[lane] = from[lane];
   return some;
+}
+
+INLINE ints load_bytes(const void *from) {
+#if defined(__AVX2__)
+  ints whole;
+  __asm__("vpmovzxbd %1, %0" : "=v"(whole) : "m"(*(const loose_bytes *)from));
+  return whole;
+#else
+  return __builtin_convertvector(*(const loose_bytes *)from, ints);
+#endif
+}
+
+INLINE ints load_signed_bytes(const void *from) {
+#if defined(__AVX2__)
+  ints whole;
+  __asm__("vpmovsxbd %1, %0" : "=v"(whole) : "m"(*(const loose_bytes *)from));
+  return whole;
+#else
+  return (load_bytes(from) ^ 0x80) - 0x80;
+#endif
+}
+
+INLINE ints load_masked_bytes(const void *from, ints mask) {
+  if (!any_lane(~mask)) return load_bytes(from);
+  ints some = {0};
+  for (int lane = 0; lane < LANES; lane++)
+    if (mask[lane]) some[lane] = ((const unsigned char *)from)[lane];
+  return some;
+}
+
+INLINE ints saturate_v(floats x) {
+  ints near = to_ints((floats)((ints)x & (x > -0x1p31f) & (x < 0x1p31f)));
+  return near | ((x >= 0x1p31f) & 0x7fffffff) | ((x <= -0x1p31f) & ~0x7fffffff);
+}
+
+INLINE words saturate_unsigned_v(floats x) {
+  ints high = (saturate_v(x - 0x1p31f) | ~0x7fffffff) & (x >= 0x1p31f);
+  return (words)(high | (saturate_v(x) & (x > 0.0f) & (x < 0x1p31f)));
 }
 
 INLINE floats abs_v(floats x) { return (floats)((ints)x & 0x7fffffff); }
@@ -158,82 +232,3 @@ INLINE ints to_halves(floats x) {
 }
 
 INLINE floats roundtof16_v(floats x) { return from_halves(to_halves(x)); }
-
-INLINE floats truncate_v(floats x) { return select_v(abs_v(x) < 0x1p23f, to_floats(to_ints(x)), x); }
-
-INLINE floats floor_v(floats x) {
-  floats whole = truncate_v(x);
-  return whole + to_floats(whole > x);
-}
-
-INLINE floats sqrt_v(floats x) {
-#if defined(__AVX__)
-  __asm__("vsqrtps %0, %0" : "+v"(x));
-#elif defined(__ARM_FEATURE_SVE)
-  x = (sve_floats)svsqrt_x(svptrue_b32(), (sve_floats)x);
-#elif defined(__aarch64__) && LANES == 4
-  __asm__("fsqrt %0.4s, %0.4s" : "+w"(x));
-#else
-  for (int lane = 0; lane < LANES; lane++) x[lane] = __builtin_sqrtf(x[lane]);
-#endif
-  return x;
-}
-
-INLINE floats rsqrt_v(floats x) { return 1.0f / sqrt_v(x); }
-
-/* 2^n e^r, with a minimax polynomial for r. The large addend leaves n + 127 in the lowest bits. */
-INLINE floats exp_v(floats x) {
-  x = max_v(splat(-88.0f), x);
-  floats shifted = min_v(splat(88.3f), x) * 1.44269504f + (0x1.8p23f + 127);
-  floats r = x - (shifted - (0x1.8p23f + 127)) * 0.693147181f;
-  floats near = ((((0.00829030935f * r + 0.0418979716f) * r + 0.166676365f) * r + 0.499991492f) * r + 0.999999707f) * r + 1.0f;
-  return near * (floats)((ints)shifted << 23);
-}
-
-/* With x = 2^n m and m near one, log m is twice the inverse tanh of (m - 1) / (m + 1). */
-INLINE floats log_v(floats x) {
-  ints tiny = x < 0x1p-126f;
-  ints bits = (ints)select_v(tiny, x * 0x1p24f, x);
-  ints n = ((bits & 0x7fffffff) - 0x3f3504f3) >> 23;
-  floats m = (floats)(bits - n * (1 << 23)), s = (m - 1.0f) / (m + 1.0f), z = s * s;
-  floats near = s * ((((2.0f / 9 * z + 2.0f / 7) * z + 2.0f / 5) * z + 2.0f / 3) * z + 2.0f);
-  floats result = to_floats(n - (tiny & 24)) * 0.693147181f + near;
-  floats edge = select_v(x == 0.0f, splat(-__builtin_inff()), select_v(x < 0.0f, splat(__builtin_nanf("")), x));
-  return select_v((x > 0.0f) & (x < __builtin_inff()), result, edge);
-}
-
-INLINE floats pow_v(floats x, floats y) {
-  floats size = exp_v(y * log_v(abs_v(x)));
-  floats negative = select_v(floor_v(y) != y, splat(__builtin_nanf("")), select_v(floor_v(y * 0.5f) != y * 0.5f, -size, size));
-  return select_v(y == 0.0f, splat(1.0f), select_v(x < 0.0f, negative, size));
-}
-
-INLINE floats sigmoid_v(floats x) { return 1.0f / (1.0f + exp_v(-x)); }
-
-/* The series keeps small arguments from cancelling. */
-INLINE floats tanh_v(floats x) {
-  floats size = abs_v(x), z = x * x;
-  floats small = size + size * z * (z * (2.0f / 15) - 1.0f / 3);
-  return with_sign(select_v(size < 0.1f, small, 1.0f - 2.0f / (exp_v(size + size) + 1.0f)), x);
-}
-
-/* Abramowitz and Stegun's formula 7.1.26. */
-INLINE floats erf_v(floats x) {
-  floats t = 1.0f / (1.0f + 0.3275911f * abs_v(x));
-  floats tail = ((((1.061405429f * t - 1.453152027f) * t + 1.421413741f) * t - 0.284496736f) * t + 0.254829592f) * t;
-  return with_sign(abs_v(1.0f - tail * exp_v(-x * x)), x);
-}
-
-/* sin(x + pi turn), from the series around the nearest multiple of pi, which is taken in three parts. */
-INLINE floats wave(floats x, float turn) {
-  floats shifted = (x * 0.318309886f + turn) + 0x1.8p23f, n = (shifted - 0x1.8p23f) - turn;
-  floats r = ((x - n * 3.140625f) - n * 9.67502594e-4f) - n * 1.50995799e-7f;
-  r = min_v(splat(1.6f), max_v(splat(-1.6f), r));
-  floats z = r * r;
-  floats near = r + r * z * ((((-1.0f / 39916800 * z + 1.0f / 362880) * z - 1.0f / 5040) * z + 1.0f / 120) * z - 1.0f / 6);
-  return select_v(((ints)shifted & 1) != 0, -near, near);
-}
-
-INLINE floats sin_v(floats x) { return wave(x, 0.0f); }
-
-INLINE floats cos_v(floats x) { return wave(x, 0.5f); }

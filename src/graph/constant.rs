@@ -1,0 +1,129 @@
+//! Tensors whose values are known, in a model's own types.
+
+use bytes::Bytes;
+use half::f16;
+
+use super::model::elements;
+use crate::workload::{Array, DType, Range};
+
+/// The type that a model gives a tensor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Element {
+    Float,
+    Half,
+    Int8,
+    Uint8,
+    Int32,
+    Uint32,
+    Int64,
+    Bool,
+}
+
+/// Its bytes are little-endian and row-major, and are shared with the file that they came in.
+#[derive(Clone)]
+pub struct Constant {
+    pub shape: Vec<i64>,
+    pub element: Element,
+    pub bytes: Bytes,
+}
+
+impl Element {
+    /// How an export holds an input, an output or a weight. What it computes in between has 32 bits.
+    pub fn dtype(self) -> DType {
+        match self {
+            Element::Float => DType::F32,
+            Element::Half => DType::F16,
+            Element::Int8 => DType::I8,
+            Element::Uint8 => DType::U8,
+            Element::Uint32 => DType::U32,
+            Element::Int32 | Element::Int64 | Element::Bool => DType::I32,
+        }
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.dtype().is_integer()
+    }
+
+    /// In a constant.
+    pub fn bytes(self) -> usize {
+        match self {
+            Element::Bool => 1,
+            Element::Int64 => 8,
+            _ => self.dtype().bytes() as usize,
+        }
+    }
+}
+
+impl Constant {
+    pub fn floats(shape: &[i64], values: impl IntoIterator<Item = f64>) -> Constant {
+        Constant::new(shape, Element::Float, values)
+    }
+
+    pub fn new(shape: &[i64], element: Element, values: impl IntoIterator<Item = f64>) -> Constant {
+        if element.is_integer() {
+            return Constant::integers(shape, element, values.into_iter().map(|value| value as i64));
+        }
+        let bytes = Array::from_values(element.dtype(), values.into_iter()).to_bytes().into();
+        Constant { shape: shape.into(), element, bytes }
+    }
+
+    /// Each keeps the bits that its type has room for.
+    pub fn integers(shape: &[i64], element: Element, values: impl IntoIterator<Item = i64>) -> Constant {
+        let mut bytes = Vec::new();
+        for value in values {
+            let value = if element == Element::Bool { (value != 0).into() } else { value };
+            bytes.extend(&value.to_le_bytes()[..element.bytes()]);
+        }
+        Constant { shape: shape.into(), element, bytes: bytes.into() }
+    }
+
+    pub fn len(&self) -> usize {
+        elements(&self.shape) as usize
+    }
+
+    fn element<const N: usize>(&self, at: usize) -> [u8; N] {
+        self.bytes.as_chunks().0[at]
+    }
+
+    #[inline]
+    pub fn float(&self, at: usize) -> f64 {
+        match self.element {
+            Element::Float => f32::from_le_bytes(self.element(at)).into(),
+            Element::Half => f16::from_le_bytes(self.element(at)).into(),
+            _ => self.integer(at) as f64,
+        }
+    }
+
+    pub fn integer(&self, at: usize) -> i64 {
+        match self.element {
+            Element::Float | Element::Half => self.float(at) as i64,
+            Element::Int8 => (self.bytes[at] as i8).into(),
+            Element::Uint8 => self.bytes[at].into(),
+            Element::Bool => (self.bytes[at] != 0).into(),
+            Element::Int32 => i32::from_le_bytes(self.element(at)).into(),
+            Element::Uint32 => u32::from_le_bytes(self.element(at)).into(),
+            Element::Int64 => i64::from_le_bytes(self.element(at)),
+        }
+    }
+
+    pub fn values(&self) -> Vec<f64> {
+        (0..self.len()).map(|at| self.float(at)).collect()
+    }
+
+    pub fn all_integers(&self) -> impl Iterator<Item = i64> + '_ {
+        (0..self.len()).map(|at| self.integer(at))
+    }
+
+    /// In the type that an export holds it in, if every value fits.
+    pub fn exported(&self) -> Result<Constant, String> {
+        if !matches!(self.element, Element::Int64 | Element::Bool) {
+            return Ok(self.clone());
+        }
+        match self.all_integers().find(|&value| !Range::of(value).fits(DType::I32)) {
+            Some(value) => Err(format!(
+                "holds {value}, and an int64 must fit 32 bits where a kernel uses it: give it smaller numbers, or make it a float"
+            )),
+            None => Ok(Constant::integers(&self.shape, Element::Int32, self.all_integers())),
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! Computes a whole tensor from constants, in IEEE floats and 64-bit integers. It folds constants, and is the reference for a
+//! whole network. Unlike the workload's interpreter, it has no tolerances and leaves no value unknown.
+
+use std::collections::BTreeSet;
+
+use super::constant::{Constant, Element};
+use super::net::Net;
+use crate::workload::{
+    Arithmetic, Atom, BinaryOp, Condition, DType, Definition, Expr, Index, ReduceOp, TensorId, Var,
+};
+
+/// The rows of a product's taller side that are multiplied together, and so stay in the cache.
+const BLOCK_ROWS: usize = 32;
+/// A dot product has this many partial sums, which a compiler keeps in vectors.
+const LANES: usize = 16;
+
+/// Every tensor that the definition reads is a constant.
+pub fn evaluate(net: &Net, Definition { axes, body }: &Definition, element: Element) -> Constant {
+    let mut ids = BTreeSet::from_iter(axes.iter().map(|axis| axis.id));
+    body.for_each_node(&mut |node| {
+        if let Expr::Reduce(_, vars, _) = node {
+            ids.extend(vars.iter().map(|var| var.id));
+        }
+    });
+    let [first, last] = [ids.first(), ids.last()].map(|id| id.copied().unwrap_or_default());
+    let mut evaluator =
+        Evaluator { net, first, values: vec![0; (last - first) as usize + 1], products: Vec::new(), at: 0 };
+    let shape = Vec::from_iter(axes.iter().map(|axis| axis.extent));
+    if element.is_integer() {
+        let arithmetic = element.dtype().arithmetic();
+        let values =
+            (0..count(axes)).map(|_| evaluator.then_advance(axes, |this| this.integer(body, arithmetic)));
+        return Constant::integers(&shape, element, values);
+    }
+    evaluator.multiply_ahead(axes, body);
+    let values = (0..count(axes)).map(|at| {
+        evaluator.at = at;
+        evaluator.then_advance(axes, |this| this.float(body).into())
+    });
+    Constant::floats(&shape, values)
+}
+
+struct Evaluator<'a> {
+    net: &'a Net,
+    /// The value of each variable, from the one with this id on. It is zero outside its own loop.
+    first: u32,
+    values: Vec<i64>,
+    /// Sums of products, each worked out ahead for every element, and the element at hand.
+    products: Vec<(&'a Expr, Vec<f32>)>,
+    at: usize,
+}
+
+fn count(vars: &[Var]) -> usize {
+    vars.iter().map(|var| var.extent as usize).product()
+}
+
+impl<'a> Evaluator<'a> {
+    fn value(&mut self, var: Var) -> &mut i64 {
+        &mut self.values[(var.id - self.first) as usize]
+    }
+
+    /// Does some work, and steps the variables on like an odometer.
+    #[inline]
+    fn then_advance<T>(&mut self, vars: &[Var], work: impl FnOnce(&mut Self) -> T) -> T {
+        let result = work(self);
+        for &var in vars.iter().rev() {
+            let position = self.value(var);
+            *position += 1;
+            if *position < var.extent {
+                break;
+            }
+            *position = 0;
+        }
+        result
+    }
+
+    fn float(&mut self, expr: &Expr) -> f32 {
+        match expr {
+            Expr::Const(number) => *number,
+            Expr::Int(index) => self.index(index) as f32,
+            Expr::Read(read) => match self.locate(read.tensor, &read.indices) {
+                Some((constant, at)) => constant.float(at) as f32,
+                None => self.float(read.fallback.as_ref().expect("a read that misses has a fallback")),
+            },
+            Expr::Unary(op, operand) => op.of_float(self.float(operand).into()) as f32,
+            Expr::Binary(op, a, b) => op.of_floats(self.float(a).into(), self.float(b).into()) as f32,
+            Expr::If(condition, a, b) => {
+                let side = if self.holds(condition) { a } else { b };
+                self.float(side)
+            }
+            Expr::Reduce(op, vars, term) => {
+                if let Some((_, sums)) = self.products.iter().find(|(own, _)| std::ptr::eq(*own, expr)) {
+                    return sums[self.at];
+                }
+                let terms =
+                    (0..count(vars)).map(|_| f64::from(self.then_advance(vars, |this| this.float(term))));
+                terms.reduce(|a, b| op.combiner().of_floats(a, b)).expect("there is a term") as f32
+            }
+            Expr::Convert(_, DType::F16, operand) => half::f16::from_f32(self.float(operand)).into(),
+            Expr::Convert(_, to, _) => self.integer(expr, to.arithmetic()) as f32,
+        }
+    }
+
+    /// An i32 stands for an int64 too, so signed arithmetic does not wrap at 32 bits.
+    fn integer(&mut self, expr: &Expr, arithmetic: Arithmetic) -> i64 {
+        let wrap = |dtype: DType, number| if dtype == DType::I32 { number } else { dtype.wrap(number) };
+        let number = match expr {
+            Expr::Const(_) => unreachable!("a float is converted on its way to an integer"),
+            Expr::Int(index) => self.index(index),
+            Expr::Read(read) => match self.locate(read.tensor, &read.indices) {
+                Some((constant, at)) => constant.integer(at),
+                None => self
+                    .integer(read.fallback.as_ref().expect("a read that misses has a fallback"), arithmetic),
+            },
+            Expr::Unary(op, operand) => op.of_integer(self.integer(operand, arithmetic)),
+            Expr::Binary(op, a, b) => {
+                op.of_integers(self.integer(a, arithmetic), self.integer(b, arithmetic))
+            }
+            Expr::If(condition, a, b) => {
+                let side = if self.holds(condition) { a } else { b };
+                self.integer(side, arithmetic)
+            }
+            Expr::Reduce(op, vars, term) => {
+                let terms =
+                    (0..count(vars)).map(|_| self.then_advance(vars, |this| this.integer(term, arithmetic)));
+                terms.reduce(|a, b| op.combiner().of_integers(a, b)).expect("there is a term")
+            }
+            Expr::Convert(Arithmetic::Float, DType::I32, operand) => self.float(operand) as i64,
+            Expr::Convert(Arithmetic::Float, to, operand) => to.truncate(self.float(operand).into()),
+            Expr::Convert(from, to, operand) => wrap(*to, self.integer(operand, *from)),
+        };
+        wrap(arithmetic.dtype(), number)
+    }
+
+    fn holds(&mut self, condition: &Condition) -> bool {
+        match condition {
+            Condition::NonNegative(index) => self.index(index) >= 0,
+            Condition::Compare(op, Arithmetic::Float, a, b) => op.holds(self.float(a), self.float(b)),
+            Condition::Compare(op, arithmetic, a, b) => {
+                op.holds(self.integer(a, *arithmetic), self.integer(b, *arithmetic))
+            }
+            Condition::And(a, b) => self.holds(a) && self.holds(b),
+            Condition::Or(a, b) => self.holds(a) || self.holds(b),
+            Condition::Not(operand) => !self.holds(operand),
+        }
+    }
+
+    #[inline]
+    fn locate(&self, id: TensorId, indices: &[Index]) -> Option<(&'a Constant, usize)> {
+        let (constant, mut at) = (self.net[id].constant().expect("it is known"), 0);
+        for (index, &extent) in indices.iter().zip(&constant.shape) {
+            at = at * extent + Some(self.index(index)).filter(|position| (0..extent).contains(position))?;
+        }
+        Some((constant, at as usize))
+    }
+
+    #[inline]
+    fn index(&self, index: &Index) -> i64 {
+        let mut total = index.offset();
+        for (atom, factor) in index.terms() {
+            let value = if let Atom::Var(var) = atom {
+                self.values[(var.id - self.first) as usize]
+            } else {
+                self.atom(atom)
+            };
+            total = total.wrapping_add(value.wrapping_mul(*factor));
+        }
+        total
+    }
+
+    fn atom(&self, atom: &Atom) -> i64 {
+        match atom {
+            Atom::Var(var) => self.values[(var.id - self.first) as usize],
+            Atom::Op(op, operands) => op.apply(self.index(&operands[0]), self.index(&operands[1])),
+            Atom::Gather(gather) => match self.locate(gather.tensor, &gather.indices) {
+                Some((constant, at)) => constant.integer(at),
+                None => self.index(gather.fallback.as_ref().expect("a read that misses has a fallback")),
+            },
+        }
+    }
+
+    /// Nearly all of a network's work is sums of products, which are a hundred times quicker as products of matrices.
+    fn multiply_ahead(&mut self, axes: &[Var], expr: &'a Expr) {
+        match expr {
+            Expr::Binary(_, a, b) => {
+                [a, b].into_iter().for_each(|operand| self.multiply_ahead(axes, operand))
+            }
+            Expr::Reduce(ReduceOp::Sum, over, term) => {
+                if let Expr::Binary(BinaryOp::Mul, a, b) = &**term {
+                    let sums = self.multiply(axes, over, [a, b]);
+                    self.products.push((expr, sums));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn multiply(&mut self, axes: &[Var], over: &[Var], factors: [&Expr; 2]) -> Vec<f32> {
+        let uses = |factor: &Expr, axis: Var| {
+            let mut found = false;
+            factor.for_each_index(&mut |index| found |= index.uses(|var| var == axis));
+            found
+        };
+        let without = |other: &Expr| Vec::from_iter(axes.iter().copied().filter(|&axis| !uses(other, axis)));
+        let mut sides = [(factors[0], without(factors[1])), (factors[1], without(factors[0]))];
+        sides.sort_by_key(|(_, own)| count(own));
+        let [(short, mut columns), (tall, rows)] = sides;
+        columns.retain(|axis| !rows.contains(axis));
+        let batch = Vec::from_iter(
+            axes.iter().copied().filter(|axis| !rows.contains(axis) && !columns.contains(axis)),
+        );
+
+        let (mut sums, depth) = (vec![0.0; count(axes)], count(over));
+        for _ in 0..count(&batch) {
+            let (base, (column_places, right)) =
+                (self.place(axes, &batch), self.pack(short, axes, &columns, count(&columns), over));
+            for first in (0..count(&rows)).step_by(BLOCK_ROWS) {
+                let (row_places, left) =
+                    self.pack(tall, axes, &rows, BLOCK_ROWS.min(count(&rows) - first), over);
+                for (column, b) in column_places.iter().zip(right.chunks(depth)) {
+                    for (row, a) in row_places.iter().zip(left.chunks(depth)) {
+                        sums[base + row + column] = dot(a, b);
+                    }
+                }
+            }
+            self.then_advance(&batch, |_| {});
+        }
+        sums
+    }
+
+    /// The next rows of a factor, with how far into the result each is.
+    fn pack(
+        &mut self,
+        factor: &Expr,
+        axes: &[Var],
+        own: &[Var],
+        rows: usize,
+        over: &[Var],
+    ) -> (Vec<usize>, Vec<f32>) {
+        let (mut places, mut packed) = (Vec::new(), Vec::with_capacity(rows * count(over)));
+        for _ in 0..rows {
+            packed.extend((0..count(over)).map(|_| self.then_advance(over, |this| this.float(factor))));
+            places.push(self.then_advance(own, |this| this.place(axes, own)));
+        }
+        (places, packed)
+    }
+
+    /// What some of the axes add to an element's row-major offset.
+    fn place(&mut self, axes: &[Var], some: &[Var]) -> usize {
+        axes.iter().fold(0, |place, &axis| {
+            place * axis.extent + if some.contains(&axis) { *self.value(axis) } else { 0 }
+        }) as usize
+    }
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum::<f32>()
+}

@@ -1,0 +1,102 @@
+//! Conditions.
+
+use super::Resolver;
+use crate::workload::error::Result;
+use crate::workload::syntax::{Form, Node, Operator, Relation};
+use crate::workload::{Arithmetic, Comparison, Condition, Index};
+
+impl Resolver<'_> {
+    pub(super) fn condition(&mut self, node: &Node) -> Result<Condition> {
+        match &node.form {
+            Form::Not(operand) => Ok(Condition::Not(Box::new(self.condition(operand)?))),
+            Form::Infix(operator @ (Operator::And | Operator::Or), operands) => {
+                let join = if *operator == Operator::And { Condition::And } else { Condition::Or };
+                Ok(join(Box::new(self.condition(&operands[0])?), Box::new(self.condition(&operands[1])?)))
+            }
+            Form::Infix(Operator::Compare(relation), operands) => {
+                self.comparison(*relation, &operands[0], &operands[1], node)
+            }
+            _ => {
+                let zero = Node { form: Form::Number("0"), place: node.place.clone(), depth: 1 };
+                self.comparison(Relation::NotEqual, node, &zero, node)
+            }
+        }
+    }
+
+    fn comparison(&mut self, relation: Relation, a: &Node, b: &Node, whole: &Node) -> Result<Condition> {
+        // Indices are compared in a form that proofs can use.
+        if self.is_index(a) && self.is_index(b) {
+            let gap = self.gap(a, b, whole);
+            if gap.is_ok() || !(reads(a) || reads(b)) {
+                return gap.map(|gap| index_comparison(relation, gap));
+            }
+        }
+        let is_exact = |node| self.is_index(node) || self.is_integer(node, false);
+        let (arithmetic, a, b) = if is_exact(a) && is_exact(b) {
+            let (a, b) = (self.integer(a)?, self.integer(b)?);
+            let arithmetic = self.common(&a, &b, whole)?;
+            (arithmetic, a.computed_as(arithmetic), b.computed_as(arithmetic))
+        } else {
+            (Arithmetic::Float, self.value(a)?, self.value(b)?)
+        };
+        let (comparison, a, b) = match relation {
+            Relation::Less => (Comparison::Less, a, b),
+            Relation::LessOrEqual => (Comparison::LessOrEqual, a, b),
+            Relation::Greater => (Comparison::Less, b, a),
+            Relation::GreaterOrEqual => (Comparison::LessOrEqual, b, a),
+            Relation::Equal => (Comparison::Equal, a, b),
+            Relation::NotEqual => (Comparison::NotEqual, a, b),
+        };
+        Ok(Condition::Compare(comparison, arithmetic, a, b))
+    }
+
+    fn is_index(&self, node: &Node) -> bool {
+        has_form_of_index(node) && self.is_integer(node, true)
+    }
+
+    fn gap(&mut self, a: &Node, b: &Node, whole: &Node) -> Result<Index> {
+        let gap = self.index(b)? - self.index(a)?;
+        for test in [gap.clone(), gap.clone() - 1] {
+            let (a, b, _) = test.sides();
+            self.fitting_unsigned(&[&a, &b], whole)?;
+        }
+        self.fitting(gap, whole)
+    }
+}
+
+fn has_form_of_index(node: &Node) -> bool {
+    match &node.form {
+        Form::Number(_) | Form::Name(_) => true,
+        Form::Read(access) => access.fallback.as_deref().is_none_or(has_form_of_index),
+        Form::Call(function, arguments) => {
+            matches!(function.text, "min" | "max") && arguments.iter().all(has_form_of_index)
+        }
+        Form::Negate(operand) => has_form_of_index(operand),
+        Form::Infix(Operator::Binary(_), operands) => operands.iter().all(has_form_of_index),
+        Form::Infix(..) | Form::Not(_) | Form::If(_) | Form::Reduce(..) => false,
+    }
+}
+
+/// Whether an index reads a tensor. One that does not is known to overflow, if it does, and is refused.
+fn reads(node: &Node) -> bool {
+    match &node.form {
+        Form::Read(_) => true,
+        Form::Call(_, arguments) => arguments.iter().any(reads),
+        Form::Negate(operand) => reads(operand),
+        Form::Infix(_, operands) => operands.iter().any(reads),
+        _ => false,
+    }
+}
+
+/// `a relation b`, where `gap` is `b - a`.
+fn index_comparison(relation: Relation, gap: Index) -> Condition {
+    let part = |relation| Box::new(index_comparison(relation, gap.clone()));
+    match relation {
+        Relation::Less => Condition::NonNegative(gap - 1),
+        Relation::LessOrEqual => Condition::NonNegative(gap),
+        Relation::Greater => Condition::NonNegative(-gap - 1),
+        Relation::GreaterOrEqual => Condition::NonNegative(-gap),
+        Relation::Equal => Condition::And(part(Relation::LessOrEqual), part(Relation::GreaterOrEqual)),
+        Relation::NotEqual => Condition::Or(part(Relation::Less), part(Relation::Greater)),
+    }
+}

@@ -1,0 +1,211 @@
+//! Indices, which are the integer expressions that algebra can reason about, and the proof that a read is in range.
+
+use super::Resolver;
+use crate::workload::error::{Result, fail};
+use crate::workload::lexer::whole_number;
+use crate::workload::syntax::{Access, Form, Node, Operator};
+use crate::workload::{Atom, BinaryOp, DType, Gather, Index, IndexOp, Range, TensorId};
+
+impl Resolver<'_> {
+    pub(super) fn index(&mut self, node: &Node) -> Result<Index> {
+        let index = match &node.form {
+            Form::Number(digits) => match whole_number(digits) {
+                Some(number) => number.into(),
+                None => return self.not_an_index(node),
+            },
+            Form::Name(name) => self.scalar(name, node)?,
+            Form::Read(access) => self.gather(access)?,
+            Form::Negate(operand) => -self.index(operand)?,
+            Form::Call(function, arguments) => match (function.text, &arguments[..]) {
+                ("min", [a, b]) => Index::binary(IndexOp::Min, self.index(a)?, self.index(b)?),
+                ("max", [a, b]) => Index::binary(IndexOp::Max, self.index(a)?, self.index(b)?),
+                _ => return self.not_an_index(node),
+            },
+            Form::Infix(Operator::Binary(op), operands) => {
+                let [a, b] = &**operands;
+                match op {
+                    BinaryOp::Add => self.index(a)? + self.index(b)?,
+                    BinaryOp::Sub => self.index(a)? - self.index(b)?,
+                    BinaryOp::Div => self.divide(IndexOp::Div, a, b)?,
+                    BinaryOp::Mod => self.divide(IndexOp::Mod, a, b)?,
+                    BinaryOp::ShiftLeft => self.shift(IndexOp::ShiftLeft, a, b)?,
+                    BinaryOp::ShiftRight => self.shift(IndexOp::ShiftRight, a, b)?,
+                    BinaryOp::And => Index::binary(IndexOp::And, self.index(a)?, self.index(b)?),
+                    BinaryOp::Or => Index::binary(IndexOp::Or, self.index(a)?, self.index(b)?),
+                    BinaryOp::Xor => Index::binary(IndexOp::Xor, self.index(a)?, self.index(b)?),
+                    _ => Index::binary(IndexOp::Mul, self.index(a)?, self.index(b)?),
+                }
+            }
+            _ => return self.not_an_index(node),
+        };
+        self.fitting_unsigned(&[&index], node)?;
+        self.fitting(index, node)
+    }
+
+    fn not_an_index(&self, node: &Node) -> Result<Index> {
+        let message = format!(
+            "expected an integer, found `{}`: sizes and indices are made of whole numbers, reads of integer \
+             tensors, `+ - * / % & | ^ << >>`, `min(a, b)` and `max(a, b)`",
+            self.source(node)
+        );
+        fail(&node.place, message)
+    }
+
+    /// Refuses indices that meet in one operation, if one is a u32 and they might not all stay u32s.
+    pub(super) fn fitting_unsigned(&self, indices: &[&Index], node: &Node) -> Result<()> {
+        let atoms = || indices.iter().flat_map(|index| index.terms()).map(|(atom, _)| atom);
+        let is_unsigned = |atom: &Atom| {
+            let mut found = false;
+            atom.for_each_gather(&mut |gather| found |= gather.dtype == DType::U32);
+            found && !atom.range().fits(DType::I32)
+        };
+        if atoms().any(is_unsigned) && !indices.iter().all(|index| index.range().fits(DType::U32)) {
+            let message =
+                format!("`{}` may leave the range of a u32: store it in a tensor first", self.source(node));
+            return fail(&node.place, message);
+        }
+        atoms().try_for_each(|atom| match atom {
+            Atom::Op(_, operands) => self.fitting_unsigned(&operands.each_ref(), node),
+            Atom::Var(_) | Atom::Gather(_) => Ok(()),
+        })
+    }
+
+    fn shift(&mut self, op: IndexOp, number: &Node, bits: &Node) -> Result<Index> {
+        let (a, b) = (self.index(number)?, self.index(bits)?);
+        if !b.range().is_within(32) {
+            let Range { min, max } = b.range();
+            return fail(
+                &bits.place,
+                format!("an index shifts by 0 to 31, but `{}` runs from {min} to {max}", self.source(bits)),
+            );
+        }
+        Ok(Index::binary(op, a, b))
+    }
+
+    /// Refuses an index that a kernel could not add up in an i32, in whatever order.
+    pub(super) fn fitting(&self, index: Index, node: &Node) -> Result<Index> {
+        let fits = |number: i64| number.unsigned_abs() <= i32::MAX as u64;
+        let (mut lowest, mut highest) = (index.offset().min(0), index.offset().max(0));
+        for (atom, factor) in index.terms().iter().filter(|(atom, _)| !atom.has_gather()) {
+            let Range { min, max } = IndexOp::Mul.range(atom.range(), Range::of(*factor));
+            lowest = lowest.saturating_add(min.min(0));
+            highest = highest.saturating_add(max.max(0));
+        }
+        if fits(lowest) && fits(highest) && index.terms().iter().all(|(_, factor)| fits(*factor)) {
+            return Ok(index);
+        }
+        fail(&node.place, format!("`{}` is too large: it must fit a 32-bit integer", self.source(node)))
+    }
+
+    fn divide(&mut self, op: IndexOp, dividend: &Node, divisor: &Node) -> Result<Index> {
+        let (a, b) = (self.index(dividend)?, self.index(divisor)?);
+        match b.as_constant() {
+            Some(0) => fail(&divisor.place, format!("division by zero: `{}` is 0", self.source(divisor))),
+            Some(..0) if op == IndexOp::Div => Ok(Index::binary(op, -a, -b)),
+            Some(..0) => Ok(-Index::binary(op, -a, -b)),
+            _ => match self.range_here(&b, divisor, |range| range.min > 0)? {
+                Some(Range { min: min @ ..=0, max }) => {
+                    let source = self.source(divisor);
+                    let message =
+                        format!("a divisor must be positive, but `{source}` runs from {min} to {max}");
+                    fail(&divisor.place, message)
+                }
+                _ => Ok(Index::binary(op, a, b)),
+            },
+        }
+    }
+
+    fn gather(&mut self, access: &Access) -> Result<Index> {
+        let name = &access.tensor;
+        let dtype = self.workload.tensor(self.tensor(name)?).dtype;
+        if !dtype.is_integer() {
+            return fail(&name.place, format!("expected an integer, but {name} is an `{dtype}` tensor"));
+        }
+        let (tensor, indices) = self.access(access)?;
+        let fallback = access.fallback.as_ref().map(|fallback| self.index(fallback)).transpose()?;
+        Ok(Gather { tensor, dtype, indices, fallback }.into())
+    }
+
+    /// The tensor and the indices of a read, which are in range unless it has a fallback.
+    pub(super) fn access(&mut self, access: &Access) -> Result<(TensorId, Vec<Index>)> {
+        let id = self.tensor(&access.tensor)?;
+        self.deepest_chain_read = self.deepest_chain_read.max(self.chain_depths[id.0]);
+        let shape = self.workload.tensor(id).shape.clone();
+        if shape.len() != access.indices.len() {
+            return rank_mismatch(access, shape.len());
+        }
+        let mut indices = Vec::new();
+        for (dimension, (node, extent)) in access.indices.iter().zip(shape).enumerate() {
+            let mut index = self.index(node)?;
+            if access.fallback.is_none() {
+                match self.range_here(&index, node, |range| range.is_within(extent))? {
+                    Some(range) if range.is_within(extent) => {}
+                    Some(range) => return self.out_of_range(access, dimension, extent, &index, range),
+                    // The read is never reached, but compilers refuse a constant index out of range.
+                    None => index = Index::default(),
+                }
+            }
+            indices.push(index);
+        }
+        Ok((id, indices))
+    }
+
+    /// The range of an index, narrowed by the enclosing guards unless it `suffices` without them.
+    /// `None` if this place is never reached.
+    fn range_here(
+        &mut self,
+        index: &Index,
+        node: &Node,
+        suffices: impl Fn(Range) -> bool,
+    ) -> Result<Option<Range>> {
+        if suffices(index.range()) {
+            return Ok(Some(index.range()));
+        }
+        match self.prover.range(index, &self.guards) {
+            Some(range) if !suffices(range) && self.prover.is_exhausted() => {
+                let source = self.source(node);
+                fail(
+                    &node.place,
+                    format!("bounding `{source}` is past the limit on proofs; simplify it or its guards"),
+                )
+            }
+            range => Ok(range),
+        }
+    }
+
+    fn out_of_range<T>(
+        &self,
+        access: &Access,
+        dimension: usize,
+        extent: i64,
+        index: &Index,
+        range: Range,
+    ) -> Result<T> {
+        let node = &access.indices[dimension];
+        let reach = match range {
+            Range { min, max } if min == max => format!("is {min}"),
+            Range { min, max } => format!("runs from {min} to {max}"),
+        };
+        let advice = if index.has_gather() {
+            "a tensor can hold any value of its type, so add a fallback with `??`, guard the read with an `if`, \
+             or clamp the index with `min` and `max`"
+        } else {
+            "add a fallback with `??`, or put the read on the side of an `if` that guards it"
+        };
+        let message = format!(
+            "this read of {} can go out of range: dimension {} runs from 0 to {}, but the index `{}` {reach}; {advice}",
+            access.tensor,
+            dimension + 1,
+            extent - 1,
+            self.source(node),
+        );
+        fail(&node.place, message)
+    }
+}
+
+fn rank_mismatch<T>(access: &Access, rank: usize) -> Result<T> {
+    let count = |n: usize, one: &str, many: &str| format!("{n} {}", if n == 1 { one } else { many });
+    let (has, given) =
+        (count(rank, "dimension", "dimensions"), count(access.indices.len(), "index", "indices"));
+    fail(&access.tensor.place, format!("{} has {has}, but is read with {given}", access.tensor))
+}

@@ -1,0 +1,119 @@
+//! The types that elements are stored in, and those that values are computed in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Range;
+
+/// How elements are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "lowercase")]
+pub enum DType {
+    F32,
+    F16,
+    I32,
+    U32,
+    I8,
+    U8,
+    /// A byte that is 0 or 1.
+    Bool,
+}
+
+/// How values are computed. Each kind has 32 bits, and integers wrap round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Float,
+    Signed,
+    Unsigned,
+}
+
+impl DType {
+    pub const ALL: [DType; 7] =
+        [DType::F32, DType::F16, DType::I32, DType::U32, DType::I8, DType::U8, DType::Bool];
+
+    pub fn named(name: &str) -> Option<DType> {
+        DType::ALL.into_iter().find(|dtype| dtype.to_string() == name)
+    }
+
+    pub fn bytes(self) -> u64 {
+        match self {
+            DType::I8 | DType::U8 | DType::Bool => 1,
+            DType::F16 => 2,
+            DType::F32 | DType::I32 | DType::U32 => 4,
+        }
+    }
+
+    /// The one that holds all its values.
+    pub fn arithmetic(self) -> Arithmetic {
+        match self {
+            DType::F32 | DType::F16 => Arithmetic::Float,
+            DType::I32 | DType::I8 | DType::U8 | DType::Bool => Arithmetic::Signed,
+            DType::U32 => Arithmetic::Unsigned,
+        }
+    }
+
+    /// The type of 32 bits that its values are computed in.
+    pub fn widened(self) -> DType {
+        self.arithmetic().dtype()
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.arithmetic() != Arithmetic::Float
+    }
+
+    /// The values of an integer type.
+    pub fn range(self) -> Range {
+        let (min, max) = match self {
+            DType::I32 => (i32::MIN.into(), i32::MAX.into()),
+            DType::U32 => (0, u32::MAX.into()),
+            DType::I8 => (i8::MIN.into(), i8::MAX.into()),
+            DType::U8 => (0, u8::MAX.into()),
+            DType::Bool => (0, 1),
+            DType::F32 | DType::F16 => unreachable!("a float has no range of integers"),
+        };
+        Range { min, max }
+    }
+
+    /// What an integer type keeps of an integer: its low bits, or whether it is other than zero.
+    pub fn wrap(self, number: i64) -> i64 {
+        let Range { min, max } = self.range();
+        if self == DType::Bool {
+            (number != 0).into()
+        } else {
+            (number.wrapping_sub(min) & (max - min)) + min
+        }
+    }
+
+    /// What an integer type keeps of a float. That goes towards zero, stops at the ends of 32 bits, and then wraps.
+    pub fn truncate(self, number: f64) -> i64 {
+        let Range { min, max } = self.widened().range();
+        if self == DType::Bool { (number != 0.0).into() } else { self.wrap((number as i64).clamp(min, max)) }
+    }
+}
+
+/// As the language spells it.
+impl fmt::Display for DType {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            DType::F32 => "f32",
+            DType::F16 => "f16",
+            DType::I32 => "i32",
+            DType::U32 => "u32",
+            DType::I8 => "i8",
+            DType::U8 => "u8",
+            DType::Bool => "bool",
+        })
+    }
+}
+
+impl Arithmetic {
+    pub fn dtype(self) -> DType {
+        match self {
+            Arithmetic::Float => DType::F32,
+            Arithmetic::Signed => DType::I32,
+            Arithmetic::Unsigned => DType::U32,
+        }
+    }
+}
