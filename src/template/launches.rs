@@ -3,7 +3,7 @@
 use super::buffers::{Buffers, Kind, Use};
 use super::directives::Directives;
 use super::scan::{Language, Token};
-use super::{lacks, native, wgsl};
+use super::{OpenMp, lacks, native, wgsl};
 use crate::program::{Interface, Launch, Program, Slot};
 use crate::workload::error::{Place, Result, did_you_mean, fail};
 use crate::workload::{Division, Formula};
@@ -110,8 +110,14 @@ impl Launches {
             }
             program.launches.push(launch);
         }
-        if self.language == Language::Cuda {
-            self.unmangle(&mut program.source);
+        match self.language {
+            Language::Cuda => self.unmangle(&mut program.source),
+            // A log knows a kernel by its source, and a time without these flags does not hold with them.
+            Language::C => {
+                let flags = OpenMp::of(&program.source).flags();
+                program.source.extend(flags.iter().map(|flag| format!("// {flag}\n")));
+            }
+            Language::Wgsl => {}
         }
         Ok(())
     }

@@ -9,12 +9,14 @@ mod exam;
 mod fill;
 mod launches;
 mod native;
+mod openmp;
 mod reference;
 mod scan;
 mod uniform;
 mod wgsl;
 
 pub use exam::Exam;
+pub use openmp::OpenMp;
 pub use scan::Language;
 
 use std::collections::BTreeMap;

@@ -120,3 +120,19 @@ fn no_damage_to_an_example_panics() {
         }
     }
 }
+
+#[test]
+fn openmp_is_seen_however_it_is_written() {
+    use super::OpenMp::{self, Parallel, Serial, Unneeded};
+    for (source, expected) in [
+        ("// #pragma omp parallel\nint parallel, stomp;", Unneeded),
+        ("#pragma omp declare simd\n#pragma omp simd", Unneeded),
+        ("#pragma omp atomic", Serial),
+        ("double omp_get_wtime(void);", Serial),
+        ("  #  pragma omp \\\n parallel for simd", Parallel),
+        ("_Pragma(\"omp parallel for\")", Parallel),
+        ("#define OMP(x) PRAGMA(omp x)\nOMP(parallel for)", Parallel),
+    ] {
+        assert_eq!(OpenMp::of(source), expected, "{source}");
+    }
+}

@@ -60,3 +60,61 @@ fn an_agent_runs_c_only_if_it_was_started_to() {
     sandbox.refuse(&format!("tune wave.c --device {}", closed.address), &["--allow-source"]);
     assert_all_timed(&sandbox.json(&format!("tune wave.c --trials 3 --device {}", open.address)), 3);
 }
+
+/// It is right if its team is as large as it asked. It traps on another kernel's settings, or on misplaced threads.
+#[cfg(target_os = "linux")]
+const TEAM: &str = r#"//! size CORES = 1
+//! tune THREADS = 1..=3
+//! tune WAY = 0..=8
+//! buffer y = i32[2](0)
+//! dispatch 2
+//! expect y = i32(1, 1)
+#define _GNU_SOURCE
+#include <omp.h>
+#include <sched.h>
+#define CORES 1
+#define THREADS 2
+#define WAY 0
+void count(int *y, int task) {
+  static int has_run;
+  int threads = 0;
+  if (!has_run++ && omp_get_max_threads() != CORES) __builtin_trap();
+  if (WAY % 2) omp_set_num_threads(THREADS);
+#pragma omp parallel num_threads(WAY % 2 ? omp_get_max_threads() : THREADS) reduction(+ : threads)
+  {
+    threads++;
+    cpu_set_t cores;
+    sched_getaffinity(0, sizeof cores, &cores);
+    int thread = omp_get_thread_num();
+    if (thread < CORES && CPU_COUNT(&cores) != (thread == 0 ? CORES : 1)) __builtin_trap();
+  }
+  y[task] = threads == THREADS;
+}
+"#;
+
+#[test]
+#[cfg(target_os = "linux")]
+fn openmp_runs_each_kernel_on_the_threads_that_it_asks_for() {
+    let sandbox = Sandbox::new().with("OMP_NUM_THREADS", 5);
+    sandbox.write("team.c", TEAM);
+    let cores = std::thread::available_parallelism().unwrap().get().min(2);
+    // More kernels than a worker keeps loaded.
+    let result = sandbox.json(&format!("tune team.c --strategy grid --threads {cores} --size CORES={cores}"));
+    assert_eq!((&result["trials"], &result["failures"]), (&27.into(), &json!({})));
+    assert_eq!(result["best"]["verdict"], "passed");
+    assert_all_timed(&sandbox.json("tune team.c --threads 1 --trials 3"), 3);
+    if cores > 1 {
+        sandbox.with("OMP_THREAD_LIMIT", 1).refuse("tune team.c", &["OMP_THREAD_LIMIT", "--threads 1"]);
+    }
+}
+
+#[test]
+fn a_compiler_without_openmp_is_refused_only_where_it_is_needed() {
+    let sandbox = Sandbox::new().with("CC", "sh serial.sh");
+    sandbox.write("serial.sh", r#"case " $* " in *" -fopenmp "*) exit 1 ;; esac; exec cc "$@""#);
+    let with = |pragma| WAVE.replace("  for (", &format!("#pragma omp {pragma}\n  for ("));
+    sandbox.write("wave.c", with("parallel for"));
+    sandbox.refuse("tune wave.c", &["uses OpenMP", "install libomp"]);
+    sandbox.write("wave.c", with("simd"));
+    assert_all_timed(&sandbox.json("tune wave.c --trials 1"), 1);
+}

@@ -1,12 +1,14 @@
 //! A compiled program, and the pool of threads that runs it, which is the one that exports have.
 
 use std::ffi::{c_int, c_long, c_void};
+use std::ptr;
 use std::rc::Rc;
 use std::time::Instant;
 
 use libloading::Library;
 
 use super::compiler::{Compiler, function};
+use super::openmp::{Runtime, Team};
 use super::{Buffer, ColdMemory, Edge};
 use crate::emit::POOL;
 use crate::program::{Launch, Program};
@@ -47,8 +49,15 @@ impl Drop for Pool {
     }
 }
 
+/// What runs a launch's tasks.
+pub enum Threads {
+    Pool(Rc<Pool>),
+    /// The caller, one after another. A team that one of the pool's threads started would share its one core.
+    OpenMp(Runtime),
+}
+
 pub struct Kernel {
-    pool: Rc<Pool>,
+    threads: Threads,
     prepare: Vec<Step>,
     launches: Vec<Step>,
     /// The position and the bytes of each buffer of floats that is the same on every run.
@@ -68,10 +77,11 @@ struct Step {
 pub struct Bound<'a> {
     kernel: &'a Kernel,
     addresses: Vec<*mut c_void>,
+    _team: Option<Team>,
 }
 
 impl Kernel {
-    pub(super) fn new(library: Library, program: &Program, pool: Rc<Pool>) -> Result<Kernel, String> {
+    pub(super) fn new(library: Library, program: &Program, threads: Threads) -> Result<Kernel, String> {
         let step = |Launch { entry, workgroups: [count, ..], bindings, .. }: &Launch| {
             // SAFETY: the C dialect gives every entry this type.
             Ok(Step {
@@ -89,7 +99,7 @@ impl Kernel {
             arguments: arguments
                 .map(|contents| Buffer::holding(contents, Edge::Start))
                 .collect::<Result<_, _>>()?,
-            pool,
+            threads,
             prepare: prepare?,
             launches: launches?,
             weights: program.fixed_floats().map(|at| (at, program.buffers[at].bytes as usize)).collect(),
@@ -115,7 +125,8 @@ impl Kernel {
             .chain(&mut self.temporaries)
             .map(Buffer::address)
             .collect();
-        Bound { kernel: self, addresses }
+        let team = if let Threads::OpenMp(runtime) = self.threads { Some(runtime.team()) } else { None };
+        Bound { kernel: self, addresses, _team: team }
     }
 }
 
@@ -145,9 +156,13 @@ impl Bound<'_> {
     }
 
     fn take(&self, Step { tasks, bindings, .. }: &Step, count: u32) {
-        let (pool, buffers) =
-            (&self.kernel.pool, Vec::from_iter(bindings.iter().map(|&at| self.addresses[at])));
-        // SAFETY: the buffers outlive the call, and fences catch a kernel that strays.
-        unsafe { (pool.run)(pool.handle, *tasks, buffers.as_ptr(), count as c_long) };
+        let buffers = Vec::from_iter(bindings.iter().map(|&at| self.addresses[at]));
+        // SAFETY: the buffers outlive the call, fences catch a kernel that strays, and a template has no scratch.
+        unsafe {
+            match &self.kernel.threads {
+                Threads::Pool(pool) => (pool.run)(pool.handle, *tasks, buffers.as_ptr(), count as c_long),
+                Threads::OpenMp(_) => tasks(buffers.as_ptr(), ptr::null_mut(), 0, count as c_long),
+            }
+        }
     }
 }

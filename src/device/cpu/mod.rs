@@ -5,12 +5,14 @@ mod export;
 mod host;
 mod kernel;
 mod memory;
+mod openmp;
 
 pub use export::run_export;
 pub use host::allowed_cores;
 pub use kernel::Kernel;
 pub use memory::{Buffer, ColdMemory, Edge};
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use libloading::Library;
@@ -20,8 +22,10 @@ use crate::emit::{cflags, template_cflags};
 use crate::hardware::{Hardware, Target};
 use crate::program::Program;
 use crate::record::{Failure, FailureKind};
+use crate::template::OpenMp;
 use compiler::Compiler;
-use kernel::Pool;
+use kernel::{Pool, Threads};
+use openmp::Runtime;
 
 /// A generated kernel calls no library, and linking without them is quicker.
 const FREESTANDING: &[&str] = if cfg!(target_os = "linux") { &["-nostdlib"] } else { &[] };
@@ -30,9 +34,10 @@ pub struct Device {
     hardware: Hardware,
     compiler: Compiler,
     flags: Vec<String>,
-    /// The flags that follow the source.
-    libraries: &'static [&'static str],
+    runs_templates: bool,
     pool: Rc<Pool>,
+    /// Loaded for the first template that needs it.
+    openmp: OnceCell<Result<Runtime, String>>,
     batch: Batch<Result<Library, String>>,
 }
 
@@ -47,7 +52,15 @@ impl Device {
         let pool = Rc::new(Pool::new(&compiler, &flags, cpu.threads)?);
         let (driver, emulated) = (compiler.version.clone(), super::emulator().is_some());
         let hardware = Hardware { name, driver, software: false, emulated, target: Target::Cpu(cpu) };
-        Ok(Device { hardware, compiler, flags, libraries: FREESTANDING, pool, batch: Batch::default() })
+        Ok(Device {
+            hardware,
+            compiler,
+            flags,
+            runs_templates: false,
+            pool,
+            openmp: OnceCell::new(),
+            batch: Batch::default(),
+        })
     }
 
     pub fn hardware(&self) -> &Hardware {
@@ -56,22 +69,40 @@ impl Device {
 
     pub fn compile_as_templates(&mut self) {
         self.flags = template_cflags(self.hardware.cpu().expect("it is one"));
-        self.libraries = &["-lm"];
+        self.runs_templates = true;
     }
 
     /// Compiles on every core at once, for [`Device::load`] to pick up.
     pub fn compile(&mut self, programs: &[&Program]) {
-        let Device { compiler, flags, libraries, .. } = &*self;
-        self.batch = Batch::compile(programs, |source| compiler.build(source, flags, libraries));
+        self.batch = Batch::compile(programs, self.builder());
     }
 
     pub fn load(&self, program: &Program) -> Result<Kernel, Failure> {
-        let library = self
-            .batch
-            .take(program)
-            .unwrap_or_else(|| self.compiler.build(&program.source, &self.flags, self.libraries));
-        let library = library.map_err(|message| Failure { kind: FailureKind::CompileError, message })?;
-        Kernel::new(library, program, self.pool.clone())
+        let uncompiled = |message| Failure { kind: FailureKind::CompileError, message };
+        let threads = self.threads(&program.source).map_err(uncompiled)?;
+        let library = self.batch.take(program).unwrap_or_else(|| self.builder()(&program.source));
+        Kernel::new(library.map_err(uncompiled)?, program, threads)
             .map_err(|message| Failure { kind: FailureKind::Illegal, message })
+    }
+
+    fn builder(&self) -> impl Fn(&str) -> Result<Library, String> + Sync {
+        let Device { compiler, flags, runs_templates, .. } = self;
+        move |source| {
+            if !runs_templates {
+                return compiler.build(source, flags, FREESTANDING);
+            }
+            compiler.build(source, &[flags.clone(), OpenMp::of(source).flags()].concat(), &["-lm"])
+        }
+    }
+
+    fn threads(&self, source: &str) -> Result<Threads, String> {
+        let (pool, count) =
+            (Threads::Pool(self.pool.clone()), self.hardware.cpu().expect("it is one").threads);
+        let runtime = || self.openmp.get_or_init(|| Runtime::load(&self.compiler, count)).clone();
+        match self.runs_templates.then(|| OpenMp::of(source)) {
+            None | Some(OpenMp::Unneeded) => Ok(pool),
+            Some(OpenMp::Serial) => runtime().map(|_| pool),
+            Some(OpenMp::Parallel) => runtime().map(Threads::OpenMp),
+        }
     }
 }

@@ -29,7 +29,7 @@ pub fn cflags(cpu: &Cpu) -> Vec<String> {
 pub fn template_cflags(cpu: &Cpu) -> Vec<String> {
     let kept =
         cflags(cpu).into_iter().filter(|flag| !["-O2", "-fno-tree-vectorize"].contains(&flag.as_str()));
-    ["-O3".into()].into_iter().chain(kept).collect()
+    ["-O3", "-fopenmp-simd"].map(String::from).into_iter().chain(kept).collect()
 }
 
 /// The texts of `kernel.c` and `kernel.h`.
