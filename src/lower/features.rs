@@ -1,9 +1,13 @@
 //! What a cost model knows of a lowered program. Logs hold these counts in order and models know them by name,
-//! so a change to the lists, or to what a count means, raises `record::FEATURE_VERSION`.
+//! so a feature is never removed, moved or given another meaning. A new one goes at the end of its list, with a new
+//! row of [`VERSIONS`].
+
+use std::iter::repeat;
 
 use super::guess::{guess, on_hardware, on_software};
 use super::tally::Tally;
 use crate::hardware::Hardware;
+use crate::record::{FEATURE_VERSION, Features};
 use crate::space::Description;
 
 /// A CPU's and a GPU's have one name where they play one part, so that a model can carry over.
@@ -81,12 +85,30 @@ const CPU_SHAPE: [Feature; 10] = [
     ("arithmetic a load", |tally| tally.core.operations / (1.0 + tally.core.loads)),
 ];
 
-fn lists(hardware: &Hardware) -> (&'static [Feature], &'static [Feature]) {
+/// How many features of work and of shape each version has, from the first: for a GPU, and for a CPU.
+const VERSIONS: [[(usize, usize); 2]; FEATURE_VERSION as usize] = [[(18, 13), (15, 10)]];
+
+/// Those of work, and those of shape.
+type Lists = (&'static [Feature], &'static [Feature]);
+
+fn lists(hardware: &Hardware) -> Lists {
     if hardware.cpu().is_some() { (&CPU_WORK, &CPU_SHAPE) } else { (&WORK, &SHAPE) }
 }
 
+/// Counts of lists with these lengths, laid out for longer ones. What was not counted is zero.
+fn padded(counts: &[f32], (work, shape): (usize, usize), lists: Lists) -> Option<Vec<f32>> {
+    let (mut rest, mut padded) = (counts, Vec::new());
+    for (had, has) in [(work, lists.0.len()), (shape, lists.1.len()), (shape, lists.1.len()), (1, 1)] {
+        padded.extend(rest.split_off(..had)?.iter().copied().chain(repeat(0.0)).take(has));
+    }
+    rest.is_empty().then_some(padded)
+}
+
 pub fn describe(tallies: &[Tally], hardware: &Hardware) -> Description {
-    let (work, shape) = lists(hardware);
+    describe_by(lists(hardware), tallies, hardware)
+}
+
+fn describe_by((work, shape): Lists, tallies: &[Tally], hardware: &Hardware) -> Description {
     let mut slowest: Vec<_> = tallies.iter().map(|tally| (guess(tally, hardware), tally)).collect();
     slowest.sort_by(|a, b| b.0.total_cmp(&a.0));
     let total = |(_, work): &Feature| {
@@ -105,7 +127,7 @@ pub fn describe(tallies: &[Tally], hardware: &Hardware) -> Description {
 /// Turns one workload's descriptions into features that compare across workloads and devices.
 #[derive(Clone)]
 pub struct Yardstick {
-    lists: (&'static [Feature], &'static [Feature]),
+    lists: Lists,
     operations: f64,
     /// Of the default schedule.
     usual: Description,
@@ -120,6 +142,14 @@ impl Yardstick {
     pub fn counts(hardware: &Hardware) -> usize {
         let (work, shape) = lists(hardware);
         work.len() + 2 * shape.len() + 1
+    }
+
+    /// A log's features as this version has them. `None` if they are of a newer one, or malformed.
+    pub fn upgraded(logged: &Features, hardware: &Hardware) -> Option<Features> {
+        let lengths =
+            VERSIONS.get(logged.version.checked_sub(1)? as usize)?[usize::from(hardware.cpu().is_some())];
+        let counts = padded(&logged.counts, lengths, lists(hardware))?;
+        Some(Features { version: FEATURE_VERSION, counts, ..*logged })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -140,5 +170,40 @@ impl Yardstick {
             .chain([guess - libm::log(self.operations) as f32]);
         let relative = features.iter().zip(&self.usual.features).take(work.len() + self.lists.1.len());
         own.chain(relative.map(|(own, usual)| own - usual)).chain([guess - self.usual.guess]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hardware::{Gpu, Target};
+
+    #[test]
+    fn the_last_version_has_every_feature() {
+        let lengths = [(WORK.len(), SHAPE.len()), (CPU_WORK.len(), CPU_SHAPE.len())];
+        assert_eq!(VERSIONS.last(), Some(&lengths), "raise FEATURE_VERSION, and add its row");
+    }
+
+    #[test]
+    fn counts_of_shorter_lists_keep_their_names_and_values() {
+        let (name, driver, target) = (String::new(), String::new(), Target::WebGpu(Gpu::default()));
+        let hardware = Hardware { name, driver, software: false, emulated: false, target };
+        let tally =
+            |n| Tally { workgroups: n, invocations: 2.0 * n, arithmetic: 3.0 * n, ..Tally::default() };
+        let (older, newer): (Lists, Lists) = ((&WORK[..4], &SHAPE[..5]), lists(&hardware));
+        let logged = [5.0, 7.0].map(|n| describe_by(older, &[tally(n), tally(2.0)], &hardware));
+        let read = logged
+            .clone()
+            .map(|own| Description::new(padded(&own.features, (4, 5), newer).unwrap(), own.guess));
+        let named = |lists, [usual, own]: [Description; 2]| {
+            let yardstick = Yardstick { lists, operations: 100.0, usual };
+            Vec::from_iter(yardstick.names().into_iter().zip(yardstick.features(&own)))
+        };
+        assert_eq!(padded(&logged[0].features, (4, 4), newer), None);
+        let (before, after) = (named(older, logged), named(newer, read));
+        assert!(
+            before.len() < after.len() && before.iter().all(|feature| after.contains(feature)),
+            "{after:?}"
+        );
     }
 }

@@ -35,7 +35,7 @@ pub struct Record {
     pub features: Option<Features>,
 }
 
-/// Of what [`Features`] count. Models and data sets of another version are refused.
+/// Of what [`Features`] count. Each version has all the features of the one before, so those stay usable.
 pub const FEATURE_VERSION: u32 = 1;
 
 /// What a cost model learns from.

@@ -21,7 +21,8 @@ use crate::record::FEATURE_VERSION;
 const FORMAT: u32 = 1;
 pub const MAX_FEATURES: usize = 1024;
 
-/// What a model knows of a kernel's task and device, beside the kernel's own features.
+/// What a model knows of a kernel's task and device, beside the kernel's own features. Models know these by
+/// position, so the list never changes: anything new is a named feature.
 pub const CONTEXT: [&str; 9] = [
     "operations",
     "cache_line_bytes",
@@ -93,7 +94,8 @@ impl Series {
 
     /// The same task and device, with other records.
     pub fn with(&self, records: Vec<Measurement>) -> Series {
-        Series { records, ..Series::new(self.task.clone(), self.device.clone(), self.features.clone()) }
+        let (task, device, features) = (self.task.clone(), self.device.clone(), self.features.clone());
+        Series { task, device, features, records, ..*self }
     }
 
     /// Each record's, as a share of the fastest's. A failure has none.
@@ -204,8 +206,8 @@ pub fn check_versions(what: &str, format: (u32, u32), features: u32) -> Result<(
         (own, newest) if own > newest => Err(format!(
             "the {what} has format version {own}, and this Stormdrop reads up to {newest}; upgrade it"
         )),
-        _ if features != FEATURE_VERSION => Err(format!(
-            "the {what} has features of version {features}, and this Stormdrop computes version {FEATURE_VERSION}"
+        _ if !(1..=FEATURE_VERSION).contains(&features) => Err(format!(
+            "the {what} has features of version {features}, and this Stormdrop reads from 1 up to {FEATURE_VERSION}; upgrade it"
         )),
         _ => Ok(()),
     }
