@@ -6,7 +6,7 @@ import { findProgram, nativeBinary, outputOf, root, run, runAside, runInBackgrou
 import { environmentFor } from "./toolchain.js";
 
 /** The files in tests/ that open a WebGPU adapter. */
-const adapterTests = ["cli", "device", "lowering", "recipes", "templates"];
+const adapterTests = ["cli", "device", "formats", "lowering", "recipes", "templates"];
 /** Those of them that time kernels, which a busy machine could make seem hopeless. */
 const timedTests = ["cli", "device", "recipes", "templates"];
 /** Parts of the names of the tests in tests/native that need no quiet machine. Nor do those of ARM. */

@@ -138,12 +138,6 @@ impl Yardstick {
         Yardstick { lists: lists(hardware), operations: operations.max(1.0), usual }
     }
 
-    /// The length of a description's features.
-    pub fn counts(hardware: &Hardware) -> usize {
-        let (work, shape) = lists(hardware);
-        work.len() + 2 * shape.len() + 1
-    }
-
     /// A log's features as this version has them. `None` if they are of a newer one, or malformed.
     pub fn upgraded(logged: &Features, hardware: &Hardware) -> Option<Features> {
         let lengths =

@@ -206,7 +206,8 @@ impl Subject {
             manifest["dispatches"] = json!(grids);
         }
         if let Some(cpu) = hardware.cpu() {
-            manifest["cflags"] = json!(emit::template_cflags(cpu));
+            manifest["cflags"] =
+                json!([emit::template_cflags(cpu), template::OpenMp::of(&program.source).flags()].concat());
         }
         files.insert(MANIFEST_FILE.into(), format!("{manifest:#}\n"));
         files

@@ -102,7 +102,8 @@ fn openmp_runs_each_kernel_on_the_threads_that_it_asks_for() {
     let result = sandbox.json(&format!("tune team.c --strategy grid --threads {cores} --size CORES={cores}"));
     assert_eq!((&result["trials"], &result["failures"]), (&27.into(), &json!({})));
     assert_eq!(result["best"]["verdict"], "passed");
-    assert_all_timed(&sandbox.json("tune team.c --threads 1 --trials 3"), 3);
+    assert_all_timed(&sandbox.json("tune team.c --threads 1 --trials 3 --out export"), 3);
+    assert!(text(&sandbox.read("export/manifest.json")).contains(r#""-fopenmp""#));
     if cores > 1 {
         sandbox.with("OMP_THREAD_LIMIT", 1).refuse("tune team.c", &["OMP_THREAD_LIMIT", "--threads 1"]);
     }

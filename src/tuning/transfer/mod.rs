@@ -50,8 +50,10 @@ impl<'a> Transfer<'a> {
         let generated = prior.runs.iter().chain(&logged).filter(|run| run.is_of_generated_kernels());
         let mut data = Vec::from_iter(generated.map(Run::series).chain(prior.series.iter().cloned()));
         let knows = |features: &[String]| features.iter().any(|name| wanted.features.contains(name));
-        // Another kind of device teaches only where there is none of this kind.
-        let is_alike = |series: &Series| series.features == wanted.features;
+        // Another kind of device teaches only where there is none of this kind. An earlier version has fewer features.
+        let is_alike = |series: &Series| {
+            knows(&series.features) && series.features.iter().all(|name| wanted.features.contains(name))
+        };
         let has_alike = data.iter().any(is_alike);
         data.retain(|series| if has_alike { is_alike(series) } else { knows(&series.features) });
         let trained = match data::records(&data) {

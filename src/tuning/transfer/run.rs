@@ -9,7 +9,7 @@ use crate::hardware::Hardware;
 use crate::learn::CostModel;
 use crate::learn::data::{Device, Measurement, Series};
 use crate::lower::Yardstick;
-use crate::record::{FEATURE_VERSION, Features, Outcome, Phase, Record, WorkloadId};
+use crate::record::{Features, Outcome, Phase, Record, WorkloadId};
 use crate::recording::Recording;
 use crate::search::Adviser;
 use crate::space::{Description, Grid, Parameters, Point, Space, Value};
@@ -52,9 +52,7 @@ impl Run {
         let trial = |Record { parameters, outcome, features, phase, hardware, .. }: &Record| Trial {
             parameters: parameters.clone(),
             seconds: outcome.seconds().unwrap_or(f64::INFINITY),
-            features: features.clone().filter(|own| {
-                (own.version, own.counts.len()) == (FEATURE_VERSION, Yardstick::counts(hardware))
-            }),
+            features: features.as_ref().and_then(|own| Yardstick::upgraded(own, hardware)),
             is_default: *phase == Phase::Default,
         };
         let runs = runs.into_values().map(|(first, sources)| {
