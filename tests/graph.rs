@@ -90,6 +90,11 @@ fn a_graph_gives_what_its_nodes_give_one_at_a_time() {
         }
         let expected = model::values(&known[known.len() - 1].2);
         assert_close(&evaluate(&whole, &inputs)[0], &expected, &format!("seed {seed}"));
+        assert_close(
+            &model::values(&whole.reference.evaluate(&inputs).unwrap()[0]),
+            &expected,
+            "the reference",
+        );
     }
 }
 
@@ -166,15 +171,25 @@ fn a_bad_graph_is_refused_with_its_cause() {
         (&["y = Conv x w"], &["Conv `y`", "inconsistent"]),
         (&["y = Relu nothing"], &["`nothing`", "nothing defines"]),
         (&["y = Relu x", "y = Relu w"], &["`y`", "twice"]),
-        (&["a = LSTM x", "b = TopK a", "c = LSTM b", "y = Relu c"], &["unsupported operators: LSTM, TopK"]),
+        (
+            &["a = LSTM x", "b = TopK a", "c = LSTM b", "y = Relu c"],
+            &["unsupported operators: LSTM, TopK", "extract_model"],
+        ),
+        (&["y = If x"], &["If `y`", "must be a constant"]),
         (&["y = Reshape w x"], &["Reshape `y`", "must be a constant"]),
     ] {
         let graph = Graph::default().input("x", &[2, 3]).weight("w", &[4, 5]).output("y");
         assert_refused(lines.iter().fold(graph, |graph, line| graph.node(line, &[])).file(), causes);
     }
+}
+
+#[test]
+fn an_output_whose_declared_shape_is_wrong_has_its_true_one_with_a_warning() {
     let mut misdeclared = classifier();
     misdeclared.0.outputs = vec![port("scores", Some(&[1, 8]))];
-    assert_refused(misdeclared.file(), &["inconsistent", "`scores`", "[1, 8]", "[1, 7]"]);
+    let [warning] = &misdeclared.imported().warnings[..] else { panic!("there is one warning") };
+    assert!(["`scores`", "[1, 8]", "[1, 7]"].iter().all(|part| warning.contains(part)), "{warning}");
+    assert_eq!(classifier().imported().warnings, [""; 0]);
 }
 
 #[test]
@@ -198,4 +213,79 @@ fn a_file_that_is_cut_anywhere_is_refused_and_a_damaged_one_never_panics() {
         import(damaged).is_ok()
     });
     assert!((10..1400).contains(&imports.count()));
+}
+
+const INT64: i32 = 7;
+
+fn floats(values: &[f64]) -> Array {
+    Array::from_values(DType::F32, values.iter().copied())
+}
+
+#[test]
+fn masks_fold_to_infinities_and_to_the_lowest_float() {
+    let graph = Graph::default().input("x", &[2, 2]).floats("zero", &[], &[0.0]).output("y");
+    let graph = graph.floats("low", &[2, 2], &[f32::NEG_INFINITY; 4]).floats("lowest", &[], &[f32::MIN]);
+    let graph = graph.floats("hidden", &[2, 2], &[0.0, 1.0, 0.0, 0.0]).integers("one", &[1]);
+    for (mask, low) in [
+        ("Where hidden low zero", f32::NEG_INFINITY),
+        ("Trilu low one", f32::NEG_INFINITY),
+        ("Mul hidden lowest", f32::MIN),
+    ] {
+        let imported =
+            graph.clone().node(&format!("mask = {mask}"), &[]).node("y = Add x mask", &[]).imported();
+        assert_eq!(
+            evaluate(&imported, &[floats(&[1.0, 2.0, 3.0, 4.0])])[0],
+            [1.0, low.into(), 3.0, 4.0],
+            "{mask}"
+        );
+    }
+}
+
+#[test]
+fn integers_fold_in_64_bits_and_are_refused_where_a_kernel_would_need_as_many() {
+    let graph = Graph::default().input("x", &[3]).typed("x", INT64).output("y").typed("y", INT64);
+    let graph =
+        graph.integers("most", &[i64::MAX]).integers("one", &[1]).integers("huge", &[i64::MAX - 20240131]);
+    let with = |lines: &[&str]| lines.iter().fold(graph.clone(), |graph, line| graph.node(line, &[]));
+    let x = [Array::I32(vec![1, 2, -3])];
+    assert_eq!(
+        evaluate(&with(&["end = Mul most one", "y = Slice x one end"]).imported(), &x)[0],
+        [2.0, -3.0]
+    );
+    assert_eq!(evaluate(&with(&["y = Clip x one most"]).imported(), &x)[0], [1.0, 2.0, 1.0]);
+    let sums = evaluate(&with(&["date = Sub most huge", "y = Add x date"]).imported(), &x);
+    assert_eq!(sums[0], [20240132.0, 20240133.0, 20240128.0]);
+    assert_refused(with(&["y = Add x most"]).file(), &["`most`", "9223372036854775807", "32 bits"]);
+}
+
+#[test]
+fn a_stray_index_gives_no_other_row_and_is_refused_where_it_is_known() {
+    let graph = Graph::default().floats("table", &[3], &[5.0, 6.0, 7.0]).output("y");
+    let given = graph.clone().input("ids", &[1, 4]).typed("ids", INT64).node("flat = Squeeze ids", &[]);
+    let imported = given.node("y = Gather table flat", &[]).imported();
+    let ids = [Array::I32(vec![2, -3, 3, -4])];
+    assert_close(&evaluate(&imported, &ids)[0], &[7.0, 5.0, f64::NAN, f64::NAN], "y");
+    assert_eq!(imported.network.plan.tensors[0].indexes, Some(3));
+    assert!(imported.reference.evaluate(&ids).unwrap_err().contains("index 3 is out of range"));
+    assert_refused(
+        graph.integers("ids", &[0, 3]).node("y = Gather table ids", &[]).file(),
+        &["index 3 is out of range"],
+    );
+}
+
+#[test]
+fn a_chain_of_reshapes_and_transpositions_has_a_text_in_proportion() {
+    let (mut graph, mut expected) =
+        (Graph::default().input("x0", &[60]), Vec::from_iter((0..60).map(f64::from)));
+    let input = [floats(&expected)];
+    for (at, rows) in (0..200).zip([4, 6, 5, 3].into_iter().cycle()) {
+        graph = graph
+            .integers(&format!("shape{at}"), &[rows as i64, -1])
+            .node(&format!("y{at} = Reshape x{at} shape{at}"), &[])
+            .node(&format!("x{} = Transpose y{at}", at + 1), &[]);
+        expected = (0..60).map(|to| expected[to % rows * (60 / rows) + to / rows]).collect();
+    }
+    let imported = graph.output("x200").imported();
+    assert!(imported.network.plan.tasks.iter().map(|task| task.text.len()).sum::<usize>() < 200 * 2000);
+    assert_eq!(evaluate(&imported, &input)[0], expected);
 }

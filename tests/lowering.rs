@@ -1,7 +1,11 @@
 //! The properties of lowering, on native WebGPU.
 
+#[path = "common/hard_values.rs"]
+mod hard_values;
 #[path = "common/properties.rs"]
 mod properties;
+#[path = "common/sandbox.rs"]
+mod sandbox;
 
 use pollster::block_on;
 use properties::Subject;
@@ -51,4 +55,14 @@ fn convolutions() {
 #[test]
 fn every_function() {
     properties::every_function(&assert_right);
+}
+
+#[test]
+fn integers() {
+    properties::integers(&assert_right, 7);
+}
+
+#[test]
+fn hard_values() {
+    hard_values::assert_right(&sandbox::Sandbox::new(), "webgpu");
 }

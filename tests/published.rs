@@ -3,6 +3,7 @@
 #[path = "common/model.rs"]
 mod model;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -53,19 +54,15 @@ fn arrays(case: &Path, role: &str) -> Vec<Array> {
 
 #[test]
 #[ignore = "needs the shared data"]
-fn most_of_onnxs_own_cases_pass_and_the_rest_are_refused_by_name() {
+fn the_pinned_cases_of_onnxs_own_pass_and_the_rest_are_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let archive = data("onnx_node_tests/node_tests.tar.gz");
     assert!(Command::new("tar").arg("xzf").arg(archive).current_dir(&folder).status().unwrap().success());
-    let (mut floats, mut passed) = (0, 0);
+    let mut passed = BTreeSet::new();
     for row in fs::read_to_string(data("onnx_node_tests/index.csv")).unwrap().lines().skip(1) {
         let [name, operator, _] = row.split(',').collect::<Vec<_>>()[..] else { panic!("{row}") };
         let case = folder.path().join(name);
         let file = fs::read(case.join("model.onnx")).unwrap();
-        let graph = proto::Model::decode(&file[..]).unwrap().graph.unwrap();
-        let element = |port: &proto::Port| Some(port.kind.as_ref()?.tensor.as_ref()?.element);
-        let is_float = graph.inputs.first().or(graph.outputs.first()).and_then(element) == Some(1);
-        floats += usize::from(is_float);
         match model::import(file) {
             Ok(imported) => {
                 let (found, expected) =
@@ -75,7 +72,7 @@ fn most_of_onnxs_own_cases_pass_and_the_rest_are_refused_by_name() {
                     // ONNX's own tolerance: some of its results have four digits.
                     model::assert_within(1e-3, found, &model::values(expected), name);
                 }
-                passed += usize::from(is_float);
+                passed.insert(name.to_string());
             }
             Err(message) => assert!(
                 message.contains(operator)
@@ -85,6 +82,7 @@ fn most_of_onnxs_own_cases_pass_and_the_rest_are_refused_by_name() {
             ),
         }
     }
-    println!("{passed} of {floats} float32 cases pass");
-    assert!(floats > 200 && passed * 5 >= floats * 4);
+    let pinned = BTreeSet::from_iter(include_str!("passing_node_cases.txt").lines().map(String::from));
+    assert_eq!(Vec::from_iter(pinned.difference(&passed)), [""; 0], "these no longer pass");
+    assert_eq!(Vec::from_iter(passed.difference(&pinned)), [""; 0], "add these to passing_node_cases.txt");
 }

@@ -1,7 +1,8 @@
 // Chrome refuses shaders that naga accepts, so the generated kernels are proved here as well.
 
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { Page } from "@playwright/test";
 import type * as wasm from "../../pkg/generated/stormdrop.js";
 import { root } from "../../scripts/run.js";
 import { expect, test } from "./fixtures.js";
@@ -62,24 +63,33 @@ const smallSizes: Record<string, [aligned: Sizes, prime: Sizes]> = {
 
 const SCHEDULES_EACH = 10;
 
+async function expectRight(page: Page, source: { workload: string; sizes: Sizes }, count: number, seed: number) {
+  const checked = await page.evaluate(
+    async ({ glue, source, count, seed }) => {
+      const module: typeof wasm = await import(glue);
+      await module.default({ module_or_path: "/pkg/stormdrop.wasm" });
+      return module.checkRandomSchedules(source, count, seed);
+    },
+    { glue: "/generated/stormdrop.js", source, count, seed },
+  );
+  expect(checked).toHaveLength(count);
+  const failed = checked.filter(({ outcome }) => outcome !== "passed");
+  expect.soft(failed, JSON.stringify(source)).toEqual([]);
+}
+
 for (const file of readdirSync(join(root, "examples")).filter((name) => name.endsWith(".drop"))) {
   const workload = basename(file, ".drop");
 
   test(`random schedules of ${workload} compile and match the interpreter`, async ({ page }) => {
     await page.goto("/blank");
     expect(smallSizes).toHaveProperty(workload);
-    for (const [seed, sizes] of (smallSizes[workload] ?? []).entries()) {
-      const checked = await page.evaluate(
-        async ({ glue, source, count, seed }) => {
-          const module: typeof wasm = await import(glue);
-          await module.default({ module_or_path: "/pkg/stormdrop.wasm" });
-          return module.checkRandomSchedules(source, count, seed);
-        },
-        { glue: "/generated/stormdrop.js", source: { workload, sizes }, count: SCHEDULES_EACH, seed },
-      );
-      expect(checked).toHaveLength(SCHEDULES_EACH);
-      const failed = checked.filter(({ outcome }) => outcome !== "passed");
-      expect.soft(failed, `at ${JSON.stringify(sizes)}`).toEqual([]);
-    }
+    for (const [seed, sizes] of (smallSizes[workload] ?? []).entries())
+      await expectRight(page, { workload, sizes }, SCHEDULES_EACH, seed);
   });
 }
+
+test("random schedules with every type and function compile and match the interpreter", async ({ page }) => {
+  await page.goto("/blank");
+  const workloads = readFileSync(join(root, "tests/common/typed_workloads.txt"), "utf8").split("\n\n");
+  for (const [seed, workload] of workloads.entries()) await expectRight(page, { workload, sizes: {} }, 3, seed);
+});

@@ -41,6 +41,20 @@ impl Graph {
         self
     }
 
+    pub fn floats(mut self, name: &str, shape: &[i64], values: &[f32]) -> Graph {
+        let (name, shape, floats) = (name.into(), shape.into(), values.into());
+        self.0.initializers.push(proto::Tensor { name, shape, element: 1, floats, ..Default::default() });
+        self
+    }
+
+    /// Gives an input or an output another of ONNX's types than float.
+    pub fn typed(mut self, name: &str, element: i32) -> Graph {
+        for port in self.0.inputs.iter_mut().chain(&mut self.0.outputs).filter(|port| port.name == name) {
+            port.kind.as_mut().unwrap().tensor.as_mut().unwrap().element = element;
+        }
+        self
+    }
+
     /// As in `y = Conv x w`.
     pub fn node(mut self, line: &str, attributes: Attributes) -> Graph {
         let [output, "=", operator, ref inputs @ ..] = line.split(' ').collect::<Vec<_>>()[..] else {

@@ -190,6 +190,11 @@ pub fn every_function(assert_right: AssertRight) {
         "sin(300 * x)",
         "cos(300 * x)",
         "floor(9 * x)",
+        "round(9 * x)",
+        "log1p(abs(x) - 0.9)",
+        "expm1(x * x * x)",
+        "fmod(1000 * x, 0.7)",
+        "sin(1e9 * floor(x))",
         "pow(x, floor(3 * abs(x)))",
         "pow(abs(x) + 0.1, 5 * x)",
     ];
@@ -201,4 +206,12 @@ pub fn every_function(assert_right: AssertRight) {
     let types = "output H[i < 500]: f16 = pow(X[i], 7) * 1000 + (G[I[i] ?? 0] ?? 0) * 1e-5\noutput N[i < 500]: i32 = X[i] * 1000 + I[499 - i]";
     let outputs: String = values.iter().enumerate().map(output).collect();
     assert_right(&subject(&format!("input X[500], G[500]: f16, I[500]: i32\n{outputs}{types}"), &[], 1, 1));
+}
+
+/// Each type of integer is loaded, staged, reduced, used as an index and stored.
+pub fn integers(assert_right: AssertRight, count: u64) {
+    let workloads = include_str!("typed_workloads.txt").split("\n\n");
+    for (seed, text) in seeds(0..count).zip(workloads.cycle()) {
+        assert_right(&subject(text, &[], seed, 4));
+    }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::hard_values;
 use crate::properties::{self, Subject};
 use crate::rig::{self, WORKER};
 use crate::sandbox::{Sandbox, text};
@@ -30,11 +31,18 @@ fn awkward_workloads() {
 }
 
 #[test]
+fn awkward_types_and_values() {
+    properties::integers(&assert_right, 7);
+    hard_values::assert_right(&Sandbox::new(), "cpu");
+}
+
+#[test]
 #[ignore = "needs clang"]
 fn with_clang() {
     let assert_right = |subject: &Subject| rig::assert_right("cpu", &format!("CC=clang {WORKER}"), subject);
     properties::random_workloads(&assert_right, 6);
     properties::convolutions(&assert_right, 1);
+    properties::integers(&assert_right, 3);
     properties::every_function(&assert_right);
 }
 

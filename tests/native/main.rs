@@ -12,6 +12,8 @@ mod exports;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gpu;
+#[path = "../common/hard_values.rs"]
+mod hard_values;
 mod manual;
 #[path = "../common/model.rs"]
 mod model;

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use crate::properties::{self, Subject};
 use crate::rig::{self, WORKER, output_of};
 use crate::sandbox::Sandbox;
-use crate::{classifying, exports};
+use crate::{classifying, exports, hard_values};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/native/cuda");
 
@@ -85,6 +85,13 @@ fn a_template_takes_values_and_blocks_of_two_dimensions() {
 #[ignore = "needs g++ on Linux"]
 fn awkward_workloads() {
     properties::awkward_workloads(&assert_right);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn awkward_types_and_values() {
+    properties::integers(&assert_right, 7);
+    hard_values::assert_right(&Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES), "cuda");
 }
 
 #[test]
