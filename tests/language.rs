@@ -157,7 +157,7 @@ fn a_gather_needs_a_fallback_a_guard_or_a_clamp() {
     assert_row("if ids[i] >= 0 && ids[i] < N then X[ids[i]] else 9", [2.0, 3.0, 4.0, 9.0]);
     assert_row("X[ids[i - 1] ?? 3] ?? 0", [4.0, 2.0, 3.0, 4.0]);
     assert_row("ids[i] / 2", [0.5, 1.0, 1.5, 2.0]);
-    assert_refused(&row("X[ids[i]]"), "an i32 tensor can hold any value");
+    assert_refused(&row("X[ids[i]]"), "a tensor can hold any value");
     assert_refused(&row("if ids[i] < N then X[ids[i]] else 0"), "runs from -2147483648 to 3");
     assert_refused(&row("X[ids[i + 1]] ?? 0"), "read of `ids` can go out of range");
     assert_refused(&row("X[X[i]] ?? 0"), "`X` is not an `i32` tensor");
@@ -252,7 +252,13 @@ fn mistakes_in_an_expression_are_named_and_placed() {
         ("2x", "2x", "`2x` is not a number"),
         ("(1 + 2", "(", "never closed"),
         ("X[i)", ")", "meets a `[` that is still open"),
-        ("X[i] ^ 2", "^", "`pow(x, y)`"),
+        ("X[i] ^ 2", "X[i]", "`pow(x, y)`"),
+        ("X[i] % 2", "X[i]", "`fmod(x, y)`"),
+        ("ids[i] % 0", "0", "division by zero"),
+        ("ids[i] & 4294967296", "4294967296", "must fit a 32-bit integer"),
+        ("u32(X[i]) < ids[i]", "u32(X[i]) < ids[i]", "mixes a u32 with an integer that may be negative"),
+        ("X[1 << ids[i]] ?? 0", "ids[i]", "shifts by 0 to 31"),
+        ("i32(1, 2)", "i32", "`i32` takes 1 argument, not 2"),
     ];
     for (body, culprit, cause) in table {
         let text = row(body);

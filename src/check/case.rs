@@ -80,7 +80,7 @@ impl Case {
         let mut interpreter = Interpreter::new(workload, &self.inputs).with_step_limit(MOST_STEPS);
         let mut replaces_accepted = self.accepted.is_none();
         for (number, ((id, tensor), output)) in workload.outputs().zip(outputs).enumerate() {
-            // An integer may be the poison by right. One that an accepted output has too was judged then.
+            // An integer may be the poison by right, and a byte often is. One that an accepted output has too was judged then.
             let earlier = self
                 .accepted
                 .as_ref()
@@ -91,7 +91,10 @@ impl Case {
                 .into_iter()
                 .filter(|&at| earlier.is_none_or(|earlier| earlier.get(at) != output.get(at)))
             {
-                if !tensor.dtype.is_integer() || !interpreter.element(id, at).allows(output.get(at)) {
+                let is_right = |expected: Estimate| {
+                    expected.allows(output.get(at)) && (expected.is_known() || tensor.dtype.bytes() == 1)
+                };
+                if !tensor.dtype.is_integer() || !is_right(interpreter.element(id, at)) {
                     return Err(wrong(format!("{} was never written", element_name(tensor, at))));
                 }
                 if interpreter.steps() > last_step {

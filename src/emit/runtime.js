@@ -4,7 +4,7 @@
  * @typedef {object} Tensor
  * @property {string} name
  * @property {"input" | "weight" | "temporary" | "output"} role
- * @property {"f32" | "f16" | "i32"} dtype
+ * @property {keyof typeof ARRAY_TYPES} dtype
  * @property {number[]} shape Row-major.
  * @property {number} bytes The size of its buffer: that of the elements, rounded up to four.
  *
@@ -24,7 +24,8 @@
  * @property {Launch[]} prepare Run once, when the weights are known.
  * @property {Launch[]} launches One run, in order.
  *
- * @typedef {Float32Array | Int32Array | Float16Array | Uint16Array} TensorData
+ * @typedef {Float32Array | Float16Array | Uint16Array | Int32Array | Uint32Array | Int8Array | Uint8Array
+ *   | Uint8ClampedArray} TensorData
  * @typedef {Record<string, TensorData>} Tensors
  *
  * @typedef {object} Kernel
@@ -45,8 +46,19 @@ const FORMAT = 1;
 /** Begins each kernel of the source, which needs only what precedes the first. */
 const KERNEL_MARK = "// ---- kernel ----\n";
 
-/** The typed arrays that each type is given in. A Uint16Array holds the bits of f16 values. */
-const ARRAY_NAMES = { f32: ["Float32Array"], i32: ["Int32Array"], f16: ["Float16Array", "Uint16Array"] };
+/** The typed array that each type comes back in. A Uint16Array holds the bits of f16 values. */
+const ARRAY_TYPES = {
+  f32: Float32Array,
+  f16: globalThis.Float16Array ?? Uint16Array,
+  i32: Int32Array,
+  u32: Uint32Array,
+  i8: Int8Array,
+  u8: Uint8Array,
+  bool: Uint8Array,
+};
+
+/** @type {Partial<Record<Tensor["dtype"], string[]>>} The types that may be given in either of two. */
+const ARRAY_CHOICES = { f16: ["Float16Array", "Uint16Array"], u8: ["Uint8Array", "Uint8ClampedArray"] };
 
 /**
  * The features, and the limits above WebGPU's defaults, that a kernel needs.
@@ -295,9 +307,10 @@ function dataByTensor(tensors, role, given) {
       const data = Object.hasOwn(given, name) ? given[name] : undefined;
       if (!data) throw new TypeError(`${role} "${name}" is missing`);
       // Unlike instanceof, the tag also recognises arrays from another frame.
-      if (!ARRAY_NAMES[dtype].includes(data[Symbol.toStringTag])) {
+      const choices = ARRAY_CHOICES[dtype] ?? [ARRAY_TYPES[dtype].name];
+      if (!choices.includes(data[Symbol.toStringTag])) {
         throw new TypeError(
-          `${role} "${name}" is ${dtype}, so it needs ${ARRAY_NAMES[dtype].join(" or ")} data`,
+          `${role} "${name}" is ${dtype}, so it needs ${choices.join(" or ")} data`,
         );
       }
       if (data.length !== elementsOf(tensor)) {
@@ -321,7 +334,7 @@ function dataInFile(tensors, file) {
   let end = 0;
   for (const tensor of tensors.filter(({ role }) => role === "weight")) {
     const start = end;
-    end += elementsOf(tensor) * (tensor.dtype === "f16" ? 2 : 4);
+    end += elementsOf(tensor) * ARRAY_TYPES[tensor.dtype].BYTES_PER_ELEMENT;
     data.set(tensor, bytes.subarray(start, end));
   }
   if (end !== bytes.length) throw new RangeError(`the weights must have ${end} bytes, not ${bytes.length}`);
@@ -413,9 +426,7 @@ function upload(device, buffer, data) {
  */
 async function download(tensor, staging) {
   await staging.mapAsync(GPUMapMode.READ);
-  const TypedArray = { f32: Float32Array, i32: Int32Array, f16: globalThis.Float16Array ?? Uint16Array }[
-    tensor.dtype
-  ];
+  const TypedArray = ARRAY_TYPES[tensor.dtype];
   const bytes = staging.getMappedRange().slice(0, elementsOf(tensor) * TypedArray.BYTES_PER_ELEMENT);
   return [tensor.name, new TypedArray(bytes)];
 }

@@ -14,11 +14,11 @@ pub(super) const TINY: f64 = f32::MIN_POSITIVE as f64;
 pub(super) const WHOLE_LIMIT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
 /// The absolute error of `log` and `log2` near one.
 const LOG_ERROR: f64 = 1.0 / (1 << 21) as f64;
-/// The absolute error of our own `sin` and `cos`.
-const WAVE_ERROR: f64 = 1e-6;
+/// The absolute error of `sin` and `cos` within half a turn of zero. Ours are closer, but a template may call the built-ins.
+const WAVE_ERROR: f64 = 1.0 / (1 << 11) as f64;
 /// Covers both WGSL's absolute allowance and the error of `sinh / cosh`.
 const TANH_ERROR: f64 = 2e-5;
-/// Kernels use a rational function, and evaluate it in f32.
+/// WGSL has none, so kernels evaluate an approximation in f32.
 const ERF_ERROR: f64 = 2e-6;
 /// A mask this large is unchanged by adding a number below [`WHOLE_LIMIT`], and so cannot overflow.
 const MASK: f64 = 1e37;
@@ -147,7 +147,10 @@ impl Estimate {
             UnaryOp::Erf => self.monotonic(function, 0.0, ERF_ERROR),
             // Kernels reach zero a little early, short of overflow.
             UnaryOp::Sigmoid => self.monotonic(function, exp_ulps + 4.0, TINY),
-            UnaryOp::Sin | UnaryOp::Cos => Estimate::new(function(self.value), self.tolerance + WAVE_ERROR),
+            // Reducing the argument to one turn may round it.
+            UnaryOp::Sin | UnaryOp::Cos => {
+                Estimate::new(function(self.value), self.tolerance + 2.0 * ULP * size + WAVE_ERROR)
+            }
             UnaryOp::Floor | UnaryOp::Round => self.monotonic(function, 0.0, 0.0),
         }
     }

@@ -52,7 +52,9 @@ impl Buffer {
 
     /// Both halves of the word are the same, so it suits every type.
     pub fn poison(&mut self) {
-        bytemuck::cast_slice_mut(self.bytes()).fill(POISON as u16);
+        let (halves, odd_byte) = self.bytes().as_chunks_mut();
+        halves.fill((POISON as u16).to_le_bytes());
+        odd_byte.fill(POISON as u8);
     }
 }
 

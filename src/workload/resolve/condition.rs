@@ -25,14 +25,15 @@ impl Resolver<'_> {
 
     fn comparison(&mut self, relation: Relation, a: &Node, b: &Node, whole: &Node) -> Result<Condition> {
         // Indices are compared in a form that proofs can use.
-        if self.is_index(a) && self.is_index(b) {
+        let are_indices = self.is_index(a) && self.is_index(b);
+        if are_indices {
             let gap = self.gap(a, b, whole);
             if gap.is_ok() || !(reads(a) || reads(b)) {
                 return gap.map(|gap| index_comparison(relation, gap));
             }
         }
-        let is_exact = |node| self.is_index(node) || self.is_integer(node, false);
-        let (arithmetic, a, b) = if is_exact(a) && is_exact(b) {
+        let is_exact = are_indices || self.is_integer(a, false) && self.is_integer(b, false);
+        let (arithmetic, a, b) = if is_exact {
             let (a, b) = (self.integer(a)?, self.integer(b)?);
             let arithmetic = self.common(&a, &b, whole)?;
             (arithmetic, a.computed_as(arithmetic), b.computed_as(arithmetic))

@@ -12,6 +12,8 @@ import { Mistake } from "../ui/Mistake.js";
 import { axisX, axisY, frame, rangeOf, ticksIn } from "../ui/plotting.js";
 import { knownPeaks, measurePeaks, type Peaks } from "./peaks.js";
 
+const ELEMENT_BYTES = { f32: 4, f16: 2, i32: 4, u32: 4, i8: 1, u8: 1, bool: 1 };
+
 export function Roofline({ run, bench }: { run: Run; bench: Bench | undefined }) {
   const { hardware, summary } = run;
   const [measuring, setMeasuring] = useState<{ isOn?: boolean; error?: string }>({});
@@ -76,7 +78,7 @@ interface RoofProps {
 function Roof({ peaks, summary: { operations, tensors }, best, untuned }: RoofProps) {
   const moved = tensors.filter(({ role }) => role !== "temporary");
   const intensity =
-    operations / sum(moved.map(({ shape, dtype }) => shape.reduce((a, b) => a * b, dtype === "f16" ? 2 : 4)));
+    operations / sum(moved.map(({ shape, dtype }) => shape.reduce((a, b) => a * b, ELEMENT_BYTES[dtype])));
   const roofAt = (x: number) => Math.min(peaks.operations, x * peaks.bytes);
   const ridge = peaks.operations / peaks.bytes;
   const share = operations / best / roofAt(intensity);
