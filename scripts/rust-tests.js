@@ -40,10 +40,15 @@ export async function testRust(skip) {
   if (noAdapter) skip(`native WebGPU tests (${adapterTests.join(", ")})`, noAdapter);
   const noData = !existsSync(join(root, "../shared/data"));
   if (noData) skip("tests on published models", "there is no ../shared/data");
-  const others = [...programs.keys()].filter(
-    (name) =>
-      name !== "native" && !(noAdapter && adapterTests.includes(name)) && !(noData && name === "published"),
-  );
+  const noDifferential = noAdapter ?? lack("cpu") ?? missingOnnxRuntime();
+  if (noDifferential) skip("differential test against ONNX Runtime", noDifferential);
+  const leftOut = [
+    "native",
+    ...(noAdapter ? adapterTests : []),
+    ...(noData ? ["published"] : []),
+    ...(noDifferential ? ["differential"] : []),
+  ];
+  const others = [...programs.keys()].filter((name) => !leftOut.includes(name));
 
   /** @type {unknown[]} */
   const failures = [];
@@ -90,6 +95,12 @@ function buildTests() {
 function missing(...programs) {
   const absent = programs.find((program) => !findProgram(program));
   return absent && `${absent} is not on PATH`;
+}
+
+function missingOnnxRuntime() {
+  const python = process.env.PYTHON ?? "python3";
+  if (outputOf(python, ["-c", "import onnx, onnxruntime; print('found')"])) return undefined;
+  return `${python} lacks the packages of tests/differential/requirements.txt`;
 }
 
 function hasNvrtc() {

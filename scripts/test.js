@@ -55,11 +55,13 @@ function checkTypes() {
 
 function checkPython() {
   if (!findProgram("ruff") || !findProgram("mypy"))
-    return skip("checks of benches/native", "ruff or mypy is not on PATH");
+    return skip("checks of the Python", "ruff or mypy is not on PATH");
   const cache = `--cache-dir=${join(targetFolder, "python-cache")}`;
-  run("ruff", ["format", "--check", cache, "benches/native"]);
-  run("ruff", ["check", cache, "benches/native"]);
-  run("mypy", ["--config-file=benches/native/mypy.ini", cache, "benches/native"]);
+  for (const folder of ["benches/native", "tests/differential/generator"]) {
+    run("ruff", ["format", "--check", cache, folder]);
+    run("ruff", ["check", cache, folder]);
+    run("mypy", ["--config-file=benches/native/mypy.ini", cache, folder]);
+  }
 }
 
 /**

@@ -1,0 +1,1 @@
+"""The steps that add operators to a graph, by family."""
