@@ -5,6 +5,7 @@ are kept in --models, and so is each result until the binary changes, so the sam
 """
 
 import argparse
+import hashlib
 import shutil
 import subprocess
 from collections import Counter
@@ -95,19 +96,20 @@ def census(folder: Path) -> str:
 
 def run(binary: Path, folder: Path, device: str) -> str | None:
     """Leaves the outputs in the device's folder, or gives the last line of what went wrong."""
-    work, results = folder / device, folder / device / "results"
-    if results.exists() and results.stat().st_mtime > binary.stat().st_mtime:
+    work, digest = folder / device, hashlib.sha256(binary.read_bytes()).hexdigest()
+    done_by = work / "binary.sha256"
+    if done_by.exists() and done_by.read_text() == digest:
         return None
     shutil.rmtree(work, ignore_errors=True)
     inputs = [f"--input={path.stem}={path}" for path in (folder / "inputs").iterdir()]
     for arguments in (
         ["tune", str(folder / "model.onnx"), f"--device={device}", "--trials=0", f"--out={work}/export"],
-        ["run", f"{work}/export", *inputs, f"--out={work}/partial"],
+        ["run", f"{work}/export", *inputs, f"--out={work}/results"],
     ):
         done = subprocess.run([binary, *arguments], capture_output=True, text=True)
         if done.returncode:
             return f"`{arguments[0]}` exited with {done.returncode}: " + done.stderr.strip().rpartition("\n")[2]
-    (work / "partial").rename(results)
+    done_by.write_text(digest)
     return None
 
 
