@@ -37,7 +37,7 @@ impl Devices {
         let mut kernel = self.cpu.load(&program).map_err(|failure| failure.to_string())?;
         let buffer = |(tensor, contents): (&Buffer, Option<Vec<u8>>)| match contents {
             Some(bytes) => cpu::Buffer::holding(&bytes, Edge::Start),
-            None => cpu::Buffer::zeroed(tensor.exact_bytes() as usize, Edge::Start).map(|mut output| {
+            None => cpu::Buffer::zeroed(tensor.bytes as usize, Edge::Start).map(|mut output| {
                 output.poison();
                 output
             }),
@@ -50,7 +50,10 @@ impl Devices {
         bound.run(1, None);
         let outputs =
             program.buffers.iter().zip(&mut buffers).filter(|(tensor, _)| tensor.role == Role::Output);
-        Ok(outputs.map(|(tensor, buffer)| Array::from_bytes(tensor.dtype, buffer.bytes())).collect())
+        let array = |(tensor, buffer): (&Buffer, &mut cpu::Buffer)| {
+            Array::from_bytes(tensor.dtype, &buffer.bytes()[..tensor.exact_bytes() as usize])
+        };
+        Ok(outputs.map(array).collect())
     }
 
     pub fn on_webgpu(
