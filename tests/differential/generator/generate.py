@@ -65,7 +65,8 @@ def extended(graph: Graph, name: str, is_folding: bool) -> Graph:
     """A copy, so that a rejected step leaves nothing behind."""
     copy = replace(graph, nodes=[*graph.nodes], initializers=[*graph.initializers], is_folding=is_folding)
     copy.leaves, copy.results = [*graph.leaves], [*graph.results]
-    take_step(copy, name)
+    results = take_step(copy, name)
+    require(any(np.isfinite(noise.tolerance(value.runs, "cpu")).any() for value in results), "all is unstable")
     require(size(copy) <= MOST_NODES, "it has too many nodes")
     return copy
 
