@@ -289,3 +289,10 @@ fn a_chain_of_reshapes_and_transpositions_has_a_text_in_proportion() {
     assert!(imported.network.plan.tasks.iter().map(|task| task.text.len()).sum::<usize>() < 200 * 2000);
     assert_eq!(evaluate(&imported, &input)[0], expected);
 }
+
+#[test]
+fn padding_around_a_view_with_an_extent_of_one_is_not_its_element() {
+    let graph = Graph::default().input("x", &[1, 1, 1]).floats("w", &[1, 1, 3], &[1.0, 10.0, 100.0]);
+    let graph = graph.node("view = Transpose x", &[]).node("y = Conv view w", &[("pads", &[1, 1])]);
+    assert_eq!(evaluate(&graph.output("y").imported(), &[floats(&[2.0])])[0], [20.0]);
+}

@@ -75,12 +75,15 @@ fn through_view(net: &Net, read: Read, reduces: bool) -> Expr {
     // A reduction would divide again for every term, where a copy divides once.
     let is_costly = variable_uses(&definition.body) > MOST_VARIABLES
         || (reduces && tangles(&net[inner.tensor].address(&inner.indices)) > 0);
-    if is_costly || (read.fallback.is_some() && permutation(net, tensor).is_none()) {
-        return Expr::Read(read);
-    }
-    match definition.at(&read.indices) {
-        Expr::Read(inner) => Expr::Read(Read { fallback: read.fallback.or(inner.fallback), ..inner }),
-        _ => unreachable!("a view is a read"),
+    match (&read.fallback, permutation(net, tensor)) {
+        _ if is_costly => Expr::Read(read),
+        (None, _) => definition.at(&read.indices),
+        // Each index moves whole: one that misses an extent of one has no variable to stand for.
+        (Some(_), Some(places)) if inner.fallback.is_none() => {
+            let indices = places.into_iter().map(|at| read.indices[at].clone()).collect();
+            Expr::Read(Read { tensor: inner.tensor, indices, ..read })
+        }
+        (Some(_), _) => Expr::Read(read),
     }
 }
 

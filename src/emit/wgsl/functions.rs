@@ -46,12 +46,12 @@ const POW: &str = "var product = T(1.0);
     rest = floor(rest * 0.5);
   }
   let size = abs(x);
-  let edge = select(size, 1.0 / size, y < T(0.0));
-  let far = select(pow(size, y), edge, (size == T(0.0)) | (size == T(1.0)) | (size > T(3.4028234e38)));
   let is_whole = floor(y) == y;
-  let negative = select(far + 0.0 * sqrt(x), select(far, -far, floor(y * 0.5) != y * 0.5), is_whole | (size > T(3.4028234e38)));
+  let edge = select(size, 1.0 / size, y < T(0.0));
+  let far = select(pow(select(x, size, is_whole), y), edge, (size == T(0.0)) | (size == T(1.0)) | (size > T(3.4028234e38)));
+  let is_odd = is_whole & (floor(y * 0.5) != y * 0.5);
   let small = select(product, 1.0 / product, y < T(0.0));
-  return select(select(far, negative, x < T(0.0)), small, is_whole & (abs(y) < T(128.0)));";
+  return select(select(far, -far, is_odd & (x < T(0.0))), small, is_whole & (abs(y) < T(128.0)));";
 
 /// The same rational function as a CPU's.
 const ERF: &str = "let z = x * x;
