@@ -136,6 +136,8 @@ pub enum Op {
     /// To the value's type. Between integers it keeps 32 bits, and from a float it truncates and saturates.
     Convert,
     RoundToF16,
+    /// Hides a product from the compiler, which could otherwise fuse it into an addition without rounding it.
+    RoundToF32,
     Unary(UnaryOp),
     Binary(BinaryOp),
     /// The `Min` or `Max` of a value and a constant that is not NaN, which makes it free to keep the value's NaN.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::lift::Lifter;
-use super::{Leaf, reciprocal};
+use super::{Leaf, rounding};
 use crate::workload::{
     Arithmetic, Condition, DType, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload,
 };
@@ -80,7 +80,7 @@ impl Graph {
         }
         let stages = stages.into_iter().chain(lifted).map(Arc::new).collect();
         let graph = Graph { stages, order, variable_names: workload.variable_names.as_slice().into() };
-        reciprocal::invert_rounded_divisors(graph.pruned())
+        rounding::settle(graph.pruned())
     }
 
     /// Without the stages that no output needs.

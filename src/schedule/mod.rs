@@ -9,7 +9,7 @@ mod leaf;
 mod lift;
 mod moves;
 mod reader;
-mod reciprocal;
+mod rounding;
 mod rules;
 mod starts;
 mod winograd;

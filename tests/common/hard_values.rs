@@ -52,6 +52,18 @@ pub fn assert_right(sandbox: &Sandbox, device: &str) {
             Array::from_values(DType::named(dtype).unwrap(), numbers(&results[2..], LENGTH).into_iter());
         expected.push((if results.starts_with('~') { 2e-6 } else { 0.0 }, values));
     }
+    // A scaled mask, less its own maximum.
+    let mask = Array::F32(vec![-1e30; LENGTH]);
+    sandbox.write("mask", npy::encode(&mask, &[LENGTH as i64]));
+    _ = writeln!(workload, "input mask[{LENGTH}]\nscaled[i < {LENGTH}] = mask[i] * 0.17677669");
+    _ = writeln!(
+        workload,
+        "output Y{}[i < {LENGTH}] = scaled[i] - max[k < {LENGTH}](scaled[k])",
+        lines.len()
+    );
+    run += " --input mask=mask";
+    expected.push((0.0, Array::F32(vec![0.0; LENGTH])));
+
     sandbox.write("hard.drop", workload);
     sandbox.succeed(&format!("tune hard.drop --device {device} --trials 0 --out export"));
     sandbox.succeed(&run);
@@ -66,7 +78,13 @@ pub fn assert_right(sandbox: &Sandbox, device: &str) {
                 || ((found - value) / value).abs() <= *tolerance
         };
         if let Some(at) = (0..LENGTH).find(|at| !is_right(at)) {
-            _ = writeln!(wrong, "{}\n  gave {:e} for {:e}", lines[number], found[at], values.get(at));
+            _ = writeln!(
+                wrong,
+                "{}\n  gave {:e} for {:e}",
+                lines.get(number).unwrap_or(&"the mask"),
+                found[at],
+                values.get(at)
+            );
         }
     }
     assert!(wrong.is_empty(), "{wrong}");

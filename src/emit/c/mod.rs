@@ -146,6 +146,7 @@ impl Dialect for Source<'_> {
                 (_, Scalar::Int) => format!("({})", either("(long)(int)", "(ints)")),
                 _ => format!("({})", either("(unsigned)", "(words)")),
             },
+            Op::RoundToF32 => function("roundtof32"),
             Op::RoundToF16 => function("roundtof16"),
             Op::Pack => pack(ty, operands),
             Op::Lane(lane) => format!("{}[{lane}]", operands[0]),

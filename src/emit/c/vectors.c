@@ -231,4 +231,10 @@ INLINE ints to_halves(floats x) {
   return bits | ((x != x) & 0x7e00) | (((ints)x >> 16) & 0x8000);
 }
 
+INLINE floats roundtof32_v(floats x) {
+  int unknown = 0;
+  __asm__("" : "+r"(unknown));
+  return (floats)((ints)x ^ unknown);
+}
+
 INLINE floats roundtof16_v(floats x) { return from_halves(to_halves(x)); }

@@ -30,6 +30,8 @@ INLINE unsigned short to_half(float value) {
   return bits;
 }
 #endif
+/* A flat grid's blockIdx.y is zero, which the compiler cannot know. */
+INLINE float roundtof32f(float x) { return __uint_as_float(__float_as_uint(x) ^ blockIdx.y); }
 INLINE float roundtof16f(float x) { return from_half(to_half(x)); }
 INLINE float sigmoidf(float x) { return x < -87.0f ? 0.0f : __fdividef(1.0f, 1.0f + __expf(-x)); }
 INLINE float is_nan(float x) { return x != x; }

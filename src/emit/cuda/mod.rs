@@ -125,6 +125,7 @@ impl Dialect for Source<'_> {
                 (Scalar::Float, _) => call("__float2uint_rz"),
                 _ => call(type_name(ty)),
             },
+            Op::RoundToF32 => self.function("roundtof32f", ty, operands),
             Op::RoundToF16 => self.function("roundtof16f", ty, operands),
             Op::Pack if operands.len() == 1 => format!("splat({})", call(type_name(Type { lanes: 1, ..ty }))),
             Op::Pack if ty.scalar == Scalar::Bool => format!("bool4{{bool({})}}", operands.join("), bool(")),

@@ -14,6 +14,9 @@ use crate::program::{KERNEL_MARK, Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 use functions::{Function, function};
 
+/// A compiler cannot know that the grid is flat.
+const HIDDEN_ZERO: &str = "grid.z";
+
 pub struct Module<'a> {
     lowered: &'a Lowered,
     gpu: &'a Gpu,
@@ -203,6 +206,10 @@ impl Dialect for Module<'_> {
             Op::WorkgroupNumber => "group".to_string(),
             Op::InvocationNumber => "local".to_string(),
             Op::Runtime => operands[0].clone(),
+            Op::RoundToF32 => {
+                let (floats, words) = (type_name(ty), type_name(Type { scalar: Scalar::Unsigned, ..ty }));
+                format!("bitcast<{floats}>(bitcast<{words}>({}) ^ {words}({HIDDEN_ZERO}))", operands[0])
+            }
             Op::Convert | Op::Pack => call(&type_name(ty)),
             Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),
             Op::Select => format!("select({}, {}, {})", operands[2], operands[1], operands[0]),
@@ -288,8 +295,8 @@ fn type_name(Type { scalar, lanes }: Type) -> String {
 /// it, which compilers refuse, so that one has more digits.
 fn float(value: f32) -> String {
     if !value.is_finite() {
-        // No constant may be this, and a compiler may assume that no value is. It cannot know that the grid is flat.
-        return format!("bitcast<f32>({:#x}u | grid.z)", value.to_bits());
+        // No constant may be this, and a compiler may assume that no value is.
+        return format!("bitcast<f32>({:#x}u | {HIDDEN_ZERO})", value.to_bits());
     }
     if value.abs() == f32::MAX { format!("{:e}f", f64::from(value)) } else { format!("{value:?}f") }
 }

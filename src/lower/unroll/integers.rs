@@ -43,6 +43,7 @@ impl Values {
         }
         let value = self.convert(value, dtype.arithmetic().into());
         match dtype {
+            DType::F32 => self.lanewise(Op::RoundToF32, &[value], Scalar::Float),
             DType::F16 => self.lanewise(Op::RoundToF16, &[value], Scalar::Float),
             DType::U8 => self.with_constant(IntegerOp::And, value, 0xff),
             DType::I8 => {

@@ -32,6 +32,7 @@ inline int4 make_int4(int x, int y, int z, int w) { return {x, y, z, w}; }
 inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 template <class To, class From> To shim_bits(From from) { return __builtin_bit_cast(To, from); }
 inline float __uint_as_float(unsigned bits) { return shim_bits<float>(bits); }
+inline unsigned __float_as_uint(float x) { return shim_bits<unsigned>(x); }
 inline int __float2int_rz(float x) { return x >= 0x1p31f ? 0x7fffffff : x < -0x1p31f ? ~0x7fffffff : x == x ? int(x) : 0; }
 inline unsigned __float2uint_rz(float x) { return x >= 0x1p32f ? ~0u : x > 0 ? unsigned(x) : 0; }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
