@@ -48,6 +48,7 @@ const wholeNumber = (most: number): Rule => [
   `a whole number from 0 to ${most}`,
   (value) => typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most,
 ];
+const flag: Rule = ["true or false", (value) => typeof value === "boolean"];
 const count = wholeNumber(2 ** 32 - 1);
 
 const inspectRules: Record<keyof InspectOptions, Rule> = {
@@ -73,6 +74,7 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
   exploit: count,
   time: ['a number of seconds or text such as "5m"', (value) => isString(value) || typeof value === "number"],
   seed: wholeNumber(Number.MAX_SAFE_INTEGER),
+  winograd: flag,
   device: [
     "\"webgpu\" or an agent's address (a page reaches cpu and cuda through an agent, and takes a GPUDevice's `limits` and `features` instead of it)",
     (value) => value === "webgpu" || [value].flat().every((each) => isString(each) && each.includes("://")),
@@ -117,9 +119,9 @@ function describe(value: unknown): string {
 }
 
 export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise<TuneRequest> {
-  const { strategy, trials, explore, exploit, time, seed, limits, features, schedule } = options;
+  const { strategy, trials, explore, exploit, time, seed, winograd, limits, features, schedule } = options;
   const priors = [options.prior ?? []].flat();
-  const search = Object.entries({ strategy, trials, explore, exploit, time, seed });
+  const search = Object.entries({ strategy, trials, explore, exploit, time, seed, winograd });
   return {
     source: await sourceOf(options),
     options: Object.fromEntries(search.filter(([, value]) => value !== undefined)),

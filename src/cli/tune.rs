@@ -39,6 +39,9 @@ pub struct Arguments {
     /// Measure a schedule made by hand, or a list of them, as JSON; there is no search unless one is asked for
     #[arg(long, value_name = "FILE")]
     schedule: Option<PathBuf>,
+    /// Let convolutions use Winograd's transform: faster, but one huge input spoils the outputs near it
+    #[arg(long)]
+    winograd: bool,
     /// Seeds the search and the test inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -101,14 +104,14 @@ pub async fn tune(arguments: Arguments) -> Result<(), Error> {
 
 impl Arguments {
     fn options(&self) -> Result<Options, Error> {
-        let Arguments { strategy, trials, explore, exploit, time, seed, .. } = *self;
+        let Arguments { strategy, trials, explore, exploit, time, seed, winograd, .. } = *self;
         let read = |path: &PathBuf| {
             read_schedules(&files::read_text(path)?)
                 .map_err(|cause| unusable("cannot use the schedule", path, cause))
         };
         let schedules = self.schedule.as_ref().map(read).transpose()?.unwrap_or_default();
         let prior = self.prior.read()?.into();
-        let options = Options { strategy, trials, explore, exploit, time, seed, prior, schedules };
+        let options = Options { strategy, trials, explore, exploit, time, seed, winograd, prior, schedules };
         options.validate()?;
         Ok(options)
     }

@@ -35,17 +35,22 @@ pub struct KernelSpace {
 
 impl KernelSpace {
     pub fn new(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
-        KernelSpace::with_effort(workload, hardware, 1.0)
+        KernelSpace::with_effort(workload, hardware, 1.0, false)
     }
 
-    /// Quick to make, with a poor default: for lowering points that were chosen elsewhere.
+    /// With Winograd's forms too, in which one huge input spoils the other outputs of its tile.
+    pub fn with_winograd(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
+        KernelSpace::with_effort(workload, hardware, 1.0, true)
+    }
+
+    /// Quick to make, with a poor default: for lowering points of any form that were chosen elsewhere.
     pub fn unrefined(workload: &Workload, hardware: &Hardware) -> Result<KernelSpace, Unfit> {
-        KernelSpace::with_effort(workload, hardware, 0.0)
+        KernelSpace::with_effort(workload, hardware, 0.0, true)
     }
 
     /// Spends this share of the usual effort on refining starts.
-    pub fn with_effort(workload: &Workload, hardware: &Hardware, share: f64) -> Result<KernelSpace, Unfit> {
-        let (forms, effort) = (Forms::new(workload, hardware), (share * REFINING_EFFORT as f64) as usize);
+    pub fn with_effort(workload: &Workload, hardware: &Hardware, share: f64, winograd: bool) -> Result<KernelSpace, Unfit> {
+        let (forms, effort) = (Forms::new(workload, hardware, winograd), (share * REFINING_EFFORT as f64) as usize);
         let mut runners_up = descent::refined_starts(&forms.all[0], hardware, effort)?;
         let (default, operations) =
             (forms.join(&forms.all[0], runners_up.remove(0).1), workload.operations());

@@ -9,8 +9,9 @@ use crate::hardware::Hardware;
 use crate::space::{Axis, Parameters, Point, Rng, Value, below};
 use crate::workload::Workload;
 
-/// The decision that chooses, if there is a choice. It is the last axis, and where it is left out the form is the written one.
+/// The decision that chooses, where a workload can be rewritten. It is the last axis, and where it is left out the form is the written one.
 const FORM: &str = "form";
+const WRITTEN: &str = "written";
 /// Each is named after its count of points, with infinity. The six round about a quarter as badly as whole numbers would.
 const WINOGRAD: [(&str, &[f64]); 2] =
     [("winograd4", &[0.0, 1.0, -1.0]), ("winograd6", &[0.0, 0.75, -0.75, 1.5, -1.5])];
@@ -19,6 +20,8 @@ pub struct Forms {
     /// The written one is first.
     pub all: Vec<Form>,
     pub axes: Vec<Axis>,
+    /// Parameters then name their form, whether or not the others are here, so that they are the same either way.
+    is_rewritable: bool,
 }
 
 pub struct Form {
@@ -30,12 +33,15 @@ pub struct Form {
 }
 
 impl Forms {
-    pub fn new(workload: &Workload, hardware: &Hardware) -> Forms {
+    /// Without `winograd` there is only the written form.
+    pub fn new(workload: &Workload, hardware: &Hardware, winograd: bool) -> Forms {
         let written = Graph::new(workload);
         let rewritten = WINOGRAD.map(|(name, points)| Some((name, winograd::rewrite(&written, points)?)));
+        let is_rewritable = rewritten.iter().any(Option::is_some);
+        let rewritten = rewritten.into_iter().flatten().filter(|_| winograd);
         let (mut all, mut axes, mut names) = (Vec::new(), Vec::new(), Vec::new());
         for (number, (name, graph)) in
-            [("written", written)].into_iter().chain(rewritten.into_iter().flatten()).enumerate()
+            [(WRITTEN, written)].into_iter().chain(rewritten).enumerate()
         {
             let (mut decisions, first_axis) = (Decisions::new(&graph, hardware), axes.len());
             if number > 0 {
@@ -45,8 +51,13 @@ impl Forms {
             names.push(Value::Choice(name.into()));
             all.push(Form { graph, decisions, axes: first_axis..axes.len(), number });
         }
-        axes.extend((all.len() > 1).then(|| Axis { name: FORM.into(), values: names }));
-        Forms { all, axes }
+        axes.extend(is_rewritable.then(|| Axis { name: FORM.into(), values: names }));
+        Forms { all, axes, is_rewritable }
+    }
+
+    /// Whether they name another form than the written one.
+    pub fn is_rewrite(parameters: &Parameters) -> bool {
+        parameters.get(FORM).is_some_and(|name| name.to_string() != WRITTEN)
     }
 
     /// A point's form, and the point on that one's own axes.
@@ -98,6 +109,6 @@ impl Forms {
     }
 
     fn name(&self, form: &Form) -> Option<&Value> {
-        (self.all.len() > 1).then(|| &self.axes[self.axes.len() - 1].values[form.number])
+        self.is_rewritable.then(|| &self.axes[self.axes.len() - 1].values[form.number])
     }
 }

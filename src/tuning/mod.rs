@@ -99,7 +99,8 @@ pub async fn tune(
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
     let subject = subject.into();
-    let problem = subject.problem(measurers[0].hardware(), KernelSpace::new)?;
+    let space = if options.allows_winograd() { KernelSpace::with_winograd } else { KernelSpace::new };
+    let problem = subject.problem(measurers[0].hardware(), space)?;
     tune_problem(&*problem, subject.id(), measurers, options, history, host).await
 }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Error, Prior};
+use crate::schedule::Forms;
 use crate::search::Strategy;
 use crate::space::{Parameters, Space};
 
@@ -26,6 +27,8 @@ pub struct Options {
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number | string"))]
     pub time: Option<f64>,
     pub seed: u64,
+    /// Lets a convolution use Winograd's transform, in which one huge input spoils the other outputs of its tile.
+    pub winograd: bool,
     #[serde(skip)]
     pub prior: Rc<Prior>,
     /// Made by hand, and measured after the default.
@@ -60,6 +63,11 @@ impl Options {
     pub fn searches(&self) -> bool {
         let is_asked = self.strategy.is_some() || self.explore.or(self.exploit).is_some();
         self.schedules.is_empty() || is_asked || self.trials > Some(self.least_trials())
+    }
+
+    /// To name one of its forms in a schedule is to ask for it.
+    pub fn allows_winograd(&self) -> bool {
+        self.winograd || self.schedules.iter().any(Forms::is_rewrite)
     }
 
     /// Those of the schedules made by hand, and the default.

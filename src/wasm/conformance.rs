@@ -38,7 +38,7 @@ pub async fn check_random_schedules(
         return Err(Fault::other("only a workload has schedules").into());
     };
     let device = Device::open(None).await.map_err(Fault::other)?;
-    let space = KernelSpace::new(&workload, device.hardware()).map_err(Fault::other)?;
+    let space = KernelSpace::with_winograd(&workload, device.hardware()).map_err(Fault::other)?;
     let mut measurer = GpuMeasurer::new(device, &*workload, seed.into()).map_err(Fault::other)?;
 
     let (mut rng, mut seen) = (Rng::seed_from_u64(seed.into()), BTreeSet::new());

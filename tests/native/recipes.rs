@@ -26,7 +26,7 @@ const CONVOLUTION: &str = "size C = 32, F = 32, R = 3, S = 1, P = 1\ninput X[28,
 
 fn space(text: &str, sizes: &[(&str, i64)]) -> KernelSpace {
     let sizes = Vec::from_iter(sizes.iter().map(|&(name, size)| (name.to_string(), size)));
-    KernelSpace::new(&workload::parse(text, &sizes).unwrap(), &hardware(AVX512)).unwrap()
+    KernelSpace::with_winograd(&workload::parse(text, &sizes).unwrap(), &hardware(AVX512)).unwrap()
 }
 
 /// Of a schedule whose other decisions have their first values.

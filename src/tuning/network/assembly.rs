@@ -23,27 +23,28 @@ pub struct Assembly {
 }
 
 impl Assembly {
-    pub fn new(network: Rc<Network>, hardware: &Hardware) -> Result<Assembly, Unfit> {
+    pub fn new(network: Rc<Network>, hardware: &Hardware, winograd: bool) -> Result<Assembly, Unfit> {
         let all = network.operations().max(1.0);
         let share =
             |task: usize| network.layers_of(task).count() as f64 * network.workloads[task].operations() / all;
-        Assembly::with_effort(network.clone(), hardware, |task| {
+        Assembly::with_effort(network.clone(), hardware, winograd, |task| {
             (share(task) / MAJOR_SHARE).clamp(LEAST_EFFORT, 1.0)
         })
     }
 
     /// Quick to make, with poor defaults: for schedules that were chosen elsewhere.
     pub fn unrefined(network: Rc<Network>, hardware: &Hardware) -> Result<Assembly, Unfit> {
-        Assembly::with_effort(network, hardware, |_| 0.0)
+        Assembly::with_effort(network, hardware, true, |_| 0.0)
     }
 
     fn with_effort(
         network: Rc<Network>,
         hardware: &Hardware,
+        winograd: bool,
         effort: impl Fn(usize) -> f64,
     ) -> Result<Assembly, Unfit> {
         let space = |task: usize| {
-            KernelSpace::with_effort(&network.workloads[task], hardware, effort(task)).map_err(
+            KernelSpace::with_effort(&network.workloads[task], hardware, effort(task), winograd).map_err(
                 |Unfit(cause)| {
                     Unfit(format!(
                         "the layer `{}`: {cause}",

@@ -30,14 +30,18 @@ pub struct Campaign {
 
 impl Campaign {
     pub fn new(network: Rc<Network>, hardware: &Hardware, seed: u64) -> Result<Campaign, Error> {
-        let assembly = Assembly::new(network.clone(), hardware)?;
+        Campaign::with_options(network, hardware, &Options { seed, ..Options::default() })
+    }
+
+    pub fn with_options(network: Rc<Network>, hardware: &Hardware, options: &Options) -> Result<Campaign, Error> {
+        let assembly = Assembly::new(network.clone(), hardware, options.winograd)?;
         let task = |(at, space)| {
             let workload: &Rc<_> = &network.workloads[at];
             let id = WorkloadId { cold_weights: hardware.cpu().is_some(), ..WorkloadId::of(workload) };
             Task::new(id, workload, network.layers_of(at).count(), space)
         };
         let tasks = assembly.spaces.iter().enumerate().map(task).collect();
-        Ok(Campaign { assembly, hardware: hardware.clone(), tasks, seed, overheads: [0.0; 2] })
+        Ok(Campaign { assembly, hardware: hardware.clone(), tasks, seed: options.seed, overheads: [0.0; 2] })
     }
 
     /// Forgets all trials, and takes up those of a log.

@@ -33,7 +33,7 @@ pub(super) async fn tune(
     let (start, hardware) = (Instant::now(), workshops[0].hardware().clone());
     let budget = options.budget_of_network(network.workloads.len() as u32)?;
     host.report(Event::Started { hardware: hardware.clone(), budget });
-    let mut campaign = Campaign::new(network, &hardware, options.seed)?;
+    let mut campaign = Campaign::with_options(network, &hardware, options)?;
     if budget.trials > 0 {
         campaign.learn_from(&options.prior, history, host);
         campaign.recall(history);
