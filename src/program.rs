@@ -1,5 +1,9 @@
 //! What a device runs: source, buffers and launches.
 
+mod weights;
+
+pub use weights::{Checksum, Weights};
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};

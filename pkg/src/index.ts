@@ -32,6 +32,7 @@ export type {
   TaskReport,
   Trial,
 } from "../generated/stormdrop.js";
+export type { Arrays } from "./arrays.js";
 export { ModelError, WorkloadError } from "./errors.js";
 export { type IndexedDbLog, indexedDbLog } from "./indexed-db.js";
 export type { Log } from "./log.js";

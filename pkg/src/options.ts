@@ -9,6 +9,7 @@ import type {
   TuneRequest,
   TuningEvent,
 } from "../generated/stormdrop.js";
+import { type Arrays, givenArrays, isTypedArray } from "./arrays.js";
 import type { Log } from "./log.js";
 import { type InspectOptions, sourceOf } from "./source.js";
 
@@ -25,6 +26,12 @@ export interface TuneOptions extends InspectOptions, Partial<Options> {
   prior?: readonly (LogRecord | string)[] | string;
   /** Made by hand: decisions by name, a list of those, or their JSON. There is no search unless one is asked for. */
   schedule?: Parameters | readonly Parameters[] | string;
+  /** Values to check and time on, for inputs and for a workload's weights. The rest are drawn at random. */
+  inputs?: Arrays;
+  /** What outputs must be on those inputs, or `tune` rejects. */
+  expected?: Arrays;
+  /** Export a model whose external weights are not in `files`, with random ones. */
+  randomWeights?: boolean;
   /** Receives each trial as it ends. The run resumes from the trials that it already holds. */
   log?: Log;
   /** Aborting stops the search, and the result is the best so far. */
@@ -49,6 +56,11 @@ const wholeNumber = (most: number): Rule => [
   (value) => typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most,
 ];
 const flag: Rule = ["true or false", (value) => typeof value === "boolean"];
+const arrays: Rule = [
+  "an object of typed arrays, or of the bytes of .npy files, by name",
+  (value) =>
+    isObject(value) && !hasMethods(value, Symbol.iterator) && Object.values(value).every(isTypedArray),
+];
 const count = wholeNumber(2 ** 32 - 1);
 
 const inspectRules: Record<keyof InspectOptions, Rule> = {
@@ -90,6 +102,9 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
     "an object of decisions, a list of those, or their JSON",
     (value) => isString(value) || isObject(value),
   ],
+  inputs: arrays,
+  expected: arrays,
+  randomWeights: flag,
   log: ["an object with `read` and `append` methods", (value) => hasMethods(value, "read", "append")],
   signal: ["an AbortSignal", (value) => hasMethods(value, "throwIfAborted", "addEventListener")],
   onTrial: callback,
@@ -123,6 +138,9 @@ export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise
   const priors = [options.prior ?? []].flat();
   const search = Object.entries({ strategy, trials, explore, exploit, time, seed, winograd });
   return {
+    inputs: givenArrays(options.inputs),
+    expected: givenArrays(options.expected),
+    randomWeights: options.randomWeights ?? false,
     source: await sourceOf(options),
     options: Object.fromEntries(search.filter(([, value]) => value !== undefined)),
     agents: [options.device ?? []].flat().filter((device) => device !== "webgpu"),

@@ -22,4 +22,4 @@ pub use link::{Dial, Incoming, Link, Outlet};
 #[cfg(not(target_arch = "wasm32"))]
 pub use process::Launcher;
 pub use remote::{ConnectError, Remote, devices};
-pub use site::Site;
+pub use site::{Site, inputs_for_agent};

@@ -2,6 +2,7 @@
 //! one reply.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,7 +13,8 @@ use crate::hardware::Hardware;
 use crate::record::{Failure, Verdict};
 use crate::space::Parameters;
 use crate::template::{self, Files, Language};
-use crate::tuning::{Kind, Subject};
+use crate::tuning::{Arrays, Kind, Port, Subject, read_arrays};
+use crate::workload::Array;
 
 pub const VERSION: u32 = 1;
 /// Over a WebSocket. A pipe has only its owner at the other end, and may carry a template's large files.
@@ -58,6 +60,9 @@ pub struct Open {
     /// Those that a template names, in base64.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
+    /// The user's own, as their elements' bytes in base64.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
     #[serde(default)]
     pub sizes: BTreeMap<String, i64>,
     #[serde(default)]
@@ -147,6 +152,7 @@ impl Open {
             threads,
             workload: text.into(),
             files: BTreeMap::new(),
+            inputs: BTreeMap::new(),
             sizes: subject.sizes().iter().cloned().collect(),
             seed,
             network: if let Subject::Network(network) = subject {
@@ -163,6 +169,23 @@ impl Open {
             files: files.iter().map(|(name, file)| (name.clone(), BASE64_STANDARD.encode(file))).collect(),
             ..self
         }
+    }
+
+    pub fn with_inputs(self, inputs: &Arrays) -> Open {
+        let encoded =
+            |(name, array): (&String, &Array)| (name.clone(), BASE64_STANDARD.encode(array.to_bytes()));
+        Open { inputs: inputs.iter().map(encoded).collect(), ..self }
+    }
+
+    pub fn inputs(&self, subject: &Subject) -> Result<Rc<Arrays>, String> {
+        let decode = |text: &&String, port: Port| match BASE64_STANDARD.decode(text) {
+            Ok(bytes) if bytes.len() as u64 == port.elements() as u64 * port.dtype.bytes() => {
+                Ok(Array::from_bytes(port.dtype, &bytes))
+            }
+            _ => Err(format!("the input `{}` is not the base64 of {} elements", port.name, port.elements())),
+        };
+        let texts = Vec::from_iter(self.inputs.iter().map(|(name, text)| (name.clone(), text)));
+        read_arrays("input", &subject.ports().0, &texts, decode).map(Rc::new)
     }
 
     /// Whether it would run the client's own code outside any sandbox. WGSL has one.

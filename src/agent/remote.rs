@@ -177,8 +177,8 @@ impl Measurer for Remote {
 }
 
 impl Workshop for Remote {
-    fn turn_to(&mut self, Job { subject, text, cold_bytes, seed }: &Job) -> Result<(), Unfit> {
-        let open = Open::new(&self.open.device, self.open.threads, text, subject, *seed);
+    fn turn_to(&mut self, Job { subject, text, cold_bytes, seed, inputs }: &Job) -> Result<(), Unfit> {
+        let open = Open::new(&self.open.device, self.open.threads, text, subject, *seed).with_inputs(inputs);
         (self.open, self.is_stale) = (Open { cold_bytes: *cold_bytes, ..open }, true);
         Ok(())
     }

@@ -8,9 +8,10 @@ mod scan;
 
 pub use case::Case;
 
-use crate::record::{Failure, Verdict};
+use crate::record::{Failure, FailureKind, Verdict};
 use crate::workload::{Array, Workload};
 use inputs::{Draw, Shape, Sign};
+use sample::Sample;
 
 /// The word that fills every output before a checked run. It is a NaN with an unusual payload both
 /// as an f32 and as two f16s. An integer may rightly be equal to it.
@@ -72,6 +73,35 @@ impl Checker {
     /// Judges a kernel's outputs, in declaration order, on the inputs of the case with this number.
     pub fn judge(&mut self, case: usize, outputs: &[Array]) -> Result<Verdict, Failure> {
         self.cases[case].judge(&self.workload, outputs)
+    }
+}
+
+/// A case of the user's own inputs. It adds to a [`Checker`]'s cases, which find what was never written.
+pub struct OwnCase {
+    /// One array for each input and weight, in declaration order.
+    pub inputs: Vec<Array>,
+    names: Vec<String>,
+    sample: Sample,
+}
+
+impl OwnCase {
+    pub fn new(workload: &Workload, inputs: Vec<Array>, seed: u64) -> OwnCase {
+        let names = workload.outputs().map(|(_, tensor)| tensor.name.clone()).collect();
+        OwnCase { sample: Sample::new(workload, &inputs, RANDOM_STEPS, !seed), names, inputs }
+    }
+
+    pub fn judge(&self, outputs: &[Array]) -> Result<Verdict, Failure> {
+        for ((name, sampled), output) in self.names.iter().zip(&self.sample.expected).zip(outputs) {
+            if let Some((&at, expected)) =
+                sampled.iter().find(|(at, expected)| !expected.allows(output.get(**at)))
+            {
+                let (got, value) = (output.get(at), expected.value);
+                let message =
+                    format!("on the given inputs, element {at} of {name} is {got:?}, expected {value:?}");
+                return Err(Failure { kind: FailureKind::WrongResult, message });
+            }
+        }
+        Ok(if self.sample.known_share() > 0.5 { Verdict::Passed } else { Verdict::Unchecked })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod agent;
+mod arrays;
 mod compare;
 mod dataset;
 mod devices;
@@ -18,6 +19,7 @@ mod svg;
 mod target;
 mod terminal;
 mod tune;
+mod weights;
 mod workers;
 
 use std::fmt::Display;

@@ -1,36 +1,50 @@
 //! A network from the disk, or by its built-in name.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{BufWriter, ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use bytes::Bytes;
 
-use super::files::{self, OutputDirectory, unusable};
+use super::files::{self, unusable};
 use super::{Error, say};
-use crate::emit::WEIGHTS_FILE;
-use crate::graph::{self, Imported, Model, Weight, onnx, zoo};
+use crate::graph::{self, Imported, Model, onnx, zoo};
+use crate::tuning::network::{MissingFiles, warnings};
 
 /// Protocol Buffers' own limit, past which weights are external.
 const MOST_BYTES: u64 = 2 << 30;
 
+/// What to do where a model's external weights are missing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absent {
+    Refuse,
+    Randomise,
+}
+
 /// `None` if the target is no network.
-pub fn load(target: &Path, sizes: &[(String, i64)]) -> Result<Option<Imported>, Error> {
-    let refusal = |cause| unusable("cannot import", target, cause);
+pub fn load(target: &Path, sizes: &[(String, i64)], absent: Absent) -> Result<Option<Imported>, Error> {
+    let (refusal, mut missing) = (|cause| unusable("cannot import", target, cause), MissingFiles::default());
     let model = match target.to_str().and_then(zoo::build) {
         Some(model) => model,
-        None if files::extension(target) == "onnx" => read(target).map_err(refusal)?,
+        None if files::extension(target) == "onnx" => {
+            read(target, &mut missing).map_err(|cause| refusal(missing.explain(cause)))?
+        }
         None => return Ok(None),
     };
+    if let Some(statement) = missing.statement().filter(|_| absent == Absent::Refuse) {
+        return Err(refusal(format!(
+            "{statement}. Put the weights beside the model, or add --random-weights to tune it for its speed alone"
+        )));
+    }
     let imported = graph::import(model, sizes).map_err(refusal)?;
     let (name, plan) = (target.display(), &imported.network.plan);
     say(format_args!("{name} has {} layers, in {} tasks", plan.layers.len(), plan.tasks.len()));
-    imported.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    warnings(&imported).iter().for_each(|warning| say(format_args!("warning: {warning}")));
     Ok(Some(imported))
 }
 
-fn read(path: &Path) -> graph::Result<Model> {
+fn read(path: &Path, missing: &mut MissingFiles) -> graph::Result<Model> {
     if fs::metadata(path).map_err(|error| error.to_string())?.len() > MOST_BYTES {
         return Err(format!("it is longer than the limit of {MOST_BYTES} bytes"));
     }
@@ -41,7 +55,10 @@ fn read(path: &Path) -> graph::Result<Model> {
     let mut external = |name: &str| {
         if !known.contains_key(name) {
             let file = match path.with_file_name(name).canonicalize() {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    missing.note(name);
+                    Ok(None)
+                }
                 Ok(real)
                     if !real.is_file()
                         || !folders.iter().flatten().any(|folder| real.starts_with(folder)) =>
@@ -57,15 +74,4 @@ fn read(path: &Path) -> graph::Result<Model> {
         Ok(known[name].clone())
     };
     onnx::read(fs::read(path).map_err(|error| error.to_string())?.into(), &mut external)
-}
-
-pub fn write_weights(weights: &[Weight], out: &OutputDirectory) -> Result<(), Error> {
-    let path = out.path().join(WEIGHTS_FILE);
-    let write = |file| {
-        let mut file = BufWriter::new(file);
-        weights.iter().try_for_each(|weight| file.write_all(&weight.bytes())).and_then(|()| file.flush())
-    };
-    File::create(&path)
-        .and_then(write)
-        .map_err(|error| Error::Other(format!("cannot write {}: {error}", path.display())))
 }

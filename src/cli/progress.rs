@@ -139,7 +139,7 @@ impl Drop for Progress {
     }
 }
 
-pub fn summary(tuned: &Tuned, kind: Kind, out: &Path) -> String {
+pub fn summary(tuned: &Tuned, kind: Kind, has_random_weights: bool, out: &Path) -> String {
     let Tuned { best, hardware, trials, .. } = tuned;
     let (seconds, spread) = (duration(best.seconds), duration(best.spread));
     let mut rows = vec![("Best", format!("{seconds} ± {spread} on {}", hardware.label()))];
@@ -153,12 +153,16 @@ pub fn summary(tuned: &Tuned, kind: Kind, out: &Path) -> String {
     let doubt = match kind {
         Kind::Workload => Some("unchecked, as the reference was too costly to compute, or not finite"),
         Kind::Template => Some("unchecked, as the reference changes no output to a finite value"),
-        Kind::Network => {
-            Some("some layers are unchecked, as they were not reached or had no finite reference")
-        }
-        Kind::Recording => None,
+        Kind::Network | Kind::Recording => None,
     };
-    rows.extend(doubt.filter(|_| best.verdict == Verdict::Unchecked).map(|doubt| ("Warning", doubt.into())));
+    rows.extend(match (&best.verdict, &tuned.check) {
+        (Verdict::Passed, check) => check.as_ref().map(|check| ("Check", format!("passed: {check}"))),
+        (Verdict::Unchecked, Some(reason)) => Some(("Warning", format!("unchecked: {reason}"))),
+        (Verdict::Unchecked, None) => doubt.map(|doubt| ("Warning", doubt.into())),
+    });
+    rows.extend(
+        has_random_weights.then(|| ("Warning", "the weights are random, so the outputs mean nothing".into())),
+    );
     let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {kind}"));
     rows.push(("Trials", format!("{trials} in all{}", failures.collect::<String>())));
     rows.push(match kind {

@@ -1,19 +1,19 @@
 //! `stormdrop run`.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
 use super::files::{OutputDirectory, read_text, unusable};
-use super::{Error, open_device, say};
-use crate::device::{Accelerator, Kernel, cpu, cuda};
+use super::{Error, arrays, open_device, say, weights};
+use crate::device::{Accelerator, cpu, cuda};
 use crate::emit::{MANIFEST_FILE, Manifest, WEIGHTS_FILE, source_file};
 use crate::hardware::Target;
 use crate::npy;
 use crate::program::{Buffer, Program};
-use crate::record::{Failure, FailureKind};
+use crate::record::FailureKind;
+use crate::tuning::{self, Port, read_arrays};
 use crate::workload::{Array, Role};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Arguments {
     #[arg(value_name = "DIR")]
     export: PathBuf,
     /// The values of an input or a weight
-    #[arg(long = "input", value_name = "NAME=FILE.npy", value_parser = parse_input)]
+    #[arg(long = "input", value_name = arrays::SYNTAX, value_parser = arrays::parse)]
     inputs: Vec<(String, PathBuf)>,
     /// Where to write NAME.npy for each output
     #[arg(long, value_name = "DIR2")]
@@ -30,7 +30,7 @@ pub struct Arguments {
 }
 
 /// The arrays that were read, and the file of an export that carries its weights.
-type Given<'a> = (Vec<Array>, Option<&'a Path>);
+type Given<'a> = (&'a [Array], Option<&'a Path>);
 
 pub async fn run(Arguments { export, inputs, out }: Arguments) -> Result<(), Error> {
     let manifest = Manifest::read(&read_text(&export.join(MANIFEST_FILE))?)
@@ -38,20 +38,13 @@ pub async fn run(Arguments { export, inputs, out }: Arguments) -> Result<(), Err
     let source = export.join(source_file(&manifest.device.target));
     let program =
         manifest.program(&read_text(&source)?).map_err(|error| unusable("cannot run", &export, error))?;
-    let weights = manifest.carries_weights.then(|| weights_file(&export, &program)).transpose()?;
-    let (weights, names) = (weights.as_deref(), output_files(&program)?);
-    let inputs = read_inputs(&program, &inputs, weights.is_some())?;
+    let weights = manifest.carries_weights.then(|| weights::verified(&export, &manifest)).transpose()?;
+    let (names, inputs) = (output_files(&program)?, read_inputs(&manifest, &inputs)?);
     let out = OutputDirectory::create(out)?;
-
-    let failed = |cause| Error::Other(format!("cannot run {}: {cause}", source.display()));
-    let outputs = match &manifest.device.target {
-        Target::WebGpu(_) => on_gpu(open_device().await?, &program, (inputs, weights), &source).await?,
-        Target::Cpu(cpu) => cpu::run_export(&manifest, cpu, &program, &inputs, weights).map_err(failed)?,
-        Target::Recording => return Err(unusable("cannot run", &export, "it has no kernel")),
-        Target::Cuda(_) => {
-            on_gpu(cuda::Device::open().map_err(failed)?, &program, (inputs, weights), &source).await?
-        }
-    };
+    if manifest.random_weights {
+        say("warning: the export's weights are random, so its outputs mean nothing");
+    }
+    let outputs = execute(&manifest, &program, (&inputs, weights.as_deref()), &source).await?;
     for ((name, tensor), array) in names.into_iter().zip(outputs) {
         out.write(&name, npy::encode(&array, &tensor.shape))?;
         say(format_args!("Wrote {}", out.path().join(name).display()));
@@ -59,17 +52,19 @@ pub async fn run(Arguments { export, inputs, out }: Arguments) -> Result<(), Err
     Ok(())
 }
 
-fn weights_file(export: &Path, program: &Program) -> Result<PathBuf, Error> {
-    let (path, weights) =
-        (export.join(WEIGHTS_FILE), program.buffers.iter().filter(|tensor| tensor.role == Role::Weight));
-    let found = fs::metadata(&path).map_err(|error| unusable("cannot read", &path, error))?.len();
-    match weights.map(Buffer::exact_bytes).sum::<u64>() {
-        needed if needed == found => Ok(path),
-        needed => Err(unusable(
-            "cannot use",
-            &path,
-            format_args!("it has {found} bytes, and the weights take {needed}"),
-        )),
+/// On this machine's device of the export's kind. `source` is for messages.
+pub async fn execute(
+    manifest: &Manifest,
+    program: &Program,
+    given: Given<'_>,
+    source: &Path,
+) -> Result<Vec<Array>, Error> {
+    let failed = |cause| Error::Other(format!("cannot run {}: {cause}", source.display()));
+    match &manifest.device.target {
+        Target::WebGpu(_) => on_gpu(open_device().await?, program, given, source).await,
+        Target::Cpu(cpu) => cpu::run_export(manifest, cpu, program, given.0, given.1).map_err(failed),
+        Target::Cuda(_) => on_gpu(cuda::Device::open().map_err(failed)?, program, given, source).await,
+        Target::Recording => Err(unusable("cannot run", source, "it has no kernel")),
     }
 }
 
@@ -90,86 +85,41 @@ fn output_files(program: &Program) -> Result<IndexMap<String, &Buffer>, Error> {
 }
 
 /// One array for each input, and each weight that the export does not carry, in declaration order.
-fn read_inputs(
-    program: &Program,
-    given: &[(String, PathBuf)],
-    carries_weights: bool,
-) -> Result<Vec<Array>, Error> {
+fn read_inputs(manifest: &Manifest, given: &[(String, PathBuf)]) -> Result<Vec<Array>, Error> {
+    let ports = manifest.tensors.iter().map(|tensor| {
+        let Buffer { name, role, dtype, shape, .. } = &tensor.buffer;
+        Port { name, role: *role, dtype: *dtype, shape, indexes: tensor.indexes }
+    });
     let is_wanted =
-        |tensor: &&Buffer| tensor.role == Role::Input || (tensor.role == Role::Weight && !carries_weights);
-    let wanted: Vec<_> = program.buffers.iter().filter(is_wanted).collect();
-    let names: Vec<_> = wanted.iter().map(|tensor| tensor.name.as_str()).collect();
-    if let Some((name, _)) = given.iter().find(|(name, _)| !names.contains(&name.as_str())) {
-        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-        return Err(Error::BadInput(format!("the export has no input `{name}`; it takes {names}")));
-    }
-    let read = |tensor: &Buffer| {
-        let Buffer { name, shape, .. } = tensor;
-        match given.iter().filter(|(other, _)| other == name).collect::<Vec<_>>()[..] {
-            [(_, path)] => fs::read(path)
-                .map_err(Into::into)
-                .and_then(|bytes| npy::tensor(&bytes, tensor.dtype, shape))
-                .map_err(|cause| unusable(&format!("cannot read `{name}` from"), path, cause)),
-            [] => Err(Error::BadInput(format!(
-                "`{name}` of shape {shape:?} is missing: add --input {name}=FILE.npy"
-            ))),
-            _ => Err(Error::BadInput(format!("`{name}` is given more than once"))),
-        }
+        |port: &Port| port.role == Role::Input || (port.role == Role::Weight && !manifest.carries_weights);
+    let ports = Vec::from_iter(ports.filter(is_wanted));
+    let mut arrays = read_arrays("input", &ports, given, arrays::read).map_err(Error::BadInput)?;
+    let take = |Port { name, shape, .. }| {
+        let missing = || format!("`{name}` of shape {shape:?} is missing: add --input {name}=FILE.npy");
+        arrays.remove(name).ok_or_else(|| Error::BadInput(missing()))
     };
-    wanted.into_iter().map(read).collect()
+    ports.into_iter().map(take).collect()
 }
 
 async fn on_gpu(
     device: impl Accelerator,
     program: &Program,
-    given: Given<'_>,
+    (inputs, weights): Given<'_>,
     shader: &Path,
 ) -> Result<Vec<Array>, Error> {
     for tensor in &program.buffers {
         device.check_fit(&tensor.name, tensor.bytes).map_err(Error::BadInput)?;
     }
-    execute(&device, program, given).await.map_err(|failure| match failure.kind {
+    let open = |path| File::open(path).map_err(|error| unusable("cannot read", path, error));
+    let (mut inputs, mut file) = (inputs.iter(), weights.map(open).transpose()?);
+    let contents = |tensor: &Buffer| match (tensor.role, &mut file) {
+        (Role::Weight, Some(file)) => weights::read_next(file, tensor)
+            .map(Into::into)
+            .map_err(|error| format!("{WEIGHTS_FILE}: {error}")),
+        _ => Ok(inputs.next().expect("it was read").to_bytes().into()),
+    };
+    tuning::execute(&device, program, contents).await.map_err(|failure| match failure.kind {
         FailureKind::CompileError => unusable("cannot compile", shader, failure),
         _ => Error::Other(format!("cannot run {}: {failure}", shader.display())),
     })
-}
-
-async fn execute(
-    device: &impl Accelerator,
-    program: &Program,
-    (inputs, weights): Given<'_>,
-) -> Result<Vec<Array>, Failure> {
-    let unreadable =
-        |error| Failure { kind: FailureKind::Illegal, message: format!("{WEIGHTS_FILE}: {error}") };
-    let mut weights = weights.map(File::open).transpose().map_err(unreadable)?;
-    let (mut inputs, mut buffers) = (inputs.into_iter(), Vec::new());
-    for tensor in &program.buffers {
-        buffers.push(match (tensor.role, &mut weights) {
-            (Role::Weight, Some(file)) => {
-                let mut bytes = vec![0; tensor.exact_bytes() as usize];
-                file.read_exact(&mut bytes).map_err(unreadable)?;
-                device.upload(&bytes).await?
-            }
-            (Role::Input | Role::Weight, _) => {
-                device.upload(&inputs.next().expect("it was read").to_bytes()).await?
-            }
-            (Role::Output | Role::Temporary, _) => device.allocate(tensor.bytes).await?,
-        });
-    }
-    let kernel = device.compile(program, &buffers).await?;
-    kernel.prepare().await?;
-    kernel.run(1).await?;
-
-    let mut outputs = Vec::new();
-    for (tensor, buffer) in program.buffers.iter().zip(&buffers) {
-        if tensor.role == Role::Output {
-            outputs.push(device.download(buffer, tensor.dtype, tensor.elements()).await?);
-        }
-    }
-    Ok(outputs)
-}
-
-fn parse_input(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, path) = text.split_once('=').ok_or("expected NAME=FILE.npy, such as A=a.npy")?;
-    Ok((name.into(), path.into()))
 }

@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::model::Absent;
 use super::workers::{self, Place};
 use super::{Error, files, model, open_device};
 use crate::agent::{Anywhere, Site};
-use crate::graph::{Imported, Weight};
+use crate::graph::Imported;
 use crate::template::{self, Files};
-use crate::tuning::{self, Host, Kind, Subject, built_in, built_in_names};
+use crate::tuning::{self, Host, Kind, Options, Subject, built_in, built_in_names};
 
 #[derive(clap::Args)]
 #[group(id = "subject")]
@@ -36,7 +37,7 @@ pub struct Setting {
 pub struct Target<'a> {
     pub subject: Subject,
     /// Of a network.
-    pub weights: Vec<Weight>,
+    pub imported: Option<Imported>,
     path: &'a Path,
     workers: &'a workers::Arguments,
     text: String,
@@ -45,23 +46,33 @@ pub struct Target<'a> {
 }
 
 impl Setting {
+    /// For commands that only measure, to which a model's weights make no difference.
     pub fn load<'a>(&'a self, path: &'a Path) -> Result<Target<'a>, Error> {
+        self.load_with(path, Absent::Randomise)
+    }
+
+    fn load_with<'a>(&'a self, path: &'a Path, absent: Absent) -> Result<Target<'a>, Error> {
         let mut places =
             self.devices.iter().map(|device| Place::read(device)).collect::<Result<Vec<_>, _>>()?;
-        let ((subject, text, files), weights) = match model::load(path, &self.sizes)? {
-            Some(Imported { network, weights, .. }) => {
-                ((Subject::Network(network), String::new(), Files::new()), weights)
+        let imported = model::load(path, &self.sizes, absent)?;
+        let (subject, text, files) = match &imported {
+            Some(Imported { network, .. }) => {
+                (Subject::Network(network.clone()), String::new(), Files::new())
             }
-            None => (read_subject(path, &self.sizes)?, Vec::new()),
+            None => read_subject(path, &self.sizes)?,
         };
         places.extend(places.is_empty().then(|| Place::Here(subject.device().unwrap_or("webgpu"))));
-        Ok(Target { subject, weights, path, workers: &self.workers, text, files, places })
+        Ok(Target { subject, imported, path, workers: &self.workers, text, files, places })
     }
 }
 
 impl Arguments {
     pub fn load(&self) -> Result<Target<'_>, Error> {
         self.setting.load(&self.target)
+    }
+
+    pub fn load_with(&self, absent: Absent) -> Result<Target<'_>, Error> {
+        self.setting.load_with(&self.target, absent)
     }
 
     /// Where results go unless the user says.
@@ -73,12 +84,20 @@ impl Arguments {
 
 impl Target<'_> {
     pub async fn open(&self, seed: u64, host: &impl Host) -> Result<Vec<Anywhere>, Error> {
+        self.open_with(&Options { seed, ..Options::default() }, host).await
+    }
+
+    pub async fn open_with(&self, options: &Options, host: &impl Host) -> Result<Vec<Anywhere>, Error> {
         let site = if self.places == [Place::Here("webgpu")] && !self.workers.are_given() {
             Site::Here(Box::pin(open_device()))
         } else {
             Site::Workers { dials: Box::pin(self.workers.dials(&self.places)), threads: self.workers.threads }
         };
-        site.open(&self.subject, &self.text, &self.files, seed, host).await
+        site.open(&self.subject, &self.text, &self.files, options, host).await
+    }
+
+    pub fn is_on_agent(&self) -> bool {
+        matches!(self.places[0], Place::Agent(_))
     }
 
     /// With the user's name for a template in place of the compiler's.

@@ -6,14 +6,20 @@ use serde_json::json;
 
 use super::files::{self, OutputDirectory, unusable};
 use super::interrupt::Interrupt;
+use super::model::Absent;
 use super::progress::{Progress, summary};
 use super::terminal::Terminal;
-use super::{Error, model, print, prior, say, target};
-use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE};
+use super::weights::Staged;
+use super::{Error, arrays, print, prior, run, say, target};
+use crate::agent::inputs_for_agent;
+use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE, Manifest};
 use crate::hardware::Hardware;
 use crate::record::Record;
 use crate::recording::{self, Format};
-use crate::tuning::{self, Kind, Measurer, Options, Strategy, Tuned, parse_time, read_schedules};
+use crate::tuning::{
+    self, Data, FinalCheck, Kind, Measurer, Options, Strategy, Subject, Tuned, parse_time, read_schedules,
+};
+use crate::workload::Array;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -42,6 +48,15 @@ pub struct Arguments {
     /// Let convolutions use Winograd's transform: faster, but one huge input spoils the outputs near it
     #[arg(long)]
     winograd: bool,
+    /// Check and time on these values of an input, or of a workload's weight
+    #[arg(long = "input", value_name = arrays::SYNTAX, value_parser = arrays::parse)]
+    inputs: Vec<(String, PathBuf)>,
+    /// Export nothing unless an output has these values on those inputs
+    #[arg(long = "expect", value_name = arrays::SYNTAX, value_parser = arrays::parse)]
+    expected: Vec<(String, PathBuf)>,
+    /// Export a model whose external weights are missing, with random ones
+    #[arg(long)]
+    random_weights: bool,
     /// Seeds the search and the test inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -67,39 +82,74 @@ pub struct Arguments {
 pub async fn tune(arguments: Arguments) -> Result<(), Error> {
     let mut progress = Progress::new();
     let interrupt = Interrupt::listen(progress.stopping_notice())?;
-    let target = arguments.target.load()?;
-    let (options, kind) = (arguments.options()?, target.subject.kind());
+    let target = arguments.target.load_with(if arguments.random_weights {
+        Absent::Randomise
+    } else {
+        Absent::Refuse
+    })?;
+    let (subject, imported) = (&target.subject, target.imported.as_ref());
+    let (mut options, kind) = (arguments.options()?, subject.kind());
+    let data =
+        Data::read(subject, &arguments.inputs, &arguments.expected, arrays::read).map_err(Error::BadInput)?;
     if kind == Kind::Network && !arguments.recordings.is_empty() {
         return Err(Error::BadInput(
             "a recording is of one space, and a network has one for each task: use --log".into(),
         ));
     }
     let mut terminal = Terminal::new(&interrupt, move |event| progress.show(event, kind));
-    let mut measurers = target.open(options.seed, &terminal).await?;
+    options.inputs = match target.is_on_agent() {
+        true => inputs_for_agent(subject, &data.inputs, &mut terminal)?,
+        false => data.inputs.clone(),
+    };
+    let mut measurers = target.open_with(&options, &terminal).await?;
 
     // Before the log is opened, which may be inside it.
     let out =
         OutputDirectory::create(arguments.out.clone().unwrap_or_else(|| arguments.target.usual_out("")))?;
     arguments.check_outputs(out.path(), measurers[0].hardware())?;
     let history = terminal.open_log(arguments.log.as_deref())?;
-    let tuned = tuning::tune_any(&target.subject, &mut measurers, &options, &history, &mut terminal).await;
-    let records = { terminal }.records;
-    let tuned = tuned.map_err(|error| target.explain(error))?;
+    let check = FinalCheck::new(subject, imported.map(|imported| &imported.reference), &data, options.seed)?;
+    let tuned = tuning::tune_any(subject, &mut measurers, &options, &history, &mut terminal).await;
+    // The final check needs their memory.
+    drop(measurers);
+    let mut tuned = tuned.map_err(|error| target.explain(error))?;
 
-    for (name, text) in target.subject.export(&tuned, &arguments.prefix) {
+    let staged = imported.map(|imported| Staged::write(imported, &out)).transpose()?;
+    if let Some(check) = check {
+        let run =
+            async |tuned: &Tuned, inputs: &[Array]| run_export(subject, tuned, staged.as_ref(), inputs).await;
+        tuned = check.verify(tuned, run, &mut terminal).await?;
+    }
+    let (records, weights) = ({ terminal }.records, staged.as_ref().map(|staged| staged.weights));
+    for (name, text) in subject.export(&tuned, &arguments.prefix, weights) {
         out.write(&name, text)?;
     }
-    if kind == Kind::Network {
-        model::write_weights(&target.weights, &out)?;
-    }
+    staged.map(Staged::keep).transpose()?;
     arguments.record(records, &tuned)?;
-    let summary = summary(&tuned, kind, out.path());
+    let is_random = weights.is_some_and(|weights| weights.are_random);
+    let summary = summary(&tuned, kind, is_random, out.path());
     if arguments.json {
         say(summary);
-        print(to_json(&tuned, out.path()))
+        print(to_json(&tuned, is_random, out.path()))
     } else {
         print(summary)
     }
+}
+
+/// Runs the very files that would be written, as `stormdrop run` would.
+async fn run_export(
+    subject: &Subject,
+    tuned: &Tuned,
+    staged: Option<&Staged>,
+    inputs: &[Array],
+) -> Result<Vec<Array>, String> {
+    let files = subject.export(tuned, DEFAULT_PREFIX, staged.map(|staged| staged.weights));
+    let source = emit::source_file(&tuned.hardware.target);
+    let manifest = Manifest::read(&files[MANIFEST_FILE]).map_err(|error| error.to_string())?;
+    let program = manifest.program(&files[source]).map_err(|error| error.to_string())?;
+    let given = (inputs, staged.map(|staged| staged.path.as_path()));
+    let outputs = run::execute(&manifest, &program, given, source.as_ref()).await;
+    outputs.map_err(|(Error::BadInput(cause) | Error::Other(cause))| cause)
 }
 
 impl Arguments {
@@ -111,7 +161,18 @@ impl Arguments {
         };
         let schedules = self.schedule.as_ref().map(read).transpose()?.unwrap_or_default();
         let prior = self.prior.read()?.into();
-        let options = Options { strategy, trials, explore, exploit, time, seed, winograd, prior, schedules };
+        let options = Options {
+            strategy,
+            trials,
+            explore,
+            exploit,
+            time,
+            seed,
+            winograd,
+            prior,
+            schedules,
+            ..Options::default()
+        };
         options.validate()?;
         Ok(options)
     }
@@ -172,8 +233,9 @@ fn parse_recording(text: &str) -> Result<(PathBuf, Format), &'static str> {
 }
 
 /// The program is left out, as the export has it.
-fn to_json(tuned: &Tuned, out: &Path) -> serde_json::Value {
+fn to_json(tuned: &Tuned, is_random: bool, out: &Path) -> serde_json::Value {
     let mut result = json!(tuned);
+    result["randomWeights"] = json!(is_random);
     result["out"] = json!(out.to_string_lossy());
     result.as_object_mut().and_then(|result| result.remove("program"));
     result

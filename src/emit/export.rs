@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Manifest, c, cuda};
 use crate::hardware::{Hardware, Target};
-use crate::program::Program;
+use crate::program::{Program, Weights};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 pub const WEIGHTS_FILE: &str = "weights.bin";
@@ -22,8 +22,10 @@ pub struct Export<'a> {
     pub seconds: Option<f64>,
     /// An identifier.
     pub prefix: &'a str,
-    /// As a network's does.
-    pub carries_weights: bool,
+    /// Those that it carries, as a network's does.
+    pub weights: Option<Weights>,
+    /// The position of each input whose elements are indices, and the extent that they index.
+    pub indexes: &'a [(usize, i64)],
 }
 
 /// The file that has the kernels.
@@ -43,7 +45,7 @@ impl Export<'_> {
         let (name, (source, companion)) = match &hardware.target {
             Target::WebGpu(_) => {
                 let script = script(&serde_json::json!(manifest).to_string(), &program.source);
-                (SCRIPT_FILE, (program.source.clone(), script))
+                (SCRIPT_FILE, (self.notice() + &program.source, self.notice() + &script))
             }
             Target::Cuda(_) => (HEADER_FILE, cuda::files(self)),
             Target::Cpu(cpu) => (HEADER_FILE, c::files(self, cpu)),
@@ -55,6 +57,16 @@ impl Export<'_> {
             (name.into(), companion),
             (MANIFEST_FILE.into(), json + "\n"),
         ])
+    }
+
+    /// A comment for the top of each source, which all their languages spell alike.
+    pub(super) fn notice(&self) -> String {
+        match self.weights {
+            Some(Weights { are_random: true, .. }) => {
+                format!("/* The weights in {WEIGHTS_FILE} are random, so the outputs mean nothing. */\n")
+            }
+            _ => String::new(),
+        }
     }
 }
 
@@ -146,7 +158,8 @@ mod tests {
             sizes,
             seconds: Some(0.25),
             prefix: "",
-            carries_weights: false,
+            weights: None,
+            indexes: &[],
         }
         .files()
     }

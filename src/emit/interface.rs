@@ -1,17 +1,20 @@
 //! What the CPU's and CUDA's exports share: `kernel.h`, and the table of tensors behind it.
 
-use super::WEIGHTS_FILE;
 use super::buffers::identifier;
-use crate::program::{Buffer, Program};
+use super::{Export, WEIGHTS_FILE};
+use crate::program::{Buffer, Checksum, Program, Weights};
 use crate::workload::Role;
 
+const CHECKSUM: &str = include_str!("checksum.c");
+
 /// `place` says where the caller's tensors must be.
-pub fn header(program: &Program, prefix: &str, carries_weights: bool, place: &str) -> String {
+pub fn header(export: &Export, place: &str) -> String {
+    let (Export { program, prefix, .. }, notice) = (export, export.notice());
     let load = format!(
         "\n/* The same, with the weights of the file {WEIGHTS_FILE}. Also NULL if that cannot be read, or is another's. */\n\
          void *{prefix}_load(const char *path);\n"
     );
-    let load = if carries_weights { &load } else { "" };
+    let load = if export.weights.is_some() { &load } else { "" };
     let [weights, inputs, outputs] = [Role::Weight, Role::Input, Role::Output].map(|role| {
         let tensors = program.buffers.iter().filter(|buffer| buffer.role == role).enumerate();
         let lines = tensors.map(|(at, tensor)| {
@@ -23,7 +26,7 @@ pub fn header(program: &Program, prefix: &str, carries_weights: bool, place: &st
     });
     format!(
         r#"/* A kernel tuned by Stormdrop. Tensors are row-major, and {place}. */
-
+{notice}
 #ifndef STORMDROP_{prefix}_H
 #define STORMDROP_{prefix}_H
 #ifdef __cplusplus
@@ -74,7 +77,10 @@ static const struct tensor {{
     )
 }
 
-/// Renames the three functions in a text that has them under the default prefix.
-pub fn prefixed(text: &str, prefix: &str) -> String {
-    text.replace("kernel_", &format!("{prefix}_"))
+/// The functions of the header, from texts that have them under the default prefix. Only a model has `load`.
+pub fn functions(&Export { prefix, weights, .. }: &Export, interface: &str, load: &str) -> String {
+    let load = weights.map(|Weights { checksum: Checksum([a, b]), .. }| {
+        format!("{CHECKSUM}\nstatic const unsigned weights_checksum[2] = {{{a:#010x}u, {b:#010x}u}};\n{load}")
+    });
+    format!("{interface}{}", load.unwrap_or_default()).replace("kernel_", &format!("{prefix}_"))
 }

@@ -31,11 +31,25 @@ pub struct Manifest {
     /// They are in [`super::WEIGHTS_FILE`], one after another.
     #[serde(default)]
     pub carries_weights: bool,
+    /// An export without one takes any weights of the right size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights_checksum: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub random_weights: bool,
     needs_f16: bool,
     needs_subgroup_size: Option<u32>,
-    tensors: Vec<Buffer>,
+    pub tensors: Vec<Tensor>,
     prepare: Vec<Launch>,
     launches: Vec<Launch>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Tensor {
+    #[serde(flatten)]
+    pub buffer: Buffer,
+    /// Of an input whose elements are indices: they are valid from `-n` to `n - 1`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub indexes: Option<i64>,
 }
 
 /// Why an export cannot be run.
@@ -53,7 +67,11 @@ pub enum ImportError {
 
 impl Manifest {
     pub(super) fn of(export: &Export) -> Manifest {
-        let Export { program, hardware, prefix, .. } = *export;
+        let Export { program, hardware, prefix, weights, indexes, .. } = *export;
+        let tensor = |(at, buffer): (usize, &Buffer)| Tensor {
+            buffer: buffer.clone(),
+            indexes: indexes.iter().find(|(input, _)| *input == at).map(|&(_, extent)| extent),
+        };
         Manifest {
             format: FORMAT,
             target: hardware.target.name().into(),
@@ -63,10 +81,12 @@ impl Manifest {
             time: export.seconds,
             prefix: (!matches!(hardware.target, Target::WebGpu(_))).then(|| prefix.into()),
             cflags: hardware.cpu().map(c::cflags).unwrap_or_default(),
-            carries_weights: export.carries_weights,
+            carries_weights: weights.is_some(),
+            weights_checksum: weights.map(|weights| weights.checksum.to_string()),
+            random_weights: weights.is_some_and(|weights| weights.are_random),
             needs_f16: program.needs_f16,
             needs_subgroup_size: program.needs_subgroup_size,
-            tensors: program.buffers.clone(),
+            tensors: program.buffers.iter().enumerate().map(tensor).collect(),
             prepare: program.prepare.clone(),
             launches: program.launches.clone(),
         }
@@ -93,7 +113,7 @@ impl Manifest {
         let program = Program {
             schedule: self.schedule.clone(),
             source: source.to_owned(),
-            buffers: self.tensors.clone(),
+            buffers: self.tensors.iter().map(|tensor| tensor.buffer.clone()).collect(),
             prepare: self.prepare.clone(),
             launches: self.launches.clone(),
             needs_f16: self.needs_f16,

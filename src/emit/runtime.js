@@ -7,6 +7,7 @@
  * @property {keyof typeof ARRAY_TYPES} dtype
  * @property {number[]} shape Row-major.
  * @property {number} bytes The size of its buffer: that of the elements, rounded up to four.
+ * @property {number} [indexes] Of an input whose elements are indices: they are valid from `-indexes` to `indexes - 1`.
  *
  * @typedef {object} Launch
  * @property {string} entry
@@ -18,6 +19,8 @@
  * @typedef {object} Manifest
  * @property {number} format
  * @property {boolean} [carriesWeights] They are in weights.bin, one after another.
+ * @property {string} [weightsChecksum]
+ * @property {boolean} [randomWeights]
  * @property {boolean} needsF16
  * @property {number | null} needsSubgroupSize
  * @property {Tensor[]} tensors
@@ -90,6 +93,7 @@ export async function createKernel(manifest, source, device, weights = {}) {
     "byteLength" in weights && typeof weights.byteLength === "number"
       ? dataInFile(tensors, /** @type {Uint8Array | ArrayBuffer} */ (weights))
       : dataByTensor(tensors, "weight", /** @type {Tensors} */ (weights));
+  checkWeights(manifest, weightData.values());
   const outputs = tensors.filter(({ role }) => role === "output");
   const callerTensors = tensors.filter(({ role }) => role === "input" || role === "output");
   /** @type {Map<Tensor, GPUBuffer>} */
@@ -159,6 +163,7 @@ export async function createKernel(manifest, source, device, weights = {}) {
     async run(inputs = {}) {
       checkAlive();
       const inputData = dataByTensor(tensors, "input", inputs);
+      for (const [tensor, data] of inputData) checkIndices(tensor, data);
       // One run's uploads, dispatches and copies enter the queue together, and each run has
       // staging buffers of its own, so runs cannot disturb each other.
       const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
@@ -339,6 +344,64 @@ function dataInFile(tensors, file) {
   }
   if (end !== bytes.length) throw new RangeError(`the weights must have ${end} bytes, not ${bytes.length}`);
   return data;
+}
+
+/**
+ * @param {Manifest} manifest
+ * @param {Iterable<ArrayBufferView>} weights
+ */
+function checkWeights({ weightsChecksum }, weights) {
+  if (!weightsChecksum) return;
+  const sum = Int32Array.of(1, 2);
+  for (const { buffer, byteOffset, byteLength } of weights) {
+    const rest = byteLength % 4;
+    addToChecksum(sum, new DataView(buffer, byteOffset, byteLength - rest));
+    if (rest === 0) continue;
+    const word = new Uint8Array(4);
+    word.set(new Uint8Array(buffer, byteOffset + byteLength - rest, rest));
+    addToChecksum(sum, new DataView(word.buffer));
+  }
+  const found = Array.from(sum, (lane) => (lane >>> 0).toString(16).padStart(8, "0")).join("");
+  if (found !== weightsChecksum) {
+    throw new Error(
+      `the weights are another model's, or damaged: their checksum is ${found}, not ${weightsChecksum}. Use the weights.bin that was exported with this kernel`,
+    );
+  }
+}
+
+/**
+ * @param {Int32Array} sum
+ * @param {DataView} words
+ */
+function addToChecksum(sum, words) {
+  let a = Number(sum[0]) | 0;
+  let b = Number(sum[1]) | 0;
+  for (let at = 0, end = words.byteLength; at < end; at += 4) {
+    const word = words.getInt32(at, true);
+    a = (a + Math.imul(word, 0x85ebca77)) | 0;
+    a = Math.imul((a << 13) | (a >>> 19), 0x9e3779b1);
+    b = (b + Math.imul(word, 0xc2b2ae3d)) | 0;
+    b = Math.imul((b << 17) | (b >>> 15), 0x27d4eb2f);
+  }
+  sum.set([a, b]);
+}
+
+/**
+ * @param {Tensor} tensor
+ * @param {TensorData} data
+ */
+function checkIndices({ name, shape, indexes }, data) {
+  if (indexes === undefined) return;
+  const at = data.findIndex((index) => index < -indexes || index >= indexes);
+  if (at < 0) return;
+  let stride = data.length;
+  const position = shape.map((extent) => {
+    stride /= extent;
+    return Math.floor(at / stride) % extent;
+  });
+  throw new RangeError(
+    `input "${name}" has the index ${data[at]} at [${position.join(", ")}], and its indices must be from ${-indexes} to ${indexes - 1}`,
+  );
 }
 
 /** @param {URL} url */

@@ -49,8 +49,14 @@ impl KernelSpace {
     }
 
     /// Spends this share of the usual effort on refining starts.
-    pub fn with_effort(workload: &Workload, hardware: &Hardware, share: f64, winograd: bool) -> Result<KernelSpace, Unfit> {
-        let (forms, effort) = (Forms::new(workload, hardware, winograd), (share * REFINING_EFFORT as f64) as usize);
+    pub fn with_effort(
+        workload: &Workload,
+        hardware: &Hardware,
+        share: f64,
+        winograd: bool,
+    ) -> Result<KernelSpace, Unfit> {
+        let (forms, effort) =
+            (Forms::new(workload, hardware, winograd), (share * REFINING_EFFORT as f64) as usize);
         let mut runners_up = descent::refined_starts(&forms.all[0], hardware, effort)?;
         let (default, operations) =
             (forms.join(&forms.all[0], runners_up.remove(0).1), workload.operations());

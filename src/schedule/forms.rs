@@ -40,9 +40,7 @@ impl Forms {
         let is_rewritable = rewritten.iter().any(Option::is_some);
         let rewritten = rewritten.into_iter().flatten().filter(|_| winograd);
         let (mut all, mut axes, mut names) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, (name, graph)) in
-            [(WRITTEN, written)].into_iter().chain(rewritten).enumerate()
-        {
+        for (number, (name, graph)) in [(WRITTEN, written)].into_iter().chain(rewritten).enumerate() {
             let (mut decisions, first_axis) = (Decisions::new(&graph, hardware), axes.len());
             if number > 0 {
                 decisions.axes.iter_mut().for_each(|axis| axis.name = format!("{name}.{}", axis.name));

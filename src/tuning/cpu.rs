@@ -1,7 +1,9 @@
 //! Measures programs on this machine's CPU, in this process.
 
+use std::rc::Rc;
+
 use super::fixture::{Fixture, Outputs, Shared};
-use super::{Measurer, Subject};
+use super::{Arrays, Measurer, Subject};
 use crate::device::cpu::{Buffer, ColdMemory, Device, Edge, Kernel};
 use crate::device::{Clock, Probe, Reading, Runner};
 use crate::hardware::Hardware;
@@ -35,10 +37,19 @@ pub struct CpuKernel {
 }
 
 impl CpuMeasurer {
-    pub fn new(mut device: Device, subject: impl Into<Subject>, seed: u64) -> Result<CpuMeasurer, String> {
-        let subject = subject.into();
+    pub fn new(device: Device, subject: impl Into<Subject>, seed: u64) -> Result<CpuMeasurer, String> {
+        CpuMeasurer::with_inputs(device, &subject.into(), seed, &Rc::default())
+    }
+
+    /// `inputs` are the user's own.
+    pub fn with_inputs(
+        mut device: Device,
+        subject: &Subject,
+        seed: u64,
+        inputs: &Rc<Arrays>,
+    ) -> Result<CpuMeasurer, String> {
         subject.check_device(device.hardware().target.name()).map_err(|unfit| unfit.0)?;
-        let (tensors, fixture) = (subject.shared(), Fixture::new(&subject, seed));
+        let (tensors, fixture) = (subject.shared(), Fixture::new(subject, seed, inputs));
         if fixture.is_users() {
             device.compile_as_templates();
         }

@@ -1,10 +1,11 @@
 //! The data that a device runs kernels on, and the judge of what they make of it.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
-use super::Subject;
 use super::network::Rehearsal;
-use crate::check::Checker;
+use super::{Arrays, Subject};
+use crate::check::{Checker, OwnCase};
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
 use crate::template::Exam;
@@ -21,7 +22,12 @@ pub struct Shared {
 pub type Outputs = Vec<(usize, Vec<u8>)>;
 
 pub enum Fixture {
-    Workload { tensors: Vec<Tensor>, checker: Checker },
+    /// A case of the user's own comes before the checker's.
+    Workload {
+        tensors: Vec<Tensor>,
+        own: Option<OwnCase>,
+        checker: Checker,
+    },
     Template(Exam),
     Network(Rehearsal),
 }
@@ -52,14 +58,21 @@ impl Subject {
 
 impl Fixture {
     /// Allocates every input, so see first that the subject fits the device.
-    pub fn new(subject: &Subject, seed: u64) -> Fixture {
+    pub fn new(subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Fixture {
         match subject {
-            Subject::Workload(workload) => Fixture::Workload {
-                tensors: subject.tensors().cloned().collect(),
-                checker: Checker::new(workload, seed),
-            },
+            Subject::Workload(workload) => {
+                let checker = Checker::new(workload, seed);
+                let own = (!inputs.is_empty()).then(|| {
+                    let drawn = subject.ports().0.into_iter().zip(&checker.cases()[0].inputs);
+                    let all = drawn.map(|(port, drawn)| inputs.get(port.name).unwrap_or(drawn).clone());
+                    OwnCase::new(workload, all.collect(), seed)
+                });
+                Fixture::Workload { tensors: subject.tensors().cloned().collect(), own, checker }
+            }
             Subject::Template(template) => Fixture::Template(Exam::new(template.clone(), seed)),
-            Subject::Network(network) => Fixture::Network(Rehearsal::new(network.clone(), seed)),
+            Subject::Network(network) => {
+                Fixture::Network(Rehearsal::new(network.clone(), seed, inputs.clone()))
+            }
             Subject::Recording(_) => unreachable!("a recording is replayed, and runs on no device"),
         }
     }
@@ -67,7 +80,7 @@ impl Fixture {
     /// A kernel is right if it passes them all. The first suits timing.
     pub fn cases(&self) -> usize {
         match self {
-            Fixture::Workload { checker, .. } => checker.cases().len(),
+            Fixture::Workload { own, checker, .. } => own.iter().len() + checker.cases().len(),
             Fixture::Template(exam) => exam.cases(),
             Fixture::Network(_) => 1,
         }
@@ -76,10 +89,11 @@ impl Fixture {
     /// What a buffer holds before a run. `None` for a generated kernel's output, which gets poisoned.
     pub fn contents(&self, case: usize, at: usize) -> Option<Cow<'_, [u8]>> {
         match self {
-            Fixture::Workload { tensors, checker } => {
+            Fixture::Workload { tensors, own, checker } => {
                 let input = tensors[..at].iter().filter(|tensor| tensor.role != Role::Output).count();
-                (tensors[at].role != Role::Output)
-                    .then(|| checker.cases()[case].inputs[input].to_bytes().into())
+                let own = own.iter().map(|own| &own.inputs);
+                let inputs = own.chain(checker.cases().iter().map(|case| &case.inputs)).nth(case)?;
+                (tensors[at].role != Role::Output).then(|| inputs[input].to_bytes().into())
             }
             Fixture::Template(exam) => Some(exam.contents(case, at)),
             Fixture::Network(rehearsal) => rehearsal.contents(at).map(Cow::from),
@@ -109,11 +123,15 @@ impl Fixture {
 
     pub fn judge(&mut self, case: usize, outputs: &Outputs) -> Result<Verdict, Failure> {
         match self {
-            Fixture::Workload { tensors, checker } => {
+            Fixture::Workload { tensors, own, checker } => {
                 let array = |(at, bytes): &(usize, Vec<u8>)| {
                     Array::from_bytes(tensors[*at].dtype, &bytes[..tensors[*at].bytes() as usize])
                 };
-                checker.judge(case, &Vec::from_iter(outputs.iter().map(array)))
+                let outputs = Vec::from_iter(outputs.iter().map(array));
+                match own {
+                    Some(own) if case == 0 => own.judge(&outputs),
+                    _ => checker.judge(case - own.iter().len(), &outputs),
+                }
             }
             Fixture::Template(exam) => exam.judge(case, outputs),
             Fixture::Network(rehearsal) => rehearsal.judge(outputs),

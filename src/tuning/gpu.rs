@@ -1,7 +1,9 @@
 //! Measures programs on a GPU, through WebGPU or CUDA.
 
+use std::rc::Rc;
+
 use super::fixture::{Fixture, Outputs, Shared};
-use super::{Job, Measurer, Subject, Workshop};
+use super::{Arrays, Job, Measurer, Subject, Workshop};
 use crate::device::{Accelerator, Kernel, Pace, Reading, webgpu};
 use crate::hardware::Hardware;
 use crate::lower::Unfit;
@@ -33,9 +35,13 @@ pub struct GpuKernel<D: Accelerator = webgpu::Device> {
 impl<D: Accelerator> GpuMeasurer<D> {
     /// Refuses a tensor that is too big for the device, before any inputs are generated.
     pub fn new(device: D, subject: impl Into<Subject>, seed: u64) -> Result<Self, Unfit> {
-        let subject = subject.into();
-        let tensors = fitting_tensors(&device, &subject)?;
-        Ok(GpuMeasurer { device, tensors, fixture: Fixture::new(&subject, seed), cases: Vec::new() })
+        GpuMeasurer::with_inputs(device, &subject.into(), seed, &Rc::default())
+    }
+
+    /// `inputs` are the user's own.
+    pub fn with_inputs(device: D, subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Result<Self, Unfit> {
+        let tensors = fitting_tensors(&device, subject)?;
+        Ok(GpuMeasurer { device, tensors, fixture: Fixture::new(subject, seed, inputs), cases: Vec::new() })
     }
 
     pub fn device(&self) -> &D {
@@ -160,9 +166,9 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
 }
 
 impl<D: Accelerator> Workshop for GpuMeasurer<D> {
-    fn turn_to(&mut self, Job { subject, seed, .. }: &Job) -> Result<(), Unfit> {
+    fn turn_to(&mut self, Job { subject, seed, inputs, .. }: &Job) -> Result<(), Unfit> {
         self.tensors = fitting_tensors(&self.device, subject)?;
-        (self.fixture, self.cases) = (Fixture::new(subject, *seed), Vec::new());
+        (self.fixture, self.cases) = (Fixture::new(subject, *seed, inputs), Vec::new());
         Ok(())
     }
 }

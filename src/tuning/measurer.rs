@@ -1,6 +1,8 @@
 //! What a tuning asks of a device.
 
-use super::Subject;
+use std::rc::Rc;
+
+use super::{Arrays, Subject};
 use crate::hardware::Hardware;
 use crate::lower::Unfit;
 use crate::program::Program;
@@ -47,6 +49,8 @@ pub struct Job<'a> {
     /// For a layer that is timed with its weights out of the caches, the bytes of all of its network's.
     pub cold_bytes: Option<u64>,
     pub seed: u64,
+    /// The user's own.
+    pub inputs: &'a Rc<Arrays>,
 }
 
 /// A measurer that a network's tasks take turns on.

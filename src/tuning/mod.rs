@@ -2,6 +2,9 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 mod cpu;
+mod data;
+mod execute;
+mod final_check;
 mod fixture;
 mod gpu;
 mod host;
@@ -22,6 +25,9 @@ mod tuner;
 pub use crate::search::Strategy;
 #[cfg(not(target_arch = "wasm32"))]
 pub use cpu::CpuMeasurer;
+pub use data::{Arrays, Data, Port, read_arrays};
+pub use execute::execute;
+pub use final_check::FinalCheck;
 pub use gpu::{GpuKernel, GpuMeasurer};
 pub use host::{Host, unless_stopped};
 pub use manual::read_schedules;
@@ -29,7 +35,7 @@ pub use measurer::{Job, Measurer, Workshop};
 pub use options::{Budget, Options, parse_time};
 pub use problem::Problem;
 pub use replay::{Deck, Replay};
-pub use report::{Best, Event, Speedup, Stop, TaskReport, Trial, Tuned};
+pub use report::{Best, Event, Fallback, Speedup, Stop, TaskReport, Trial, Tuned};
 #[cfg(not(target_arch = "wasm32"))]
 pub use simulation::Simulation;
 pub use subject::{Generator, Kind, Subject, built_in, built_in_names, examples};
@@ -59,6 +65,8 @@ pub enum Error {
     DefaultFails(Failure),
     #[error("nothing was measured: {0}")]
     NothingMeasured(Stop),
+    #[error("{0}")]
+    Mismatch(String),
 }
 
 impl Error {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Error, Prior};
+use super::{Arrays, Error, Prior};
 use crate::schedule::Forms;
 use crate::search::Strategy;
 use crate::space::{Parameters, Space};
@@ -34,6 +34,9 @@ pub struct Options {
     /// Made by hand, and measured after the default.
     #[serde(skip)]
     pub schedules: Vec<Parameters>,
+    /// The user's own, which measurers check and time on.
+    #[serde(skip)]
+    pub inputs: Rc<Arrays>,
 }
 
 /// How the trials are shared out. Only the paper's strategies set any aside to exploit.

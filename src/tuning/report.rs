@@ -156,6 +156,29 @@ pub struct Tuned {
     /// Of a network.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<TaskReport>,
+    /// After a final check: what the program matches, or why it is unchecked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    #[serde(skip)]
+    pub fallback: Option<Box<Fallback>>,
+}
+
+/// The default schedule's result, where that works and did not win.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fallback {
+    pub best: Best,
+    pub program: Program,
+}
+
+impl Tuned {
+    /// Gives up the winner for the default schedule, if there is that to fall back on.
+    pub(super) fn fall_back(&mut self) -> bool {
+        let Some(fallback) = self.fallback.take() else { return false };
+        (self.best, self.program) = (fallback.best, fallback.program);
+        self.speedup = Some(Speedup { ratio: 1.0, low: 1.0, high: 1.0 });
+        self.tasks.iter_mut().for_each(|task| task.seconds = task.default_seconds);
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

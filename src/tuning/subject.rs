@@ -12,7 +12,7 @@ use crate::emit::{self, Export, MANIFEST_FILE};
 use crate::graph::{Network, zoo};
 use crate::hardware::{Hardware, Target};
 use crate::lower::{KernelSpace, Unfit};
-use crate::program::Program;
+use crate::program::{Program, Weights};
 use crate::record::{WorkloadId, hash};
 use crate::recording::{self, Recording};
 use crate::space::{Grid, Parameters, Space};
@@ -173,18 +173,23 @@ impl Subject {
         }
     }
 
-    /// The files of a tuning's result, by name. `prefix` is that of a generated kernel's functions.
+    /// The files of a tuning's result, by name. `prefix` is that of a generated kernel's functions,
+    /// and `weights` are a network's.
     pub fn export(
         &self,
         Tuned { program, hardware, best, .. }: &Tuned,
         prefix: &str,
+        weights: Option<Weights>,
     ) -> BTreeMap<String, String> {
         let sizes = self.sizes();
         let mut files = BTreeMap::new();
         match self {
             Subject::Workload(_) | Subject::Network(_) => {
-                let (seconds, carries_weights) = (Some(best.seconds), self.kind() == Kind::Network);
-                return Export { program, hardware, sizes, seconds, prefix, carries_weights }.files();
+                // Only a network has any, and its inputs are its first tensors.
+                let indexes =
+                    self.ports().0.into_iter().enumerate().filter_map(|(at, port)| Some((at, port.indexes?)));
+                let (seconds, indexes) = (Some(best.seconds), &Vec::from_iter(indexes));
+                return Export { program, hardware, sizes, seconds, prefix, weights, indexes }.files();
             }
             Subject::Template(template) => {
                 let point = template.point(&best.parameters).expect("the winner is of this space");

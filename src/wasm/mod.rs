@@ -1,9 +1,11 @@
 //! The module that `pkg/src/worker.ts` calls. Everything crosses as plain data that JSON can hold.
 
+mod arrays;
 mod conformance;
 mod fault;
 mod host;
 mod lesson;
+mod model;
 mod request;
 mod socket;
 mod summary;
@@ -20,10 +22,12 @@ use crate::agent;
 use crate::device::Accelerator;
 use crate::device::webgpu::Device;
 use crate::emit::DEFAULT_PREFIX;
-use crate::graph::{Imported, Weight, zoo};
+use crate::graph::zoo;
 use crate::record::Record;
 use crate::recording;
-use crate::tuning::{self, Event, Host, Subject, Tuned};
+use crate::tuning::network::warnings;
+use crate::tuning::{self, Event, FinalCheck, Host, Subject, Tuned};
+use crate::workload::Array;
 use fault::Fault;
 use host::JsHost;
 use request::{RecordRequest, Source, TuneRequest};
@@ -37,9 +41,12 @@ struct Example {
 }
 
 #[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
 struct Exported {
     #[serde(flatten)]
     tuned: Tuned,
+    /// It is of a model whose weights are random.
+    random_weights: bool,
     /// The export, by file name.
     #[tsify(type = "Record<string, string>")]
     files: BTreeMap<String, String>,
@@ -58,36 +65,45 @@ pub async fn tune(
     network: Network,
 ) -> Result<JsValue, JsValue> {
     let mut request: TuneRequest = from_js(request)?;
-    let imported = request.source.import()?;
+    let (imported, missing) = request.source.import()?.unzip();
+    let imported = imported.as_ref();
+    if let Some((missing, imported)) = missing.zip(imported).filter(|_| !request.random_weights) {
+        model::refuse_missing(&missing, imported)?;
+    }
     let subject = imported
-        .as_ref()
         .map_or_else(|| request.source.parse(), |imported| Ok(Subject::Network(imported.network.clone())))?;
-    if let Some(message) = imported.as_ref().and_then(Imported::warning) {
+    let (mut options, data) = (request.take_options()?, request.take_data(&subject)?);
+    for message in imported.into_iter().flat_map(warnings) {
         host.report(Event::Warning { message });
     }
-    let options = request.take_options()?;
+    options.inputs = match request.is_on_agent() {
+        true => agent::inputs_for_agent(&subject, &data.inputs, &mut host).map_err(Fault::option)?,
+        false => data.inputs.clone(),
+    };
     let (text, files) =
         (if imported.is_some() { "" } else { request.source.text()? }, request.source.files());
     let mut measurers =
-        request.site(&subject, network)?.open(&subject, text, &files, options.seed, &host).await?;
-    let tuned = tuning::tune_any(&subject, &mut measurers, &options, &request.log, &mut host)
+        request.site(&subject, network)?.open(&subject, text, &files, &options, &host).await?;
+    let reference = imported.map(|imported| &imported.reference);
+    let check = FinalCheck::new(&subject, reference, &data, options.seed).map_err(Fault::other)?;
+    let mut tuned = tuning::tune_any(&subject, &mut measurers, &options, &request.log, &mut host)
         .await
         .map_err(Fault::other)?;
-    let result = to_js(&Exported { files: subject.export(&tuned, DEFAULT_PREFIX), tuned });
-    if let Some(imported) = imported {
-        js_sys::Reflect::set(&result, &"weights".into(), &weights_file(&imported))?;
+    // The final check needs their memory.
+    drop(measurers);
+    if let Some(check) = check {
+        let ceiling = request.ceiling()?;
+        let run = async |tuned: &Tuned, inputs: &[Array]| model::run(tuned, imported, inputs, ceiling).await;
+        tuned = check.verify(tuned, run, &mut host).await.map_err(Fault::other)?;
+    }
+    let (file, weights) = imported.map(model::weights_file).unzip();
+    let random_weights = weights.is_some_and(|weights| weights.are_random);
+    let result =
+        to_js(&Exported { files: subject.export(&tuned, DEFAULT_PREFIX, weights), random_weights, tuned });
+    if let Some(file) = file {
+        js_sys::Reflect::set(&result, &"weights".into(), &file)?;
     }
     Ok(result)
-}
-
-/// Filled a weight at a time, so that the module's memory never holds them twice.
-fn weights_file(Imported { network, weights, .. }: &Imported) -> js_sys::Uint8Array {
-    let (file, mut end) = (js_sys::Uint8Array::new_with_length(network.weight_bytes() as u32), 0);
-    for bytes in weights.iter().map(Weight::bytes) {
-        file.subarray(end, end + bytes.len() as u32).copy_from(&bytes);
-        end += bytes.len() as u32;
-    }
-    file
 }
 
 #[wasm_bindgen]
@@ -103,7 +119,7 @@ pub fn record(
 pub fn inspect(#[wasm_bindgen(unchecked_param_type = "Source")] source: JsValue) -> Result<JsValue, JsValue> {
     let mut source: Source = from_js(source)?;
     Ok(to_js(&match source.import()? {
-        Some(imported) => Summary::of_network(&imported),
+        Some((imported, missing)) => Summary::of_network(&imported, missing),
         None => Summary::of(&source.parse()?),
     }))
 }

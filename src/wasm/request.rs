@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_bytes::ByteBuf;
 use tsify::Tsify;
 
+use super::arrays::GivenArray;
 use super::{Fault, Network};
 use crate::agent::{self, Address, Site};
 use crate::device::webgpu::{Ceiling, Device};
@@ -15,7 +16,8 @@ use crate::hardware::Limits;
 use crate::record::Record;
 use crate::recording::Format;
 use crate::template::{self, Files};
-use crate::tuning::{Kind, Options, Prior, Subject, built_in, built_in_names, read_schedules};
+use crate::tuning::network::MissingFiles;
+use crate::tuning::{Data, Kind, Options, Prior, Subject, built_in, built_in_names, read_schedules};
 
 #[derive(Deserialize, Tsify)]
 pub struct Source {
@@ -56,28 +58,43 @@ pub struct TuneRequest {
     /// Their addresses. With none, the device is this browser's.
     agents: Vec<String>,
     threads: Option<u32>,
+    /// Whether a model whose external weights are missing is exported with random ones.
+    pub random_weights: bool,
+    inputs: Vec<(String, GivenArray)>,
+    expected: Vec<(String, GivenArray)>,
     #[tsify(type = "LogRecord[]")]
     pub log: Vec<Record>,
 }
 
 impl Source {
     /// `None` if it is no network. The files are given up to it.
-    pub fn import(&mut self) -> Result<Option<Imported>, Fault> {
+    pub fn import(&mut self) -> Result<Option<(Imported, MissingFiles)>, Fault> {
+        let mut missing = MissingFiles::default();
         let model = match (self.model.take(), zoo::build(&self.workload)) {
             (Some(file), _) => {
                 let files = std::mem::take(&mut self.files)
                     .into_iter()
                     .map(|(name, file)| (name, Bytes::from(file.into_vec())));
                 let files = BTreeMap::from_iter(files);
-                onnx::read(file.into_vec().into(), &mut |path| Ok(files.get(path).cloned()))
-                    .map_err(|message| Fault::Model { message, dimensions: Vec::new() })?
+                let mut external = |path: &str| {
+                    if !files.contains_key(path) {
+                        missing.note(path);
+                    }
+                    Ok(files.get(path).cloned())
+                };
+                onnx::read(file.into_vec().into(), &mut external).map_err(|cause| Fault::Model {
+                    message: missing.explain(cause),
+                    dimensions: Vec::new(),
+                })?
             }
             (None, Some(model)) => model,
             (None, None) => return Ok(None),
         };
         let dimensions = model.dynamic_dimensions().into_iter().map(String::from).collect();
         let imported = graph::import(model, &Vec::from_iter(self.sizes.clone()));
-        imported.map(Some).map_err(|message| Fault::Model { message, dimensions })
+        imported
+            .map(|imported| Some((imported, missing)))
+            .map_err(|message| Fault::Model { message, dimensions })
     }
 
     pub fn parse(&self) -> Result<Subject, Fault> {
@@ -121,6 +138,15 @@ impl TuneRequest {
         Ok(options)
     }
 
+    pub fn take_data(&mut self, subject: &Subject) -> Result<Data, Fault> {
+        let [inputs, expected] = [&mut self.inputs, &mut self.expected].map(std::mem::take);
+        Data::read(subject, &inputs, &expected, GivenArray::read).map_err(Fault::option)
+    }
+
+    pub fn is_on_agent(&self) -> bool {
+        !self.agents.is_empty()
+    }
+
     pub fn site<'a>(&'a self, subject: &'a Subject, network: Network) -> Result<Site<'a, Fault>, Fault> {
         let agents = self.agents()?;
         if agents.is_empty() {
@@ -147,7 +173,7 @@ impl TuneRequest {
     }
 
     /// As in `requestDevice`, a limit that is not given has its default, and a feature is absent.
-    fn ceiling(&self) -> Result<Option<Ceiling>, Fault> {
+    pub fn ceiling(&self) -> Result<Option<Ceiling>, Fault> {
         if self.limits.is_none() && self.features.is_none() {
             return Ok(None);
         }

@@ -8,6 +8,7 @@ use tsify::Tsify;
 use crate::graph::{Imported, Task, Tensor};
 use crate::record::WorkloadId;
 use crate::space::{Space, Value};
+use crate::tuning::network::{MissingFiles, warnings};
 use crate::tuning::{Kind, Subject};
 use crate::workload::{DType, Role, Workload};
 
@@ -36,6 +37,10 @@ pub struct Summary {
     tasks: Vec<TaskSummary>,
     /// How many of a network's weights are absent, and replaced by random ones.
     random_weights: usize,
+    /// The files of a model's external data that were not given.
+    missing_files: Vec<String>,
+    /// What is odd about a model, but does not stop it. `tune` reports the same.
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, Tsify)]
@@ -81,10 +86,13 @@ impl Summary {
             parameters: axes.iter().map(|axis| (axis.name.clone(), axis.values.clone())).collect(),
             tasks: Vec::new(),
             random_weights: 0,
+            missing_files: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
-    pub fn of_network(&Imported { ref network, random_weights, .. }: &Imported) -> Summary {
+    pub fn of_network(imported: &Imported, missing: MissingFiles) -> Summary {
+        let network = &imported.network;
         let task = |(at, (task, workload)): (usize, (&Task, &Rc<Workload>))| TaskSummary {
             operators: task.operators.clone(),
             signature: WorkloadId::of(workload).signature,
@@ -103,7 +111,9 @@ impl Summary {
         });
         Summary {
             tasks,
-            random_weights,
+            random_weights: imported.random_weights,
+            missing_files: missing.0,
+            warnings: warnings(imported),
             tensors: ports.collect(),
             ..Summary::of(&Subject::Network(network.clone()))
         }

@@ -142,3 +142,24 @@ test("a workload, the examples and the device can be described", async ({ api })
 test("the wasm is under 1.5 MB gzipped", () => {
   expect(gzipSync(readFileSync(join(root, "pkg/dist/stormdrop.wasm"))).length).toBeLessThan(1_500_000);
 });
+
+test("Winograd's forms are tried only with `winograd`", async ({ api }) => {
+  const workload = `input X[34, 16]\nweight K[3, 16, 16]
+    output Y[x < 32, f < 16] = sum[s < 3, c < 16](X[x + s, c] * K[s, c, f])`;
+  const tried = (winograd?: boolean) =>
+    api.evaluate(
+      async ({ tune }, options) => {
+        let sketches = "";
+        await tune({
+          ...options,
+          strategy: "random",
+          trials: 8,
+          onTrial: ({ sketch }) => (sketches += sketch),
+        });
+        return sketches;
+      },
+      { workload, winograd },
+    );
+  expect(await tried()).not.toContain("winograd");
+  expect(await tried(true)).toContain("winograd");
+});

@@ -181,3 +181,20 @@ test("create says why a kernel cannot run", async ({ rig }) => {
     await expect(rig.evaluate(({ create }, changes) => create(changes), changes)).rejects.toThrow(cause);
   }
 });
+
+test("a stray index is refused with its place and its range", async ({ rig }) => {
+  const ids: Tensor = { name: "x", role: "input", dtype: "i32", shape: [1, 2], bytes: 8, indexes: 10 };
+  const messages = await rig.evaluate(
+    async ({ create }, tensors) => {
+      const kernel = await create({ tensors });
+      const run = (index: number) => kernel.run({ x: Int32Array.of(-10, index) }).then(() => "ran", String);
+      return Promise.all([9, 10, -11].map(run));
+    },
+    manifest.tensors.with(0, ids),
+  );
+  expect(messages).toEqual([
+    "ran",
+    'RangeError: input "x" has the index 10 at [0, 1], and its indices must be from -10 to 9',
+    expect.stringContaining("index -11"),
+  ]);
+});

@@ -1,6 +1,8 @@
 // Whole networks through the JS API and on the page.
 
+import type { Page } from "@playwright/test";
 import { unzipSync } from "fflate";
+import type { Arrays } from "stormdrop";
 import { modelOf, op } from "../../benches/suite/page/peers/onnx.js";
 import { expect, test } from "./api.js";
 import { sitePath } from "./fixtures.js";
@@ -28,6 +30,30 @@ function product(left: number[], right: Float32Array): number[] {
 
 const rectified = (values: number[]) => values.map((value) => Math.max(value, 0));
 
+/** A square of float32s, as `numpy.save` writes it. */
+function npy(values: number[]): Uint8Array {
+  const header = `{'descr': '<f4', 'fortran_order': False, 'shape': (${SIDE}, ${SIDE}), }`.padEnd(117);
+  const start = Buffer.from(`\x93NUMPY\x01\x00\x76\x00${header}\n`, "latin1");
+  return Uint8Array.from([...start, ...new Uint8Array(Float32Array.from(values).buffer)]);
+}
+
+/** A product whose weight is in `model.data`: fields of the same length take the place of its values. */
+async function withoutWeights(): Promise<Uint8Array> {
+  const file = Buffer.from((await modelOf(op("MatMul", [x, first]))).bytes);
+  const external = "\x70\x01\x6a\x16\x0a\x08location\x12\x0amodel.data";
+  // The values' tag and length take three bytes, as do those of the doc string that fills the rest.
+  const rest = first.data.byteLength - external.length;
+  const docString = String.fromCharCode(0x62, 128 | (rest & 127), rest >> 7) + " ".repeat(rest);
+  file.write(external + docString, file.indexOf(Buffer.from(first.data.buffer)) - 3, "latin1");
+  return Uint8Array.from(file);
+}
+
+const open = (page: Page, name: string, bytes: Uint8Array) =>
+  page
+    .locator("form input[type=file]")
+    .first()
+    .setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
+
 test("a model is tuned, and runs on the app's device and from its export", async ({ api, page }) => {
   const { bytes, inputs, output } = await perceptron();
   const [input = ""] = inputs.keys();
@@ -53,6 +79,63 @@ test("a model is tuned, and runs on the app's device and from its export", async
   const hidden = rectified(product(rectified(product([...x.data], first.data)), second.data));
   const expected = product(hidden, first.data).map((value) => expect.closeTo(value, 3));
   expect(runs).toEqual([expected, expected]);
+
+  const refusal = await api.evaluate(async ({ deviceDescriptor, load }, result) => {
+    const device = await (await navigator.gpu.requestAdapter())?.requestDevice(deviceDescriptor(result));
+    if (!device) throw new Error("no adapter");
+    return load(result, device, result.weights?.toReversed()).then(String, String);
+  }, result);
+  expect(refusal).toContain("the weights are another model's");
+});
+
+test("a model is checked on the caller's own arrays", async ({ api }) => {
+  const { bytes, inputs, output } = await modelOf(op("MatMul", [x, first]));
+  const [input = ""] = inputs.keys();
+  const right = product([...x.data], first.data);
+  const attempt = (given: Arrays, expected: Arrays) =>
+    api.evaluate(({ tune }, options) => tune(options).then(({ check }) => check, String), {
+      workload: bytes,
+      trials: 0,
+      inputs: given,
+      expected,
+    });
+  const given = { [input]: x.data };
+  expect(await attempt(given, { [output]: Float64Array.from(right) })).toContain("and the expected outputs");
+  expect(await attempt(given, { [output]: npy(right.with(9, 7)) })).toMatch(/disagrees.*at \[1, 1\]/);
+  expect(await attempt({ [input]: x.data.slice(1) }, {})).toMatch(/^TypeError.*64 elements, and not 63/);
+  expect(await attempt({ other: x.data }, {})).toMatch(/^TypeError.*no input `other`/);
+});
+
+test("missing weights are refused unless random ones are asked for", async ({ api, page }) => {
+  const workload = await withoutWeights();
+  const [refusal, result] = await api.evaluate(
+    async ({ tune }, workload) =>
+      [
+        await tune({ workload }).then(String, String),
+        await tune({ workload, trials: 0, randomWeights: true }),
+      ] as const,
+    workload,
+  );
+  expect(refusal).toMatch(/^ModelError.*`model.data`.*`randomWeights`/);
+  expect(result.randomWeights).toBe(true);
+  for (const text of Object.values(result.files)) expect(text).toMatch(/are random|"randomWeights": true/);
+
+  await page.goto(`${sitePath}#networks`);
+  await open(page, "model.onnx", workload);
+  await expect(page.getByRole("alert")).toContainText("model.data");
+  await expect(button(page, "Tune")).toBeDisabled();
+  await page.getByLabel("Use random weights").check();
+  await page.getByText("Check on your own data").click();
+  await page
+    .getByRole("group", { name: /^input / })
+    .locator("input")
+    .setInputFiles({ name: "x.npy", mimeType: "", buffer: Buffer.from(npy([...x.data])) });
+  await button(page, "Tune").click();
+  await button(page, "Stop").click();
+  await expect(page.getByText("Check passed: on the given inputs")).toBeVisible();
+  await expect(page.getByText("This export has random weights.")).toBeVisible();
+  await expect(page.getByText("Its weights are random.")).toHaveCount(1);
+  await page.screenshot({ path: "/tmp/checks-page.png", fullPage: true }); // SHOT
 });
 
 test("the page lists a model's layers, tunes until it is stopped, and gives a whole model", async ({
@@ -60,12 +143,10 @@ test("the page lists a model's layers, tunes until it is stopped, and gives a wh
 }) => {
   await page.goto(`${sitePath}#networks`);
   await expect(page.getByText("Its weights are random.")).toBeVisible();
-  const open = (name: string, bytes: Uint8Array) =>
-    page.locator("form input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
   const { bytes } = await perceptron();
-  await open("cut.onnx", bytes.slice(0, 200));
+  await open(page, "cut.onnx", bytes.slice(0, 200));
   await expect(page.getByRole("alert")).toContainText("truncated");
-  await open("<b>model.onnx", bytes);
+  await open(page, "<b>model.onnx", bytes);
   await expect(page.getByRole("heading", { name: "<b>model" })).toBeVisible();
   await expect(page.getByRole("rowheader")).toHaveText([/^MatMul\+Relu.*2 layers/, /^MatMul /]);
 

@@ -33,7 +33,8 @@ fn subject(text: &str, sizes: &[(String, i64)], seed: u64, schedules: usize) -> 
 pub fn assert_schedules_pass(subject: &Subject, measurer: &mut impl Measurer, hardware: &Hardware) {
     let Subject { text, workload, seed, schedules } = subject;
     let context = format!("seed {seed}, sizes {:?}\n{text}", workload.sizes);
-    let space = KernelSpace::with_winograd(workload, hardware).unwrap_or_else(|unfit| panic!("{unfit}\n{context}"));
+    let space =
+        KernelSpace::with_winograd(workload, hardware).unwrap_or_else(|unfit| panic!("{unfit}\n{context}"));
     let mut rng = Rng::seed_from_u64(*seed);
     // Where nearly all of a space is invalid, the default's relatives have to do.
     let drawn = (0..2000).map(|draw| {

@@ -11,6 +11,7 @@ mod door;
 mod exports;
 #[cfg(target_os = "linux")]
 mod faults;
+mod final_check;
 mod gpu;
 #[path = "../common/hard_values.rs"]
 mod hard_values;
@@ -19,6 +20,7 @@ mod manual;
 mod model;
 mod networks;
 mod nvrtc;
+mod own_data;
 #[path = "../common/properties.rs"]
 mod properties;
 mod recipes;

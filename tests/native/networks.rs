@@ -23,6 +23,83 @@ fn a_model_is_tuned_through_an_agent_and_its_export_checks_its_weights() {
 }
 
 #[test]
+fn an_export_takes_only_its_own_weights() {
+    let sandbox = Sandbox::new();
+    save_classifier(&sandbox);
+    sandbox.succeed("tune model.onnx --device cpu --trials 0 --out export");
+    assert_classifies(&sandbox, "export");
+    let own = sandbox.read("export/weights.bin");
+    sandbox.write("own.bin", &own);
+    sandbox.write("export/weights.bin", [&own[4..8], &own[..4], &own[8..]].concat());
+    let run = "run export --input image=image.npy --out results";
+    sandbox.refuse(run, &["weights.bin", "another model's"]);
+
+    let program = r#"#include "export/kernel.c"
+        int main(void) { return !kernel_load("own.bin") || kernel_load("export/weights.bin"); }"#;
+    sandbox.write("main.c", program);
+    let mut manifest: Value = serde_json::from_slice(&sandbox.read("export/manifest.json")).unwrap();
+    let flags = manifest["cflags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap());
+    output_of(sandbox.program("cc").args(flags).args(["-O0", "-Wall", "-Werror", "main.c"]));
+    output_of(&mut sandbox.program("./a.out"));
+
+    sandbox.write("export/weights.bin", own);
+    manifest.as_object_mut().unwrap().remove("weightsChecksum").unwrap();
+    sandbox.write("export/manifest.json", manifest.to_string());
+    assert_classifies(&sandbox, "export");
+}
+
+#[test]
+fn missing_weights_are_refused_unless_random_ones_are_asked_for_and_then_owned_up_to() {
+    let sandbox = Sandbox::new();
+    let mut graph = Graph::default().input("x", &[3]).weight("w", &[3]).node("y = Mul x w", &[]).output("y");
+    let data = graph.externalise("model.data");
+    sandbox.write("model.onnx", graph.file());
+    let tune = "tune model.onnx --device cpu --trials 0 --out export";
+    sandbox.refuse(tune, &["`model.data`", "--random-weights"]);
+
+    for is_random in [true, false] {
+        let output = sandbox.succeed(&format!("{tune} --random-weights --json"));
+        let [result, manifest] = [output.stdout, sandbox.read("export/manifest.json")]
+            .map(|json| serde_json::from_slice::<Value>(&json).unwrap()["randomWeights"] == true);
+        let [summary, source, header] =
+            [output.stderr, sandbox.read("export/kernel.c"), sandbox.read("export/kernel.h")]
+                .map(|bytes| text(&bytes).contains("are random, so the outputs mean nothing"));
+        assert_eq!([result, manifest, summary, source, header], [is_random; 5]);
+        sandbox.write("model.data", &data);
+    }
+}
+
+#[test]
+fn winograd_is_tried_only_where_it_is_asked_for() {
+    let sandbox = Sandbox::new();
+    let graph = Graph::default().input("x", &[1, 16, 10, 10]).weight("w", &[16, 16, 3, 3]);
+    sandbox.write("conv.onnx", graph.node("y = Conv x w", &[]).output("y").file());
+    sandbox.write(
+        "conv.drop",
+        "input X[34, 16]\nweight K[3, 16, 16]
+        output Y[x < 32, f < 16] = sum[s < 3, c < 16](X[x + s, c] * K[s, c, f])",
+    );
+    sandbox.write("log.jsonl", "");
+    let rewritten = || sandbox.finished().iter().filter(|record| record.sketch.contains("winograd")).count();
+    for target in ["conv.drop", "conv.onnx"] {
+        let (tune, before) = (format!("tune {target} --device cpu --log log.jsonl"), rewritten());
+        sandbox.succeed(&format!("{tune} --winograd --strategy random --trials 6"));
+        let asked = rewritten();
+        assert!(asked > before);
+        sandbox.write("prior.jsonl", sandbox.read("log.jsonl"));
+        sandbox.succeed(&format!("{tune} --strategy random --trials 8"));
+        let result = sandbox.json(&format!("{tune} --prior prior.jsonl --trials 12"));
+        assert_eq!((rewritten(), &result["resumed"]), (asked, &8.into()));
+        assert!(!result["best"].to_string().contains("winograd"), "{result}");
+    }
+    for form in ["written", "winograd4"] {
+        sandbox.write("mine.json", format!(r#"{{"form": "{form}"}}"#));
+        let result = sandbox.json("tune conv.drop --device cpu --schedule mine.json");
+        assert_eq!(result["best"]["parameters"]["form"], form);
+    }
+}
+
+#[test]
 fn a_stopped_tuning_gives_a_whole_model_and_resumes() {
     let sandbox = Sandbox::new();
     save_classifier(&sandbox);

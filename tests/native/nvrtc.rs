@@ -33,7 +33,8 @@ fn assert_compiles(subject: &Subject) {
             sizes: &[],
             seconds: None,
             prefix: "kernel",
-            carries_weights: false,
+            weights: None,
+            indexes: &[],
         }
         .files();
         let cubin = nvrtc::compile(&files["kernel.cu"], architecture);

@@ -2,11 +2,12 @@
 
 use std::process::Command;
 
+use rand::SeedableRng;
 use serde_json::{Value, json};
 use stormdrop::emit::cflags;
 use stormdrop::hardware::{Cpu, Hardware, Isa, Target};
 use stormdrop::lower::KernelSpace;
-use stormdrop::space::Space;
+use stormdrop::space::{Rng, Space};
 use stormdrop::tuning::Problem;
 use stormdrop::workload::{self, EXAMPLES};
 
@@ -101,6 +102,20 @@ fn winograd_is_offered_only_where_it_suits() {
     }
     for (written, other) in [("weight", "input"), ("K[r, s, c, f]", "K[r, s, 0, 0]")] {
         assert_eq!(forms(&CONVOLUTION.replace(written, other), &[]), json!([]), "{other}");
+    }
+}
+
+#[test]
+fn no_route_leads_to_winograd_in_the_usual_space() {
+    let (whole, rng) = (space(CONVOLUTION, &[]), &mut Rng::seed_from_u64(0));
+    let usual = KernelSpace::new(&workload::parse(CONVOLUTION, &[]).unwrap(), &hardware(AVX512)).unwrap();
+    let rewritten = whole.parameters(&whole.rewrites()[0]);
+    assert_eq!(usual.point(&rewritten), None);
+    let drawn = Vec::from_iter((0..50).map(|_| usual.mutate(&usual.sample(rng), rng)));
+    for point in [drawn, usual.rewrites(), usual.landmarks(), vec![usual.nearest(&rewritten)]].concat() {
+        let parameters = usual.parameters(&point);
+        assert_eq!(parameters["form"].to_string(), "written");
+        assert_eq!(whole.parameters(&whole.point(&parameters).unwrap()), parameters);
     }
 }
 

@@ -61,7 +61,9 @@ pub async fn experiment(arguments: Arguments) -> Result<(), Error> {
             unusable("cannot study", path, "it is neither a built-in network nor an .onnx file")
         });
         let study = if arguments.setting.devices == [SIMULATED] {
-            let network = model::load(path, &arguments.setting.sizes)?.ok_or_else(no_network)?.network;
+            let network = model::load(path, &arguments.setting.sizes, model::Absent::Randomise)?
+                .ok_or_else(no_network)?
+                .network;
             let simulation = Simulation::new(arguments.seed);
             let clock = simulation.clock.clone();
             arguments.study(network, &stem, &mut [simulation], &move || clock.get(), &interrupt).await?

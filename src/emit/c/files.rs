@@ -1,7 +1,7 @@
 //! The source of a CPU's export: the kernels, a pool of threads, and the three functions.
 
 use crate::emit::Export;
-use crate::emit::interface::{header, prefixed, tensor_table};
+use crate::emit::interface::{functions, header, tensor_table};
 use crate::hardware::{Cpu, Isa};
 use crate::program::Launch;
 
@@ -33,20 +33,18 @@ pub fn template_cflags(cpu: &Cpu) -> Vec<String> {
 }
 
 /// The texts of `kernel.c` and `kernel.h`.
-pub fn files(&Export { program, prefix, carries_weights, .. }: &Export, cpu: &Cpu) -> (String, String) {
+pub fn files(export: &Export, cpu: &Cpu) -> (String, String) {
+    let (Export { program, .. }, notice) = (export, export.notice());
     let [prepare, run] =
         [&program.prepare, &program.launches].map(|launches| launches.iter().map(step).collect::<String>());
     let launches = program.prepare.iter().chain(&program.launches);
     let most_bindings = launches.clone().map(|launch| launch.bindings.len()).max().unwrap_or(1);
     let scratch_bytes = launches.map(|launch| launch.workgroup_bytes).max().unwrap_or(0);
     let (kernels, threads, flags) = (&program.source, cpu.threads, cflags(cpu).join(" "));
-    let (tensors, interface) = (
-        tensor_table(program),
-        prefixed(&[INTERFACE, if carries_weights { LOAD } else { "" }].concat(), prefix),
-    );
+    let (tensors, interface) = (tensor_table(program), functions(export, INTERFACE, LOAD));
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: {flags} */
-
+{notice}
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -74,7 +72,7 @@ static const struct step run_steps[] = {{
 
 {interface}"
     );
-    (source, header(program, prefix, carries_weights, "at any 4-byte alignment"))
+    (source, header(export, "at any 4-byte alignment"))
 }
 
 fn step(Launch { entry, workgroups: [tasks, ..], bindings, .. }: &Launch) -> String {

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use crate::emit::Export;
-use crate::emit::interface::{header, prefixed, tensor_table};
+use crate::emit::interface::{functions, header, tensor_table};
 use crate::program::Launch;
 
 const INTERFACE: &str = include_str!("interface.cu");
 const LOAD: &str = include_str!("load.cu");
 
 /// The texts of `kernel.cu` and `kernel.h`.
-pub fn files(&Export { program, prefix, carries_weights, .. }: &Export) -> (String, String) {
+pub fn files(export: &Export) -> (String, String) {
+    let (Export { program, prefix, .. }, notice) = (export, export.notice());
     // Two exports must be able to link into one program, and a kernel's name is global.
     let entries =
         BTreeSet::from_iter(program.prepare.iter().chain(&program.launches).map(|launch| &launch.entry));
@@ -20,14 +21,11 @@ pub fn files(&Export { program, prefix, carries_weights, .. }: &Export) -> (Stri
             let steps: String = launches.iter().map(step).collect();
             format!("static bool {name}_steps(void **buffers) {{\n{steps}  return buffers != nullptr;\n}}\n")
         });
-    let (kernels, tensors, interface) = (
-        &program.source,
-        tensor_table(program),
-        prefixed(&[INTERFACE, if carries_weights { LOAD } else { "" }].concat(), prefix),
-    );
+    let (kernels, tensors, interface) =
+        (&program.source, tensor_table(program), functions(export, INTERFACE, LOAD));
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: nvcc -O3 -arch=native -c kernel.cu */
-
+{notice}
 #ifndef __CUDACC_RTC__
 {renames}#endif
 
@@ -39,7 +37,7 @@ pub fn files(&Export { program, prefix, carries_weights, .. }: &Export) -> (Stri
 {interface}#endif
 "
     );
-    (source, header(program, prefix, carries_weights, "in device memory, aligned to 16 bytes"))
+    (source, header(export, "in device memory, aligned to 16 bytes"))
 }
 
 fn step(Launch { entry, workgroups: [blocks, ..], invocations, bindings, .. }: &Launch) -> String {

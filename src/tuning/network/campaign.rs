@@ -17,13 +17,15 @@ use crate::search::{Plan, Strategy};
 use crate::space::{Point, Space};
 use crate::tuning::past::Past;
 use crate::tuning::tuner::Tuner;
-use crate::tuning::{Budget, Error, Event, Host, Job, Options, Stop, Subject, TaskReport, Workshop};
+use crate::tuning::{Arrays, Budget, Error, Event, Host, Job, Options, Stop, Subject, TaskReport, Workshop};
 
 pub struct Campaign {
     pub assembly: Assembly,
     pub hardware: Hardware,
     pub(super) tasks: Vec<Task>,
     pub(super) seed: u64,
+    /// The user's own, on which the whole is timed.
+    pub(super) inputs: Rc<Arrays>,
     /// Seconds spent choosing candidates, and lowering them.
     pub(super) overheads: [f64; 2],
 }
@@ -33,7 +35,11 @@ impl Campaign {
         Campaign::with_options(network, hardware, &Options { seed, ..Options::default() })
     }
 
-    pub fn with_options(network: Rc<Network>, hardware: &Hardware, options: &Options) -> Result<Campaign, Error> {
+    pub fn with_options(
+        network: Rc<Network>,
+        hardware: &Hardware,
+        options: &Options,
+    ) -> Result<Campaign, Error> {
         let assembly = Assembly::new(network.clone(), hardware, options.winograd)?;
         let task = |(at, space)| {
             let workload: &Rc<_> = &network.workloads[at];
@@ -41,7 +47,14 @@ impl Campaign {
             Task::new(id, workload, network.layers_of(at).count(), space)
         };
         let tasks = assembly.spaces.iter().enumerate().map(task).collect();
-        Ok(Campaign { assembly, hardware: hardware.clone(), tasks, seed: options.seed, overheads: [0.0; 2] })
+        Ok(Campaign {
+            assembly,
+            hardware: hardware.clone(),
+            tasks,
+            seed: options.seed,
+            inputs: options.inputs.clone(),
+            overheads: [0.0; 2],
+        })
     }
 
     /// Forgets all trials, and takes up those of a log.
@@ -170,6 +183,7 @@ impl Campaign {
             text: &network.plan.tasks[at].text,
             cold_bytes: task.id.cold_weights.then(|| network.weight_bytes()),
             seed: self.seed,
+            inputs: &Rc::default(),
         };
         workshops.iter_mut().try_for_each(|workshop| workshop.turn_to(&job))?;
         let budget = Budget { trials: plan.trials as u32, explore: plan.explore as u32, exploit: 0 };

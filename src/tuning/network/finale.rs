@@ -6,13 +6,12 @@ use web_time::Instant;
 
 use super::campaign::Campaign;
 use super::relay::Relay;
-use super::task::Task;
 use crate::program::Program;
-use crate::record::{Failure, FailureKind, Outcome, Verdict};
+use crate::record::{Failure, FailureKind, Verdict};
 use crate::search::statistics::{median, spread};
 use crate::search::{Advice, Plan, Strategy};
 use crate::space::{Point, Space};
-use crate::tuning::{Best, Error, Event, Host, Job, Speedup, Stop, Subject, Tuned, Workshop};
+use crate::tuning::{Best, Error, Event, Fallback, Host, Job, Speedup, Stop, Subject, Tuned, Workshop};
 
 /// The most rounds of a race, the seconds after which it begins no more, and the least that it has.
 const ROUNDS: usize = 21;
@@ -68,24 +67,20 @@ impl Campaign {
         let (chosen, samples) =
             choose(&showings, host).map_err(|first| Error::NothingWorks { trials, stop, first })?;
         let default = showings.first().and_then(|showing| showing.as_ref().ok()).map(|(_, samples)| samples);
-        let is_checked = |task: &Task| {
-            task.winner()
-                .is_some_and(|won| matches!(won.outcome, Outcome::Timed { verdict: Verdict::Passed, .. }))
-        };
         let summed = || tasks.iter().map(|task| task.seconds * task.layers.len() as f64).sum();
         let program = programs.swap_remove(chosen.unwrap_or(programs.len() - 1));
+        let fallback = default.filter(|_| chosen != Some(0)).map(|samples| {
+            let program = programs.swap_remove(0);
+            Fallback { best: timed(&program, samples), program }.into()
+        });
         Ok(Tuned {
             trials,
             resumed: resumed as u32,
             stop: if chosen.is_some() { stop } else { Stop::DeviceLost },
             workload: Subject::Network(self.assembly.network.clone()).id(),
-            best: Best {
-                seconds: chosen.map_or_else(summed, |_| median(samples)),
-                spread: chosen.map_or(0.0, |_| spread(samples)),
-                samples: samples.len() as u32,
-                parameters: program.schedule.clone(),
-                sketch: "network".into(),
-                verdict: if self.tasks.iter().all(is_checked) { Verdict::Passed } else { Verdict::Unchecked },
+            best: match chosen {
+                Some(_) => timed(&program, samples),
+                None => Best { seconds: summed(), ..untimed(&program) },
             },
             default_seconds: default.map(|default| median(default)),
             speedup: default.map(|default| Speedup::of(default, samples)),
@@ -95,6 +90,8 @@ impl Campaign {
             search_seconds: self.overheads[0],
             lowering_seconds: self.overheads[1],
             tasks,
+            check: None,
+            fallback,
         })
     }
 
@@ -143,7 +140,13 @@ impl Campaign {
         host: &impl Host,
     ) -> Result<Vec<Showing>, Error> {
         let (workshop, subject) = (&mut workshops[0], Subject::Network(self.assembly.network.clone()));
-        workshop.turn_to(&Job { subject, text: "", cold_bytes: None, seed: self.seed })?;
+        workshop.turn_to(&Job {
+            subject,
+            text: "",
+            cold_bytes: None,
+            seed: self.seed,
+            inputs: &self.inputs,
+        })?;
         // A failure here shows again as each is loaded.
         _ = workshop.anticipate(&Vec::from_iter(programs)).await;
         let mut field = Vec::new();
@@ -169,6 +172,21 @@ impl Campaign {
             }
         }
         Ok(field.into_iter().map(|entrant| entrant.map(|(verdict, _, samples)| (verdict, samples))).collect())
+    }
+}
+
+/// Only the final check, which has the real weights, can pass a network.
+fn untimed(program: &Program) -> Best {
+    let (parameters, sketch) = (program.schedule.clone(), "network".into());
+    Best { seconds: 0.0, spread: 0.0, samples: 0, parameters, sketch, verdict: Verdict::Unchecked }
+}
+
+fn timed(program: &Program, samples: &[f64]) -> Best {
+    Best {
+        seconds: median(samples),
+        spread: spread(samples),
+        samples: samples.len() as u32,
+        ..untimed(program)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tunes a whole network: its tasks share one budget, and their winners become one program.
 
+mod absent;
 mod advice;
 mod assembly;
 mod campaign;
@@ -9,6 +10,7 @@ mod rehearsal;
 mod relay;
 mod task;
 
+pub use absent::{MissingFiles, warnings};
 pub use assembly::Assembly;
 pub use campaign::Campaign;
 pub use rehearsal::Rehearsal;

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use rand::SeedableRng;
 
 use super::{Entry, Halt, Tuner};
+use crate::program::Program;
 use crate::record::Outcome;
 use crate::search::statistics::{median, spread};
 use crate::search::{Lab, TrialId, front_runners, race, ranking};
 use crate::space::Rng;
-use crate::tuning::{Best, Error, Event, Host, Measurer, Speedup, Stop, Tuned};
+use crate::tuning::{Best, Error, Event, Fallback, Host, Measurer, Speedup, Stop, Tuned};
 
 /// How much measuring the conclusion may do.
 struct Effort {
@@ -154,10 +155,9 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
     fn summarise(&mut self, stop: Stop, showing: Showing) -> Tuned {
         let Showing { winner, samples, default_samples } = &showing;
         self.lead(*winner);
-        let point = &self.trials()[*winner].point;
-        let Outcome::Timed { verdict, .. } = &self.entries[*winner].outcome else {
-            unreachable!("a winner has a time")
-        };
+        let (best, program) = self.result(*winner, samples);
+        let default = self.working_default().filter(|default| default != winner && self.contenders.is_none());
+        let fallback = default.map(|default| self.result(default, default_samples));
         let mut failures = BTreeMap::new();
         for failure in self.entries.iter().filter_map(|entry| entry.outcome.failure()) {
             *failures.entry(failure.kind).or_default() += 1;
@@ -170,21 +170,32 @@ impl<M: Measurer, H: Host> Tuner<'_, M, H> {
             stop,
             workload: self.workload.clone(),
             hardware: self.hardware.clone(),
-            best: Best {
-                seconds: median(samples),
-                spread: spread(samples),
-                samples: samples.len() as u32,
-                parameters: self.problem.parameters(point),
-                sketch: self.problem.sketch(point),
-                verdict: verdict.clone(),
-            },
+            best,
             default_seconds: has_default.then(|| median(default_samples)),
             speedup: has_default.then(|| Speedup::of(default_samples, samples)),
-            program: self.problem.program(point).expect("a winner has a program"),
+            program,
             failures,
             search_seconds: self.searching.as_secs_f64(),
             lowering_seconds: self.lowering.as_secs_f64(),
             tasks: Vec::new(),
+            check: None,
+            fallback: fallback.map(|(best, program)| Fallback { best, program }.into()),
         }
+    }
+
+    fn result(&self, trial: TrialId, samples: &[f64]) -> (Best, Program) {
+        let point = &self.trials()[trial].point;
+        let Outcome::Timed { verdict, .. } = &self.entries[trial].outcome else {
+            unreachable!("a winner has a time")
+        };
+        let best = Best {
+            seconds: median(samples),
+            spread: spread(samples),
+            samples: samples.len() as u32,
+            parameters: self.problem.parameters(point),
+            sketch: self.problem.sketch(point),
+            verdict: verdict.clone(),
+        };
+        (best, self.problem.program(point).expect("a winner has a program"))
     }
 }

@@ -100,7 +100,8 @@ fn a_network_runs_from_the_command_line_and_loads_in_a_program() {
     let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES);
     classifying::assert_tunes(&sandbox, "cuda");
     let program = r#"#include "export/kernel.cu"
-        int main() { return !kernel_load("export/weights.bin") || kernel_load("model.onnx") || kernel_load("absent"); }"#;
+        int main() { return !kernel_load("export/weights.bin") || kernel_load("model.onnx") || kernel_load("absent") || kernel_load("other.bin"); }"#;
+    sandbox.write("other.bin", Vec::from_iter(sandbox.read("export/weights.bin").into_iter().rev()));
     let (shim, driver) = (format!("{SOURCES}/shim.h"), format!("{}/libcuda.so", *LIBRARIES));
     sandbox.write("main.cpp", program);
     output_of(

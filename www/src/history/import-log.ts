@@ -60,5 +60,16 @@ function outlineOf(
 ): Summary {
   const operations = records.find(({ features }) => features)?.features?.operations ?? 0;
   const kind = hardware.target === "recording" ? "recording" : sketch ? "workload" : "template";
-  return { kind, signature, sizes, operations, tensors: [], parameters: {}, tasks: [], randomWeights: 0 };
+  return {
+    kind,
+    signature,
+    sizes,
+    operations,
+    tensors: [],
+    parameters: {},
+    tasks: [],
+    randomWeights: 0,
+    missingFiles: [],
+    warnings: [],
+  };
 }

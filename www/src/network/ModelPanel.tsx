@@ -1,16 +1,20 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { networks, type Summary } from "stormdrop";
-import { count, work } from "../format.js";
+import { count, sentence, work } from "../format.js";
+import { Winograd } from "../setup/Winograd.js";
 import { sum } from "../statistics.js";
+import { Checkbox } from "../ui/Checkbox.js";
 import { FilePicker } from "../ui/FilePicker.js";
 import { Mistake } from "../ui/Mistake.js";
 import { Notice } from "../ui/Notice.js";
 import { NumberField } from "../ui/NumberField.js";
+import { noFiles, OwnData } from "./OwnData.js";
 import type { Model } from "./use-model.js";
 import type { Tuner } from "./use-tuning.js";
 
 const USUAL_MINUTES = 5;
+const NAMED_FILES = 3;
 
 interface Props {
   model: Model;
@@ -24,13 +28,26 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
   const { source, sizes, summary, error } = model;
   const [names, setNames] = useState<string[]>([]);
   const [minutes, setMinutes] = useState(USUAL_MINUTES);
+  const [winograd, setWinograd] = useState(false);
+  const [randomWeights, setRandomWeights] = useState(false);
+  const [own, setOwn] = useState(noFiles);
+  const missing = summary?.missingFiles ?? [];
   const isBuiltIn = typeof source.workload === "string";
   // If this fails, so does the analysis, which says why.
   useEffect(() => void networks().then(setNames, () => {}), []);
+  useEffect(() => {
+    setRandomWeights(false);
+    setOwn(noFiles);
+  }, [source]);
 
   function submit(event: Event) {
     event.preventDefault();
-    void onTune(source, sizes, 60 * minutes);
+    void onTune(source, sizes, 60 * minutes, {
+      winograd,
+      randomWeights,
+      own,
+      shown: summary?.warnings ?? [],
+    });
   }
 
   return (
@@ -58,6 +75,21 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
         </div>
         <Mistake>{error}</Mistake>
         {summary ? <Facts summary={summary} /> : !error && <p class="hint">Importing…</p>}
+        {missing.length > 0 && (
+          <>
+            <Notice tone={randomWeights ? "caution" : "error"} title="Its weights are missing.">
+              Open the model together with {missing.slice(0, NAMED_FILES).join(", ")}
+              {missing.length > NAMED_FILES && ` and ${missing.length - NAMED_FILES} more`}.
+            </Notice>
+            <Checkbox label="Use random weights" checked={randomWeights} onChange={setRandomWeights} />
+          </>
+        )}
+        {(missing.length === 0 || randomWeights) &&
+          summary?.warnings.map((warning) => (
+            <Notice key={warning} tone="caution" title="Note.">
+              {sentence(warning)}
+            </Notice>
+          ))}
         <p class="hint">Drop an .onnx file on the page, with any external data. It stays in this browser.</p>
       </section>
       {Object.keys(sizes).length > 0 && (
@@ -82,7 +114,13 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
         <div class="search-options">
           <NumberField label="Minutes" value={minutes} min={1} max={24 * 60} onChange={setMinutes} />
         </div>
-        <button type="submit" class="primary tune" disabled={!canTune || !summary}>
+        <Winograd checked={winograd} onChange={setWinograd} />
+        {summary && <OwnData tensors={summary.tensors} files={own} onChange={setOwn} />}
+        <button
+          type="submit"
+          class="primary tune"
+          disabled={!canTune || !summary || (missing.length > 0 && !randomWeights)}
+        >
           Tune
         </button>
       </section>
@@ -90,7 +128,7 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
   );
 }
 
-function Facts({ summary: { signature, tasks, operations, randomWeights } }: { summary: Summary }) {
+function Facts({ summary: { signature, tasks, operations } }: { summary: Summary }) {
   const layers = sum(tasks.map((task) => task.layers.length));
   return (
     <>
@@ -98,12 +136,6 @@ function Facts({ summary: { signature, tasks, operations, randomWeights } }: { s
       <p>
         {count(layers, "layer")} in {count(tasks.length, "task")}, {work(operations)}
       </p>
-      {randomWeights > 0 && (
-        <Notice tone="caution" title="Its weights are random.">
-          {count(randomWeights, "weight")} came without values. Its speed is real, and its outputs mean
-          nothing.
-        </Notice>
-      )}
     </>
   );
 }

@@ -23,7 +23,7 @@ const stages: Record<Tuning["stage"], Line> = {
   measuring: [
     "idle",
     "Finishing",
-    "Checking the other layers, then timing the whole model beside its default.",
+    "Timing the whole model beside its default, then checking it with its own weights.",
   ],
   ended: ["good", "Done", "Tune again to go on from these trials, which stay in this browser."],
 };
@@ -37,7 +37,7 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
   const summary = tuning && !isOfModel ? undefined : model.summary;
   const { name } = tuning?.source ?? model.source;
   const { result } = tuning ?? {};
-  const warning = news ?? tuning?.warning;
+  const warnings = [...(news ? [news] : []), ...(tuning?.warnings ?? [])];
 
   async function take(files: File[]) {
     const records = (await Promise.all(files.map(loggedRuns))).flat().flatMap((run) => run.records);
@@ -51,11 +51,11 @@ export function NetworkPanel({ model, tuner }: { model: Model; tuner: Tuner }) {
 
   return (
     <div class="results">
-      {warning && (
-        <Notice tone="caution" title="Note.">
+      {warnings.map((warning) => (
+        <Notice key={warning} tone="caution" title="Note.">
           {sentence(warning)}
         </Notice>
-      )}
+      ))}
       <section class="card run" aria-label="Network">
         <div class="heading">
           <h2>{name}</h2>
@@ -129,8 +129,14 @@ function Progress({ tuning, operations }: { tuning: Tuning; operations: number }
         )}
       </div>
       {result?.best.verdict === "unchecked" && (
-        <Notice tone="caution" title="Some layers are unchecked.">
-          The search was stopped before it reached them, or they gave no finite result on any test input.
+        <Notice tone="caution" title="This model is unchecked.">
+          {sentence(result.check ?? "")}
+        </Notice>
+      )}
+      {result?.best.verdict === "passed" && <p>Check passed: {result.check}.</p>}
+      {result?.randomWeights && (
+        <Notice tone="caution" title="This export has random weights.">
+          Its outputs mean nothing.
         </Notice>
       )}
     </>

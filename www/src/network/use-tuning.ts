@@ -7,6 +7,8 @@ import { alone } from "../run/alone.js";
 import { SHOW_EVERY_MS } from "../run/drive.js";
 import { sum } from "../statistics.js";
 import { keptLog } from "../storage/kept-log.js";
+import { bytesOf } from "../ui/files.js";
+import type { OwnFiles } from "./OwnData.js";
 import type { Source } from "./use-model.js";
 
 export interface Tuning {
@@ -23,7 +25,15 @@ export interface Tuning {
   active?: number;
   result?: TuneResult;
   error?: string;
-  warning?: string;
+  warnings: string[];
+}
+
+interface Settings {
+  winograd: boolean;
+  randomWeights: boolean;
+  own: OwnFiles;
+  /** The model's own warnings, which its panel already has. */
+  shown: string[];
 }
 
 export const log = keptLog("networks");
@@ -32,7 +42,12 @@ export function useTuning(device: string | undefined) {
   const [tuning, show] = useState<Tuning>();
   const stopper = useRef<AbortController>(null);
 
-  async function start(source: Source, sizes: Tuning["sizes"], limitSeconds: number) {
+  async function start(
+    source: Source,
+    sizes: Tuning["sizes"],
+    limitSeconds: number,
+    { own, shown, ...options }: Settings,
+  ) {
     if (stopper.current) return;
     stopper.current = new AbortController();
     const [{ signal }, startedAt] = [stopper.current, Date.now()];
@@ -44,21 +59,34 @@ export function useTuning(device: string | undefined) {
       stage: "starting",
       tasks: [],
       trials: 0,
+      warnings: [],
     };
     function showProgress() {
       const stage = signal.aborted && now.stage !== "measuring" ? "stopping" : now.stage;
       show({ ...now, stage, elapsedSeconds: (Date.now() - startedAt) / 1000 });
     }
     function onEvent(event: TuneEvent) {
-      now = advance(now, event);
+      if (event.type !== "warning" || !shown.includes(event.message)) now = advance(now, event);
     }
 
     showProgress();
     const timer = setInterval(showProgress, SHOW_EVERY_MS);
     const { workload, files } = source;
-    const ending = await alone(() =>
-      tune({ workload, files, sizes, device, time: limitSeconds, log, signal, onEvent }),
-    ).then(
+    const ending = await alone(async () => {
+      const data = { inputs: await contentsOf(own.input), expected: await contentsOf(own.output) };
+      return tune({
+        workload,
+        files,
+        sizes,
+        device,
+        time: limitSeconds,
+        log,
+        signal,
+        onEvent,
+        ...options,
+        ...data,
+      });
+    }).then(
       (result) => ({ result }),
       (error) => ({ error: messageOf(error) }),
     );
@@ -73,6 +101,12 @@ export function useTuning(device: string | undefined) {
     start,
     stop: () => stopper.current?.abort(),
   };
+}
+
+async function contentsOf(files: ReadonlyMap<string, File>) {
+  return Object.fromEntries(
+    await Promise.all([...files].map(async ([name, file]) => [name, await bytesOf(file)] as const)),
+  );
 }
 
 function advance(tuning: Tuning, event: TuneEvent): Tuning {
@@ -91,10 +125,7 @@ function advance(tuning: Tuning, event: TuneEvent): Tuning {
     case "stopped":
       return { ...tuning, stage: "measuring", active: undefined };
     case "warning":
-      // The one that comes first is of random weights, which the model's panel already shows.
-      return tuning.stage === "starting" && /random/.test(event.message)
-        ? tuning
-        : { ...tuning, warning: event.message };
+      return { ...tuning, warnings: [...new Set([...tuning.warnings, event.message])] };
     default:
       return tuning;
   }

@@ -11,7 +11,9 @@ export interface Job {
   /** Has the sizes to tune at. */
   summary: Summary;
   /** The workload is empty where an imported log is of an unknown one. */
-  options: Pick<TuneOptions, "workload" | "files" | "strategy" | "seed" | "schedule"> & { trials: number };
+  options: Pick<TuneOptions, "workload" | "files" | "strategy" | "seed" | "schedule" | "winograd"> & {
+    trials: number;
+  };
 }
 
 /** What is stored of a run beside its log, which has the trials. */

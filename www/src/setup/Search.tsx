@@ -1,10 +1,12 @@
 import type { Strategy } from "stormdrop";
+import { Checkbox } from "../ui/Checkbox.js";
 import { NumberField } from "../ui/NumberField.js";
 import { stillApplying } from "./analyse.js";
 import { strategyNames } from "./draft.js";
 import { linkTo } from "./link.js";
 import { ShareLink } from "./ShareLink.js";
 import type { Setup } from "./use-setup.js";
+import { Winograd } from "./Winograd.js";
 
 /** The settings of a search, and the button that submits the form around them. */
 export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
@@ -30,16 +32,16 @@ export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
         <NumberField label="Trials" value={trials} min={1} onChange={(trials) => change({ trials })} />
         <NumberField label="Seed" value={draft.seed} min={0} onChange={(seed) => change({ seed })} />
       </div>
+      {!recording && setup.analysis.actual?.kind !== "template" && (
+        <Winograd checked={draft.winograd} onChange={(winograd) => change({ winograd })} />
+      )}
       {!recording && (
         <div class="heading">
-          <label class="choice">
-            <input
-              type="checkbox"
-              checked={draft.learns}
-              onChange={({ currentTarget }) => change({ learns: currentTarget.checked })}
-            />
-            Learn from earlier runs
-          </label>
+          <Checkbox
+            label="Learn from earlier runs"
+            checked={draft.learns}
+            onChange={(learns) => change({ learns })}
+          />
           <ShareLink link={linkTo({ ...draft, overrides }, trials, examples)} />
         </div>
       )}

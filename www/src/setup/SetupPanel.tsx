@@ -26,7 +26,7 @@ interface Props {
 
 export function SetupPanel({ setup, device, busy, onTune, children }: Props) {
   const { draft, analysis, files, recording, trials } = setup;
-  const { text, strategy, seed, learns } = draft;
+  const { text, strategy, seed, learns, winograd } = draft;
   const example = setup.examples.find((example) => example.text === text);
   const summary = recording?.summary ?? (setup.settled ? analysis.actual : undefined);
   const canTune =
@@ -36,7 +36,7 @@ export function SetupPanel({ setup, device, busy, onTune, children }: Props) {
   useDropped(setup.openFiles);
 
   async function start(schedule?: Schedule) {
-    const search = schedule ? { schedule, trials: 2 } : { trials, strategy, seed };
+    const search = schedule ? { schedule, trials: 2 } : { trials, strategy, seed, winograd };
     if (recording) {
       const { name, summary, bytes } = recording;
       return onTune({ name, summary, options: { workload: bytes, ...search } });

@@ -20,6 +20,7 @@ export interface Draft {
   seed: number;
   /** Whether a run takes the earlier ones as its prior. */
   learns: boolean;
+  winograd: boolean;
 }
 
 export const strategyNames: Record<Strategy, string> = {
@@ -33,7 +34,14 @@ export const strategyNames: Record<Strategy, string> = {
   grid: "Every point in order",
 };
 
-export const blankDraft: Draft = { text: "", overrides: [], strategy: "stormdrop", seed: 1, learns: true };
+export const blankDraft: Draft = {
+  text: "",
+  overrides: [],
+  strategy: "stormdrop",
+  seed: 1,
+  learns: true,
+  winograd: false,
+};
 
 /** Each format has a key of its own, so no release misreads or overwrites another's. */
 const KEY = "stormdrop.draft.v1";
@@ -41,7 +49,9 @@ const KEY = "stormdrop.draft.v1";
 export function loadDraft(): Draft | undefined {
   try {
     const stored: Draft = JSON.parse(localStorage.getItem(KEY) ?? "");
-    return isSound(stored) ? { ...stored, learns: stored.learns !== false } : undefined;
+    return isSound(stored)
+      ? { ...stored, learns: stored.learns !== false, winograd: stored.winograd === true }
+      : undefined;
   } catch {
     return undefined;
   }

@@ -6,7 +6,7 @@ import { type Draft, strategyNames } from "./draft.js";
 const VERSION = 1;
 
 export function linkTo(
-  { text, overrides, strategy, seed }: Draft,
+  { text, overrides, strategy, seed, winograd }: Draft,
   trials: number,
   examples: Example[],
 ): string {
@@ -18,6 +18,7 @@ export function linkTo(
     ["strategy", strategy],
     ["trials", String(trials)],
     ["seed", String(seed)],
+    ...(winograd ? [["winograd", "1"]] : []),
   ]);
   return `${location.origin}${location.pathname}#tune?${query}`;
 }
@@ -52,5 +53,6 @@ export async function readLink(link: string, examples: Example[]): Promise<Parti
     strategy: strategy as Strategy,
     trials: whole("trials", 1),
     seed: whole("seed", 0) ?? 1,
+    winograd: query.get("winograd") === "1",
   };
 }

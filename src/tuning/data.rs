@@ -1,0 +1,144 @@
+//! The user's own inputs, and the outputs that they expect of them.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::{Kind, Subject};
+use crate::workload::{Array, DType, Role};
+
+/// By the names of their tensors.
+pub type Arrays = BTreeMap<String, Array>;
+
+#[derive(Default)]
+pub struct Data {
+    /// A workload's weights are among them. Those that are left out are drawn at random.
+    pub inputs: Rc<Arrays>,
+    pub expected: Arrays,
+}
+
+/// A tensor that the caller of a kernel gives or gets.
+#[derive(Clone, Copy)]
+pub struct Port<'a> {
+    pub name: &'a str,
+    pub role: Role,
+    pub dtype: DType,
+    pub shape: &'a [i64],
+    /// Its elements are indices, which are valid from `-n` to `n - 1`.
+    pub indexes: Option<i64>,
+}
+
+impl Data {
+    /// Each file is given with the name of its tensor.
+    pub fn read<F>(
+        subject: &Subject,
+        inputs: &[(String, F)],
+        expected: &[(String, F)],
+        decode: impl Fn(&F, Port) -> Result<Array, String>,
+    ) -> Result<Data, String> {
+        if matches!(subject.kind(), Kind::Template | Kind::Recording) && inputs.len() + expected.len() > 0 {
+            return Err(
+                "only a workload or a model takes inputs and expected outputs; a template names its own \
+                        in its `buffer` and `expect` lines"
+                    .into(),
+            );
+        }
+        let (given, outputs) = subject.ports();
+        let data = Data {
+            inputs: read_arrays("input", &given, inputs, &decode)?.into(),
+            expected: read_arrays("output", &outputs, expected, &decode)?,
+        };
+        match given.iter().find(|port| !data.expected.is_empty() && !data.inputs.contains_key(port.name)) {
+            Some(Port { name, .. }) => {
+                Err(format!("expected outputs need all the inputs that they come from: give `{name}` too"))
+            }
+            None => Ok(data),
+        }
+    }
+}
+
+/// `role` is what messages call the ports.
+pub fn read_arrays<F>(
+    role: &str,
+    ports: &[Port],
+    files: &[(String, F)],
+    decode: impl Fn(&F, Port) -> Result<Array, String>,
+) -> Result<Arrays, String> {
+    let mut arrays = Arrays::new();
+    for (name, file) in files {
+        let port = ports.iter().find(|port| port.name == name).ok_or_else(|| {
+            let names = Vec::from_iter(ports.iter().map(|port| port.name)).join(", ");
+            format!("there is no {role} `{name}`; it has {}", if names.is_empty() { "none" } else { &names })
+        })?;
+        if arrays.contains_key(name) {
+            return Err(format!("`{name}` is given more than once"));
+        }
+        let array = decode(file, *port)?;
+        port.check_indices(&array)?;
+        arrays.insert(name.clone(), array);
+    }
+    Ok(arrays)
+}
+
+impl Port<'_> {
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product::<i64>() as usize
+    }
+
+    pub fn is_float(&self) -> bool {
+        matches!(self.dtype, DType::F32 | DType::F16)
+    }
+
+    /// That of the element at a row-major offset.
+    pub fn position(&self, at: usize) -> Vec<usize> {
+        let mut stride = self.elements();
+        let along = |&extent: &i64| {
+            stride /= extent as usize;
+            at / stride % extent as usize
+        };
+        self.shape.iter().map(along).collect()
+    }
+
+    fn check_indices(&self, array: &Array) -> Result<(), String> {
+        let Some(extent) = self.indexes.map(|extent| extent as f64) else { return Ok(()) };
+        let Some(at) = (0..array.len()).find(|&at| !(-extent..extent).contains(&array.get(at))) else {
+            return Ok(());
+        };
+        let (name, index, position, last) = (self.name, array.get(at), self.position(at), extent - 1.0);
+        Err(format!(
+            "the input `{name}` has the index {index} at {position:?}, and its indices must be from -{extent} to {last}"
+        ))
+    }
+}
+
+impl Subject {
+    /// What a caller gives, which for a network is no weight, and the outputs. Both are in declaration order.
+    pub fn ports(&self) -> (Vec<Port<'_>>, Vec<Port<'_>>) {
+        let all = match self {
+            Subject::Workload(workload) => Vec::from_iter(workload.tensors.iter().map(|tensor| Port {
+                name: &tensor.name,
+                role: tensor.role,
+                dtype: tensor.dtype,
+                shape: &tensor.shape,
+                indexes: None,
+            })),
+            Subject::Network(network) => network
+                .plan
+                .tensors
+                .iter()
+                .filter(|tensor| tensor.role != Role::Weight)
+                .map(Port::from)
+                .collect(),
+            Subject::Template(_) | Subject::Recording(_) => Vec::new(),
+        };
+        all.into_iter()
+            .filter(|port| port.role != Role::Temporary)
+            .partition(|port| port.role != Role::Output)
+    }
+}
+
+impl<'a> From<&'a crate::graph::Tensor> for Port<'a> {
+    fn from(tensor: &'a crate::graph::Tensor) -> Port<'a> {
+        let (name, shape) = (&tensor.name, &tensor.shape);
+        Port { name, role: tensor.role, dtype: tensor.dtype, shape, indexes: tensor.indexes }
+    }
+}

@@ -1,0 +1,226 @@
+//! The check before an export. A network's program runs with its real weights, and is compared with a plain
+//! evaluation of its graph. It, or a workload's, is also compared with the outputs that the user expects.
+
+mod draws;
+mod probes;
+mod tolerance;
+
+pub(super) use draws::Draw;
+pub(super) use tolerance::{Precision, Tolerance};
+
+use std::cell::OnceCell;
+
+use super::{Data, Error, Event, Host, Port, Subject, Tuned};
+use crate::graph::Reference;
+use crate::hardware::Target;
+use crate::record::Verdict;
+use crate::workload::Array;
+use probes::Probes;
+
+const PLAIN: &str = "a plain evaluation of the graph";
+const EXPECTED: &str = "the expected outputs";
+/// Where there is no probe, rounding is held to explain a difference in no more than one integer in this many.
+const RAREST_ROUNDING: usize = 64;
+
+pub struct FinalCheck<'a> {
+    data: &'a Data,
+    outputs: Vec<Port<'a>>,
+    precision: Precision,
+    reference: Option<&'a Reference>,
+    inputs: Vec<Array>,
+    /// A network's outputs by its reference, or why it has none.
+    plain: Option<Result<Vec<Array>, String>>,
+    probes: OnceCell<Probes>,
+}
+
+/// Why outputs do not pass.
+enum Objection {
+    Wrong(String),
+    Doubt(String),
+}
+
+impl<'a> FinalCheck<'a> {
+    /// `None` where the trials' own checks are all that there is to do. A network's `reference` is evaluated
+    /// here, so that data which it disagrees with are refused before the search.
+    pub fn new(
+        subject: &'a Subject,
+        reference: Option<&'a Reference>,
+        data: &'a Data,
+        seed: u64,
+    ) -> Result<Option<FinalCheck<'a>>, Error> {
+        let (given, outputs) = subject.ports();
+        let (inputs, plain) = match reference {
+            Some(reference) => {
+                evaluate(reference, &given, data, seed).map(|(inputs, plain)| (inputs, Some(plain)))?
+            }
+            None if data.expected.is_empty() => return Ok(None),
+            None => (given.iter().map(|port| data.inputs[port.name].clone()).collect(), None),
+        };
+        let (precision, probes) = (subject.precision(), OnceCell::new());
+        let check = FinalCheck { data, outputs, precision, reference, inputs, plain, probes };
+        if let Some(Ok(plain)) = &check.plain
+            && let Err(Objection::Wrong(cause)) = check.compare(plain, check.expected(), true)
+        {
+            return Err(Error::Mismatch(format!(
+                "{PLAIN} disagrees with {EXPECTED}: {cause}. See that they come from this model and these inputs"
+            )));
+        }
+        Ok(Some(check))
+    }
+
+    /// Gives a result its verdict, and the default schedules if only those are right. `run` gives the outputs of
+    /// a result's program on a device of this machine, or says why it cannot.
+    pub async fn verify(
+        &self,
+        mut tuned: Tuned,
+        run: impl AsyncFn(&Tuned, &[Array]) -> Result<Vec<Array>, String>,
+        host: &mut impl Host,
+    ) -> Result<Tuned, Error> {
+        loop {
+            let (verdict, check) = match self.judge(&tuned, &run).await {
+                Ok(check) => (Verdict::Passed, check),
+                Err(Objection::Doubt(reason)) => (Verdict::Unchecked, reason),
+                Err(Objection::Wrong(cause)) if tuned.fall_back() => {
+                    let message = format!("the tuned program {cause}. The default schedule takes its place");
+                    host.report(Event::Warning { message });
+                    continue;
+                }
+                Err(Objection::Wrong(cause)) => {
+                    return Err(Error::Mismatch(format!("nothing was exported, as the program {cause}")));
+                }
+            };
+            (tuned.best.verdict, tuned.check) = (verdict, Some(check));
+            return Ok(tuned);
+        }
+    }
+
+    /// Says what the program matches.
+    async fn judge(
+        &self,
+        tuned: &Tuned,
+        run: &impl AsyncFn(&Tuned, &[Array]) -> Result<Vec<Array>, String>,
+    ) -> Result<String, Objection> {
+        let plain = self.plain.as_ref().map(Result::as_ref).transpose().map_err(|cause| {
+            Objection::Doubt(format!("the model refused the test inputs ({cause}): give inputs of your own"))
+        })?;
+        let got = run(tuned, &self.inputs).await.map_err(|cause| {
+            Objection::Doubt(format!(
+                "the final check runs only on this machine, so that real weights never leave it, and could not: {cause}"
+            ))
+        })?;
+        let has_nan = !matches!(tuned.hardware.target, Target::WebGpu(_));
+        let standards = [
+            plain.map(|plain| (PLAIN, plain.iter().map(Some).collect())),
+            (!self.data.expected.is_empty()).then(|| (EXPECTED, self.expected())),
+        ];
+        let (mut matched, mut doubt) = (Vec::new(), None);
+        for (name, wanted) in standards.into_iter().flatten() {
+            match self.compare(&got, wanted, has_nan) {
+                Ok(()) => matched.push(name),
+                Err(Objection::Wrong(cause)) => {
+                    return Err(Objection::Wrong(format!("disagrees with {name}: {cause}")));
+                }
+                Err(Objection::Doubt(reason)) => {
+                    doubt = Some(format!("in the comparison with {name}, {reason}"))
+                }
+            }
+        }
+        let inputs = if self.data.inputs.is_empty() { "test inputs" } else { "the given inputs" };
+        doubt.map_or_else(
+            || Ok(format!("on {inputs} it matches {}", matched.join(" and "))),
+            |reason| Err(Objection::Doubt(reason)),
+        )
+    }
+
+    fn expected(&self) -> Vec<Option<&Array>> {
+        self.outputs.iter().map(|port| self.data.expected.get(port.name)).collect()
+    }
+
+    /// Without `has_nan`, anything may stand where a NaN is wanted.
+    fn compare(&self, got: &[Array], wanted: Vec<Option<&Array>>, has_nan: bool) -> Result<(), Objection> {
+        let (mut is_telling, mut doubt) = (false, None);
+        for (output, wanted) in wanted.into_iter().enumerate() {
+            let Some(wanted) = wanted else { continue };
+            let (port, got) = (self.outputs[output], &got[output]);
+            let tolerance = Tolerance::new(port, wanted, self.precision);
+            let (mut first, mut count) = (None, 0);
+            for at in 0..wanted.len() {
+                let values @ [got, wanted] = [got.get(at), wanted.get(at)];
+                if tolerance.allows(got, wanted) || (wanted.is_nan() && !has_nan) {
+                    is_telling |= !wanted.is_nan();
+                } else if !self.is_unsteady((output, at), values, &tolerance) {
+                    (first, count) = (first.or(Some(at)), count + 1);
+                }
+            }
+            let Some(at) = first else { continue };
+            let [got, wanted] = [got, wanted].map(|array| spelled(port, array.get(at)));
+            let (name, position, all) = (port.name, port.position(at), port.elements());
+            let cause = format!(
+                "`{name}` at {position:?} is {got} and not {wanted}, and {count} of its {all} elements differ"
+            );
+            let may_round =
+                !port.is_float() && self.precision != Precision::Exact && self.probes().is_empty();
+            if !may_round || count * RAREST_ROUNDING > all {
+                return Err(Objection::Wrong(cause));
+            }
+            doubt = Some(format!("{cause}, which rounding may or may not explain"));
+        }
+        let silence = || "no output was a steady number: give inputs on which there are some".into();
+        doubt.or((!is_telling).then(silence)).map_or(Ok(()), |reason| Err(Objection::Doubt(reason)))
+    }
+
+    /// Whether rounding alone could give an element both of these values.
+    fn is_unsteady(&self, (output, at): (usize, usize), values: [f64; 2], tolerance: &Tolerance) -> bool {
+        let Some(Ok(plain)) = &self.plain else { return false };
+        self.probes().reach((output, at), plain[output].get(at), values, tolerance)
+    }
+
+    /// They cost several evaluations, so they wait for a difference.
+    fn probes(&self) -> &Probes {
+        self.probes.get_or_init(|| Probes::new(self.reference, &self.inputs, self.precision))
+    }
+}
+
+type Evaluated = (Vec<Array>, Result<Vec<Array>, String>);
+
+/// The user's inputs with the hardest draw of the rest that gives no NaN, or else the fewest.
+fn evaluate(reference: &Reference, ports: &[Port], data: &Data, seed: u64) -> Result<Evaluated, Error> {
+    let is_whole = ports.len() == data.inputs.len();
+    let flaws = |(_, plain): &Evaluated| {
+        let nans = |array: &Array| (0..array.len()).filter(|&at| array.get(at).is_nan()).count();
+        plain.as_ref().map_or(usize::MAX, |outputs| outputs.iter().map(nans).sum())
+    };
+    let mut best: Option<Evaluated> = None;
+    for draw in Draw::ALL {
+        let input = |(at, port): (usize, &Port)| {
+            data.inputs.get(port.name).cloned().unwrap_or_else(|| draw.array(*port, seed, at))
+        };
+        let inputs = Vec::from_iter(ports.iter().enumerate().map(input));
+        let plain = reference.evaluate(&inputs);
+        best = best.into_iter().chain([(inputs, plain)]).min_by_key(flaws);
+        if is_whole || best.as_ref().map(flaws) == Some(0) {
+            break;
+        }
+    }
+    match best.expect("there is a draw") {
+        (_, Err(cause)) if !data.inputs.is_empty() => {
+            Err(Error::Options(format!("the model cannot be evaluated on the given inputs: {cause}")))
+        }
+        evaluated => Ok(evaluated),
+    }
+}
+
+fn spelled(port: Port, value: f64) -> String {
+    if port.is_float() { format!("{:?}", value as f32) } else { value.to_string() }
+}
+
+impl Subject {
+    pub(super) fn precision(&self) -> Precision {
+        let workloads = match self {
+            Subject::Workload(workload) => std::slice::from_ref(workload),
+            Subject::Network(network) => &network.workloads,
+            Subject::Template(_) | Subject::Recording(_) => &[],
+        };
+        Precision::of(workloads.iter().flat_map(|workload| &workload.tensors).map(|tensor| tensor.dtype))
+    }
+}

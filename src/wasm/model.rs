@@ -1,0 +1,55 @@
+//! A model's weights in the browser, and the run of its final check.
+
+use super::Fault;
+use crate::device::webgpu::{Ceiling, Device};
+use crate::graph::{Imported, Weight};
+use crate::hardware::Target;
+use crate::program::{Buffer, Checksum, Weights};
+use crate::tuning::network::MissingFiles;
+use crate::tuning::{self, Tuned};
+use crate::workload::{Array, Role};
+
+pub fn refuse_missing(missing: &MissingFiles, imported: &Imported) -> Result<(), Fault> {
+    let Some(statement) = missing.statement() else { return Ok(()) };
+    Err(Fault::Model {
+        message: format!(
+            "the model cannot be exported: {statement}. Give the weights in `files`, or set `randomWeights` to tune it for its speed alone"
+        ),
+        dimensions: imported.network.plan.sizes.iter().map(|(name, _)| name.clone()).collect(),
+    })
+}
+
+/// Filled a weight at a time, so that the module's memory never holds them twice.
+pub fn weights_file(imported: &Imported) -> (js_sys::Uint8Array, Weights) {
+    let (file, mut end) = (js_sys::Uint8Array::new_with_length(imported.network.weight_bytes() as u32), 0);
+    let mut checksum = Checksum::EMPTY;
+    for bytes in imported.weights.iter().map(Weight::bytes) {
+        file.subarray(end, end + bytes.len() as u32).copy_from(&bytes);
+        (end, checksum) = (end + bytes.len() as u32, checksum.with(&bytes));
+    }
+    (file, Weights { checksum, are_random: imported.random_weights > 0 })
+}
+
+/// On this browser's adapter. Without a model, the weights are among `inputs`.
+pub async fn run(
+    Tuned { program, hardware, .. }: &Tuned,
+    imported: Option<&Imported>,
+    inputs: &[Array],
+    ceiling: Option<Ceiling>,
+) -> Result<Vec<Array>, String> {
+    if !matches!(hardware.target, Target::WebGpu(_)) {
+        let target = hardware.target.name();
+        return Err(format!(
+            "a browser cannot run a {target} program. Tune with the command line on the agent's machine"
+        ));
+    }
+    let device = Device::open(ceiling).await.map_err(|error| error.to_string())?;
+    let (mut inputs, mut weights) = (inputs.iter(), imported.map(|imported| imported.weights.iter()));
+    let contents = |tensor: &Buffer| {
+        Ok(match (tensor.role, &mut weights) {
+            (Role::Weight, Some(weights)) => weights.next().expect("they are the program's").bytes(),
+            _ => inputs.next().expect("they are the program's").to_bytes().into(),
+        })
+    };
+    tuning::execute(&device, program, contents).await.map_err(|failure| failure.message)
+}

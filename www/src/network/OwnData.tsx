@@ -1,0 +1,51 @@
+import type { Summary } from "stormdrop";
+import { FilePicker } from "../ui/FilePicker.js";
+
+/** `.npy` files, by the names of their tensors. */
+export type OwnFiles = Record<"input" | "output", ReadonlyMap<string, File>>;
+
+export const noFiles: OwnFiles = { input: new Map(), output: new Map() };
+
+interface Props {
+  tensors: Summary["tensors"];
+  files: OwnFiles;
+  onChange(files: OwnFiles): void;
+}
+
+export function OwnData({ tensors, files, onChange }: Props) {
+  function choose(role: keyof OwnFiles, name: string, file?: File) {
+    const chosen = new Map(files[role]);
+    if (file) chosen.set(name, file);
+    else chosen.delete(name);
+    onChange({ ...files, [role]: chosen });
+  }
+
+  const rows = (["input", "output"] as const).flatMap((role) =>
+    tensors
+      .filter((tensor) => tensor.role === role)
+      .map(({ name }) => ({ role, name, file: files[role].get(name) })),
+  );
+  return (
+    <details class="own-data">
+      <summary>Check on your own data</summary>
+      <p class="hint">
+        A .npy file for any input. With them all, you can also give the outputs that you expect.
+      </p>
+      {rows.map(({ role, name, file }) => (
+        <fieldset key={`${role} ${name}`} class="heading" aria-label={`${role} ${name}`}>
+          <span>
+            {role === "input" ? "Input" : "Expected"} <samp>{name}</samp>
+            {file && `: ${file.name}`}
+          </span>
+          {file ? (
+            <button type="button" onClick={() => choose(role, name)}>
+              Remove
+            </button>
+          ) : (
+            <FilePicker title={`A .npy file for ${name}`} onPick={([file]) => choose(role, name, file)} />
+          )}
+        </fieldset>
+      ))}
+    </details>
+  );
+}
