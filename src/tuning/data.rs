@@ -84,10 +84,6 @@ impl Port<'_> {
         self.shape.iter().product::<i64>() as usize
     }
 
-    pub fn is_float(&self) -> bool {
-        matches!(self.dtype, DType::F32 | DType::F16)
-    }
-
     /// That of the element at a row-major offset.
     pub fn position(&self, at: usize) -> Vec<usize> {
         let mut stride = self.elements();

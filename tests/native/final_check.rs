@@ -12,7 +12,7 @@ use stormdrop::tuning::{
 use stormdrop::workload::{Array, DType};
 
 use crate::model::{Graph, values};
-use crate::own_data::{INT64, typed};
+use crate::own_data::INT64;
 
 #[derive(Default)]
 struct Warnings(Vec<String>);
@@ -124,7 +124,7 @@ fn infinities_and_nans_must_match_in_place_but_nan_is_no_evidence() {
 fn only_a_near_tie_excuses_an_argmax() {
     let graph = Graph::default().input("x", &[3, 3]).node("y = ArgMax x", &[("axis", &[1])]).output("y");
     let near = f64::from(1f32.next_up());
-    let model = Model::new(typed(graph, "y", INT64), &[0.0, 1.0, near, 0.0, 1.0, 1.0, 0.0, 1.0, 1.01]);
+    let model = Model::new(graph.typed("y", INT64), &[0.0, 1.0, near, 0.0, 1.0, 1.0, 0.0, 1.0, 1.01]);
     assert_eq!(model.verdict(0, 1.0), Ok(Verdict::Passed));
     for (row, position) in [(0, 0.0), (1, 2.0), (2, 1.0)] {
         assert!(model.verdict(row, position).is_err(), "{position} in row {row}");
@@ -137,7 +137,7 @@ fn without_a_float_to_move_a_rare_wrong_integer_is_a_doubt_and_without_any_float
     let lookup = ids.clone().weight("table", &[9, 4]).node("rows = Gather table x", &[]);
     let lookup = lookup.node("y = ArgMax rows", &[("axis", &[1])]).output("y");
     let [lookup, negation] = [lookup, ids.node("y = Neg x", &[]).output("y")]
-        .map(|graph| Model::new(typed(typed(graph, "x", INT64), "y", INT64), &[]));
+        .map(|graph| Model::new(graph.typed("x", INT64).typed("y", INT64), &[]));
     assert_eq!(lookup.verdict(7, 9.0), Ok(Verdict::Unchecked));
     assert!(lookup.verify(|_, _, y| y[..2].fill(9.0)).is_err());
     assert!(negation.verdict(7, 9.0).is_err());
@@ -149,7 +149,7 @@ fn drawn_indices_are_varied_a_mask_is_padded_and_a_root_gets_positive_floats() {
         Graph::default().input("ids", &[32]).input("mask", &[32]).input("x", &[32]).weight("table", &[50]);
     let graph = graph.node("y = Gather table ids", &[]).node("z = Neg mask", &[]).node("root = Sqrt x", &[]);
     let graph = graph.output("y").output("z").output("root");
-    let graph = ["ids", "mask", "z"].into_iter().fold(graph, |graph, name| typed(graph, name, INT64));
+    let graph = ["ids", "mask", "z"].into_iter().fold(graph, |graph, name| graph.typed(name, INT64));
     let seen = RefCell::new(Vec::new());
     Model::new(graph, &[]).verify(|_, inputs, _| *seen.borrow_mut() = inputs.to_vec()).unwrap();
     assert_eq!(seen.borrow()[0].dtype(), DType::I32);
@@ -158,4 +158,14 @@ fn drawn_indices_are_varied_a_mask_is_padded_and_a_root_gets_positive_floats() {
     assert!(ids.len() > 20 && ids.iter().all(|id| (-50.0..50.0).contains(id)), "{ids:?}");
     assert!(mask[0] == 1.0 && mask[31] == 0.0 && mask.is_sorted_by(|a, b| a >= b), "{mask:?}");
     assert!(x.iter().all(|&x| x > 0.0), "{x:?}");
+}
+
+#[test]
+fn drawn_bytes_cover_their_range() {
+    const UINT8: i32 = 2;
+    let graph = Graph::default().input("x", &[4096]).node("y = Identity x", &[]).output("y");
+    let seen = RefCell::new(Vec::new());
+    let model = Model::new(graph.typed("x", UINT8).typed("y", UINT8), &[]);
+    model.verify(|_, inputs, _| *seen.borrow_mut() = values(&inputs[0])).unwrap();
+    assert!([0.0, 255.0].iter().all(|end| seen.borrow().contains(end)));
 }

@@ -12,13 +12,6 @@ use crate::sandbox::{Sandbox, text};
 /// ONNX's number for the type.
 pub const INT64: i32 = 7;
 
-/// Gives an input or an output another type than float.
-pub fn typed(mut graph: Graph, name: &str, element: i32) -> Graph {
-    let port = graph.0.inputs.iter_mut().chain(&mut graph.0.outputs).find(|port| port.name == name);
-    port.unwrap().kind.as_mut().unwrap().tensor.as_mut().unwrap().element = element;
-    graph
-}
-
 fn save(sandbox: &Sandbox, name: &str, dtype: DType, shape: &[i64], values: &[f64]) {
     let values = values.iter().copied().cycle().take(shape.iter().product::<i64>() as usize);
     sandbox.write(name, npy::encode(&Array::from_values(dtype, values), shape));
@@ -94,7 +87,7 @@ fn a_stray_index_is_refused_by_tune_and_by_run() {
     let sandbox = Sandbox::new();
     let graph =
         Graph::default().input("ids", &[2, 2]).weight("table", &[10, 3]).node("y = Gather table ids", &[]);
-    sandbox.write("rows.onnx", typed(graph.output("y"), "ids", INT64).file());
+    sandbox.write("rows.onnx", graph.output("y").typed("ids", INT64).file());
     for (name, last) in [("ends", 9.0), ("over", 10.0), ("under", -11.0)] {
         save(&sandbox, name, DType::I32, &[2, 2], &[0.0, -10.0, last, 1.0]);
     }
@@ -109,7 +102,7 @@ fn a_stray_index_is_refused_by_tune_and_by_run() {
 fn an_integer_output_may_hold_the_bytes_of_poison() {
     let sandbox = Sandbox::new();
     let graph = Graph::default().input("x", &[2]).node("y = Identity x", &[]).output("y");
-    sandbox.write("copy.onnx", typed(typed(graph, "x", INT64), "y", INT64).file());
+    sandbox.write("copy.onnx", graph.typed("x", INT64).typed("y", INT64).file());
     save(&sandbox, "x", DType::I32, &[2], &[POISON.into()]);
     let result = sandbox.json("tune copy.onnx --device cpu --trials 0 --input x=x --expect y=x");
     assert_eq!(result["best"]["verdict"], "passed");

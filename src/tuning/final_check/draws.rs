@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 
 use crate::space::Rng;
 use crate::tuning::Port;
-use crate::workload::Array;
+use crate::workload::{Array, Range};
 
 /// One index in this many counts from the end.
 const NEGATIVE_PERIOD: usize = 8;
@@ -25,25 +25,25 @@ impl Draw {
     /// `at` tells the inputs of one network apart.
     pub fn array(self, port: Port, seed: u64, at: usize) -> Array {
         let (rng, all) = (&mut Rng::seed_from_u64(seed ^ at as u64), 0..port.elements());
-        let holds = |value: &f64| Array::from_values(port.dtype, [*value].into_iter()).get(0) == *value;
         let values: Box<dyn Iterator<Item = f64>> = match port.indexes {
-            _ if port.is_float() => {
+            _ if !port.dtype.is_integer() => {
                 // The first has unit variance.
                 let range = if self == Draw::Varied { -1.732..1.732 } else { 0.25..1.0 };
                 Box::new(all.map(move |_| rng.random_range(range.clone())))
             }
             Some(extent) => {
-                let wraps = self == Draw::Varied && holds(&-1.0);
+                let Range { min, max } = port.dtype.range();
+                let (extent, wraps) = (extent.clamp(1, max + 1), self == Draw::Varied && min < 0);
                 let index = move |at: usize| {
-                    let index = rng.random_range(0..extent.max(1));
+                    let index = rng.random_range(0..extent);
                     if wraps && at % NEGATIVE_PERIOD == NEGATIVE_PERIOD - 1 { index - extent } else { index }
                 };
                 Box::new(all.map(index).map(|index| index as f64))
             }
             None if self == Draw::Plain => Box::new(all.map(|_| 1.0)),
             None if port.dtype.bytes() == 1 => {
-                let range = Vec::from_iter((-128..256).map(f64::from).filter(holds));
-                Box::new(all.map(move |_| range[rng.random_range(0..range.len() as u32) as usize]))
+                let Range { min, max } = port.dtype.range();
+                Box::new(all.map(move |_| rng.random_range(min..=max) as f64))
             }
             // A model's bool is held as any other integer is, so only a mask's values are sure to be valid.
             None => {

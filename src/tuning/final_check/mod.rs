@@ -56,7 +56,7 @@ impl<'a> FinalCheck<'a> {
             None if data.expected.is_empty() => return Ok(None),
             None => (given.iter().map(|port| data.inputs[port.name].clone()).collect(), None),
         };
-        let (precision, probes) = (subject.precision(), OnceCell::new());
+        let (precision, probes) = (Precision::of(subject), OnceCell::new());
         let check = FinalCheck { data, outputs, precision, reference, inputs, plain, probes };
         if let Some(Ok(plain)) = &check.plain
             && let Err(Objection::Wrong(cause)) = check.compare(plain, check.expected(), true)
@@ -159,7 +159,7 @@ impl<'a> FinalCheck<'a> {
                 "`{name}` at {position:?} is {got} and not {wanted}, and {count} of its {all} elements differ"
             );
             let may_round =
-                !port.is_float() && self.precision != Precision::Exact && self.probes().is_empty();
+                port.dtype.is_integer() && self.precision != Precision::Exact && self.probes().is_empty();
             if !may_round || count * RAREST_ROUNDING > all {
                 return Err(Objection::Wrong(cause));
             }
@@ -211,16 +211,5 @@ fn evaluate(reference: &Reference, ports: &[Port], data: &Data, seed: u64) -> Re
 }
 
 fn spelled(port: Port, value: f64) -> String {
-    if port.is_float() { format!("{:?}", value as f32) } else { value.to_string() }
-}
-
-impl Subject {
-    pub(super) fn precision(&self) -> Precision {
-        let workloads = match self {
-            Subject::Workload(workload) => std::slice::from_ref(workload),
-            Subject::Network(network) => &network.workloads,
-            Subject::Template(_) | Subject::Recording(_) => &[],
-        };
-        Precision::of(workloads.iter().flat_map(|workload| &workload.tensors).map(|tensor| tensor.dtype))
-    }
+    if port.dtype.is_integer() { value.to_string() } else { format!("{:?}", value as f32) }
 }

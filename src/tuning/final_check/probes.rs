@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use super::tolerance::{Precision, Tolerance};
 use crate::graph::Reference;
 use crate::space::Rng;
-use crate::workload::{Array, DType};
+use crate::workload::Array;
 
 /// Each is followed both ways, so that a near tie falls on both sides.
 const DIRECTIONS: u64 = 3;
@@ -54,7 +54,7 @@ impl Probes {
 
 /// Equal values stay equal and zeros stay zero, since no rounding breaks such a tie.
 fn moved(input: &Array, direction: u64, step: f64) -> Array {
-    if !matches!(input.dtype(), DType::F32 | DType::F16) {
+    if input.dtype().is_integer() {
         return input.clone();
     }
     let values = (0..input.len()).map(|at| input.get(at)).map(|value| {

@@ -1,9 +1,11 @@
 //! How far an element of a whole program's output may be from the one that is wanted.
 
+use std::collections::BTreeSet;
+
 use half::f16;
 
-use crate::tuning::Port;
-use crate::workload::{Array, DType};
+use crate::tuning::{Port, Subject};
+use crate::workload::{Array, DType, Expr};
 
 /// The narrowest floats that a program computes with.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,18 +23,32 @@ pub struct Tolerance {
 }
 
 impl Precision {
-    pub fn of(dtypes: impl Iterator<Item = DType>) -> Precision {
-        dtypes.fold(Precision::Exact, |precision, dtype| match (precision, dtype) {
-            (_, DType::F16) => Precision::Half,
-            (Precision::Exact, DType::F32) => Precision::Single,
-            _ => precision,
-        })
+    pub fn of(subject: &Subject) -> Precision {
+        let workloads = match subject {
+            Subject::Workload(workload) => std::slice::from_ref(workload),
+            Subject::Network(network) => &network.workloads,
+            Subject::Template(_) | Subject::Recording(_) => &[],
+        };
+        let tensors = workloads.iter().flat_map(|workload| &workload.tensors);
+        let mut dtypes = BTreeSet::from_iter(tensors.clone().map(|tensor| tensor.dtype));
+        for definition in tensors.filter_map(|tensor| tensor.definition.as_ref()) {
+            definition.body.for_each_node(&mut |node| match node {
+                Expr::Const(_) => dtypes.extend([DType::F32]),
+                Expr::Convert(arithmetic, dtype, _) => dtypes.extend([arithmetic.dtype(), *dtype]),
+                _ => {}
+            });
+        }
+        match (dtypes.contains(&DType::F16), dtypes.contains(&DType::F32)) {
+            (true, _) => Precision::Half,
+            (false, true) => Precision::Single,
+            (false, false) => Precision::Exact,
+        }
     }
 }
 
 impl Tolerance {
     pub fn new(port: Port, wanted: &Array, precision: Precision) -> Tolerance {
-        if !port.is_float() {
+        if port.dtype.is_integer() {
             return Tolerance { share: 0.0, least: 0.0 };
         }
         let share = if precision == Precision::Half { 1e-2 } else { 1e-3 };

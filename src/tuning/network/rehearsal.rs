@@ -8,7 +8,7 @@ use crate::check::POISON;
 use crate::graph::{self, Network};
 use crate::record::{Failure, FailureKind, Verdict};
 use crate::space::Rng;
-use crate::tuning::final_check::{Draw, Tolerance};
+use crate::tuning::final_check::{Draw, Precision, Tolerance};
 use crate::tuning::fixture::Outputs;
 use crate::tuning::{Arrays, Port, Subject};
 use crate::workload::{Array, DType, Role};
@@ -53,14 +53,14 @@ impl Rehearsal {
     /// The first program has nothing to be compared with, but must write every float. Integers are left to the
     /// final check: rounding may move one any distance, and any bytes may be a right one.
     pub fn judge(&mut self, outputs: &Outputs) -> Result<Verdict, Failure> {
-        let precision = Subject::Network(self.network.clone()).precision();
+        let precision = Precision::of(&Subject::Network(self.network.clone()));
         let (mut arrays, mut verdict) = (Vec::new(), Verdict::Unchecked);
         for (at, bytes) in outputs {
             let tensor = &self.network.plan.tensors[*at];
             let (port, bytes) = (Port::from(tensor), &bytes[..tensor.bytes() as usize]);
             let wrong =
                 |what| Failure { kind: FailureKind::WrongResult, message: format!("`{}` {what}", port.name) };
-            if !port.is_float() {
+            if port.dtype.is_integer() {
                 continue;
             }
             if bytes.as_chunks().0.contains(&POISON.to_le_bytes()) {
