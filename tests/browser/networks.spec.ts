@@ -49,10 +49,7 @@ async function withoutWeights(): Promise<Uint8Array> {
 }
 
 const open = (page: Page, name: string, bytes: Uint8Array) =>
-  page
-    .locator("form input[type=file]")
-    .first()
-    .setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
+  page.locator("form input[type=file]").setInputFiles({ name, mimeType: "", buffer: Buffer.from(bytes) });
 
 test("a model is tuned, and runs on the app's device and from its export", async ({ api, page }) => {
   const { bytes, inputs, output } = await perceptron();
@@ -135,7 +132,6 @@ test("missing weights are refused unless random ones are asked for", async ({ ap
   await expect(page.getByText("Check passed: on the given inputs")).toBeVisible();
   await expect(page.getByText("This export has random weights.")).toBeVisible();
   await expect(page.getByText("Its weights are random.")).toHaveCount(1);
-  await page.screenshot({ path: "/tmp/checks-page.png", fullPage: true }); // SHOT
 });
 
 test("the page lists a model's layers, tunes until it is stopped, and gives a whole model", async ({

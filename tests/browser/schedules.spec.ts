@@ -63,7 +63,12 @@ const smallSizes: Record<string, [aligned: Sizes, prime: Sizes]> = {
 
 const SCHEDULES_EACH = 10;
 
-async function expectRight(page: Page, source: { workload: string; sizes: Sizes }, count: number, seed: number) {
+async function expectRight(
+  page: Page,
+  source: { workload: string; sizes: Sizes },
+  count: number,
+  seed: number,
+) {
   const checked = await page.evaluate(
     async ({ glue, source, count, seed }) => {
       const module: typeof wasm = await import(glue);
@@ -91,5 +96,6 @@ for (const file of readdirSync(join(root, "examples")).filter((name) => name.end
 test("random schedules with every type and function compile and match the interpreter", async ({ page }) => {
   await page.goto("/blank");
   const workloads = readFileSync(join(root, "tests/common/typed_workloads.txt"), "utf8").split("\n\n");
-  for (const [seed, workload] of workloads.entries()) await expectRight(page, { workload, sizes: {} }, 3, seed);
+  for (const [seed, workload] of workloads.entries())
+    await expectRight(page, { workload, sizes: {} }, 3, seed);
 });

@@ -72,24 +72,24 @@ fn missing_weights_are_refused_unless_random_ones_are_asked_for_and_then_owned_u
 #[test]
 fn winograd_is_tried_only_where_it_is_asked_for() {
     let sandbox = Sandbox::new();
-    let graph = Graph::default().input("x", &[1, 16, 10, 10]).weight("w", &[16, 16, 3, 3]);
+    let graph = Graph::default().input("x", &[1, 32, 14, 14]).weight("w", &[32, 32, 3, 3]);
     sandbox.write("conv.onnx", graph.node("y = Conv x w", &[]).output("y").file());
     sandbox.write(
         "conv.drop",
-        "input X[34, 16]\nweight K[3, 16, 16]
-        output Y[x < 32, f < 16] = sum[s < 3, c < 16](X[x + s, c] * K[s, c, f])",
+        "input X[14, 14, 32]\nweight K[3, 3, 32, 32]
+        output Y[y < 12, x < 12, f < 32] = sum[r < 3, s < 3, c < 32](X[y + r, x + s, c] * K[r, s, c, f])",
     );
     sandbox.write("log.jsonl", "");
     let rewritten = || sandbox.finished().iter().filter(|record| record.sketch.contains("winograd")).count();
     for target in ["conv.drop", "conv.onnx"] {
         let (tune, before) = (format!("tune {target} --device cpu --log log.jsonl"), rewritten());
-        sandbox.succeed(&format!("{tune} --winograd --strategy random --trials 6"));
+        sandbox.succeed(&format!("{tune} --winograd --trials 8"));
         let asked = rewritten();
         assert!(asked > before);
         sandbox.write("prior.jsonl", sandbox.read("log.jsonl"));
-        sandbox.succeed(&format!("{tune} --strategy random --trials 8"));
-        let result = sandbox.json(&format!("{tune} --prior prior.jsonl --trials 12"));
-        assert_eq!((rewritten(), &result["resumed"]), (asked, &8.into()));
+        sandbox.succeed(&format!("{tune} --strategy random --trials 10"));
+        let result = sandbox.json(&format!("{tune} --prior prior.jsonl --trials 14"));
+        assert_eq!((rewritten(), &result["resumed"]), (asked, &10.into()));
         assert!(!result["best"].to_string().contains("winograd"), "{result}");
     }
     for form in ["written", "winograd4"] {

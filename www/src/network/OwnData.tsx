@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import type { Summary } from "stormdrop";
 import { FilePicker } from "../ui/FilePicker.js";
 
@@ -13,6 +14,8 @@ interface Props {
 }
 
 export function OwnData({ tensors, files, onChange }: Props) {
+  const [isOpen, setOpen] = useState(false);
+
   function choose(role: keyof OwnFiles, name: string, file?: File) {
     const chosen = new Map(files[role]);
     if (file) chosen.set(name, file);
@@ -26,26 +29,27 @@ export function OwnData({ tensors, files, onChange }: Props) {
       .map(({ name }) => ({ role, name, file: files[role].get(name) })),
   );
   return (
-    <details class="own-data">
+    <details class="own-data" onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>Check on your own data</summary>
       <p class="hint">
         A .npy file for any input. With them all, you can also give the outputs that you expect.
       </p>
-      {rows.map(({ role, name, file }) => (
-        <fieldset key={`${role} ${name}`} class="heading" aria-label={`${role} ${name}`}>
-          <span>
-            {role === "input" ? "Input" : "Expected"} <samp>{name}</samp>
-            {file && `: ${file.name}`}
-          </span>
-          {file ? (
-            <button type="button" onClick={() => choose(role, name)}>
-              Remove
-            </button>
-          ) : (
-            <FilePicker title={`A .npy file for ${name}`} onPick={([file]) => choose(role, name, file)} />
-          )}
-        </fieldset>
-      ))}
+      {isOpen &&
+        rows.map(({ role, name, file }) => (
+          <fieldset key={`${role} ${name}`} class="heading" aria-label={`${role} ${name}`}>
+            <span>
+              {role === "input" ? "Input" : "Expected"} <code>{name}</code>
+              {file && `: ${file.name}`}
+            </span>
+            {file ? (
+              <button type="button" onClick={() => choose(role, name)}>
+                Remove
+              </button>
+            ) : (
+              <FilePicker title={`A .npy file for ${name}`} onPick={([file]) => choose(role, name, file)} />
+            )}
+          </fieldset>
+        ))}
     </details>
   );
 }
