@@ -141,6 +141,10 @@ fn without_a_float_to_move_a_rare_wrong_integer_is_a_doubt_and_without_any_float
     assert_eq!(lookup.verdict(7, 9.0), Ok(Verdict::Unchecked));
     assert!(lookup.verify(|_, _, y| y[..2].fill(9.0)).is_err());
     assert!(negation.verdict(7, 9.0).is_err());
+
+    let halves = Graph::default().input("x", &[4]).node("half = Cast x", &[("to", &[10])]);
+    let halves = halves.node("y = ArgMax half", &[]).output("y").typed("x", INT64).typed("y", INT64);
+    assert_eq!(Model::new(halves, &[]).verdict(0, 3.0), Ok(Verdict::Unchecked));
 }
 
 #[test]

@@ -19,8 +19,6 @@ use probes::Probes;
 
 const PLAIN: &str = "a plain evaluation of the graph";
 const EXPECTED: &str = "the expected outputs";
-/// Where there is no probe, rounding is held to explain a difference in no more than one integer in this many.
-const RAREST_ROUNDING: usize = 64;
 
 pub struct FinalCheck<'a> {
     data: &'a Data,
@@ -51,7 +49,7 @@ impl<'a> FinalCheck<'a> {
         let (given, outputs) = subject.ports();
         let (inputs, plain) = match reference {
             Some(reference) => {
-                evaluate(reference, &given, data, seed).map(|(inputs, plain)| (inputs, Some(plain)))?
+                choose_inputs(subject, reference, data, seed).map(|(inputs, plain)| (inputs, Some(plain)))?
             }
             None if data.expected.is_empty() => return Ok(None),
             None => (given.iter().map(|port| data.inputs[port.name].clone()).collect(), None),
@@ -158,9 +156,8 @@ impl<'a> FinalCheck<'a> {
             let cause = format!(
                 "`{name}` at {position:?} is {got} and not {wanted}, and {count} of its {all} elements differ"
             );
-            let may_round =
-                port.dtype.is_integer() && self.precision != Precision::Exact && self.probes().is_empty();
-            if !may_round || count * RAREST_ROUNDING > all {
+            let may_round = port.dtype.is_integer() && count <= self.precision.doubtful_integers(all);
+            if !(may_round && self.probes().is_empty()) {
                 return Err(Objection::Wrong(cause));
             }
             doubt = Some(format!("{cause}, which rounding may or may not explain"));
@@ -177,14 +174,21 @@ impl<'a> FinalCheck<'a> {
 
     /// They cost several evaluations, so they wait for a difference.
     fn probes(&self) -> &Probes {
-        self.probes.get_or_init(|| Probes::new(self.reference, &self.inputs, self.precision))
+        let evaluate = |inputs: &[Array]| evaluate(self.reference?, inputs, &self.outputs).ok();
+        self.probes.get_or_init(|| Probes::new(evaluate, &self.inputs, self.precision))
     }
 }
 
 type Evaluated = (Vec<Array>, Result<Vec<Array>, String>);
 
 /// The user's inputs with the hardest draw of the rest that gives no NaN, or else the fewest.
-fn evaluate(reference: &Reference, ports: &[Port], data: &Data, seed: u64) -> Result<Evaluated, Error> {
+fn choose_inputs(
+    subject: &Subject,
+    reference: &Reference,
+    data: &Data,
+    seed: u64,
+) -> Result<Evaluated, Error> {
+    let (ports, outputs) = subject.ports();
     let is_whole = ports.len() == data.inputs.len();
     let flaws = |(_, plain): &Evaluated| {
         let nans = |array: &Array| (0..array.len()).filter(|&at| array.get(at).is_nan()).count();
@@ -196,7 +200,7 @@ fn evaluate(reference: &Reference, ports: &[Port], data: &Data, seed: u64) -> Re
             data.inputs.get(port.name).cloned().unwrap_or_else(|| draw.array(*port, seed, at))
         };
         let inputs = Vec::from_iter(ports.iter().enumerate().map(input));
-        let plain = reference.evaluate(&inputs);
+        let plain = evaluate(reference, &inputs, &outputs);
         best = best.into_iter().chain([(inputs, plain)]).min_by_key(flaws);
         if is_whole || best.as_ref().map(flaws) == Some(0) {
             break;
@@ -207,6 +211,17 @@ fn evaluate(reference: &Reference, ports: &[Port], data: &Data, seed: u64) -> Re
             Err(Error::Options(format!("the model cannot be evaluated on the given inputs: {cause}")))
         }
         evaluated => Ok(evaluated),
+    }
+}
+
+/// A program's shapes are fixed, so inputs that give an output another size are not valid ones.
+fn evaluate(reference: &Reference, inputs: &[Array], outputs: &[Port]) -> Result<Vec<Array>, String> {
+    let plain = reference.evaluate(inputs)?;
+    match outputs.iter().zip(&plain).find(|(port, array)| port.elements() != array.len()) {
+        Some((Port { name, shape, .. }, _)) => {
+            Err(format!("they give `{name}` another shape than {shape:?}"))
+        }
+        None => Ok(plain),
     }
 }
 

@@ -3,7 +3,6 @@
 use rand::{RngExt, SeedableRng};
 
 use super::tolerance::{Precision, Tolerance};
-use crate::graph::Reference;
 use crate::space::Rng;
 use crate::workload::Array;
 
@@ -15,14 +14,17 @@ pub struct Probes(Vec<Vec<Array>>);
 
 impl Probes {
     /// There are none without a reference, or without a float to move.
-    pub fn new(reference: Option<&Reference>, inputs: &[Array], precision: Precision) -> Probes {
+    pub fn new(
+        reference: impl Fn(&[Array]) -> Option<Vec<Array>>,
+        inputs: &[Array],
+        precision: Precision,
+    ) -> Probes {
         // Several times what a long sum's rounding comes to.
         let step = if precision == Precision::Half { 2f64.powi(-8) } else { 2f64.powi(-17) };
         let moves = (0..DIRECTIONS).flat_map(|direction| [(direction, step), (direction, -step)]);
         let probe = |(direction, step)| {
             let moved = Vec::from_iter(inputs.iter().map(|input| moved(input, direction, step)));
-            let reference = reference.filter(|_| moved != inputs)?;
-            reference.evaluate(&moved).ok()
+            (moved != inputs).then(|| reference(&moved))?
         };
         Probes(moves.filter_map(probe).collect())
     }

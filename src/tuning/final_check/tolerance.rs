@@ -44,6 +44,15 @@ impl Precision {
             (false, false) => Precision::Exact,
         }
     }
+
+    /// How many of an output's integers rounding might move, where no probe can tell. Among halves, near ties are common.
+    pub fn doubtful_integers(self, all: usize) -> usize {
+        match self {
+            Precision::Exact => 0,
+            Precision::Single => all / 64,
+            Precision::Half => all.div_ceil(16),
+        }
+    }
 }
 
 impl Tolerance {
