@@ -270,7 +270,7 @@ fn a_bad_array_is_refused_by_the_tensors_name() {
         ("<i4", "(1, 3)", &[0; 12][..], "[1, 3], but the tensor's is [3]"),
         ("<f4", "(3,)", &[0; 12], "astype(\"int32\")"),
         ("|O", "(3,)", &[0; 24], "dtype"),
-        ("<i8", "(3,)", &[1; 24], "does not fit an i32"),
+        ("<i8", "(3,)", &[1; 24], "does not fit the type i32"),
         ("<i4", "(3,)", &[0; 11], "cut short"),
     ] {
         sandbox.save("rows.npy", descr, "False", shape, data);

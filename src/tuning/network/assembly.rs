@@ -23,7 +23,11 @@ pub struct Assembly {
 }
 
 impl Assembly {
-    pub fn new(network: Rc<Network>, hardware: &Hardware, winograd: bool) -> Result<Assembly, Unfit> {
+    pub fn new(network: Rc<Network>, hardware: &Hardware) -> Result<Assembly, Unfit> {
+        Assembly::with_forms(network, hardware, false)
+    }
+
+    pub fn with_forms(network: Rc<Network>, hardware: &Hardware, winograd: bool) -> Result<Assembly, Unfit> {
         let all = network.operations().max(1.0);
         let share =
             |task: usize| network.layers_of(task).count() as f64 * network.workloads[task].operations() / all;

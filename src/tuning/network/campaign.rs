@@ -40,7 +40,7 @@ impl Campaign {
         hardware: &Hardware,
         options: &Options,
     ) -> Result<Campaign, Error> {
-        let assembly = Assembly::new(network.clone(), hardware, options.winograd)?;
+        let assembly = Assembly::with_forms(network.clone(), hardware, options.winograd)?;
         let task = |(at, space)| {
             let workload: &Rc<_> = &network.workloads[at];
             let id = WorkloadId { cold_weights: hardware.cpu().is_some(), ..WorkloadId::of(workload) };
