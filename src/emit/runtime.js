@@ -314,9 +314,7 @@ function dataByTensor(tensors, role, given) {
       // Unlike instanceof, the tag also recognises arrays from another frame.
       const choices = ARRAY_CHOICES[dtype] ?? [ARRAY_TYPES[dtype].name];
       if (!choices.includes(data[Symbol.toStringTag])) {
-        throw new TypeError(
-          `${role} "${name}" is ${dtype}, so it needs ${choices.join(" or ")} data`,
-        );
+        throw new TypeError(`${role} "${name}" is ${dtype}, so it needs ${choices.join(" or ")} data`);
       }
       if (data.length !== elementsOf(tensor)) {
         throw new RangeError(

@@ -164,3 +164,22 @@ test("the page lists a model's layers, tunes until it is stopped, and gives a wh
   await expect(page.getByText(/Imported \d+ records/)).toBeVisible();
   expect((await download(page, "Download log")).bytes.length).toBe(log.bytes.length);
 });
+
+test("the Tune view checks a workload on the same kind of files", async ({ page }) => {
+  const text = `input x[${SIDE}, ${SIDE}]\noutput y[i < ${SIDE}, j < ${SIDE}] = -x[i, j]`;
+  await page.goto(`${sitePath}#tune?${new URLSearchParams({ text, trials: "2" })}`);
+  await expect(page.getByLabel("Trials", { exact: true })).toHaveValue("2");
+  await page.getByText("Check on your own data").click();
+  for (const [name, sign] of [
+    ["input x", 1],
+    ["output y", -1],
+  ] as const) {
+    const buffer = Buffer.from(npy([...x.data].map((value) => sign * value)));
+    await page
+      .getByRole("group", { name })
+      .locator("input")
+      .setInputFiles({ name: "own.npy", mimeType: "", buffer });
+  }
+  await button(page, "Tune").click();
+  await expect(page.getByText("it matches the expected outputs")).toBeVisible();
+});

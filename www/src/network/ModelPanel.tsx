@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { networks, type Summary } from "stormdrop";
 import { count, sentence, work } from "../format.js";
+import { noFiles, OwnData } from "../setup/OwnData.js";
 import { Winograd } from "../setup/Winograd.js";
 import { sum } from "../statistics.js";
 import { Checkbox } from "../ui/Checkbox.js";
@@ -9,7 +10,6 @@ import { FilePicker } from "../ui/FilePicker.js";
 import { Mistake } from "../ui/Mistake.js";
 import { Notice } from "../ui/Notice.js";
 import { NumberField } from "../ui/NumberField.js";
-import { noFiles, OwnData } from "./OwnData.js";
 import type { Model } from "./use-model.js";
 import type { Tuner } from "./use-tuning.js";
 
@@ -42,12 +42,7 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
 
   function submit(event: Event) {
     event.preventDefault();
-    void onTune(source, sizes, 60 * minutes, {
-      winograd,
-      randomWeights,
-      own,
-      shown: summary?.warnings ?? [],
-    });
+    if (summary) void onTune(source, sizes, 60 * minutes, { winograd, randomWeights, own, summary });
   }
 
   return (

@@ -1,14 +1,13 @@
 // One network's tuning. All networks share a log, in which each finds its own tasks' trials and goes on from them.
 
 import { useRef, useState } from "preact/hooks";
-import { type TaskReport, type TuneEvent, type TuneResult, tune } from "stormdrop";
+import { type Summary, type TaskReport, type TuneEvent, type TuneResult, tune } from "stormdrop";
 import { messageOf } from "../format.js";
 import { alone } from "../run/alone.js";
 import { SHOW_EVERY_MS } from "../run/drive.js";
+import { type OwnFiles, readOwn } from "../setup/OwnData.js";
 import { sum } from "../statistics.js";
 import { keptLog } from "../storage/kept-log.js";
-import { bytesOf } from "../ui/files.js";
-import type { OwnFiles } from "./OwnData.js";
 import type { Source } from "./use-model.js";
 
 export interface Tuning {
@@ -32,8 +31,7 @@ interface Settings {
   winograd: boolean;
   randomWeights: boolean;
   own: OwnFiles;
-  /** The model's own warnings, which its panel already has. */
-  shown: string[];
+  summary: Summary;
 }
 
 export const log = keptLog("networks");
@@ -46,7 +44,7 @@ export function useTuning(device: string | undefined) {
     source: Source,
     sizes: Tuning["sizes"],
     limitSeconds: number,
-    { own, shown, ...options }: Settings,
+    { own, summary, ...options }: Settings,
   ) {
     if (stopper.current) return;
     stopper.current = new AbortController();
@@ -66,14 +64,15 @@ export function useTuning(device: string | undefined) {
       show({ ...now, stage, elapsedSeconds: (Date.now() - startedAt) / 1000 });
     }
     function onEvent(event: TuneEvent) {
-      if (event.type !== "warning" || !shown.includes(event.message)) now = advance(now, event);
+      // The model's panel already has its own warnings.
+      if (event.type !== "warning" || !summary.warnings.includes(event.message)) now = advance(now, event);
     }
 
     showProgress();
     const timer = setInterval(showProgress, SHOW_EVERY_MS);
     const { workload, files } = source;
     const ending = await alone(async () => {
-      const data = { inputs: await contentsOf(own.input), expected: await contentsOf(own.output) };
+      const data = await readOwn(own, summary.tensors);
       return tune({
         workload,
         files,
@@ -101,12 +100,6 @@ export function useTuning(device: string | undefined) {
     start,
     stop: () => stopper.current?.abort(),
   };
-}
-
-async function contentsOf(files: ReadonlyMap<string, File>) {
-  return Object.fromEntries(
-    await Promise.all([...files].map(async ([name, file]) => [name, await bytesOf(file)] as const)),
-  );
 }
 
 function advance(tuning: Tuning, event: TuneEvent): Tuning {

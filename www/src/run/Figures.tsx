@@ -1,5 +1,5 @@
 import type { TuneResult } from "stormdrop";
-import { count, percent, ratio, time, whole, work } from "../format.js";
+import { count, percent, ratio, sentence, time, whole, work } from "../format.js";
 import { Figure } from "../ui/Figure.js";
 import { Notice } from "../ui/Notice.js";
 import { defaultSeconds, type Run } from "./run.js";
@@ -22,10 +22,12 @@ export function Figures({ run }: { run: Run }) {
       </div>
       {result?.best.verdict === "unchecked" && run.summary.kind !== "recording" && (
         <Notice tone="caution" title="This kernel is unchecked.">
-          The workload gave no finite result on any test input, so there was nothing to compare its output
-          with. Check it on your own data before you rely on it.
+          {result.check
+            ? sentence(result.check)
+            : "The workload gave no finite result on any test input, so there was nothing to compare its output with. Check it on your own data before you rely on it."}
         </Notice>
       )}
+      {result?.best.verdict === "passed" && result.check && <p>Check passed: {result.check}.</p>}
     </>
   );
 }

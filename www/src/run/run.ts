@@ -11,7 +11,10 @@ export interface Job {
   /** Has the sizes to tune at. */
   summary: Summary;
   /** The workload is empty where an imported log is of an unknown one. */
-  options: Pick<TuneOptions, "workload" | "files" | "strategy" | "seed" | "schedule" | "winograd"> & {
+  options: Pick<
+    TuneOptions,
+    "workload" | "files" | "strategy" | "seed" | "schedule" | "winograd" | "inputs" | "expected"
+  > & {
     trials: number;
   };
 }

@@ -4,6 +4,7 @@ import { NumberField } from "../ui/NumberField.js";
 import { stillApplying } from "./analyse.js";
 import { strategyNames } from "./draft.js";
 import { linkTo } from "./link.js";
+import { OwnData } from "./OwnData.js";
 import { ShareLink } from "./ShareLink.js";
 import type { Setup } from "./use-setup.js";
 import { Winograd } from "./Winograd.js";
@@ -11,7 +12,7 @@ import { Winograd } from "./Winograd.js";
 /** The settings of a search, and the button that submits the form around them. */
 export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
   const { draft, trials, recording, examples, change } = setup;
-  const written = setup.analysis.written;
+  const { written, actual } = setup.analysis;
   const overrides = written ? stillApplying(draft.overrides, written) : [];
   return (
     <>
@@ -32,7 +33,7 @@ export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
         <NumberField label="Trials" value={trials} min={1} onChange={(trials) => change({ trials })} />
         <NumberField label="Seed" value={draft.seed} min={0} onChange={(seed) => change({ seed })} />
       </div>
-      {!recording && setup.analysis.actual?.kind !== "template" && (
+      {!recording && actual?.kind !== "template" && (
         <Winograd checked={draft.winograd} onChange={(winograd) => change({ winograd })} />
       )}
       {!recording && (
@@ -44,6 +45,9 @@ export function Search({ setup, canTune }: { setup: Setup; canTune: boolean }) {
           />
           <ShareLink link={linkTo({ ...draft, overrides }, trials, examples)} />
         </div>
+      )}
+      {!recording && actual?.kind === "workload" && (
+        <OwnData tensors={actual.tensors} files={setup.own} onChange={setup.setOwn} />
       )}
       <button type="submit" class="primary tune" disabled={!canTune}>
         Tune

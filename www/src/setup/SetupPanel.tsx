@@ -10,6 +10,7 @@ import { Segmented } from "../ui/Segmented.js";
 import { useDropped } from "../ui/use-dropped.js";
 import { analyse } from "./analyse.js";
 import { ByHand } from "./ByHand.js";
+import { readOwn } from "./OwnData.js";
 import { Parameters } from "./Parameters.js";
 import { Search } from "./Search.js";
 import { Sizes } from "./Sizes.js";
@@ -44,7 +45,7 @@ export function SetupPanel({ setup, device, busy, onTune, children }: Props) {
     // The analysis on show may be a keystroke behind.
     const { actual } = await analyse(draft, files);
     if (!actual) return;
-    const options = { workload: text, files, ...search };
+    const options = { workload: text, files, ...search, ...(await readOwn(setup.own, actual.tensors)) };
     onTune({ name: example?.name ?? actual.kind, summary: actual, options }, learns && !schedule);
   }
 

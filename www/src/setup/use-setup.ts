@@ -10,6 +10,7 @@ import type { Run } from "../run/run.js";
 import { type Analysis, analyse, type Files } from "./analyse.js";
 import { blankDraft, type Draft, loadDraft, saveDraft } from "./draft.js";
 import { readLink } from "./link.js";
+import { noFiles } from "./OwnData.js";
 import { openFiles, type Recording } from "./open-files.js";
 import { SOFTWARE_TRIALS, shrink } from "./shrink.js";
 
@@ -23,6 +24,7 @@ export function useSetup(device: Device, route: Route) {
   const software = device.state === "ready" && isSlow(device.hardware);
   const [draft, setDraft] = useState(loadDraft);
   const [files, setFiles] = useState<Files>({});
+  const [own, setOwn] = useState(noFiles);
   const [recording, setRecording] = useState<Recording>();
   /** Why a file or a link could not be opened. */
   const [unreadable, setUnreadable] = useState<string>();
@@ -52,6 +54,7 @@ export function useSetup(device: Device, route: Route) {
 
   function open(text: string) {
     replace({ text, overrides: [] });
+    setOwn(noFiles);
     setUnreadable(undefined);
     if (software) void shrinkSizes(text);
   }
@@ -123,6 +126,8 @@ export function useSetup(device: Device, route: Route) {
     /** The text and sizes are in place, though they may have a mistake. */
     settled: draft !== undefined && shrinking !== draft.text,
     files,
+    own,
+    setOwn,
     trials: draft?.trials ?? (software && !recording ? SOFTWARE_TRIALS : USUAL_TRIALS),
     recording,
     closeRecording: () => setRecording(undefined),

@@ -1,11 +1,29 @@
 import { useState } from "preact/hooks";
 import type { Summary } from "stormdrop";
 import { FilePicker } from "../ui/FilePicker.js";
+import { bytesOf } from "../ui/files.js";
 
 /** `.npy` files, by the names of their tensors. */
 export type OwnFiles = Record<"input" | "output", ReadonlyMap<string, File>>;
 
 export const noFiles: OwnFiles = { input: new Map(), output: new Map() };
+
+/** A workload's weights are among its inputs. */
+const namesOf = (tensors: Summary["tensors"], role: keyof OwnFiles) =>
+  tensors
+    .filter((tensor) => (tensor.role === "weight" ? "input" : tensor.role) === role)
+    .map(({ name }) => name);
+
+/** As `tune` takes them, without the files of tensors that have since been edited away. */
+export async function readOwn(files: OwnFiles, tensors: Summary["tensors"]) {
+  async function read(role: keyof OwnFiles) {
+    const chosen = [...files[role]].filter(([name]) => namesOf(tensors, role).includes(name));
+    return Object.fromEntries(
+      await Promise.all(chosen.map(async ([name, file]) => [name, await bytesOf(file)] as const)),
+    );
+  }
+  return { inputs: await read("input"), expected: await read("output") };
+}
 
 interface Props {
   tensors: Summary["tensors"];
@@ -24,9 +42,7 @@ export function OwnData({ tensors, files, onChange }: Props) {
   }
 
   const rows = (["input", "output"] as const).flatMap((role) =>
-    tensors
-      .filter((tensor) => tensor.role === role)
-      .map(({ name }) => ({ role, name, file: files[role].get(name) })),
+    namesOf(tensors, role).map((name) => ({ role, name, file: files[role].get(name) })),
   );
   return (
     <details class="own-data" onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
