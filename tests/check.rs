@@ -335,3 +335,14 @@ fn random_workloads_pass_when_right_and_fail_when_wrong() {
         }
     }
 }
+
+#[test]
+fn an_integer_that_went_through_a_float_fails_on_wide_inputs() {
+    let mut checker = checker("input x[50]: i32\noutput y[i < 50]: i32 = x[i]", 1).with_wide_integers(1);
+    let verdicts = [0, 1].map(|case| {
+        let given = &checker.cases()[case].inputs[0];
+        let rounded = Array::from_values(DType::I32, (0..50).map(|at| f64::from(given.get(at) as f32)));
+        checker.judge(case, &[rounded])
+    });
+    assert!(matches!(verdicts, [Ok(Verdict::Passed), Err(_)]), "{verdicts:?}");
+}

@@ -27,6 +27,10 @@ pub struct Case {
 }
 
 impl Case {
+    pub(super) fn new(workload: &Workload, inputs: Vec<Array>, steps: u64, seed: u64) -> Case {
+        Case { sample: Sample::new(workload, &inputs, steps, !seed), inputs, accepted: None }
+    }
+
     /// The first draw that keeps every sampled value finite and normal, or else the nearest to it.
     pub(super) fn best_of(
         workload: &Workload,
@@ -37,8 +41,7 @@ impl Case {
         let merit = |case: &Case| (case.sample.known_share(), !case.sample.has_underflowed);
         let mut best: Option<Case> = None;
         for draw in draws {
-            let inputs = inputs::draw(workload, draw, seed);
-            let case = Case { sample: Sample::new(workload, &inputs, steps, !seed), inputs, accepted: None };
+            let case = Case::new(workload, inputs::draw(workload, draw, seed), steps, seed);
             let is_final = merit(&case) == (1.0, true) || case.sample.is_exhausted;
             best = best.filter(|best| merit(best) >= merit(&case)).or(Some(case));
             if is_final {

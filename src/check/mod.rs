@@ -8,10 +8,9 @@ mod scan;
 
 pub use case::Case;
 
-use crate::record::{Failure, FailureKind, Verdict};
+use crate::record::{Failure, Verdict};
 use crate::workload::{Array, Workload};
 use inputs::{Draw, Shape, Sign};
-use sample::Sample;
 
 /// The word that fills every output before a checked run. It is a NaN with an unusual payload both
 /// as an f32 and as two f16s. An integer may rightly be equal to it.
@@ -42,10 +41,6 @@ impl Checker {
         let mut unexposed = if random.is_conclusive() { flaws::flawed_copies(workload) } else { Vec::new() };
         unexposed.retain(|flawed| random.exposes(flawed) != Some(true));
         let mut cases = vec![random];
-        if inputs::has_plain_integers(workload) {
-            let wide = Case::best_of(workload, draws(Shape::Wide, Sign::Mixed).take(1), RAMP_STEPS, seed);
-            cases.extend(wide.is_conclusive().then_some(wide));
-        }
         // A case costs a kernel run on every trial, so a ramp is kept only if it may show something new.
         for (shape, sign) in RAMPS {
             if unexposed.is_empty() {
@@ -65,6 +60,22 @@ impl Checker {
         Checker { workload: workload.clone(), cases }
     }
 
+    /// Adds a case of integers of any size. A generated kernel wraps round as the interpreter does, but a template need not.
+    pub fn with_wide_integers(mut self, seed: u64) -> Checker {
+        if inputs::has_plain_integers(&self.workload) {
+            let wide =
+                Case::best_of(&self.workload, draws(Shape::Wide, Sign::Mixed).take(1), RAMP_STEPS, seed);
+            self.cases.extend(wide.is_conclusive().then_some(wide));
+        }
+        self
+    }
+
+    /// Puts first a case of the user's own, with one array for each input and weight.
+    pub fn with_inputs(mut self, inputs: Vec<Array>, seed: u64) -> Checker {
+        self.cases.insert(0, Case::new(&self.workload, inputs, RANDOM_STEPS, seed));
+        self
+    }
+
     /// A kernel is right if it passes them all. There is at least one, and the first suits timing.
     pub fn cases(&self) -> &[Case] {
         &self.cases
@@ -73,35 +84,6 @@ impl Checker {
     /// Judges a kernel's outputs, in declaration order, on the inputs of the case with this number.
     pub fn judge(&mut self, case: usize, outputs: &[Array]) -> Result<Verdict, Failure> {
         self.cases[case].judge(&self.workload, outputs)
-    }
-}
-
-/// A case of the user's own inputs. It adds to a [`Checker`]'s cases, which find what was never written.
-pub struct OwnCase {
-    /// One array for each input and weight, in declaration order.
-    pub inputs: Vec<Array>,
-    names: Vec<String>,
-    sample: Sample,
-}
-
-impl OwnCase {
-    pub fn new(workload: &Workload, inputs: Vec<Array>, seed: u64) -> OwnCase {
-        let names = workload.outputs().map(|(_, tensor)| tensor.name.clone()).collect();
-        OwnCase { sample: Sample::new(workload, &inputs, RANDOM_STEPS, !seed), names, inputs }
-    }
-
-    pub fn judge(&self, outputs: &[Array]) -> Result<Verdict, Failure> {
-        for ((name, sampled), output) in self.names.iter().zip(&self.sample.expected).zip(outputs) {
-            if let Some((&at, expected)) =
-                sampled.iter().find(|(at, expected)| !expected.allows(output.get(**at)))
-            {
-                let (got, value) = (output.get(at), expected.value);
-                let message =
-                    format!("on the given inputs, element {at} of {name} is {got:?}, expected {value:?}");
-                return Err(Failure { kind: FailureKind::WrongResult, message });
-            }
-        }
-        Ok(if self.sample.known_share() > 0.5 { Verdict::Passed } else { Verdict::Unchecked })
     }
 }
 

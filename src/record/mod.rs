@@ -1,7 +1,7 @@
 //! A trial's outcome, and the log's format.
 
-#[cfg(not(target_arch = "wasm32"))]
 mod canonical;
+#[cfg(not(target_arch = "wasm32"))]
 mod file;
 mod identity;
 mod log;

@@ -80,7 +80,7 @@ impl Exam {
         match input.zip(self.checker.as_ref()) {
             Some((input, checker)) => checker.cases()[case].inputs[input].to_bytes().into(),
             None if self.tensors().any(is_named) && matches!(buffer.parts[0].fill, Fill::Random) => {
-                POISON.to_le_bytes().repeat(own.len() / 4).into()
+                POISON.to_le_bytes().into_iter().cycle().take(own.len()).collect()
             }
             None => own.into(),
         }

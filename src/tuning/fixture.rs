@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::network::Rehearsal;
 use super::{Arrays, Subject};
-use crate::check::{Checker, OwnCase};
+use crate::check::Checker;
 use crate::program::Program;
 use crate::record::{Failure, Verdict};
 use crate::template::Exam;
@@ -22,12 +22,7 @@ pub struct Shared {
 pub type Outputs = Vec<(usize, Vec<u8>)>;
 
 pub enum Fixture {
-    /// A case of the user's own comes before the checker's.
-    Workload {
-        tensors: Vec<Tensor>,
-        own: Option<OwnCase>,
-        checker: Checker,
-    },
+    Workload { tensors: Vec<Tensor>, checker: Checker },
     Template(Exam),
     Network(Rehearsal),
 }
@@ -61,13 +56,14 @@ impl Fixture {
     pub fn new(subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Fixture {
         match subject {
             Subject::Workload(workload) => {
-                let checker = Checker::new(workload, seed);
-                let own = (!inputs.is_empty()).then(|| {
+                let mut checker = Checker::new(workload, seed).with_wide_integers(seed);
+                if !inputs.is_empty() {
                     let drawn = subject.ports().0.into_iter().zip(&checker.cases()[0].inputs);
-                    let all = drawn.map(|(port, drawn)| inputs.get(port.name).unwrap_or(drawn).clone());
-                    OwnCase::new(workload, all.collect(), seed)
-                });
-                Fixture::Workload { tensors: subject.tensors().cloned().collect(), own, checker }
+                    let all =
+                        drawn.map(|(port, drawn)| inputs.get(port.name).unwrap_or(drawn).clone()).collect();
+                    checker = checker.with_inputs(all, seed);
+                }
+                Fixture::Workload { tensors: subject.tensors().cloned().collect(), checker }
             }
             Subject::Template(template) => Fixture::Template(Exam::new(template.clone(), seed)),
             Subject::Network(network) => {
@@ -80,7 +76,7 @@ impl Fixture {
     /// A kernel is right if it passes them all. The first suits timing.
     pub fn cases(&self) -> usize {
         match self {
-            Fixture::Workload { own, checker, .. } => own.iter().len() + checker.cases().len(),
+            Fixture::Workload { checker, .. } => checker.cases().len(),
             Fixture::Template(exam) => exam.cases(),
             Fixture::Network(_) => 1,
         }
@@ -89,11 +85,10 @@ impl Fixture {
     /// What a buffer holds before a run. `None` for a generated kernel's output, which gets poisoned.
     pub fn contents(&self, case: usize, at: usize) -> Option<Cow<'_, [u8]>> {
         match self {
-            Fixture::Workload { tensors, own, checker } => {
+            Fixture::Workload { tensors, checker } => {
                 let input = tensors[..at].iter().filter(|tensor| tensor.role != Role::Output).count();
-                let own = own.iter().map(|own| &own.inputs);
-                let inputs = own.chain(checker.cases().iter().map(|case| &case.inputs)).nth(case)?;
-                (tensors[at].role != Role::Output).then(|| inputs[input].to_bytes().into())
+                (tensors[at].role != Role::Output)
+                    .then(|| checker.cases()[case].inputs[input].to_bytes().into())
             }
             Fixture::Template(exam) => Some(exam.contents(case, at)),
             Fixture::Network(rehearsal) => rehearsal.contents(at).map(Cow::from),
@@ -123,15 +118,11 @@ impl Fixture {
 
     pub fn judge(&mut self, case: usize, outputs: &Outputs) -> Result<Verdict, Failure> {
         match self {
-            Fixture::Workload { tensors, own, checker } => {
+            Fixture::Workload { tensors, checker } => {
                 let array = |(at, bytes): &(usize, Vec<u8>)| {
                     Array::from_bytes(tensors[*at].dtype, &bytes[..tensors[*at].bytes() as usize])
                 };
-                let outputs = Vec::from_iter(outputs.iter().map(array));
-                match own {
-                    Some(own) if case == 0 => own.judge(&outputs),
-                    _ => checker.judge(case - own.iter().len(), &outputs),
-                }
+                checker.judge(case, &Vec::from_iter(outputs.iter().map(array)))
             }
             Fixture::Template(exam) => exam.judge(case, outputs),
             Fixture::Network(rehearsal) => rehearsal.judge(outputs),

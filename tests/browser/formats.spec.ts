@@ -77,7 +77,7 @@ test("the storage gives back its draft, its theme, and a run with its log and ke
   await expect(editor(page)).toContainText("output y[i < N] = 2 * x[i]");
   await expect(page.getByLabel("Theme")).toHaveValue("Dark");
 
-  await link(page, "History").click();
+  await link(page, "History").first().click();
   await expect(tableRows(page, "Runs")).toHaveText([/matmul.*llvmpipe.*in turns6/]);
   await button(page, "matmul").click();
   await expect(figure(page, "Best time")).toContainText("median of 15 samples");

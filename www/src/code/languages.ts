@@ -22,12 +22,12 @@ const name = /^[A-Za-z_]\w*/;
 
 export const drop = language("#", [
   ["keyword", /^(size|input|weight|output|if|then|else)\b/],
-  ["typeName", /^(f32|f16|i32)\b/],
+  ["typeName", /^([fiu]32|f16|[iu]8|bool)\b/],
   ["keyword", /^(sum|max|min)(?=\s*\[)/],
   ["macroName", /^[A-Za-z_]\w*(?=\s*\()/],
   ["typeName", /^[A-Za-z_]\w*(?=\s*\[)/],
   [null, name],
-  ["number", /^\d+\.?\d*(e[+-]?\d+)?/i],
+  ["number", /^(0x[\da-f]+|\d+\.?\d*(e[+-]?\d+)?)/i],
 ]);
 
 /** WGSL, C and CUDA. */
