@@ -160,7 +160,7 @@ fn a_gather_needs_a_fallback_a_guard_or_a_clamp() {
     assert_refused(&row("X[ids[i]]"), "a tensor can hold any value");
     assert_refused(&row("if ids[i] < N then X[ids[i]] else 0"), "runs from -2147483648 to 3");
     assert_refused(&row("X[ids[i + 1]] ?? 0"), "read of `ids` can go out of range");
-    assert_refused(&row("X[X[i]] ?? 0"), "`X` is not an `i32` tensor");
+    assert_refused(&row("X[X[i]] ?? 0"), "`X` is an `f32` tensor");
 }
 
 #[test]
