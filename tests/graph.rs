@@ -296,3 +296,11 @@ fn padding_around_a_view_with_an_extent_of_one_is_not_its_element() {
     let graph = graph.node("view = Transpose x", &[]).node("y = Conv view w", &[("pads", &[1, 1])]);
     assert_eq!(evaluate(&graph.output("y").imported(), &[floats(&[2.0])])[0], [20.0]);
 }
+
+#[test]
+fn the_reference_saturates_a_cast_as_kernels_do() {
+    let graph =
+        Graph::default().input("x", &[2]).node("y = Cast x", &[("to", &[6])]).output("y").typed("y", 6);
+    let found = graph.imported().reference.evaluate(&[floats(&[3e9, f64::NEG_INFINITY])]);
+    assert_eq!(found, Ok(vec![Array::I32(vec![i32::MAX, i32::MIN])]));
+}

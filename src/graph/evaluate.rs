@@ -23,8 +23,14 @@ pub fn evaluate(net: &Net, Definition { axes, body }: &Definition, element: Elem
         }
     });
     let [first, last] = [ids.first(), ids.last()].map(|id| id.copied().unwrap_or_default());
-    let mut evaluator =
-        Evaluator { net, first, values: vec![0; (last - first) as usize + 1], products: Vec::new(), at: 0 };
+    let mut evaluator = Evaluator {
+        net,
+        element,
+        first,
+        values: vec![0; (last - first) as usize + 1],
+        products: Vec::new(),
+        at: 0,
+    };
     let shape = Vec::from_iter(axes.iter().map(|axis| axis.extent));
     if element.is_integer() {
         let arithmetic = element.dtype().arithmetic();
@@ -42,6 +48,8 @@ pub fn evaluate(net: &Net, Definition { axes, body }: &Definition, element: Elem
 
 struct Evaluator<'a> {
     net: &'a Net,
+    /// Of the result.
+    element: Element,
     /// The value of each variable, from the one with this id on. It is zero outside its own loop.
     first: u32,
     values: Vec<i64>,
@@ -125,7 +133,9 @@ impl<'a> Evaluator<'a> {
                     (0..count(vars)).map(|_| self.then_advance(vars, |this| this.integer(term, arithmetic)));
                 terms.reduce(|a, b| op.combiner().of_integers(a, b)).expect("there is a term")
             }
-            Expr::Convert(Arithmetic::Float, DType::I32, operand) => self.float(operand) as i64,
+            Expr::Convert(Arithmetic::Float, DType::I32, operand) if self.element == Element::Int64 => {
+                self.float(operand) as i64
+            }
             Expr::Convert(Arithmetic::Float, to, operand) => to.truncate(self.float(operand).into()),
             Expr::Convert(from, to, operand) => wrap(*to, self.integer(operand, *from)),
         };

@@ -163,3 +163,24 @@ test("Winograd's forms are tried only with `winograd`", async ({ api }) => {
   expect(await tried()).not.toContain("winograd");
   expect(await tried(true)).toContain("winograd");
 });
+
+test("infinite masks and narrow types come out right in the browser", async ({ api }) => {
+  const workload = `input keep[2, 3]: bool, pixel[3]: u8
+    score[r < 2, k < 3] = log(keep[r, k])
+    e[r < 2, k < 3] = exp(score[r, k] - max[j < 3](score[r, j]))
+    p[r < 2, k < 3] = e[r, k] / sum[j < 3](e[r, j])
+    output P[r < 2, k < 3] = if isnan(p[r, k]) then 0 else p[r, k]
+    output shifted[k < 3]: i8 = pixel[k] - 128`;
+  const outputs = await api.evaluate(async ({ deviceDescriptor, load, tune }, workload) => {
+    const result = await tune({ workload, trials: 0 });
+    const device = await (await navigator.gpu.requestAdapter())?.requestDevice(deviceDescriptor(result));
+    if (!device) throw new Error("there is no adapter");
+    const inputs = { keep: Uint8Array.of(1, 0, 1, 0, 0, 0), pixel: Uint8ClampedArray.of(0, 128, 255) };
+    const outputs = await (await load(result, device)).run(inputs);
+    return Object.values(outputs).map((array) => [array.constructor.name, ...array]);
+  }, workload);
+  expect(outputs).toEqual([
+    ["Float32Array", 0.5, 0, 0.5, 0, 0, 0],
+    ["Int8Array", -128, 0, 127],
+  ]);
+});

@@ -66,14 +66,16 @@ const TANH: &str = "let z = x * x;
 
 const SIGMOID: &str = "return select(1.0 / (1.0 + exp(min(-x, T(87.0)))), T(0.0), x < T(-87.0));";
 
-/// Near one the built-in has an absolute error, so there it is twice the inverse tanh of `s`.
+/// The built-in may be finite at zero. Near one it has an absolute error, so there this is twice the inverse tanh of `s`.
 const LOG: &str = "let s = (x - 1.0) / (x + 1.0);
   let z = s * s;
-  return select(log(x), s * (((0.285714286 * z + 0.4) * z + 0.666666667) * z + 2.0), abs(x - 1.0) < T(0.25));";
+  let far = select(log(x), -1.0 / abs(x), x == T(0.0));
+  return select(far, s * (((0.285714286 * z + 0.4) * z + 0.666666667) * z + 2.0), abs(x - 1.0) < T(0.25));";
 
 const LOG1P: &str = "let s = x / (x + 2.0);
   let z = s * s;
-  return select(log(1.0 + x), s * (((0.285714286 * z + 0.4) * z + 0.666666667) * z + 2.0), abs(x) < T(0.25));";
+  let far = select(log(1.0 + x), -1.0 / (1.0 + x), x == T(-1.0));
+  return select(far, s * (((0.285714286 * z + 0.4) * z + 0.666666667) * z + 2.0), abs(x) < T(0.25));";
 
 const EXPM1: &str = "let tail = ((((1.98412698e-4 * x + 1.38888889e-3) * x + 8.33333333e-3) * x + 4.16666667e-2) * x + 0.166666667) * x + 0.5;
   return select(exp(x) - 1.0, x + x * x * tail, abs(x) < T(0.35));";
