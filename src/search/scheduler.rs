@@ -10,8 +10,8 @@ const RECENT_WEIGHT: f64 = 0.2;
 const SIMILAR_RATE_FACTOR: f64 = 2.0;
 /// A turn costs a new process, so a task that has had many trials gets longer ones.
 const LONGEST_TURN: usize = 8 * ROUND;
-/// A turn gives each of its workers at least this many trials, which pays for opening the task there.
-pub const TRIALS_A_WORKER: usize = 4;
+/// A turn that is shortened keeps this many trials, which pays for opening the task.
+pub const SHORTEST_TURN: usize = 4;
 /// With a prior, a first turn this short gets most of what there is to gain, and later ones are worth this much less.
 const ADVISED_TURN: usize = 6;
 const ADVISED_DISCOUNT: f64 = 0.15;
@@ -27,8 +27,8 @@ pub struct Standing {
     /// The positions of the tasks that are like it.
     pub similar: Vec<usize>,
     pub is_exhausted: bool,
-    /// It is having a turn.
-    pub is_running: bool,
+    /// The turns that it is having.
+    pub running: usize,
     /// A prior knows tasks like it.
     pub is_advised: bool,
 }
@@ -42,9 +42,11 @@ pub struct Turn {
 }
 
 /// Ansor's gradient rule: the turn goes to the task whose next round should shorten the network's time most. An untried
-/// task could gain all of its time, so the heaviest come first and need no warm-up. A task's share of the workers follows
-/// its gain, and is more if those that are `free` would otherwise be left over.
-pub fn next_turn(tasks: &[Standing], free: usize, workers: usize) -> Option<Turn> {
+/// task could gain all of its time, so the heaviest come first and need no warm-up.
+///
+/// The turn has one of the `workers`, since a second would wait through every comparison. A task that has had a trial can
+/// have several turns at once, which share what it may gain.
+pub fn next_turn(tasks: &[Standing], workers: usize) -> Option<Turn> {
     let gain = |task: &Standing| {
         let (rounds, now) = (1.0 + task.trials.len() as f64 / ROUND as f64, task.seconds);
         let earlier = task.trials.len().saturating_sub(WINDOW * ROUND).max(1);
@@ -58,17 +60,18 @@ pub fn next_turn(tasks: &[Standing], free: usize, workers: usize) -> Option<Turn
         let potential = (now / rounds).max((now - SIMILAR_RATE_FACTOR * other) / rounds.sqrt());
         let potential =
             if task.is_advised && task.trials.len() > 1 { ADVISED_DISCOUNT * potential } else { potential };
-        task.layers * (RECENT_WEIGHT * recent + (1.0 - RECENT_WEIGHT) * potential)
+        task.layers * (RECENT_WEIGHT * recent + (1.0 - RECENT_WEIGHT) * potential) / (1 + task.running) as f64
     };
-    let open = tasks.iter().enumerate().filter(|(_, task)| !task.is_exhausted).rev();
-    let waiting = open.clone().filter(|(_, task)| !task.is_running);
-    let (chosen, task) = waiting.clone().max_by(|a, b| gain(a.1).total_cmp(&gain(b.1)))?;
-    let of_all = workers as f64 / open.map(|(_, task)| gain(task)).sum::<f64>();
-    let of_free = free as f64 / waiting.map(|(_, task)| gain(task)).sum::<f64>();
-    let workers = ((gain(task) * of_all.max(of_free)).round() as usize).min(free).max(1);
-    let shortest = if task.is_advised { ADVISED_TURN } else { ROUND };
-    let trials = (task.trials.len() / 2).clamp(shortest, LONGEST_TURN).max(TRIALS_A_WORKER * workers);
-    Some(Turn { task: chosen, trials, workers })
+    let is_open = |task: &Standing| !task.is_exhausted && (task.running == 0 || !task.trials.is_empty());
+    let open = tasks.iter().enumerate().filter(|(_, task)| is_open(task)).rev();
+    let (chosen, task) = open.max_by(|a, b| gain(a.1).total_cmp(&gain(b.1)))?;
+    let shortest = match task.trials.len() {
+        // Other workers are waiting for it to have a trial.
+        0 if workers > tasks.len() => 1,
+        _ if task.is_advised => ADVISED_TURN,
+        _ => ROUND,
+    };
+    Some(Turn { task: chosen, trials: (task.trials.len() / 2).clamp(shortest, LONGEST_TURN), workers: 1 })
 }
 
 /// A total in whole parts that follow the tasks' shares of the network's time.
@@ -96,13 +99,13 @@ mod tests {
             seconds,
             similar: Vec::new(),
             is_exhausted: false,
-            is_running: false,
+            running: 0,
             is_advised: false,
         }
     }
 
     fn chosen(tasks: &[Standing]) -> Option<usize> {
-        next_turn(tasks, 1, 1).map(|turn| turn.task)
+        next_turn(tasks, 1).map(|turn| turn.task)
     }
 
     #[test]
@@ -127,16 +130,14 @@ mod tests {
     fn with_a_prior_light_tasks_get_a_short_turn_before_a_heavy_one_gets_a_second() {
         let tasks =
             |is_advised| [task(1.0, 4.0, 6), task(1.0, 1.0, 0)].map(|task| Standing { is_advised, ..task });
-        let turns = [false, true].map(|advised| next_turn(&tasks(advised), 1, 1).unwrap());
+        let turns = [false, true].map(|advised| next_turn(&tasks(advised), 1).unwrap());
         assert_eq!(turns.map(|turn| (turn.task, turn.trials)), [(0, 16), (1, 6)]);
     }
 
     #[test]
-    fn workers_follow_the_gain_and_none_is_left_over() {
-        let mut tasks = [task(1.0, 6.0, 0), task(1.0, 3.0, 0), task(1.0, 1.0, 0)];
-        assert_eq!(next_turn(&tasks, 10, 10), Some(Turn { task: 0, trials: 24, workers: 6 }));
-        (tasks[0].is_running, tasks[1].is_running) = (true, true);
-        assert_eq!(next_turn(&tasks, 4, 10), Some(Turn { task: 2, trials: 16, workers: 4 }));
+    fn a_heavy_task_gets_several_turns_at_once_but_not_before_its_first_trial() {
+        let tasks = |running, trials| [Standing { running, ..task(1.0, 6.0, trials) }, task(1.0, 2.5, 1)];
+        assert_eq!([tasks(1, 1), tasks(2, 1), tasks(1, 0)].map(|tasks| chosen(&tasks)), [0, 1, 1].map(Some));
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub struct Resumed<'a> {
 }
 
 /// A trial with its outcome, which is `Started` only on its way to the log.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct TrialResult {
     pub point: Point,
     pub phase: Phase,

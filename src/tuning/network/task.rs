@@ -9,6 +9,7 @@ use crate::space::{Description, Point, Space};
 use crate::trial::Phase;
 use crate::tuning::resume::TrialResult;
 use crate::tuning::transfer::PriorModel;
+use crate::tuning::tuner::Claims;
 use crate::workload::Workload;
 
 /// The shared model learns from this many of a task's trials at most.
@@ -21,6 +22,7 @@ pub struct TaskState {
     /// The analytical model's description of its default schedule.
     pub baseline: Description,
     pub trials: Vec<TrialResult>,
+    pub claimed: Claims,
     /// The best trial so far. One with lucky samples may show a lower time.
     pub incumbent: Option<usize>,
     /// The winner of the prior's most similar run, and other fast points of similar runs.
@@ -42,6 +44,7 @@ impl TaskState {
             operations: workload.operations().max(1.0),
             baseline: space.describe(&space.default_point()).expect("the default is valid"),
             trials: Vec::new(),
+            claimed: Claims::default(),
             incumbent: None,
             suggestion: None,
             prospects: Vec::new(),
@@ -61,6 +64,33 @@ impl TaskState {
         self.incumbent = incumbent.or(working.min_by(|&a, &b| times[a].total_cmp(&times[b])));
         let chosen = (0..times.len()).step_by(times.len().div_ceil(EXAMPLES).max(1));
         self.examples = chosen.filter_map(|at| Some((at, space.describe(&self.trials[at].point)?))).collect();
+    }
+
+    /// Takes in a turn's results. Other turns may have ended since it began, and their incumbent stays if it is faster.
+    pub fn merge(
+        &mut self,
+        began_with: usize,
+        changed: Vec<TrialResult>,
+        incumbent: Option<String>,
+        space: &KernelSpace,
+    ) {
+        let rival = self.incumbent.filter(|_| self.trials.len() > began_with);
+        let position =
+            |trials: &[TrialResult], hash: &str| trials.iter().position(|own| own.source_hash == hash);
+        for trial in changed {
+            match position(&self.trials, &trial.source_hash) {
+                Some(at) if self.seconds(at).is_finite() => self.trials[at] = trial,
+                Some(_) => {}
+                None => self.trials.push(trial),
+            }
+        }
+        let rivals = incumbent.and_then(|hash| position(&self.trials, &hash)).into_iter().chain(rival);
+        let working = rivals.filter(|&at| self.seconds(at).is_finite());
+        let (incumbent, trials) = (
+            working.min_by(|&a, &b| self.seconds(a).total_cmp(&self.seconds(b))),
+            std::mem::take(&mut self.trials),
+        );
+        self.update(trials, incumbent, space);
     }
 
     /// Infinite for failures.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use crate::graph::Assembly;
 use crate::measure::{Job, Measurer};
 use crate::record::WorkloadId;
-use crate::search::{Settings, TrialId};
+use crate::search::Settings;
 use crate::subject::Subject;
 use crate::tuning::resume::TrialResult;
-use crate::tuning::tuner::Tuner;
+use crate::tuning::tuner::{Claims, Tuner};
 use crate::tuning::{Budget, Error, Host, Options, Stop};
 
 /// It borrows nothing from the network's tuner, so that several can run at once.
@@ -18,6 +18,7 @@ pub struct TaskSearch {
     pub task: usize,
     pub id: WorkloadId,
     pub trials: Vec<TrialResult>,
+    pub claimed: Claims,
     pub seed: u64,
     /// The seconds after which it stops.
     pub time: Option<f64>,
@@ -27,9 +28,12 @@ pub struct TaskSearch {
 
 pub struct Searched {
     pub stop: Stop,
-    /// The earlier ones too.
-    pub trials: Vec<TrialResult>,
-    pub incumbent: Option<TrialId>,
+    /// How many trials the task had when the turn began.
+    pub began_with: usize,
+    /// The new trials, and the earlier ones that were timed again.
+    pub changed: Vec<TrialResult>,
+    /// Its source hash.
+    pub incumbent: Option<String>,
     /// Seconds spent choosing candidates, and lowering them.
     pub overheads: [f64; 2],
 }
@@ -53,10 +57,13 @@ impl TaskSearch {
         let budget = Budget { trials: settings.trials as u32, explore: settings.explore as u32, exploit: 0 };
         let options = Options { strategy: Some(settings.strategy), time: self.time, ..Options::default() };
         let mut tuner = Tuner::new(&spaces[self.task], self.id, measurers, host, budget, &options);
-        tuner.patience = self.patience;
-        tuner.replay(self.trials);
+        (tuner.patience, tuner.claimed) = (self.patience, self.claimed);
+        tuner.replay(self.trials.clone());
         let stop = tuner.search(&[], settings).await?;
         let (trials, incumbent, overheads) = tuner.suspend();
-        Ok(Searched { stop, trials, incumbent, overheads })
+        let incumbent = incumbent.map(|incumbent| trials[incumbent].source_hash.clone());
+        let is_changed = |(at, trial): &(usize, TrialResult)| self.trials.get(*at) != Some(trial);
+        let changed = trials.into_iter().enumerate().filter(is_changed).map(|(_, trial)| trial).collect();
+        Ok(Searched { stop, began_with: self.trials.len(), changed, incumbent, overheads })
     }
 }

@@ -30,8 +30,8 @@ struct Timeline {
 struct Worker {
     simulation: Simulation,
     timeline: Rc<RefCell<Timeline>>,
-    /// The seconds that it has spent on kernels.
-    busy: f64,
+    /// The seconds that it has spent on kernels, and on opening tasks.
+    busy: [f64; 2],
     is_stale: bool,
     /// It goes away for good after this many kernels. With none, it never leaves the cluster's queue.
     kernels_left: usize,
@@ -48,7 +48,7 @@ impl Worker {
     async fn work<T>(&mut self, result: T) -> T {
         let opening = if std::mem::take(&mut self.is_stale) { OPENING_SECONDS } else { 0.0 };
         let seconds = self.simulation.clock.take();
-        self.busy += seconds;
+        self.busy = [self.busy[0] + seconds, self.busy[1] + opening];
         self.wait(opening + seconds).await;
         result
     }
@@ -121,13 +121,13 @@ impl Host for Trials {
     }
 }
 
-/// Gives the mean number of workers that were busy with a kernel.
-fn explore(lifetimes: &[usize], trials: usize, expected: Stop) -> f64 {
+/// Gives the mean number of workers that were busy with a kernel, and with opening a task.
+fn explore(lifetimes: &[usize], trials: usize, expected: Stop) -> [f64; 2] {
     let timeline = Rc::<RefCell<Timeline>>::default();
     let worker = |(seed, &kernels_left)| Worker {
         simulation: Simulation::new(seed),
         timeline: timeline.clone(),
-        busy: 0.0,
+        busy: [0.0; 2],
         is_stale: false,
         kernels_left,
     };
@@ -151,15 +151,15 @@ fn explore(lifetimes: &[usize], trials: usize, expected: Stop) -> f64 {
     let kernels = BTreeSet::from_iter(host.records.iter().map(|own| (&own.workload.hash, &own.source_hash)));
     assert_eq!((kernels.len(), host.numbers), (tuner.trials(), Vec::from_iter(1..=tuner.trials() as u32)));
     assert_eq!(tuner.trials() == trials, expected == Stop::Trials);
-    workers.iter().map(|worker| worker.busy).sum::<f64>() / timeline.borrow().now
+    [0, 1].map(|work| workers.iter().map(|worker| worker.busy[work]).sum::<f64>() / timeline.borrow().now)
 }
 
 #[test]
 fn a_network_keeps_most_of_32_workers_busy() {
-    let busy = explore(&[usize::MAX; 32], 1200, Stop::Trials);
-    println!("{busy:.1} of 32 workers were busy with a kernel");
-    // One task at a time cannot pass 8, which is the size of its batches.
-    assert!(busy > 16.0, "{busy}");
+    let [measuring, opening] = explore(&[usize::MAX; 32], 1600, Stop::Trials);
+    println!("of 32 workers, {measuring:.1} were busy with a kernel and {opening:.1} with opening a task");
+    // One turn at a time for each task cannot pass 21, which is the number of tasks.
+    assert!(measuring > 21.0 && measuring + opening > 26.0, "{measuring}, {opening}");
 }
 
 #[test]

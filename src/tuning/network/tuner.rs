@@ -12,7 +12,7 @@ use crate::hardware::{Hardware, Target};
 use crate::measure::Measurer;
 use crate::record::{Record, WorkloadId};
 use crate::search::Strategy;
-use crate::search::scheduler::{self, Standing, TRIALS_A_WORKER, Turn};
+use crate::search::scheduler::{self, SHORTEST_TURN, Standing, Turn};
 use crate::space::{Point, Space};
 use crate::statistics::median;
 use crate::subject::Arrays;
@@ -56,7 +56,7 @@ impl NetworkTuner {
     pub fn recall(&mut self, history: &[Record]) {
         for (task, space) in self.tasks.iter_mut().zip(&self.assembly.spaces) {
             let logged = Resumed::recall(space, &task.id, &self.hardware, history);
-            task.is_exhausted = false;
+            (task.is_exhausted, task.claimed) = Default::default();
             task.update(logged.trials, None, space);
         }
     }
@@ -86,9 +86,9 @@ impl NetworkTuner {
         let plan = |tuner: &NetworkTuner, occupancy: &Occupancy| {
             let left @ 1.. = until.saturating_sub(tuner.trials() + occupancy.reserved()) else { return None };
             let workers = occupancy.workers().max(1);
-            let turn = scheduler::next_turn(&tuner.standings(occupancy), occupancy.free, workers)?;
+            let turn = scheduler::next_turn(&tuner.standings(occupancy), workers)?;
             // The last turns get shorter, so that the workers finish together.
-            let share = (left * turn.workers).div_ceil(workers).max(TRIALS_A_WORKER * turn.workers);
+            let share = (left + occupancy.reserved() / 2).div_ceil(workers).max(SHORTEST_TURN);
             Some(Turn { trials: turn.trials.min(share).min(left), ..turn })
         };
         let stop = self.run_turns(&plan, (strategy, time_share), measurers, host).await?;
@@ -143,14 +143,15 @@ impl NetworkTuner {
         time: Option<f64>,
         patience: Option<Duration>,
     ) -> TaskSearch {
-        let (assembly, TaskState { id, trials, .. }) = (self.assembly.clone(), &self.tasks[task]);
-        TaskSearch { assembly, task, id: id.clone(), trials: trials.clone(), seed: self.seed, time, patience }
+        let (assembly, TaskState { id, trials, claimed, .. }) = (self.assembly.clone(), &self.tasks[task]);
+        let (id, trials, claimed) = (id.clone(), trials.clone(), claimed.clone());
+        TaskSearch { assembly, task, id, trials, claimed, seed: self.seed, time, patience }
     }
 
     pub(super) fn take_in(&mut self, task: usize, searched: Searched) -> Stop {
-        let Searched { stop, trials, incumbent, overheads: [searching, lowering] } = searched;
+        let Searched { stop, began_with, changed, incumbent, overheads: [searching, lowering] } = searched;
         self.overheads = [self.overheads[0] + searching, self.overheads[1] + lowering];
-        self.tasks[task].update(trials, incumbent, &self.assembly.spaces[task]);
+        self.tasks[task].merge(began_with, changed, incumbent, &self.assembly.spaces[task]);
         stop
     }
 
@@ -184,7 +185,7 @@ impl NetworkTuner {
             seconds,
             similar: if task.trials.is_empty() { Vec::new() } else { self.similar(at) },
             is_exhausted: task.is_exhausted,
-            is_running: occupancy.is_running(at),
+            running: occupancy.turns_of(at),
             is_advised: task.prior_model.is_some(),
         };
         self.tasks.iter().zip(self.seconds()).enumerate().map(input).collect()
@@ -216,6 +217,6 @@ impl NetworkTuner {
 /// Of turns of which each task gets one.
 fn first_due(mut turns: impl Iterator<Item = Turn>, occupancy: &Occupancy) -> Option<Turn> {
     turns.find(|turn| {
-        turn.trials > 0 && !occupancy.is_running(turn.task) && !occupancy.served.contains(&turn.task)
+        turn.trials > 0 && occupancy.turns_of(turn.task) == 0 && !occupancy.served.contains(&turn.task)
     })
 }

@@ -1,5 +1,4 @@
-//! Runs the tasks' turns, as many at once as there are workers for. One task cannot keep many workers busy: its
-//! batches are small, and it does all its comparing on one.
+//! Runs the tasks' turns, as many at once as there are workers for.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -55,8 +54,8 @@ impl Occupancy {
         self.running.iter().map(|turn| turn.trials).sum()
     }
 
-    pub fn is_running(&self, task: usize) -> bool {
-        self.running.iter().any(|turn| turn.task == task)
+    pub fn turns_of(&self, task: usize) -> usize {
+        self.running.iter().filter(|turn| turn.task == task).count()
     }
 }
 
@@ -82,7 +81,11 @@ impl NetworkTuner {
                     host.report(Event::Warning { message: failure.message })
                 }
                 Some(Outcome::Ended { turn, measurers, searched, first_trial }) => {
-                    occupancy.running.retain(|other| other.task != turn.task);
+                    occupancy
+                        .running
+                        .iter()
+                        .position(|own| *own == turn)
+                        .map(|at| occupancy.running.remove(at));
                     let was_informed = self.is_informed();
                     match self.end_turn(turn.task, searched?, first_trial, host) {
                         Stop::Trials if !was_informed => {}
@@ -115,7 +118,14 @@ impl NetworkTuner {
                             turn.workers = turn.workers.min(turn.trials).clamp(1, free.len());
                             let patience = (has_others && !stranded.remove(&turn.task)).then_some(PATIENCE);
                             let measurers = free.drain(..turn.workers).collect();
-                            pending.push(self.begin_turn(turn, strategy, (time, patience), measurers, host));
+                            let others = occupancy.turns_of(turn.task);
+                            pending.push(self.begin_turn(
+                                (turn, others),
+                                strategy,
+                                (time, patience),
+                                measurers,
+                                host,
+                            ));
                             occupancy.running.push(turn);
                             continue;
                         }
@@ -146,7 +156,7 @@ impl NetworkTuner {
 
     fn begin_turn<'a, M: Measurer>(
         &mut self,
-        turn: Turn,
+        (turn, others): (Turn, usize),
         strategy: Strategy,
         (time, patience): (Option<f64>, Option<Duration>),
         mut measurers: Vec<&'a mut M>,
@@ -154,7 +164,9 @@ impl NetworkTuner {
     ) -> LocalBoxFuture<'a, Outcome<'a, M>> {
         let (trials, start) = (self.tasks[turn.task].trials.len() + turn.trials, Instant::now());
         let explore = if strategy == Strategy::Droplet { 1 } else { trials };
-        let (seed, advice) = (self.seed ^ ((turn.task as u64) << 48), self.advice(turn.task));
+        // Turns that run at once must not draw the same points.
+        let (seed, advice) =
+            (self.seed ^ ((turn.task as u64) << 48) ^ ((others as u64) << 32), self.advice(turn.task));
         let settings = Settings { strategy, trials, explore, workers: turn.workers, advice, seed };
         self.overheads[0] += start.elapsed().as_secs_f64();
         let search = self.task_search(turn.task, time, patience);

@@ -2,7 +2,6 @@
 //!
 //! A candidate that runs in this process could end it, so it is logged before it is compiled.
 
-use std::collections::BTreeSet;
 use std::mem::take;
 
 use futures_util::StreamExt;
@@ -20,10 +19,10 @@ use crate::trial::{Failure, Phase};
 
 impl<'a, M: Measurer> Tuner<'a, M> {
     pub(super) async fn try_batch(&mut self, phase: Phase, batch: &[Point]) -> Result<(), Halt> {
-        let (mut waiting, mut sources) = (Vec::new(), BTreeSet::new());
+        let mut waiting = Vec::new();
         for point in batch {
             let (source_hash, program) = self.lower(point);
-            if !self.sources.contains(&source_hash) && sources.insert(source_hash.clone()) {
+            if self.claimed.borrow_mut().insert(source_hash.clone()) {
                 waiting.push(PendingTrial {
                     point: point.clone(),
                     source_hash,
@@ -32,6 +31,16 @@ impl<'a, M: Measurer> Tuner<'a, M> {
                 });
             }
         }
+        let claims = Vec::from_iter(waiting.iter().map(|trial| trial.source_hash.clone()));
+        self.try_all(phase, waiting).await.inspect_err(|_| {
+            // A later turn may try what this one did not.
+            let is_untried =
+                |hash: &&String| self.entries.iter().all(|own| own.finished.source_hash != **hash);
+            claims.iter().filter(is_untried).for_each(|hash| _ = self.claimed.borrow_mut().remove(hash));
+        })
+    }
+
+    async fn try_all(&mut self, phase: Phase, mut waiting: Vec<PendingTrial>) -> Result<(), Halt> {
         while !waiting.is_empty() {
             self.may_try(phase)?;
             let may_drift = phase != Phase::Default && self.hardware.target != Target::Recording;

@@ -11,7 +11,9 @@ mod pool;
 mod retiming;
 mod slot;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use web_time::Instant;
@@ -32,6 +34,9 @@ use slot::Losses;
 
 /// The reference kernel is timed again after this many schedules that were made by hand.
 const MANUAL_BATCH: usize = 4;
+
+/// The source hashes of the candidates that have been taken up, by any of the tuners that share a task.
+pub type Claims = Rc<RefCell<BTreeSet<String>>>;
 
 pub enum Halt {
     Stop(Stop),
@@ -74,7 +79,7 @@ pub struct Tuner<'a, M: Measurer> {
 
     trials: Vec<Measured>,
     entries: Vec<TrialState>,
-    sources: BTreeSet<String>,
+    pub claimed: Claims,
     resumed: usize,
     default: Option<TrialId>,
     incumbent: Option<TrialId>,
@@ -116,7 +121,7 @@ impl<'a, M: Measurer> Tuner<'a, M> {
             began: Instant::now(),
             trials: Vec::new(),
             entries: Vec::new(),
-            sources: BTreeSet::new(),
+            claimed: Claims::default(),
             resumed: 0,
             default: None,
             incumbent: None,
@@ -224,7 +229,7 @@ impl<'a, M: Measurer> Tuner<'a, M> {
         let seconds = outcome.seconds().unwrap_or(f64::INFINITY);
         let least = outcome.steady_samples().into_iter().fold(seconds, f64::min);
         self.trials.push(Measured { point: point.clone(), seconds, least });
-        self.sources.insert(finished.source_hash.clone());
+        self.claimed.borrow_mut().insert(finished.source_hash.clone());
         let (losses, retimed_seconds) = Default::default();
         self.entries.push(TrialState { finished, is_checked: !replayed, losses, retimed_seconds });
 
