@@ -47,7 +47,7 @@ fn main() {
             .network;
         let assembly = Assembly::unrefined(network, &hardware).expect("it fits");
         let program = assembly
-            .program(&Vec::from_iter(assembly.spaces.iter().map(Space::default_point)))
+            .program(&Vec::from_iter(assembly.spaces.iter().map(|space| space.default_point())))
             .expect("it fits");
         println!(
             "== squeezenet1_1 on {}: {:016x}",
@@ -119,7 +119,8 @@ fn print_schedule(space: &KernelSpace, point: &Point) -> bool {
 }
 
 fn print_tasks(model: Model) {
-    let sizes = Vec::from_iter(model.dynamic_dimensions().into_iter().map(|name| (name.to_string(), 3)));
+    let sizes =
+        Vec::from_iter(model.dynamic_dimensions().into_iter().map(|name| (name.to_string(), 3.into())));
     match graph::import(model, &sizes) {
         Ok(imported) => println!("{:#}", serde_json::json!(imported.network.plan)),
         Err(message) => println!("{message}"),

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::cost::{self, Estimated};
 use crate::hardware::{Hardware, Result};
-use crate::lower::{self, Lowered, Nests};
-use crate::schedule::{Capabilities, Forms, MachineModel};
+use crate::lower::{self, Lowered, Nests, WeightLayouts};
+use crate::schedule::{Capabilities, Form, Forms, MachineModel};
 use crate::space::{Decision, Description, Parameters, Point, Points, Rng, Space, every_point};
 use crate::workload::{Window, Workload};
 
@@ -29,6 +29,8 @@ pub struct KernelSpace {
     runners_up: Vec<Estimated>,
     effort: usize,
     rewrites: OnceCell<Vec<Vec<Estimated>>>,
+    /// If it shares its weights with other spaces, the layouts that every point must give them.
+    layouts: Option<WeightLayouts>,
     pub operations: f64,
 }
 
@@ -54,12 +56,65 @@ impl KernelSpace {
         share: f64,
         winograd: bool,
     ) -> Result<KernelSpace> {
+        let forms = Forms::new(workload, &Capabilities::of(hardware), winograd);
+        KernelSpace::of_forms(workload, hardware, share, forms, None)
+    }
+
+    /// Keeps only the points that lay out the weights as the default does.
+    pub fn with_fixed_layouts(mut self) -> KernelSpace {
+        self.layouts = self.nests(&self.default).ok().map(|nests| nests.weight_layouts());
+        let mut runners_up = std::mem::take(&mut self.runners_up);
+        runners_up
+            .retain(|(_, own)| self.describe(&self.forms.join(&self.forms.all[0], own.clone())).is_some());
+        KernelSpace { runners_up, ..self }
+    }
+
+    /// The space of the same workload in another bucket. It has this one's layouts, unless no starting point there can.
+    pub fn neighbour(&self, workload: &Workload, share: f64) -> Result<KernelSpace> {
+        let space = |like| {
+            KernelSpace::of_forms(
+                workload,
+                &self.hardware,
+                share,
+                Forms::new(workload, &self.capabilities, false),
+                like,
+            )
+        };
+        space(Some(self)).or_else(|_| space(None).map(KernelSpace::with_fixed_layouts))
+    }
+
+    fn of_forms(
+        workload: &Workload,
+        hardware: &Hardware,
+        share: f64,
+        forms: Forms,
+        like: Option<&KernelSpace>,
+    ) -> Result<KernelSpace> {
         let (capabilities, effort) = (Capabilities::of(hardware), (share * REFINING_EFFORT as f64) as usize);
-        let forms = Forms::new(workload, &capabilities, winograd);
-        let mut runners_up = cost::refined_points(&forms.all[0], &capabilities, effort)?;
+        let (written, layouts) = (&forms.all[0], like.and_then(|like| like.layouts.clone()));
+        let mut starts = written.decisions.starting_points();
+        starts.extend(
+            like.map(|like| written.decisions.nearest(starts[0].clone(), &like.parameters(&like.default))),
+        );
+        let mut runners_up = cost::refined_points(
+            written,
+            starts,
+            &|point| cost::describe(written, point, &capabilities, layouts.as_ref()),
+            effort,
+        )?;
         let default = forms.join(&forms.all[0], runners_up.remove(0).1);
         let (hardware, rewrites, operations) = (hardware.clone(), OnceCell::new(), workload.operations());
-        Ok(KernelSpace { forms, hardware, capabilities, default, runners_up, effort, rewrites, operations })
+        Ok(KernelSpace {
+            forms,
+            hardware,
+            capabilities,
+            default,
+            runners_up,
+            effort,
+            rewrites,
+            layouts,
+            operations,
+        })
     }
 
     pub fn lower(&self, point: &Point) -> Result<Lowered> {
@@ -93,8 +148,11 @@ impl KernelSpace {
 
     /// For each rewritten form, where its starting points lead. It has about twice the stages of the written one.
     fn refined_rewrites(&self) -> &[Vec<Estimated>] {
-        let refine =
-            |form| cost::refined_points(form, &self.capabilities, 2 * self.effort).unwrap_or_default();
+        let refine = |form: &Form| {
+            let describe = |point: &Point| cost::describe(form, point, &self.capabilities, None);
+            cost::refined_points(form, form.decisions.starting_points(), &describe, 2 * self.effort)
+                .unwrap_or_default()
+        };
         self.rewrites.get_or_init(|| self.forms.all[1..].iter().map(refine).collect())
     }
 
@@ -139,7 +197,9 @@ impl Space for KernelSpace {
         let starts = match self.capabilities.machine_model {
             MachineModel::Cores(_) => self.runners_up.clone(),
             MachineModel::Warps(_) | MachineModel::SoftwareWarps => {
-                cost::starting_points(written, &self.capabilities).unwrap_or_default()
+                let describe =
+                    |point: &Point| cost::describe(written, point, &self.capabilities, self.layouts.as_ref());
+                cost::ranked(written.decisions.starting_points(), &describe).unwrap_or_default()
             }
         };
         let starts = self.near_default(starts, MAX_SEED_SLOWDOWN).take(SEED_POINTS);
@@ -168,7 +228,7 @@ impl Space for KernelSpace {
 
     fn describe(&self, point: &Point) -> Option<Description> {
         let (form, own) = self.forms.split(point);
-        cost::describe(form, &own, &self.capabilities).ok()
+        cost::describe(form, &own, &self.capabilities, self.layouts.as_ref()).ok()
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {

@@ -118,3 +118,8 @@ pub fn encode(array: &Array, shape: &[i64]) -> Vec<u8> {
 fn unsigned(shape: &[i64]) -> Vec<u64> {
     shape.iter().map(|&extent| extent as u64).collect()
 }
+
+/// `None` if it is no such file.
+pub fn shape(bytes: &[u8]) -> Option<Vec<i64>> {
+    NpyFile::new(bytes).ok()?.shape().iter().map(|&extent| extent.try_into().ok()).collect()
+}

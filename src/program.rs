@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hardware::Gpu;
 use crate::space::Parameters;
-use crate::workload::{DType, Role};
+use crate::workload::{DType, Role, Size};
 
 /// The word that fills every output before a checked run. It is a NaN with an unusual payload both
 /// as an f32 and as two f16s. An integer may rightly be equal to it.
@@ -29,12 +29,15 @@ pub struct Program {
     /// One module of WGSL, C or CUDA. WGSL is as a browser wants it, with each `enable` directive on
     /// a line of its own.
     pub source: String,
-    /// Inputs, weights and outputs in declaration order, then this program's temporaries.
+    /// Inputs, weights and outputs in declaration order, the lengths if any size is ranged, then this program's temporaries.
     pub buffers: Vec<Buffer>,
     /// Run once, when the weights are known: they fill temporaries with re-laid-out weights.
     pub prepare: Vec<Launch>,
     /// One run, in order. It never depends on what outputs or its own temporaries held before.
     pub launches: Vec<Launch>,
+    /// With ranged sizes, a run is only the launches of the bucket that has its lengths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buckets: Vec<BucketStart>,
     pub needs_f16: bool,
     /// The source is right only where subgroups have at least this many invocations.
     pub needs_subgroup_size: Option<u32>,
@@ -70,6 +73,15 @@ pub struct Launch {
     pub bindings: Vec<usize>,
     #[serde(skip)]
     pub interface: Interface,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct BucketStart {
+    /// Of each ranged size.
+    pub lengths: Vec<Size>,
+    /// The position of its first launch. They go on to the next bucket's first.
+    pub launch: usize,
 }
 
 /// How a template's entry point takes its `bindings`.
@@ -115,6 +127,22 @@ impl Program {
             && self.prepare.iter().chain(&self.launches).all(fits)
     }
 
+    /// The launches of each bucket. A program without buckets has one list.
+    pub fn runs(&self) -> Vec<&[Launch]> {
+        let starts = self.buckets.iter().skip(1).map(|bucket| bucket.launch);
+        let edges = Vec::from_iter([0].into_iter().chain(starts).chain([self.launches.len()]));
+        edges.windows(2).map(|pair| self.launches.get(pair[0]..pair[1]).unwrap_or_default()).collect()
+    }
+
+    /// With only the launches of a run at these lengths, unless they are in no bucket.
+    pub fn at(&self, lengths: &[i64]) -> Option<Program> {
+        let has_them = |bucket: &BucketStart| {
+            bucket.lengths.iter().zip(lengths).all(|(size, &length)| size.contains(length))
+        };
+        let bucket = self.buckets.iter().position(has_them).or(self.buckets.is_empty().then_some(0))?;
+        Some(Program { launches: self.runs()[bucket].into(), buckets: Vec::new(), ..self.clone() })
+    }
+
     /// Whether a launch that prepares binds this buffer: a weight, or its copy in another layout.
     pub fn prepares(&self, buffer: usize) -> bool {
         self.prepare.iter().any(|launch| launch.bindings.contains(&buffer))
@@ -137,6 +165,6 @@ impl Buffer {
 
     /// The size of its elements, without rounding up.
     pub fn exact_bytes(&self) -> u64 {
-        self.elements() as u64 * self.dtype.bytes()
+        self.dtype.bytes_of(self.elements() as i64)
     }
 }

@@ -23,6 +23,7 @@ const RAMPS: [(Trend, Sign); 3] = [
 ];
 /// The interpreter's work on the sample of each kind of case.
 const RANDOM_STEPS: u64 = 5_000_000;
+const BRIEF_STEPS: u64 = 1_000_000;
 const RAMP_STEPS: u64 = 300_000;
 
 pub struct Checker {
@@ -54,6 +55,12 @@ impl Checker {
             }
         }
         Checker { workload: workload.clone(), cases }
+    }
+
+    /// With one small sample, for a kernel that a full checker also sees.
+    pub fn brief(workload: &Workload, seed: u64) -> Checker {
+        let case = Case::best_of(workload, distributions(Trend::Random, Sign::Mixed), BRIEF_STEPS, seed);
+        Checker { workload: workload.clone(), cases: vec![case] }
     }
 
     /// Adds a case of integers of any size. A generated kernel wraps round as the interpreter does, but a template need not.

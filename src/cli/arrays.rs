@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::npy;
-use crate::subject::Port;
+use crate::subject::{GivenShape, Port};
 use crate::workload::Array;
 
 pub const SYNTAX: &str = "NAME=FILE.npy";
@@ -27,4 +27,9 @@ pub fn encode(array: &Array, shape: &[i64]) -> Vec<u8> {
 pub fn read(path: &PathBuf, Port { name, dtype, shape, .. }: Port) -> Result<Array, String> {
     let array = fs::read(path).map_err(Into::into).and_then(|bytes| npy::tensor(&bytes, dtype, shape));
     array.map_err(|cause| format!("cannot read `{name}` from {}: {cause}", path.display()))
+}
+
+/// `None` for a file that `read` refuses.
+pub fn shape(path: &PathBuf) -> Option<GivenShape> {
+    npy::shape(&fs::read(path).ok()?).map(GivenShape::Whole)
 }

@@ -13,6 +13,7 @@ use super::files::{self, unusable};
 use crate::error::Error;
 use crate::file_kind::describe_unsupported;
 use crate::graph::{self, Imported, MissingFiles, Model, Network, onnx, warnings, zoo};
+use crate::workload::Sizes;
 
 /// Protocol Buffers' own limit, past which weights are external.
 const MAX_MODEL_BYTES: u64 = 2 << 30;
@@ -20,7 +21,7 @@ const MAX_MODEL_BYTES: u64 = 2 << 30;
 /// Gives `None` if the target is not a network. The files of its external weights are added to `inputs`.
 pub fn load(
     target: &Path,
-    sizes: &[(String, i64)],
+    sizes: &Sizes,
     needs_weights: bool,
     inputs: &mut Vec<PathBuf>,
 ) -> Result<Option<Imported>, Error> {

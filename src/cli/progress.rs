@@ -11,7 +11,7 @@ use super::terminal::{show_wait, show_warning};
 use crate::space::Parameters;
 use crate::subject::Kind;
 use crate::trial::{FailureKind, Verdict};
-use crate::tuning::{Event, Speedup, TaskReport, Trial, Tuned};
+use crate::tuning::{BucketReport, Event, Speedup, TaskReport, Trial, Tuned};
 
 pub struct Progress {
     bar: ProgressBar,
@@ -178,6 +178,16 @@ pub fn summary(tuned: &Tuned, kind: Kind, written: &Written) -> String {
         let gain = format!("{ratio:.2}x ({low:.2} to {high:.2}) over the default schedule's {default}");
         rows.push(("Speed-up", gain));
     }
+    let at_length = |BucketReport { sizes, lengths, seconds, default_seconds }: &BucketReport| {
+        let lengths = lengths
+            .iter()
+            .zip(sizes.values())
+            .map(|((name, length), size)| format!("{name} = {length} (of {size})"));
+        let gain = default_seconds.map(|default| format!(", {:.2}x", default / seconds)).unwrap_or_default();
+        format!("{}{gain} at {}", duration(*seconds), Vec::from_iter(lengths).join(", "))
+    };
+    let by_length = Vec::from_iter(tuned.buckets.iter().map(at_length)).join(&format!("\n{:10}", ""));
+    rows.extend((!by_length.is_empty()).then_some(("Lengths", by_length)));
     rows.extend(fallback_seconds.map(|seconds| {
         (
             "Fallback",
@@ -206,7 +216,10 @@ pub fn summary(tuned: &Tuned, kind: Kind, written: &Written) -> String {
     let failures = tuned.failures.iter().map(|(kind, count)| format!(", {count} {kind}"));
     rows.push(("Trials", format!("{trials} in all{}", failures.collect::<String>())));
     rows.push(match kind {
-        Kind::Network => ("Heaviest", heaviest(&tuned.tasks)),
+        Kind::Network => (
+            "Heaviest",
+            heaviest(&tuned.tasks[tuned.tasks.len() - tuned.tasks.len() / tuned.buckets.len().max(1)..]),
+        ),
         _ => ("Schedule", decisions(&best.parameters)),
     });
     rows.extend(log.map(|log| ("Log", log.display().to_string())));

@@ -32,10 +32,8 @@ pub struct DefaultLogs {
 
 impl<'a> TrialFilter<'a> {
     pub fn new(subject: &'a Subject, hardware: &'a Hardware) -> TrialFilter<'a> {
-        let workloads = match subject {
-            Subject::Network(network) => {
-                network.workloads.iter().map(|task| WorkloadId::of(task).hash).collect()
-            }
+        let workloads = match subject.network() {
+            Ok(Some(network)) => network.workloads.iter().map(|task| WorkloadId::of(task).hash).collect(),
             _ => BTreeSet::from([subject.id().hash]),
         };
         let cold_weights = subject.kind() == Kind::Network;
@@ -50,8 +48,8 @@ impl<'a> TrialFilter<'a> {
         (priors, inputs, restriction): (&[PathBuf], &Arrays, Option<Restriction>),
     ) -> Result<Option<DefaultLogs>, Error> {
         let Options { explore, exploit, seed, winograd, schedules, .. } = options;
-        let trials = match self.subject {
-            Subject::Network(network) => options.budget_of_network(network.workloads.len() as u32)?.trials,
+        let trials = match self.subject.network() {
+            Ok(Some(network)) => options.budget_of_network(network.workloads.len() as u32)?.trials,
             _ if options.strategy() == Strategy::Grid => options.trials.unwrap_or(u32::MAX),
             _ => options.budget()?.trials,
         };

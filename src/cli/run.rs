@@ -13,10 +13,11 @@ use crate::device::{Accelerator, cpu, cuda};
 use crate::emit::{FALLBACK_FILE, MANIFEST_FILE, Manifest, WEIGHTS_FILE, source_file};
 use crate::error::Error;
 use crate::hardware::Target;
+use crate::measure::Run;
 use crate::program::{Buffer, Program};
-use crate::subject::{Port, read_arrays};
+use crate::subject::{Port, lengths_of, read_arrays};
 use crate::trial::FailureKind;
-use crate::workload::{Array, Role};
+use crate::workload::{Array, Extent, Role, Size, narrowed, ranged};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,6 +27,9 @@ pub struct Arguments {
     /// The values of an input or a weight
     #[arg(long = "input", value_name = arrays::SYNTAX, value_parser = arrays::parse)]
     inputs: Vec<(String, PathBuf)>,
+    /// The length of a ranged size that the inputs' shapes do not settle
+    #[arg(long = "size", value_name = "NAME=N", value_parser = super::target::parse_size)]
+    sizes: Vec<(String, Size)>,
     /// Where to write NAME.npy for each output
     #[arg(long, value_name = "DIR2")]
     out: PathBuf,
@@ -33,7 +37,7 @@ pub struct Arguments {
     restriction: restriction::Arguments,
 }
 
-pub async fn run(Arguments { export, inputs, out, restriction }: Arguments) -> Result<(), Error> {
+pub async fn run(Arguments { export, inputs, sizes, out, restriction }: Arguments) -> Result<(), Error> {
     let _unchanging = super::export::lock_for_reading(&export);
     let refusal = |error| unusable("cannot run", &export, error);
     let manifest = Manifest::read(&read_text(&export.join(MANIFEST_FILE))?).map_err(refusal)?;
@@ -44,13 +48,18 @@ pub async fn run(Arguments { export, inputs, out, restriction }: Arguments) -> R
     let ((program, source), restriction) =
         (read(&manifest, source_file(&manifest.device.target))?, restriction.read()?);
     let weights = manifest.carries_weights.then(|| weights::verified(&export, &manifest)).transpose()?;
-    let (names, inputs) = (output_files(&program)?, read_inputs(&manifest, &inputs)?);
+    let lengths = lengths(&manifest, &inputs, &sizes).map_err(Error::BadInput)?;
+    let tensors = tensors_at(&manifest, &lengths)
+        .ok_or_else(|| unusable("cannot run", &export, "a tensor's extent names no size"))?;
+    let (names, inputs) = (output_files(&tensors)?, read_inputs(&manifest, &tensors, &inputs)?);
+    let run =
+        Run { lengths, inputs, output_elements: names.values().map(|tensor| tensor.elements()).collect() };
     let files = names.keys().map(|name| OutputFile::claim(&out.join(name), Content::Array));
     let files = files.collect::<Result<Vec<_>, _>>()?;
     if manifest.random_weights {
         say("warning: the export's weights are random, so its outputs mean nothing");
     }
-    let data = (&inputs[..], weights.as_deref());
+    let data = (&[run][..], weights.as_deref());
     let outputs = match (&manifest.device.target, restriction) {
         (Target::WebGpu(_), _) => {
             let device = workers::open_webgpu(restriction).await?;
@@ -70,7 +79,7 @@ pub async fn run(Arguments { export, inputs, out, restriction }: Arguments) -> R
         }
         (_, None) => execute(&manifest, &program, data, &source).await?,
     };
-    for ((file, tensor), array) in files.iter().zip(names.values()).zip(outputs) {
+    for ((file, tensor), array) in files.iter().zip(names.values()).zip(outputs.concat()) {
         file.write(arrays::encode(&array, &tensor.shape))?;
         say(format_args!("Wrote {}", file.path().display()));
     }
@@ -82,22 +91,25 @@ pub async fn run(Arguments { export, inputs, out, restriction }: Arguments) -> R
 pub async fn execute(
     manifest: &Manifest,
     program: &Program,
-    data @ (inputs, weights): (&[Array], Option<&Path>),
+    data @ (runs, weights): (&[Run], Option<&Path>),
     source: &Path,
-) -> Result<Vec<Array>, Error> {
+) -> Result<Vec<Vec<Array>>, Error> {
     let failed = |cause| Error::Other(format!("cannot run {}: {cause}", source.display()));
     match &manifest.device.target {
         Target::WebGpu(_) => on_gpu(workers::open_webgpu(None).await?, program, data, source).await,
-        Target::Cpu(cpu) => cpu::run_export(manifest, cpu, program, inputs, weights).map_err(failed),
+        Target::Cpu(cpu) => {
+            let runs = runs.iter().map(|run| (&run.lengths[..], &run.inputs[..], &run.output_elements[..]));
+            cpu::run_export(manifest, cpu, program, runs, weights).map_err(failed)
+        }
         Target::Cuda(_) => on_gpu(cuda::Device::open().map_err(failed)?, program, data, source).await,
         Target::Recording => Err(unusable("cannot run", source, "it has no kernel")),
     }
 }
 
 /// A model's names may hold anything, so a character that a file's name may not have becomes an underscore.
-fn output_files(program: &Program) -> Result<IndexMap<String, &Buffer>, Error> {
+fn output_files(tensors: &[Buffer]) -> Result<IndexMap<String, &Buffer>, Error> {
     let mut files = IndexMap::new();
-    for tensor in program.buffers.iter().filter(|tensor| tensor.role == Role::Output) {
+    for tensor in tensors.iter().filter(|tensor| tensor.role == Role::Output) {
         let name =
             tensor.name.replace(|letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter), "_");
         if let Some(other) = files.insert(format!("{name}.npy"), tensor) {
@@ -108,12 +120,64 @@ fn output_files(program: &Program) -> Result<IndexMap<String, &Buffer>, Error> {
     Ok(files)
 }
 
-/// One array for each input, and each weight that the export does not carry, in declaration order.
-fn read_inputs(manifest: &Manifest, given: &[(String, PathBuf)]) -> Result<Vec<Array>, Error> {
-    let ports = manifest.tensors.iter().map(|tensor| {
-        let Buffer { name, role, dtype, shape, .. } = &tensor.buffer;
-        Port { name, role: *role, dtype: *dtype, shape, indexes: tensor.indexes }
+/// The length of each ranged size, as the user gives it or as the inputs' shapes have it.
+fn lengths(
+    manifest: &Manifest,
+    inputs: &[(String, PathBuf)],
+    given: &[(String, Size)],
+) -> Result<Vec<i64>, String> {
+    let sizes = manifest.sizes();
+    if let Some((name, size)) = given.iter().find(|(name, size)| {
+        size.is_ranged() || !sizes.iter().any(|(own, range)| own == name && range.contains(size.ends()[0]))
+    }) {
+        let known = Vec::from_iter(sizes.iter().map(|(name, size)| format!("{name} = {size}"))).join(", ");
+        return Err(format!(
+            "`{name}` cannot be {size} in this export, which has {}",
+            if known.is_empty() { "no size" } else { &known }
+        ));
+    }
+    let own = Vec::from_iter(
+        ranged(&sizes).map(|own| given.iter().rfind(|(name, _)| *name == own.0).unwrap_or(own).1),
+    );
+    let tensors = manifest.tensors.iter().filter(|tensor| tensor.buffer.role == Role::Input);
+    let tensors = tensors.map(|tensor| (&*tensor.buffer.name, &tensor.extents[..]));
+    let mut found =
+        lengths_of(&narrowed(&sizes, &own), tensors, &Vec::from_iter(inputs), arrays::shape)?.into_iter();
+    let length = |((name, _), size): (&(String, Size), Size)| {
+        match size {
+        Size::Fixed(length) => Ok(length),
+        Size::Ranged(..) => found.next().flatten().ok_or_else(|| {
+            format!("the inputs' shapes do not settle `{name}`, which is {size}: give every input as a .npy file, or add --size {name}=N")
+        }),
+    }
+    };
+    ranged(&sizes).zip(own).map(length).collect()
+}
+
+/// The tensors, with their shapes at some lengths.
+fn tensors_at(manifest: &Manifest, lengths: &[i64]) -> Option<Vec<Buffer>> {
+    let sizes = narrowed(&manifest.sizes(), lengths);
+    let shaped = manifest.tensors.iter().map(|tensor| match &tensor.extents[..] {
+        [] => Some(tensor.buffer.clone()),
+        extents => Some(Buffer { shape: Extent::shape(extents, &sizes)?, ..tensor.buffer.clone() }),
     });
+    shaped.collect()
+}
+
+/// One array for each input, and each weight that the export does not carry, in declaration order.
+fn read_inputs(
+    manifest: &Manifest,
+    tensors: &[Buffer],
+    given: &[(String, PathBuf)],
+) -> Result<Vec<Array>, Error> {
+    let ports =
+        manifest.tensors.iter().zip(tensors).map(|(tensor, Buffer { name, role, dtype, shape, .. })| Port {
+            name,
+            role: *role,
+            dtype: *dtype,
+            shape,
+            indexes: tensor.indexes,
+        });
     let is_wanted =
         |port: &Port| port.role == Role::Input || (port.role == Role::Weight && !manifest.carries_weights);
     let ports = Vec::from_iter(ports.filter(is_wanted));
@@ -128,22 +192,29 @@ fn read_inputs(manifest: &Manifest, given: &[(String, PathBuf)]) -> Result<Vec<A
 async fn on_gpu(
     device: impl Accelerator,
     program: &Program,
-    (inputs, weights): (&[Array], Option<&Path>),
+    (runs, weights): (&[Run], Option<&Path>),
     shader: &Path,
-) -> Result<Vec<Array>, Error> {
+) -> Result<Vec<Vec<Array>>, Error> {
     for tensor in &program.buffers {
         device.check_fit(&tensor.name, tensor.bytes).map_err(Error::BadInput)?;
     }
     let open = |path| File::open(path).map_err(|error| unusable("cannot read", path, error));
-    let (mut inputs, mut file) = (inputs.iter(), weights.map(open).transpose()?);
-    let contents = |tensor: &Buffer| match (tensor.role, &mut file) {
-        (Role::Weight, Some(file)) => weights::read_next(file, tensor)
-            .map(Into::into)
-            .map_err(|error| format!("{WEIGHTS_FILE}: {error}")),
-        _ => Ok(inputs.next().expect("it was read").to_bytes().into()),
-    };
-    crate::measure::execute(&device, program, contents).await.map_err(|failure| match failure.kind {
-        FailureKind::CompileError => unusable("cannot compile", shader, failure),
-        _ => Error::Other(format!("cannot run {}: {failure}", shader.display())),
-    })
+    let mut outputs = Vec::new();
+    for run in runs {
+        let mut file = weights.map(open).transpose()?;
+        let carried = |tensor: &Buffer| {
+            Some(
+                weights::read_next(file.as_mut()?, tensor)
+                    .map(Into::into)
+                    .map_err(|error| format!("{WEIGHTS_FILE}: {error}")),
+            )
+        };
+        outputs.push(crate::measure::execute(&device, program, run, carried).await.map_err(|failure| {
+            match failure.kind {
+                FailureKind::CompileError => unusable("cannot compile", shader, failure),
+                _ => Error::Other(format!("cannot run {}: {failure}", shader.display())),
+            }
+        })?);
+    }
+    Ok(outputs)
 }

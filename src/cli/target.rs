@@ -20,7 +20,7 @@ use crate::tuning::{self, Host, Options, Sizes};
 use crate::workload;
 
 /// A size's name, and its value.
-type Size = (String, i64);
+type Size = (String, workload::Size);
 
 #[derive(clap::Args)]
 #[group(id = "subject")]
@@ -42,7 +42,7 @@ pub struct TargetOptions {
     workers: workers::Arguments,
     #[command(flatten)]
     restriction: restriction::Arguments,
-    /// Override one of the target's sizes, or fix a model's dynamic dimension
+    /// Override one of the target's sizes, or set a model's dynamic dimension; N may be a range, such as 1..=512
     #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
     pub sizes: Vec<Size>,
     /// Whether a model's missing weights are an error. They make no difference to a command that only measures.
@@ -144,11 +144,11 @@ impl LoadedSubject<'_> {
         }
         let read = |sizes: &[Size]| Subject::read(self.subject.kind(), &self.text, sizes, &self.files);
         let (mut taken, is_given) = (Vec::new(), |name: &String| gave.iter().any(|(given, _)| given == name));
-        for (name, _) in self.subject.sizes() {
+        for (name, _) in &self.subject.sizes() {
             match wanted.get(name).map(Vec::from_iter).as_deref() {
                 // A size that is computed from earlier ones stays computed, so that the user's sizes change it too.
                 Some(&[&size]) => {
-                    let size = (name.clone(), size);
+                    let size = (name.clone(), size.into());
                     let follows = read(&taken).is_ok_and(|so_far| so_far.sizes().contains(&size));
                     taken.extend((!follows).then_some(size));
                 }
@@ -224,9 +224,7 @@ fn read(target: &Path) -> Result<(Kind, String), Error> {
     Ok((kind.unwrap_or_else(|| Kind::of(&text)), text))
 }
 
-fn parse_size(text: &str) -> Result<Size, String> {
+pub fn parse_size(text: &str) -> Result<Size, String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=N, such as M=256")?;
-    let value =
-        value.trim().parse().map_err(|_| format!("`{value}` is not a whole number of a usable size"))?;
-    Ok((name.trim().into(), value))
+    Ok((name.trim().into(), value.parse()?))
 }

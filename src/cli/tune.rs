@@ -20,7 +20,7 @@ use super::{arrays, prior, run, target};
 use crate::emit::{self, DEFAULT_PREFIX, MANIFEST_FILE, Manifest};
 use crate::error::Error;
 use crate::hardware::Hardware;
-use crate::measure::Measurer;
+use crate::measure::{Measurer, Run};
 use crate::record::Record;
 use crate::recording::{self, Format};
 use crate::subject::{Data, Kind};
@@ -102,17 +102,15 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
     let mut target = arguments.target.load()?;
     let mut options = arguments.options(&mut target)?;
     let (subject, imported, kind) = (&target.subject, target.imported.as_ref(), target.subject.kind());
-    let data =
-        Data::read(subject, &arguments.inputs, &arguments.expected, arrays::read).map_err(Error::BadInput)?;
-    if kind == Kind::Network && !arguments.recordings.is_empty() {
-        let message = "a recording is of one space, and a network has one for each task: use --log";
+    let data = Data::read(subject, &arguments.inputs, &arguments.expected, (arrays::shape, arrays::read))
+        .map_err(Error::BadInput)?;
+    let tuned_as = if subject.is_ranged() { Kind::Network } else { kind };
+    if tuned_as == Kind::Network && !arguments.recordings.is_empty() {
+        let message = "a recording is of one space, and a network has one for each task, as a range has for each bucket: use --log";
         return Err(Error::BadInput(message.into()));
     }
-    let mut terminal = Terminal::new(&interrupt, |event| progress.borrow_mut().show(event, kind));
-    options.inputs = match target.is_on_agent() {
-        true => tuning::inputs_for_agent(subject, &data.inputs, &mut terminal)?,
-        false => data.inputs.clone(),
-    };
+    let mut terminal = Terminal::new(&interrupt, |event| progress.borrow_mut().show(event, tuned_as));
+    options.inputs = tuning::inputs_for_trials(subject, &data.inputs, target.is_on_agent(), &mut terminal)?;
     // Before the log is opened, which may be inside it, and before any wait for the device.
     let (mut out, recordings) = arguments.claim_outputs(&target)?;
     let mut measurers = target.open_with(&options, &terminal).await?;
@@ -127,7 +125,7 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
     let given = (&arguments.prior.files[..], &*data.inputs, target.restriction);
     let defaults = filter.default_logs(out.path().join(STATE), &options, given)?;
     let (log, history) = arguments.open_log(&filter, defaults, &mut terminal, &mut progress.borrow_mut())?;
-    if kind == Kind::Network {
+    if tuned_as == Kind::Network {
         options.time = options.time.map(|limit| time_left(limit, start.elapsed().as_secs_f64()));
     }
     let tuned = tuning::tune_any(subject, &mut measurers, &options, &history, &mut terminal).await;
@@ -138,9 +136,9 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
     let (weights_file, weights) = imported.map(|imported| out.stage_weights(imported)).transpose()?.unzip();
     if let Some(check) = check {
         progress.borrow().step("Running the export, for the final check");
-        let run = async |tuned: &Tuned, inputs: &[Array]| {
+        let run = async |tuned: &Tuned, runs: &[Run]| {
             let files = tuned.export(subject, DEFAULT_PREFIX, weights);
-            let run = || run_export(&files, inputs, weights_file.as_deref());
+            let run = || run_export(&files, runs, weights_file.as_deref());
             match run().await {
                 // The terminal's signal also ends the compiler.
                 Err(_) if interrupt.requested() => run().await,
@@ -175,7 +173,7 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
     let fallback_seconds = tuned.needed_fallback(subject).map(|fallback| fallback.seconds);
     let written =
         Written { out: out.path(), log: log.as_deref(), has_random_weights, kept_seconds, fallback_seconds };
-    let summary = summary(&tuned, kind, &written);
+    let summary = summary(&tuned, tuned_as, &written);
     let printed = if arguments.json {
         say(summary);
         print(to_json(&tuned, &written))
@@ -189,13 +187,13 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
 /// Runs the very files that would be written, as `stormdrop run` would.
 async fn run_export(
     files: &BTreeMap<String, String>,
-    inputs: &[Array],
+    runs: &[Run],
     weights: Option<&Path>,
-) -> Result<Vec<Array>, String> {
+) -> Result<Vec<Vec<Array>>, String> {
     let manifest = Manifest::read(&files[MANIFEST_FILE]).map_err(|error| error.to_string())?;
     let source = emit::source_file(&manifest.device.target);
     let program = manifest.program(source, &files[source]).map_err(|error| error.to_string())?;
-    let outputs = run::execute(&manifest, &program, (inputs, weights), source.as_ref()).await;
+    let outputs = run::execute(&manifest, &program, (runs, weights), source.as_ref()).await;
     outputs.map_err(|(Error::BadInput(cause) | Error::Other(cause))| cause)
 }
 

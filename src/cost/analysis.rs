@@ -4,7 +4,7 @@ use super::counter::count_kernel;
 use super::counts::KernelCounts;
 use super::features;
 use crate::hardware::{Result, Unsupported};
-use crate::lower::{self, Nests};
+use crate::lower::{self, Nests, WeightLayouts};
 use crate::schedule::{Capabilities, Form};
 use crate::space::{Description, Point};
 
@@ -28,6 +28,16 @@ pub fn analyse(
     }
 }
 
-pub fn describe(form: &Form, point: &Point, capabilities: &Capabilities) -> Result<Description> {
-    Ok(features::describe(&analyse(form, point, capabilities, &mut |_, _| {})?.1, capabilities))
+/// With `layouts`, a point is valid only if it lays out the weights so.
+pub fn describe(
+    form: &Form,
+    point: &Point,
+    capabilities: &Capabilities,
+    layouts: Option<&WeightLayouts>,
+) -> Result<Description> {
+    let (nests, kernels) = analyse(form, point, capabilities, &mut |_, _| {})?;
+    if layouts.is_some_and(|layouts| *layouts != nests.weight_layouts()) {
+        return Err(Unsupported("it lays out a weight otherwise than the other buckets do".into()));
+    }
+    Ok(features::describe(&kernels, capabilities))
 }

@@ -3,10 +3,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::analysis::describe;
 use crate::hardware::{Result, Unsupported};
-use crate::schedule::{Capabilities, Decisions, Form};
-use crate::space::Point;
+use crate::schedule::{Decisions, Form};
+use crate::space::{Description, Point};
 
 /// How many of the best starting points are refined.
 const REFINED_POINTS: usize = 4;
@@ -16,11 +15,14 @@ const MARGIN: f32 = 0.01;
 /// The logarithm of an estimated time, and its point.
 pub type Estimated = (f32, Point);
 
-/// The valid starting points, best first. There is at least one.
-pub fn starting_points(form: &Form, capabilities: &Capabilities) -> Result<Vec<Estimated>> {
+/// Describes a point, or says why it is not valid.
+pub type Describe<'a> = &'a dyn Fn(&Point) -> Result<Description>;
+
+/// The valid points, best first. There is at least one.
+pub fn ranked(points: Vec<Point>, describe: Describe) -> Result<Vec<Estimated>> {
     let (mut starts, mut refusal) = (Vec::new(), Unsupported(String::new()));
-    for start in form.decisions.starting_points() {
-        match describe(form, &start, capabilities) {
+    for start in points {
+        match describe(&start) {
             Ok(description) => starts.push((description.estimate, start)),
             Err(cause) => refusal = cause,
         }
@@ -31,10 +33,15 @@ pub fn starting_points(form: &Form, capabilities: &Capabilities) -> Result<Vec<E
 }
 
 /// Where the most promising starting points lead, best first. `effort` is the number of stages to lower in all.
-pub fn refined_points(form: &Form, capabilities: &Capabilities, effort: usize) -> Result<Vec<Estimated>> {
+pub fn refined_points(
+    form: &Form,
+    starts: Vec<Point>,
+    describe: Describe,
+    effort: usize,
+) -> Result<Vec<Estimated>> {
     let effort = effort / REFINED_POINTS / form.pipeline.order.len();
-    let estimate = |point: &Point| describe(form, point, capabilities).map_or(f32::MAX, |own| own.estimate);
-    let starts = starting_points(form, capabilities)?.into_iter().take(REFINED_POINTS);
+    let estimate = |point: &Point| describe(point).map_or(f32::MAX, |own| own.estimate);
+    let starts = ranked(starts, describe)?.into_iter().take(REFINED_POINTS);
     let mut refined = Vec::from_iter(starts.map(|start| descend(&form.decisions, start, estimate, effort)));
     refined.iter_mut().for_each(|(_, point)| *point = form.decisions.canonical(point));
     refined.sort_by(|a, b| a.0.total_cmp(&b.0));

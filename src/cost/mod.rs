@@ -11,6 +11,6 @@ mod gpu;
 
 pub use analysis::{analyse, describe};
 pub use counts::KernelCounts;
-pub use descent::{Estimated, refined_points, starting_points};
+pub use descent::{Estimated, ranked, refined_points};
 pub use features::FeatureNormaliser;
 pub use gpu::{GpuCosts, registers};

@@ -1,5 +1,7 @@
 //! The buffers of a program, and the names that arrays go by in its source.
 
+use std::sync::Arc;
+
 use crate::lower::{KernelArray, Lowered, Memory};
 use crate::program::Buffer;
 use crate::workload::{DType, Role, TensorId};
@@ -20,6 +22,10 @@ impl Buffers<'_> {
             self.ids.push(id);
             self.ids.len() - 1
         })
+    }
+
+    pub fn layouts(&self) -> Vec<Option<Arc<str>>> {
+        self.ids.iter().map(|id| self.arrays[id.0].layout.clone()).collect()
     }
 
     pub fn describe(&self) -> Vec<Buffer> {

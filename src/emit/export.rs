@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Manifest, c, cuda};
 use crate::hardware::{Hardware, Target};
 use crate::program::{Program, Weights};
+use crate::workload::{Extent, Sizes};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 pub const WEIGHTS_FILE: &str = "weights.bin";
@@ -19,7 +20,7 @@ const RUNTIME: &str = include_str!("runtime.js");
 pub struct Export<'a> {
     pub program: &'a Program,
     pub hardware: &'a Hardware,
-    pub sizes: &'a [(String, i64)],
+    pub sizes: &'a Sizes,
     /// The time of one run, where it was measured.
     pub seconds: Option<f64>,
     /// An identifier.
@@ -28,6 +29,8 @@ pub struct Export<'a> {
     pub weights: Option<Weights>,
     /// The position of each input whose elements are indices, and the extent that they index.
     pub indexes: &'a [(usize, i64)],
+    /// Of the inputs, weights and outputs in turn, for those whose shapes are ranged.
+    pub extents: &'a [Vec<Extent>],
     /// A WebGPU program for the devices that cannot run the first, and its time.
     pub fallback: Option<(&'a Program, f64)>,
 }
@@ -48,7 +51,11 @@ impl Export<'_> {
         let (manifest, fallback) = (Manifest::of(self), fallback.map(|(program, _)| program.source.as_str()));
         let (name, (source, companion)) = match &hardware.target {
             Target::WebGpu(_) => {
-                let script = script(&serde_json::json!(manifest).to_string(), &program.source, fallback);
+                let script = script(
+                    &serde_json::to_string(&manifest).expect("its keys are strings"),
+                    &program.source,
+                    fallback,
+                );
                 (SCRIPT_FILE, (self.notice() + &program.source, self.notice() + &script))
             }
             Target::Cuda(_) => (HEADER_FILE, cuda::files(self)),
@@ -63,6 +70,10 @@ impl Export<'_> {
         ]);
         files.extend(fallback.map(|source| (FALLBACK_FILE.into(), self.notice() + source)));
         files
+    }
+
+    pub(super) fn is_ranged(&self) -> bool {
+        self.sizes.iter().any(|(_, size)| size.is_ranged())
     }
 
     /// A comment for the top of each source, which all their languages spell alike.
@@ -152,6 +163,7 @@ mod tests {
             ],
             prepare: vec![launch("pack", vec![0, 2])],
             launches: vec![launch("main", vec![2, 1])],
+            buckets: Vec::new(),
             needs_f16: true,
             needs_subgroup_size: Some(4),
         }
@@ -165,7 +177,7 @@ mod tests {
             emulated: false,
             target: Target::WebGpu(Gpu::default()),
         };
-        let (program, sizes) = (&program(), &[("N".into(), 3)]);
+        let (program, sizes) = (&program(), &[("N".into(), 3.into())]);
         Export {
             program,
             hardware: &hardware,
@@ -174,6 +186,7 @@ mod tests {
             prefix: "",
             weights: None,
             indexes: &[],
+            extents: &[],
             fallback: None,
         }
         .files()
@@ -219,7 +232,7 @@ mod tests {
     #[test]
     fn a_damaged_manifest_is_refused_with_the_cause() {
         for (pointer, value, cause) in [
-            ("", json!({"format": 2}), "has format 2"),
+            ("", json!({"format": 3}), "has format 3"),
             ("", json!({"format": 1}), "missing field"),
             ("", json!("text"), "expected an object"),
             ("/device/target", json!("abacus"), "unknown variant `abacus`"),

@@ -3,9 +3,10 @@
 use super::buffers::identifier;
 use super::{Export, WEIGHTS_FILE};
 use crate::program::{Buffer, Checksum, Program, Weights};
-use crate::workload::Role;
+use crate::workload::{Role, Size, describe_shape, ranged};
 
 const CHECKSUM: &str = include_str!("checksum.c");
+const BUCKETS: &str = include_str!("buckets.c");
 
 /// `place` says where the caller's tensors must be.
 pub fn header(export: &Export, place: &str) -> String {
@@ -15,12 +16,31 @@ pub fn header(export: &Export, place: &str) -> String {
          void *{prefix}_load(const char *path);\n"
     );
     let load = if export.weights.is_some() { &load } else { "" };
+    let lengths = ranged(export.sizes)
+        .enumerate()
+        .map(|(at, (name, size))| format!("\n   lengths[{at}]: {}, {size}", identifier(name)));
+    let resize = match String::from_iter(lengths) {
+        lengths if lengths.is_empty() => lengths,
+        lengths => format!(
+            "\n/* Sets the lengths of the runs that follow, which do nothing until it has been called. Gives 0, or if a length\n   \
+             is out of range, its position plus one, and then changes nothing.{lengths} */\n\
+             int {prefix}_resize(void *state, const int64_t *lengths);\n"
+        ),
+    };
+    let include = if resize.is_empty() { "" } else { "#include <stdint.h>\n" };
     let [weights, inputs, outputs] = [Role::Weight, Role::Input, Role::Output].map(|role| {
-        let tensors = program.buffers.iter().filter(|buffer| buffer.role == role).enumerate();
-        let lines = tensors.map(|(at, tensor)| {
-            let (role, dtype) =
-                (format!("{role:?}").to_lowercase(), format!("{:?}", tensor.dtype).to_lowercase());
-            format!("\n   {role}s[{at}]: {}, {dtype} {:?}", identifier(&tensor.name), tensor.shape)
+        let tensors =
+            program.buffers.iter().enumerate().filter(|(_, buffer)| buffer.role == role).enumerate();
+        let lines = tensors.map(|(at, (position, tensor))| {
+            let (role, dtype) = (format!("{role:?}").to_lowercase(), tensor.dtype);
+            let extents = Vec::from_iter(
+                export.extents.get(position).into_iter().flatten().map(|own| own.renamed(&identifier)),
+            );
+            format!(
+                "\n   {role}s[{at}]: {}, {dtype} {}",
+                identifier(&tensor.name),
+                describe_shape(&extents, &tensor.shape)
+            )
         });
         lines.collect::<String>()
     });
@@ -29,13 +49,13 @@ pub fn header(export: &Export, place: &str) -> String {
 {notice}
 #ifndef STORMDROP_{prefix}_H
 #define STORMDROP_{prefix}_H
-#ifdef __cplusplus
+{include}#ifdef __cplusplus
 extern "C" {{
 #endif
 
 /* Takes its own copy of the weights. Gives NULL if resources run out, or the machine cannot run it.{weights} */
 void *{prefix}_create(const void *const *weights);
-{load}
+{load}{resize}
 /* One call at a time for each state. An output may not overlap another tensor.{inputs}{outputs} */
 void {prefix}_run(void *state, const void *const *inputs, void *const *outputs);
 
@@ -56,7 +76,7 @@ pub fn tensor_table(program: &Program) -> String {
         let role = match buffer.role {
             Role::Input => "INPUT",
             Role::Output => "OUTPUT",
-            Role::Temporary => "TEMPORARY",
+            Role::Temporary | Role::Lengths => "TEMPORARY",
             Role::Weight if is_run_with(at) => "KEPT_WEIGHT",
             Role::Weight => "PREPARED_WEIGHT",
         };
@@ -75,10 +95,25 @@ static const struct tensor {{
     )
 }
 
-/// The functions of the header, from texts that have them under the default prefix. Only a model has `load`.
-pub fn functions(&Export { prefix, weights, .. }: &Export, interface: &str, load: &str) -> String {
+/// The functions of the header, from texts that have them under the default prefix. Only a model has `load`, and only
+/// what has ranged sizes has `resize`.
+pub fn functions(export: &Export, [interface, load, resize]: [&str; 3]) -> String {
+    let &Export { prefix, weights, program, .. } = export;
+    let resize = program.buffers.iter().position(|buffer| buffer.role == Role::Lengths).map(|buffer| {
+        let whole = Vec::from_iter(ranged(export.sizes).map(|(_, size)| *size));
+        let ends = |sizes: &[Size]| String::from_iter(sizes.iter().map(|size| format!("{{{}, {}}}, ", size.ends()[0], size.ends()[1])));
+        let buckets = program.buckets.iter().map(|bucket| &bucket.lengths).chain(program.buckets.is_empty().then_some(&whole));
+        format!(
+            "\n#define LENGTHS {}\n#define LENGTHS_BUFFER {buffer}\nstatic const int ranges[LENGTHS][2] = {{{}}};\n\
+             static const int buckets[][LENGTHS][2] = {{\n{}}};\n{BUCKETS}{resize}",
+            whole.len(),
+            ends(&whole),
+            String::from_iter(buckets.map(|bucket| format!("  {{{}}},\n", ends(bucket)))),
+        )
+    });
     let load = weights.map(|Weights { checksum: Checksum([a, b]), .. }| {
         format!("{CHECKSUM}\nstatic const unsigned weights_checksum[2] = {{{a:#010x}u, {b:#010x}u}};\n{load}")
     });
-    format!("{interface}{}", load.unwrap_or_default()).replace("kernel_", &format!("{prefix}_"))
+    format!("{interface}{}{}", load.unwrap_or_default(), resize.unwrap_or_default())
+        .replace("kernel_", &format!("{prefix}_"))
 }

@@ -1,17 +1,20 @@
 //! What an export says of itself, and reading that back as a program.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Export, MANIFEST_FILE, c};
 use crate::hardware::{Hardware, Target};
-use crate::program::{Buffer, Launch, Program};
+use crate::program::{BucketStart, Buffer, Launch, Program};
 use crate::space::Parameters;
-use crate::workload::Role;
+use crate::workload::{Extent, Role, Size, ranged};
 
 /// Raised when an older reader would misread a manifest. `runtime.js` has the same number.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
+/// What has no ranged size still has this.
+pub const FIXED_FORMAT: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,7 +22,10 @@ pub struct Manifest {
     format: u64,
     target: String,
     pub device: Hardware,
-    sizes: BTreeMap<String, i64>,
+    sizes: IndexMap<String, Size>,
+    /// The names of the ranged sizes, in the order in which a run gives their lengths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ranged: Vec<String>,
     schedule: Parameters,
     /// In seconds.
     time: Option<f64>,
@@ -41,6 +47,8 @@ pub struct Manifest {
     pub tensors: Vec<ManifestTensor>,
     prepare: Vec<Launch>,
     launches: Vec<Launch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    buckets: Vec<BucketStart>,
     /// Of the program in [`super::FALLBACK_FILE`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Box<Manifest>>,
@@ -53,6 +61,9 @@ pub struct ManifestTensor {
     /// Of an input whose elements are indices: they are valid from `-n` to `n - 1`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub indexes: Option<i64>,
+    /// Its extents in a run, if some are ranged. `shape` and `bytes` are then the most that they can be.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extents: Vec<Extent>,
 }
 
 /// Why an export cannot be run.
@@ -74,9 +85,12 @@ impl Manifest {
         let tensor = |(at, buffer): (usize, &Buffer)| ManifestTensor {
             buffer: buffer.clone(),
             indexes: indexes.iter().find(|(input, _)| *input == at).map(|&(_, extent)| extent),
+            extents: export.extents.get(at).cloned().unwrap_or_default(),
         };
+        let ranged = Vec::from_iter(ranged(export.sizes).map(|(name, _)| name.clone()));
         Manifest {
-            format: FORMAT,
+            format: if ranged.is_empty() { FIXED_FORMAT } else { FORMAT },
+            ranged,
             target: hardware.target.name().into(),
             device: hardware.clone(),
             sizes: export.sizes.iter().cloned().collect(),
@@ -92,6 +106,7 @@ impl Manifest {
             tensors: program.buffers.iter().enumerate().map(tensor).collect(),
             prepare: program.prepare.clone(),
             launches: program.launches.clone(),
+            buckets: program.buckets.clone(),
             fallback: export.fallback.map(|(program, seconds)| {
                 Manifest::of(&Export { program, seconds: Some(seconds), fallback: None, ..*export }).into()
             }),
@@ -114,6 +129,13 @@ impl Manifest {
         kind.map_or_else(|| Ok(serde_json::from_str(text)?), |kind| Err(ImportError::NotGenerated(kind)))
     }
 
+    /// With the ranged ones in the order of their lengths.
+    pub fn sizes(&self) -> Vec<(String, Size)> {
+        let mut sizes = Vec::from_iter(self.sizes.clone());
+        sizes.sort_by_key(|(name, _)| self.ranged.iter().position(|own| own == name));
+        sizes
+    }
+
     /// What it describes, given the name and the text of the file that has its kernels.
     pub fn program(&self, file: &str, source: &str) -> Result<Program, ImportError> {
         let program = Program {
@@ -122,6 +144,7 @@ impl Manifest {
             buffers: self.tensors.iter().map(|tensor| tensor.buffer.clone()).collect(),
             prepare: self.prepare.clone(),
             launches: self.launches.clone(),
+            buckets: self.buckets.clone(),
             needs_f16: self.needs_f16,
             needs_subgroup_size: self.needs_subgroup_size,
         };

@@ -1,12 +1,16 @@
 // Runs a WebGPU export. It imports nothing, so that each kernel.js can carry a copy.
 
 /**
+ * @typedef {number | string | [keyof typeof OPERATIONS, Extent, Extent]} Extent A string is a ranged size.
+ * @typedef {Record<string, number>} Lengths Of the ranged sizes, by name.
+ *
  * @typedef {object} Tensor
  * @property {string} name
- * @property {"input" | "weight" | "temporary" | "output"} role
+ * @property {"input" | "weight" | "temporary" | "output" | "lengths"} role
  * @property {keyof typeof ARRAY_TYPES} dtype
  * @property {number[]} shape Row-major.
  * @property {number} bytes The size of its buffer: that of the elements, rounded up to four.
+ * @property {Extent[]} [extents] Its shape in a run, if that is ranged. `shape` and `bytes` are then the most.
  * @property {number} [indexes] Of an input whose elements are indices: they are valid from `-indexes` to `indexes - 1`.
  *
  * @typedef {object} Launch
@@ -18,6 +22,9 @@
  *
  * @typedef {object} Manifest
  * @property {number} format
+ * @property {Record<string, number | [number, number]>} sizes
+ * @property {string[]} [ranged] The sizes that are ranges, in the order in which kernels take their lengths.
+ * @property {{ lengths: [number, number][], launch: number }[]} [buckets] Their ranges, and the first launch of each.
  * @property {boolean} [carriesWeights] They are in weights.bin, one after another.
  * @property {string} [weightsChecksum]
  * @property {boolean} [randomWeights]
@@ -25,7 +32,7 @@
  * @property {number | null} needsSubgroupSize
  * @property {Tensor[]} tensors
  * @property {Launch[]} prepare Run once, when the weights are known.
- * @property {Launch[]} launches One run, in order.
+ * @property {Launch[]} launches One run, in order, for one bucket after another.
  * @property {Manifest} [fallback] For a device that lacks what this one needs. It takes the same weights.
  *
  * @typedef {Float32Array | Float16Array | Uint16Array | Int32Array | Uint32Array | Int8Array | Uint8Array
@@ -34,9 +41,9 @@
  *
  * @typedef {object} Kernel
  * @property {boolean} isFallback The device lacks what the tuned kernel needs, so this is its fallback.
- * @property {(inputs?: Tensors) => Promise<Tensors>} run
+ * @property {(inputs?: Tensors, lengths?: Lengths) => Promise<Tensors>} run
  *   Uploads the inputs, runs, and reads the outputs back. Calls may overlap.
- * @property {(encoder: GPUCommandEncoder, buffers: Record<string, GPUBuffer>) => void} encode
+ * @property {(encoder: GPUCommandEncoder, buffers: Record<string, GPUBuffer>, lengths?: Lengths) => void} encode
  *   Records one run on the caller's storage buffers, one for each input and output.
  * @property {() => void} destroy Frees the kernel's own buffers.
  */
@@ -45,9 +52,13 @@
  * @typedef {{ launch: Launch, pipeline: GPUComputePipeline }} Step
  * @typedef {Step & { group: GPUBindGroup }} BoundStep
  * @typedef {{ next: WeakMap<GPUBuffer, BindingCache>, steps?: BoundStep[] }} BindingCache
+ * @typedef {{ tensors: Tensor[], steps: Step[], bindings: BindingCache, lengths?: GPUBuffer }} Run
+ *   What runs at some lengths have in common. Its inputs and outputs have their shapes at those lengths.
  */
 
-const FORMAT = 1;
+const FORMAT = 2;
+/** The most lengths whose bind groups are kept. */
+const KEPT_RUNS = 64;
 /** Begins each kernel of the source, which needs only what precedes the first. */
 const KERNEL_MARK = "// ---- kernel ----\n";
 
@@ -71,6 +82,21 @@ const ARRAY_TYPES = {
   i8: Int8Array,
   u8: Uint8Array,
   bool: Uint8Array,
+};
+
+/** @satisfies {Record<string, (a: number, b: number) => number>} */
+const OPERATIONS = {
+  add: (a, b) => a + b,
+  mul: (a, b) => a * b,
+  div: (a, b) => Math.floor(a / b),
+  mod: (a, b) => a - b * Math.floor(a / b),
+  min: Math.min,
+  max: Math.max,
+  and: (a, b) => a & b,
+  or: (a, b) => a | b,
+  xor: (a, b) => a ^ b,
+  shiftLeft: (a, b) => a << b,
+  shiftRight: (a, b) => a >> b,
 };
 
 /** @type {Partial<Record<Tensor["dtype"], string[]>>} The types that may be given in either of two. */
@@ -114,39 +140,73 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
       ? dataInFile(tensors, /** @type {Uint8Array | ArrayBuffer} */ (weights))
       : dataByTensor(tensors, "weight", /** @type {Tensors} */ (weights));
   checkWeights(manifest, weightData.values());
-  const outputs = tensors.filter(({ role }) => role === "output");
-  const callerTensors = tensors.filter(({ role }) => role === "input" || role === "output");
-  /** @type {Map<Tensor, GPUBuffer>} */
+  const isCallers = (/** @type {Tensor} */ { role }) => role === "input" || role === "output";
+  /** @type {Map<number, GPUBuffer>} By the tensor's position. */
   const owned = new Map();
-  /** @type {BindingCache} */
-  const bindings = { next: new WeakMap() };
+  /** @type {Map<string, Run>} The least recently used comes first. */
+  const runs = new Map();
   /** @type {Step[]} */
   let steps = [];
   let destroyed = false;
 
   /**
    * Allocates on first use, so that a caller who only encodes pays for no inputs or outputs.
-   * @param {Tensor} tensor
+   * @param {number} position
    */
-  function ownBuffer(tensor) {
+  function ownBuffer(position) {
     const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
-    const buffer =
-      owned.get(tensor) ?? device.createBuffer({ label: tensor.name, size: tensor.bytes, usage });
-    owned.set(tensor, buffer);
+    const { name = "", bytes = 0 } = tensors[position] ?? {};
+    const buffer = owned.get(position) ?? device.createBuffer({ label: name, size: bytes, usage });
+    owned.set(position, buffer);
     return buffer;
   }
 
   /**
+   * Each combination of lengths has a buffer of its own for them, so one encoder can hold runs of several.
+   * @param {Lengths} lengths
+   */
+  function runAt(lengths) {
+    const values = checkLengths(manifest, lengths);
+    const run = runs.get(values.join()) ?? newRun(lengths, values);
+    runs.delete(values.join());
+    runs.set(values.join(), run);
+    // Its buffer is left to the garbage collector, since commands that are not yet submitted may use it.
+    if (runs.size > KEPT_RUNS) runs.delete(runs.keys().next().value ?? "");
+    return run;
+  }
+
+  /**
+   * @param {Lengths} lengths
+   * @param {number[]} values The same, in order.
+   * @returns {Run}
+   */
+  function newRun(lengths, values) {
+    const { buckets = [] } = manifest;
+    const at = buckets.findIndex((bucket) => bucket.lengths.every(([, max], size) => Number(values[size]) <= max));
+    const run = {
+      tensors: tensors.map((tensor) => tensorAt(tensor, lengths)),
+      steps: at < 0 ? steps : steps.slice(buckets[at]?.launch, buckets[at + 1]?.launch),
+      bindings: { next: new WeakMap() },
+    };
+    if (values.length === 0) return run;
+    const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST;
+    const buffer = device.createBuffer({ label: "lengths", size: 4 * values.length, usage });
+    upload(device, buffer, Int32Array.from(values));
+    return { ...run, lengths: buffer };
+  }
+
+  /**
    * @param {Step[]} unbound
-   * @param {Map<Tensor, GPUBuffer>} [given]
+   * @param {Tensor[]} sized
+   * @param {(tensor: Tensor) => GPUBuffer | undefined} [given]
    * @returns {BoundStep[]}
    */
-  function bind(unbound, given) {
+  function bind(unbound, sized, given) {
     return unbound.map(({ launch, pipeline }) => {
       const entries = launch.bindings.map((position, binding) => {
-        const tensor = tensors[position];
+        const tensor = sized[position];
         if (!tensor) throw new Error(`the manifest has no tensor ${position}, which ${launch.entry} binds`);
-        return { binding, resource: { buffer: given?.get(tensor) ?? ownBuffer(tensor), size: tensor.bytes } };
+        return { binding, resource: { buffer: given?.(tensor) ?? ownBuffer(position), size: tensor.bytes } };
       });
       const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
       return { launch, pipeline, group };
@@ -156,20 +216,20 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
   /**
    * Bind groups are kept for each combination of buffers, for as long as those buffers live.
    * @param {GPUCommandEncoder} encoder
+   * @param {Run} run
    * @param {(tensor: Tensor) => GPUBuffer} bufferOf
    */
-  function encodeOn(encoder, bufferOf) {
-    let cache = bindings;
-    for (const tensor of callerTensors) {
-      const buffer = bufferOf(tensor);
+  function encodeOn(encoder, run, bufferOf) {
+    const given = new Map(run.tensors.filter(isCallers).map((tensor) => [tensor, bufferOf(tensor)]));
+    let cache = run.bindings;
+    for (const buffer of given.values()) {
       const next = cache.next.get(buffer) ?? { next: new WeakMap() };
       cache.next.set(buffer, next);
       cache = next;
     }
     if (!cache.steps) {
-      const given = new Map(callerTensors.map((tensor) => [tensor, bufferOf(tensor)]));
       checkBuffers(given);
-      cache.steps = bind(steps, given);
+      cache.steps = bind(run.steps, run.tensors, (tensor) => (tensor.role === "lengths" ? run.lengths : given.get(tensor)));
     }
     dispatch(encoder, cache.steps);
   }
@@ -182,9 +242,11 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
   const kernel = {
     isFallback,
 
-    async run(inputs = {}) {
+    async run(inputs = {}, lengths = {}) {
       checkAlive();
-      const inputData = dataByTensor(tensors, "input", inputs);
+      const run = runAt(lengths);
+      const bufferOf = (/** @type {Tensor} */ tensor) => ownBuffer(run.tensors.indexOf(tensor));
+      const inputData = dataByTensor(run.tensors, "input", inputs);
       for (const [tensor, data] of inputData) checkIndices(tensor, data);
       // One run's uploads, dispatches and copies enter the queue together, and each run has
       // staging buffers of its own, so runs cannot disturb each other.
@@ -193,13 +255,13 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
       const staged = new Map();
       try {
         return await reportingErrors(device, async () => {
-          for (const [tensor, data] of inputData) upload(device, ownBuffer(tensor), data);
+          for (const [tensor, data] of inputData) upload(device, bufferOf(tensor), data);
           const encoder = device.createCommandEncoder();
-          encodeOn(encoder, ownBuffer);
-          for (const tensor of outputs) {
+          encodeOn(encoder, run, bufferOf);
+          for (const tensor of run.tensors.filter(({ role }) => role === "output")) {
             const staging = device.createBuffer({ size: tensor.bytes, usage });
             staged.set(tensor, staging);
-            encoder.copyBufferToBuffer(ownBuffer(tensor), 0, staging, 0, tensor.bytes);
+            encoder.copyBufferToBuffer(bufferOf(tensor), 0, staging, 0, tensor.bytes);
           }
           device.queue.submit([encoder.finish()]);
           return Object.fromEntries(await Promise.all([...staged].map((entry) => download(...entry))));
@@ -209,9 +271,9 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
       }
     },
 
-    encode(encoder, buffers) {
+    encode(encoder, buffers, lengths = {}) {
       checkAlive();
-      encodeOn(encoder, ({ name, role }) => {
+      encodeOn(encoder, runAt(lengths), ({ name, role }) => {
         const buffer = Object.hasOwn(buffers, name) ? buffers[name] : undefined;
         if (typeof buffer?.mapAsync !== "function")
           throw new TypeError(`${role} "${name}" needs a GPUBuffer`);
@@ -222,12 +284,13 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
     destroy() {
       destroyed = true;
       for (const buffer of owned.values()) buffer.destroy();
+      for (const run of runs.values()) run.lengths?.destroy();
     },
   };
 
   try {
     const [preparation, run] = await reportingErrors(device, () => {
-      for (const [tensor, data] of weightData) upload(device, ownBuffer(tensor), data);
+      for (const [tensor, data] of weightData) upload(device, ownBuffer(tensors.indexOf(tensor)), data);
       const compile = compiler(device, isFallback ? fallbackSource : source);
       const compileAll = (/** @type {Launch[]} */ launches) => Promise.all(launches.map(compile));
       return Promise.all([compileAll(manifest.prepare), compileAll(manifest.launches)]);
@@ -235,14 +298,14 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
     steps = run;
     await reportingErrors(device, async () => {
       const encoder = device.createCommandEncoder();
-      dispatch(encoder, bind(preparation));
+      dispatch(encoder, bind(preparation, tensors));
       device.queue.submit([encoder.finish()]);
       const used = new Set(manifest.launches.flatMap((launch) => launch.bindings));
       for (const [position, tensor] of tensors.entries()) {
-        if (callerTensors.includes(tensor)) continue;
+        if (isCallers(tensor) || tensor.role === "lengths") continue;
         // A weight that was laid out anew is no longer needed.
-        if (used.has(position)) ownBuffer(tensor);
-        else owned.get(tensor)?.destroy();
+        if (used.has(position)) ownBuffer(position);
+        else owned.get(position)?.destroy();
       }
       await device.queue.onSubmittedWorkDone();
     });
@@ -255,7 +318,7 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
 
 /** @param {Manifest} manifest */
 function checkFormat({ format }) {
-  if (format !== FORMAT)
+  if (!(format >= 1 && format <= FORMAT))
     throw new Error(`the manifest has format ${format}, but this reads format ${FORMAT}`);
 }
 
@@ -372,7 +435,7 @@ function dataInFile(tensors, file) {
   let end = 0;
   for (const tensor of tensors.filter(({ role }) => role === "weight")) {
     const start = end;
-    end += elementsOf(tensor) * ARRAY_TYPES[tensor.dtype].BYTES_PER_ELEMENT;
+    end += exactBytes(tensor);
     data.set(tensor, bytes.subarray(start, end));
   }
   if (end !== bytes.length) throw new RangeError(`the weights must have ${end} bytes, not ${bytes.length}`);
@@ -457,6 +520,52 @@ function checkBuffers(buffers) {
   }
 }
 
+/**
+ * The length of each ranged size, in the manifest's order.
+ * @param {Manifest} manifest
+ * @param {Lengths} lengths
+ */
+function checkLengths({ sizes, ranged = [] }, lengths) {
+  const stray = Object.keys(lengths).find((name) => !ranged.includes(name) && sizes[name] !== lengths[name]);
+  if (stray !== undefined) {
+    throw new TypeError(`"${stray}" is no ranged size: the kernel has ${ranged.join(", ") || "none"}`);
+  }
+  return ranged.map((name) => {
+    const [min, max] = /** @type {[number, number]} */ (sizes[name]);
+    const length = Object.hasOwn(lengths, name) ? lengths[name] : undefined;
+    if (length === undefined) throw new TypeError(`give the length of "${name}", as in { ${name}: ${min} }`);
+    if (!Number.isInteger(length) || length < min || length > max) {
+      throw new RangeError(`the length of "${name}" must be a whole number from ${min} to ${max}, not ${length}`);
+    }
+    return length;
+  });
+}
+
+/**
+ * @param {Extent} extent
+ * @param {Lengths} lengths
+ * @returns {number}
+ */
+function evaluate(extent, lengths) {
+  if (typeof extent !== "object") return typeof extent === "number" ? extent : Number(lengths[extent]);
+  return OPERATIONS[extent[0]](evaluate(extent[1], lengths), evaluate(extent[2], lengths));
+}
+
+/**
+ * @param {Tensor} tensor
+ * @param {Lengths} lengths
+ */
+function tensorAt(tensor, lengths) {
+  if (!tensor.extents) return tensor;
+  const sized = { ...tensor, shape: tensor.extents.map((extent) => evaluate(extent, lengths)) };
+  return { ...sized, bytes: Math.ceil(exactBytes(sized) / 4) * 4 };
+}
+
+/** @param {Tensor} tensor */
+function exactBytes(tensor) {
+  return elementsOf(tensor) * ARRAY_TYPES[tensor.dtype].BYTES_PER_ELEMENT;
+}
+
 /** @param {Tensor} tensor */
 function elementsOf({ shape }) {
   return shape.reduce((product, extent) => product * extent, 1);
@@ -523,7 +632,7 @@ function upload(device, buffer, data) {
 async function download(tensor, staging) {
   await staging.mapAsync(GPUMapMode.READ);
   const TypedArray = ARRAY_TYPES[tensor.dtype];
-  const bytes = staging.getMappedRange().slice(0, elementsOf(tensor) * TypedArray.BYTES_PER_ELEMENT);
+  const bytes = staging.getMappedRange().slice(0, exactBytes(tensor));
   return [tensor.name, new TypedArray(bytes)];
 }
 

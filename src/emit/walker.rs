@@ -23,6 +23,10 @@ pub trait Dialect {
     fn store(&mut self, array: TensorId, index: &str, value: &str, ty: Type) -> String;
     fn loop_header(&self, counter: &str, trips: &str) -> String;
     fn barrier(&self) -> &'static str;
+    /// Ends the work of a workgroup.
+    fn leave(&self) -> &'static str {
+        "return;"
+    }
     fn prefetch(&self, _: TensorId, _index: &str, _cache: u8) -> String {
         unreachable!("this target has no prefetch")
     }
@@ -57,6 +61,7 @@ fn count_uses(kernel: &Kernel, block: &[Instruction], depth: usize, uses: &mut [
                 (vec![*trips], depth + 1)
             }
             Instruction::Prefetch { index, .. } => (vec![*index], depth),
+            Instruction::LeaveUnless(condition) => (vec![*condition], depth),
             Instruction::Barrier => continue,
         };
         for id in used {
@@ -121,6 +126,9 @@ impl<D: Dialect> Walker<'_, D> {
                 Instruction::Prefetch { array, index, cache } => {
                     let index = self.text(*index).code;
                     self.dialect.prefetch(*array, &index, *cache)
+                }
+                Instruction::LeaveUnless(condition) => {
+                    format!("if (!({})) {{ {} }}", self.text(*condition).code, self.dialect.leave())
                 }
                 Instruction::Barrier => self.dialect.barrier().to_string(),
             };

@@ -9,7 +9,7 @@ use super::memory::Memory;
 use crate::emit;
 use crate::hardware::{Hardware, Unsupported};
 use crate::kernel_space::KernelSpace;
-use crate::program::{Launch, Program};
+use crate::program::{BucketStart, Program};
 use crate::space::{Parameters, Point, Space};
 
 /// A default gets the whole of the usual effort if its task has this share of the operations.
@@ -18,8 +18,8 @@ const LEAST_EFFORT: f64 = 0.15;
 
 pub struct Assembly {
     pub network: Rc<Network>,
-    /// Of each task.
-    pub spaces: Vec<KernelSpace>,
+    /// Of each of the network's workloads.
+    pub spaces: Vec<Rc<KernelSpace>>,
 }
 
 impl Assembly {
@@ -32,11 +32,14 @@ impl Assembly {
         hardware: &Hardware,
         winograd: bool,
     ) -> Result<Assembly, Unsupported> {
-        let all = network.operations().max(1.0);
-        let share =
-            |task: usize| network.layers_of(task).count() as f64 * network.workloads[task].operations() / all;
-        Assembly::with_effort(network.clone(), hardware, winograd, |task| {
-            (share(task) / MAJOR_SHARE).clamp(LEAST_EFFORT, 1.0)
+        let operations =
+            |at: usize| network.layers_of(at).count() as f64 * network.workloads[at].operations();
+        let count = network.plan.tasks.len();
+        let share = |at: usize| {
+            operations(at) / (0..count).map(|task| operations(at - at % count + task)).sum::<f64>().max(1.0)
+        };
+        Assembly::with_effort(network.clone(), hardware, winograd, |at| {
+            (share(at) / MAJOR_SHARE).clamp(LEAST_EFFORT, 1.0)
         })
     }
 
@@ -45,19 +48,38 @@ impl Assembly {
         Assembly::with_effort(network, hardware, true, |_| 0.0)
     }
 
-    /// `effort` gives each task's share of the usual effort on its default schedule.
+    /// `effort` gives each workload's share of the usual effort on its default schedule. The default of a task's longest
+    /// bucket settles the layout of its weights for every bucket, unless there is no effort.
     pub fn with_effort(
         network: Rc<Network>,
         hardware: &Hardware,
         winograd: bool,
         effort: impl Fn(usize) -> f64,
     ) -> Result<Assembly, Unsupported> {
-        let space = |task: usize| {
-            let layer = &network.layers_of(task).next().expect("a task has one").name;
-            KernelSpace::with_effort(&network.workloads[task], hardware, effort(task), winograd)
-                .map_err(|cause| Unsupported(format!("the layer `{layer}`: {cause}")))
+        let (count, mut spaces) = (network.plan.tasks.len(), Vec::<Rc<KernelSpace>>::new());
+        for (at, workload) in network.workloads.iter().enumerate().rev() {
+            let shares_weights = network.plan.buckets.len() > 1 && effort(at) > 0.0;
+            let space = match spaces.len().checked_sub(count).filter(|_| shares_weights) {
+                Some(longer) => spaces[longer].neighbour(workload, effort(at)),
+                None => KernelSpace::with_effort(workload, hardware, effort(at), winograd)
+                    .map(|space| if shares_weights { space.with_fixed_layouts() } else { space }),
+            };
+            let layer = &network.layers_of(at).next().expect("a task has one").name;
+            spaces.push(space.map_err(|cause| Unsupported(format!("the layer `{layer}`: {cause}")))?.into());
+        }
+        spaces.reverse();
+        Ok(Assembly { spaces, network })
+    }
+
+    /// One for each bucket, or itself alone if no size is ranged.
+    pub fn by_bucket(&self) -> Result<Vec<Assembly>, Unsupported> {
+        let assembly = |(at, spaces): (usize, &[Rc<KernelSpace>])| {
+            let narrowed =
+                self.network.plan.buckets.get(at).map(|bucket| self.network.narrowed(bucket).map(Rc::new));
+            let network = narrowed.unwrap_or_else(|| Ok(self.network.clone())).map_err(Unsupported)?;
+            Ok(Assembly { network, spaces: spaces.into() })
         };
-        Ok(Assembly { spaces: (0..network.workloads.len()).map(space).collect::<Result<_, _>>()?, network })
+        self.spaces.chunks(self.network.plan.tasks.len()).enumerate().map(assembly).collect()
     }
 
     /// Each task's decisions, after its number from one and a slash.
@@ -70,7 +92,7 @@ impl Assembly {
 
     /// `None` unless they are a valid point of each task.
     pub fn points(&self, parameters: &Parameters) -> Option<Vec<Point>> {
-        let point = |(task, space): (usize, &KernelSpace)| {
+        let point = |(task, space): (usize, &Rc<KernelSpace>)| {
             space.point(&Assembly::of_task(parameters, task)).filter(|point| space.describe(point).is_some())
         };
         self.spaces.iter().enumerate().map(point).collect()
@@ -85,25 +107,30 @@ impl Assembly {
 
     /// Layers share their task's kernels, unless they lie differently within concatenations.
     pub fn program(&self, points: &[Point]) -> Result<Program, Unsupported> {
-        let (layers, mut variants) = (&self.network.plan.layers, IndexSet::new());
-        let variant_of = layers.iter().map(|layer| {
-            let windows = Vec::from_iter(layer.operands.iter().map(|operand| operand.window));
-            variants.insert_full((layer.task, windows)).0
-        });
+        let (plan, mut variants) = (&self.network.plan, IndexSet::new());
+        let firsts = (0..self.spaces.len()).step_by(plan.tasks.len());
+        let variant_of = firsts.flat_map(|first| plan.layers.iter().map(move |layer| (first, layer))).map(
+            |(first, layer)| {
+                let windows = Vec::from_iter(layer.operands.iter().map(|operand| operand.window));
+                variants.insert_full((first + layer.task, windows)).0
+            },
+        );
         let variant_of: Vec<_> = variant_of.collect();
         let lowered =
-            variants.iter().map(|(task, windows)| self.spaces[*task].lower_within(&points[*task], windows));
+            variants.iter().map(|(at, windows)| self.spaces[*at].lower_within(&points[*at], windows));
         let (mut program, parts) = emit::programs(&lowered.collect::<Result<Vec<_>, _>>()?);
 
-        let mut memory = Memory::new(&self.network.plan);
-        for (layer, variant) in variant_of.into_iter().enumerate() {
-            let (part, buffers) = (&parts[variant], memory.serve(layer, &parts[variant]));
-            let bound = |launch: &Launch| Launch {
-                bindings: launch.bindings.iter().map(|&own| buffers[own]).collect(),
-                ..launch.clone()
-            };
-            program.prepare.extend(part.prepare.iter().map(bound));
-            program.launches.extend(part.launches.iter().map(bound));
+        let mut memory = Memory::new(plan);
+        for (at, variant) in variant_of.into_iter().enumerate() {
+            let (part, layer) = (&parts[variant], at % plan.layers.len());
+            let (prepare, launches) = memory.serve(layer, part);
+            program.prepare.extend(prepare);
+            if let Some(bucket) =
+                plan.buckets.get(at / plan.layers.len()).filter(|_| layer == 0 && self.network.is_ranged())
+            {
+                program.buckets.push(BucketStart { lengths: bucket.clone(), launch: program.launches.len() });
+            }
+            program.launches.extend(launches);
         }
         Ok(Program { schedule: self.parameters(points), buffers: memory.buffers, ..program })
     }

@@ -11,11 +11,11 @@ use super::network::{Layer, Operand, Plan, PlanTensor, Task};
 use super::tensor_graph::TensorGraph;
 use super::text;
 use super::weight::Weight;
-use crate::workload::{Role, TensorId};
+use crate::workload::{Extent, Role, Sizes, TensorId};
 
 /// The plan, and the weights in the order of its tensors. The graph must begin with the model's inputs.
 pub fn plan(
-    model: &Model,
+    (model, sizes): (&Model, &Sizes),
     graph: &TensorGraph,
     outputs: &[TensorId],
     mut groups: Vec<FusionGroup>,
@@ -24,7 +24,7 @@ pub fn plan(
     groups.sort_by_key(|group| group.position);
     let window = |id| placements.get(&id).map(|placement| placement.window(graph, id));
     let parent = |id| placements.get(&id).map_or(id, |placement| placement.parent);
-    let texts: Vec<_> = groups.iter().map(|group| text::workload(graph, group, window)).collect();
+    let texts: Vec<_> = groups.iter().map(|group| text::workload(graph, (group, sizes), window)).collect();
 
     let used = || texts.iter().flat_map(|(_, declared)| declared).map(|&id| parent(id));
     let weights = used().filter(|&id| graph[id].constant().is_some());
@@ -69,12 +69,16 @@ pub fn plan(
             role,
             dtype: own.dtype,
             shape: own.order.iter().map(|&at| own.shape[at]).collect(),
+            extents: Extent::of_shape(
+                &Vec::from_iter(own.order.iter().map(|&at| own.extents[at].clone())),
+                sizes,
+            ),
             moments,
             indexes: own.indexes,
         })
     };
     let tensors = ids.iter().map(|&id| tensor(id)).collect::<Result<_>>()?;
-    Ok((Plan { sizes: Vec::new(), tasks: tasks.into_values().collect(), tensors, layers }, weights))
+    Ok((Plan::new(sizes, tasks.into_values().collect(), tensors, layers), weights))
 }
 
 /// A layer is named after the node that does most of its work.

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::model::{Model, Port};
-use super::network::{Network, Plan};
+use super::network::Network;
 use super::reference::Reference;
 use super::tensor_graph::TensorGraph;
 use super::weight::Weight;
 use super::{Result, batch_norm, concat, extract, fusion, layout, operators, random_weights};
-use crate::workload::TensorId;
+use crate::workload::{Length, Sizes, TensorId, ranged};
 
 pub struct Imported {
     pub network: Rc<Network>,
@@ -21,33 +21,33 @@ pub struct Imported {
     pub warnings: Vec<String>,
 }
 
-/// `sizes` fixes the model's dynamic dimensions.
-pub fn import(mut model: Model, sizes: &[(String, i64)]) -> Result<Imported> {
+/// `sizes` gives each of the model's dynamic dimensions a value or a range.
+pub fn import(mut model: Model, sizes: &Sizes) -> Result<Imported> {
     model.sort()?;
     let (sizes, random_weights) = (model.sizes(sizes)?, model.missing_weights.len());
     random_weights::fill(&mut model)?;
     let reference = Reference { model: model.clone(), sizes: sizes.clone() };
     batch_norm::fold(&mut model);
-    let (mut graph, results) = operators::apply_all(&model, &sizes)?;
+    let legend = ranged(&sizes)
+        .enumerate()
+        .map(|(number, (name, size))| format!("{} is `{name}`, {size}", Length::name(number)));
+    let legend = Vec::from_iter(legend).join("; ");
+    let with_legend = |message| if legend.is_empty() { message } else { format!("{message} ({legend})") };
+    let (mut graph, results) = operators::apply_all(&model, &sizes).map_err(with_legend)?;
     let warnings = misdeclared(&model, &graph, &results, &sizes);
     let outputs = outputs(&model, &mut graph, results)?;
     layout::assign(&mut graph, &outputs);
     let (mut groups, concats) = fusion::fuse(&graph, &outputs);
     let placements = concat::place(&mut graph, &mut groups, &concats, &outputs);
-    let (plan, weights) = extract::plan(&model, &graph, &outputs, groups, &placements)?;
-    let network = Network::new(Plan { sizes, ..plan })?.into();
+    let (plan, weights) = extract::plan((&model, &sizes), &graph, &outputs, groups, &placements)?;
+    let network = Network::new(plan).map_err(with_legend)?.into();
     Ok(Imported { network, weights, random_weights, reference, warnings })
 }
 
 /// Warns of outputs with a wrong declared shape. Exporters often leave that of the example that they traced, or a scalar's.
-fn misdeclared(
-    model: &Model,
-    graph: &TensorGraph,
-    results: &[TensorId],
-    sizes: &[(String, i64)],
-) -> Vec<String> {
+fn misdeclared(model: &Model, graph: &TensorGraph, results: &[TensorId], sizes: &Sizes) -> Vec<String> {
     let warning = |(port, &id): (&Port, &TensorId)| {
-        let (name, found) = (&port.name, &graph[id].shape);
+        let (name, found) = (&port.name, &graph[id].extents);
         let declared = port.shape(sizes).filter(|declared| declared != found && !declared.is_empty())?;
         Some(format!(
             "the output `{name}` is declared as {declared:?}, but its operators give {found:?}, which is used"

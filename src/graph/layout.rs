@@ -27,6 +27,12 @@ pub fn assign(graph: &mut TensorGraph, outputs: &[TensorId]) {
         if graph[id].order.is_empty() {
             graph[id].order = inherited_order(graph, &graph[id]).unwrap_or_else(|| row_major(&graph[id]));
         }
+        // The parts of a concatenation can share its buffer only where their places there are fixed.
+        if let GraphTensor { source: TensorSource::Concat { axis, .. }, order, extents, .. } = &graph[id]
+            && order.iter().skip_while(|at| *at != axis).any(|&at| extents[at].has_length())
+        {
+            graph.compute_concat(id);
+        }
     }
 }
 
@@ -44,11 +50,12 @@ fn view(tensor: &GraphTensor) -> Option<(&Definition, &Read)> {
 fn permutation(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usize>> {
     let (Definition { axes, .. }, read) = view(tensor)?;
     let mut unused = Vec::from_iter(axes.iter().copied().enumerate());
-    let own = |(index, extent): (&Index, &i64)| {
-        let is_it = |&(_, axis): &(usize, Var)| axis.extent == *extent && *index == axis.into();
+    let own = |(index, extent): (&Index, &Index)| {
+        let is_it = |&(_, axis): &(usize, Var)| graph.bounds.of(axis) == *extent && *index == axis.into();
         Some(unused.remove(unused.iter().position(is_it)?).0)
     };
-    let found: Vec<_> = read.indices.iter().zip(&graph[read.tensor].shape).map(own).collect::<Option<_>>()?;
+    let found: Vec<_> =
+        read.indices.iter().zip(&graph[read.tensor].extents).map(own).collect::<Option<_>>()?;
     unused.is_empty().then_some(found)
 }
 

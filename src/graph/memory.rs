@@ -1,10 +1,12 @@
 //! A network's buffers. One that no later layer reads serves another tensor.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::{Plan, PlanTensor};
-use crate::program::{Buffer, Program};
-use crate::workload::{DType, Role};
+use crate::emit::Part;
+use crate::program::{Buffer, Launch};
+use crate::workload::{DType, LENGTHS, Role, ranged};
 
 /// The bytes of a GPU's vector.
 const VECTOR_BYTES: u64 = 16;
@@ -16,54 +18,83 @@ pub struct Memory<'a> {
     lives: Vec<(usize, Option<usize>)>,
     /// By their bytes.
     free: BTreeSet<(u64, usize)>,
+    /// The copies of weights, by the buffers that they are made from and by their layout.
+    copies: BTreeMap<(Vec<usize>, Arc<str>), usize>,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(plan: &'a Plan) -> Memory<'a> {
-        let buffer = |tensor: &PlanTensor| Buffer {
-            name: tensor.name.clone(),
-            role: tensor.role,
-            dtype: tensor.dtype,
-            shape: tensor.shape.clone(),
-            bytes: tensor.bytes().next_multiple_of(4),
-            contents: None,
+        let buffer = |name: &str, role, dtype: DType, shape: &[i64]| {
+            let bytes = dtype.bytes_of(shape.iter().product()).next_multiple_of(4);
+            Buffer { name: name.into(), role, dtype, shape: shape.into(), bytes, contents: None }
         };
-        let buffers: Vec<_> =
-            plan.tensors.iter().filter(|tensor| tensor.role != Role::Temporary).map(buffer).collect();
+        let ports = plan.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        let mut buffers = Vec::from_iter(
+            ports.map(|PlanTensor { name, role, dtype, shape, .. }| buffer(name, *role, *dtype, shape)),
+        );
         let mut lives: Vec<_> =
             (0..plan.tensors.len()).map(|at| (0, (at < buffers.len()).then_some(at))).collect();
         for (at, layer) in plan.layers.iter().enumerate() {
             layer.operands.iter().for_each(|operand| lives[operand.tensor].0 = at);
         }
-        Memory { plan, buffers, lives, free: BTreeSet::new() }
+        let lengths = ranged(&plan.sizes).count() as i64;
+        buffers.extend((lengths > 0).then(|| buffer(LENGTHS, Role::Lengths, DType::I32, &[lengths])));
+        Memory { plan, buffers, lives, free: BTreeSet::new(), copies: BTreeMap::new() }
     }
 
-    /// The network's buffer for each of those of a layer's own program. Layers are served in order.
-    pub fn serve(&mut self, layer: usize, own: &Program) -> Vec<usize> {
+    /// A layer's launches on the network's buffers: those that prepare what no earlier layer has, and those of a run.
+    /// Layers are served in order, for one bucket after another.
+    pub fn serve(
+        &mut self,
+        layer: usize,
+        Part { program: own, layouts }: &Part,
+    ) -> (Vec<Launch>, Vec<Launch>) {
         let (operands, mut served, mut passing) = (&self.plan.layers[layer].operands, Vec::new(), Vec::new());
+        let mut unprepared = Vec::new();
         for (at, buffer) in own.buffers.iter().enumerate() {
-            served.push(match operands.get(at).map(|operand| operand.tensor) {
-                Some(tensor) => {
-                    let (last, held) = self.lives[tensor];
-                    let held = held.unwrap_or_else(|| self.take(self.plan.tensors[tensor].bytes()));
-                    self.lives[tensor].1 = Some(held);
-                    passing.extend(
-                        (last == layer && self.buffers[held].role == Role::Temporary).then_some(held),
-                    );
-                    held
-                }
-                None if own.prepares(at) => {
-                    self.buffers.push(buffer.clone());
-                    self.buffers.len() - 1
-                }
-                None => {
-                    passing.push(self.take(buffer.bytes));
-                    passing[passing.len() - 1]
-                }
-            });
+            let prepares = own.prepare.iter().find(|launch| launch.bindings.contains(&at));
+            served.push(
+                match (operands.get(at).map(|operand| operand.tensor), prepares.zip(layouts[at].clone())) {
+                    (Some(tensor), _) => {
+                        let (last, held) = self.lives[tensor];
+                        let held = held.unwrap_or_else(|| self.take(self.plan.tensors[tensor].bytes()));
+                        self.lives[tensor].1 = Some(held);
+                        passing.extend(
+                            (last == layer && self.buffers[held].role == Role::Temporary)
+                                .then_some((held, Some(tensor))),
+                        );
+                        held
+                    }
+                    _ if buffer.role == Role::Lengths => self
+                        .buffers
+                        .iter()
+                        .position(|own| own.role == Role::Lengths)
+                        .expect("its tasks' sizes are its own"),
+                    (None, Some((launch, layout))) => {
+                        let sources =
+                            launch.bindings.iter().filter(|&&own| own != at).map(|&own| served[own]);
+                        *self.copies.entry((sources.collect(), layout)).or_insert_with(|| {
+                            unprepared.push(launch);
+                            self.buffers.push(buffer.clone());
+                            self.buffers.len() - 1
+                        })
+                    }
+                    (None, None) => {
+                        passing.push((self.take(buffer.bytes), None));
+                        passing[passing.len() - 1].0
+                    }
+                },
+            );
         }
-        self.free.extend(passing.into_iter().map(|held| (self.buffers[held].bytes, held)));
-        served
+        for (held, tensor) in passing {
+            self.free.insert((self.buffers[held].bytes, held));
+            tensor.inspect(|&tensor| self.lives[tensor].1 = None);
+        }
+        let bound = |launch: &Launch| Launch {
+            bindings: launch.bindings.iter().map(|&own| served[own]).collect(),
+            ..launch.clone()
+        };
+        (unprepared.into_iter().map(bound).collect(), own.launches.iter().map(bound).collect())
     }
 
     /// The smallest free buffer that is large enough, or else the largest, which grows.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Result;
 use super::constant::{Constant, ElementType};
+use crate::workload::{Extent, Index, Size, Sizes, limits, ranged};
 
 #[derive(Clone, Default)]
 pub struct Model {
@@ -17,7 +18,7 @@ pub struct Model {
     /// The shapes of the weights whose values were not supplied.
     pub missing_weights: BTreeMap<String, Vec<i64>>,
     /// The sizes of those named dimensions that need not be given.
-    pub default_sizes: Vec<(String, i64)>,
+    pub default_sizes: Vec<(String, Size)>,
 }
 
 #[derive(Clone)]
@@ -174,23 +175,29 @@ impl Model {
     }
 
     /// The size of each dynamic dimension.
-    pub fn sizes(&self, given: &[(String, i64)]) -> Result<Vec<(String, i64)>> {
+    pub fn sizes(&self, given: &Sizes) -> Result<Vec<(String, Size)>> {
         let names = self.dynamic_dimensions();
         for (name, size) in given {
             if !names.contains(&name.as_str()) {
                 let known = if names.is_empty() { "none".into() } else { names.join(", ") };
                 return Err(format!("there is no dynamic dimension `{name}` to fix: the model has {known}"));
             }
-            if *size < 1 {
+            size.check(name)?;
+            if size.ends()[0] < 1 {
                 return Err(format!("the dimension `{name}` must be at least 1, not {size}"));
             }
         }
-        let size =
-            |name: &&str| self.default_sizes.iter().chain(given).rfind(|(known, _)| known == name).cloned();
+        if ranged(given).count() > limits::RANGED_SIZES {
+            return Err(format!("at most {} dimensions can be ranges: fix the others", limits::RANGED_SIZES));
+        }
+        let size = |name: &&str| {
+            let (name, size) = self.default_sizes.iter().chain(given).rfind(|(known, _)| known == name)?;
+            Some((name.clone(), Size::between(size.ends()[0], size.ends()[1])))
+        };
         match names.iter().filter(|name| size(name).is_none()).collect::<Vec<_>>()[..] {
             [] => Ok(names.iter().filter_map(size).collect()),
             ref unfixed => Err(format!(
-                "the model has dynamic dimensions that are not fixed: give their sizes, as in{}",
+                "the model has dynamic dimensions that are not fixed: give their sizes, as in{}. A size may be a range, such as 1..=512",
                 String::from_iter(unfixed.iter().map(|name| format!(" --size {name}=1")))
             )),
         }
@@ -199,10 +206,10 @@ impl Model {
 
 impl Port {
     /// `None` if it is undeclared, or rests on a name that has no size.
-    pub fn shape(&self, sizes: &[(String, i64)]) -> Option<Vec<i64>> {
+    pub fn shape(&self, sizes: &Sizes) -> Option<Vec<Index>> {
         let extent = |dimension: &Dimension| match dimension {
-            Dimension::Fixed(extent) => Some(*extent),
-            Dimension::Named(name) => sizes.iter().find(|(known, _)| known == name).map(|(_, size)| *size),
+            Dimension::Fixed(extent) => Some((*extent).into()),
+            Dimension::Named(name) => Extent::Size(name.clone()).index(sizes),
         };
         self.dimensions.as_ref()?.iter().map(extent).collect()
     }

@@ -7,14 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::constant::elements;
-use crate::workload::{self, DType, Role, Window, Workload, limits};
+use crate::workload::{
+    self, Bucket, DType, Extent, MAX_BUCKETS, Role, Size, Sizes, Window, Workload, limits, ranged,
+};
 
 /// A network's hash comes from the `Debug` text of `tasks` and `layers`, and workers are sent the whole as JSON. So the
 /// names of those types, and of every field, are part of stored formats.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// The sizes of the dynamic dimensions.
-    pub sizes: Vec<(String, i64)>,
+    pub sizes: Vec<(String, Size)>,
+    /// If some of them are ranged. Each task is tuned for each bucket.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buckets: Vec<Bucket>,
+    /// Its one task is a user's workload with ranged sizes, whose text is read with `sizes`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_workload: bool,
     pub tasks: Vec<Task>,
     /// The inputs, the weights, the outputs, and then the tensors between layers.
     pub tensors: Vec<PlanTensor>,
@@ -35,8 +43,11 @@ pub struct PlanTensor {
     pub name: String,
     pub role: Role,
     pub dtype: DType,
-    /// Its extents in the order of its memory.
+    /// The most that its extents can be, in the order of its memory.
     pub shape: Vec<i64>,
+    /// What they are in a run, if some are ranged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extents: Vec<Extent>,
     /// The mean and the standard deviation of values that can stand in for its own.
     pub moments: (f32, f32),
     /// For an input whose elements are all indices, the least extent `n` that they index. They may run from `-n` to `n - 1`.
@@ -63,23 +74,37 @@ pub struct Operand {
 /// A plan whose every layer stays within its tensors.
 pub struct Network {
     pub plan: Plan,
-    /// The parsed text of each task.
+    /// The parsed text of each task, for one bucket after another.
     pub workloads: Vec<Rc<Workload>>,
+}
+
+impl Plan {
+    pub fn new(sizes: &Sizes, tasks: Vec<Task>, tensors: Vec<PlanTensor>, layers: Vec<Layer>) -> Plan {
+        let buckets = workload::buckets(sizes).into_iter().filter(|bucket| !bucket.is_empty()).collect();
+        Plan { sizes: sizes.into(), buckets, is_workload: false, tasks, tensors, layers }
+    }
 }
 
 impl PlanTensor {
     pub fn bytes(&self) -> u64 {
-        elements(&self.shape) as u64 * self.dtype.bytes()
+        self.dtype.bytes_of(elements(&self.shape))
     }
 }
 
 impl Network {
     /// Checks the plan in full, since it may come from another machine.
     pub fn new(plan: Plan) -> Result<Network> {
-        let parse = |Task { operators, text }: &Task| {
-            workload::parse(text, &[]).map(Rc::new).map_err(|error| format!("{operators}: {}", error.message))
-        };
-        let network = Network { workloads: plan.tasks.iter().map(parse).collect::<Result<_>>()?, plan };
+        let mut workloads = Vec::new();
+        for bucket in
+            plan.buckets.iter().chain(plan.buckets.is_empty().then_some(&Vec::new())).take(MAX_BUCKETS)
+        {
+            for Task { operators, text } in &plan.tasks {
+                let whole = workload::parse(text, if plan.is_workload { &plan.sizes } else { &[] });
+                let own = whole.and_then(|whole| whole.narrowed(bucket));
+                workloads.push(Rc::new(own.map_err(|error| format!("{operators}: {}", error.message))?));
+            }
+        }
+        let network = Network { workloads, plan };
         let Plan { tensors, layers, .. } = &network.plan;
         let is_sound = |tensor: &PlanTensor| {
             tensor.shape.iter().all(|&extent| extent > 0) && elements(&tensor.shape) <= limits::ELEMENTS
@@ -90,7 +115,7 @@ impl Network {
         }
         if BTreeSet::from_iter(layers.iter().map(|layer| layer.task))
             .into_iter()
-            .ne(0..network.workloads.len())
+            .ne(0..network.plan.tasks.len())
         {
             return Err("the network's layers do not match its tasks".into());
         }
@@ -101,7 +126,8 @@ impl Network {
     }
 
     fn fits(&self, Layer { task, operands, .. }: &Layer) -> bool {
-        let declared = self.workloads[*task].tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        let longest = self.workloads.len() - self.plan.tasks.len() + task;
+        let declared = self.workloads[longest].tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
         let fits = |(own, operand): (&workload::Tensor, &Operand)| {
             self.plan.tensors.get(operand.tensor).is_some_and(|whole| {
                 let spanned = operand.window.map_or(Some(own.elements()), |window| window.span(&own.shape));
@@ -115,16 +141,61 @@ impl Network {
         declared.clone().count() == operands.len() && declared.zip(operands).all(fits)
     }
 
-    /// The layers that run a task.
-    pub fn layers_of(&self, task: usize) -> impl Iterator<Item = &Layer> {
-        self.plan.layers.iter().filter(move |layer| layer.task == task)
+    /// A workload with ranged sizes is tuned as a network of one layer, since each bucket is a task. `None` for any other.
+    pub fn of_ranged(workload: &Workload) -> Option<Result<Network>> {
+        let task = Task { operators: "Workload".into(), text: workload.ranged_text.clone()? };
+        let ports = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        let tensor = |workload::Tensor { name, shape, extents, dtype, role, .. }: &workload::Tensor| {
+            let (name, shape, extents) =
+                (name.clone(), shape.clone(), Extent::of_shape(extents, &workload.sizes));
+            PlanTensor {
+                name,
+                role: *role,
+                dtype: *dtype,
+                shape,
+                extents,
+                moments: (0.0, 1.0),
+                indexes: None,
+            }
+        };
+        let operands = (0..ports.clone().count()).map(|tensor| Operand { tensor, window: None }).collect();
+        let layer = Layer { name: workload.outputs().last()?.1.name.clone(), task: 0, operands };
+        let plan = Plan::new(&workload.sizes, vec![task], ports.map(tensor).collect(), vec![layer]);
+        Some(Network::new(Plan { is_workload: true, ..plan }))
+    }
+
+    /// The same with its ranged sizes replaced in turn: by those of one bucket, or by lengths.
+    pub fn narrowed(&self, narrower: &[impl Into<Size> + Copy]) -> Result<Network> {
+        let (mut plan, bucket) = (self.plan.clone(), narrower.iter().map(|&size| size.into()).collect());
+        (plan.sizes, plan.buckets) = (workload::narrowed(&plan.sizes, narrower), vec![bucket]);
+        for tensor in plan.tensors.iter_mut().filter(|tensor| !tensor.extents.is_empty()) {
+            tensor.shape =
+                Extent::shape(&tensor.extents, &plan.sizes).ok_or("a tensor's extent names no size")?;
+        }
+        Network::new(plan)
+    }
+
+    pub fn is_ranged(&self) -> bool {
+        ranged(&self.plan.sizes).count() > 0
+    }
+
+    /// The task of the workload at this position.
+    pub fn task(&self, at: usize) -> &Task {
+        &self.plan.tasks[at % self.plan.tasks.len()]
+    }
+
+    /// The layers that run the workload at this position.
+    pub fn layers_of(&self, at: usize) -> impl Iterator<Item = &Layer> {
+        self.plan.layers.iter().filter(move |layer| layer.task == at % self.plan.tasks.len())
     }
 
     pub fn weight_bytes(&self) -> u64 {
         self.plan.tensors.iter().filter(|tensor| tensor.role == Role::Weight).map(PlanTensor::bytes).sum()
     }
 
+    /// At the longest lengths.
     pub fn operations(&self) -> f64 {
-        self.plan.layers.iter().map(|layer| self.workloads[layer.task].operations()).sum()
+        let longest = &self.workloads[self.workloads.len() - self.plan.tasks.len()..];
+        self.plan.layers.iter().map(|layer| longest[layer.task].operations()).sum()
     }
 }

@@ -7,17 +7,17 @@ use super::model::{Model, Port};
 use super::tensor::Origin;
 use super::tensor_graph::TensorGraph;
 use super::{Result, operators};
-use crate::workload::Array;
+use crate::workload::{Array, Size, narrowed};
 
 /// What a network's program is compared with.
 pub struct Reference {
     pub(super) model: Model,
-    pub(super) sizes: Vec<(String, i64)>,
+    pub(super) sizes: Vec<(String, Size)>,
 }
 
 impl Reference {
-    /// Inputs and outputs are in the model's order. An error says what is wrong with the inputs, such as an index out of range.
-    pub fn evaluate(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+    /// Inputs and outputs are in the model's order, and `lengths` are those of its ranged sizes. An error says what is wrong with the inputs, such as an index out of range.
+    pub fn evaluate(&self, inputs: &[Array], lengths: &[i64]) -> Result<Vec<Array>> {
         let Model { constants, nodes, opset, .. } = &self.model;
         // With the model's type, since a computed half is kept as a float.
         let mut known: FxHashMap<&str, (Constant, ElementType)> = constants
@@ -25,7 +25,8 @@ impl Reference {
             .map(|(name, constant)| (name.as_str(), (constant.clone(), constant.element)))
             .collect();
         for (port, array) in self.model.inputs.iter().zip(inputs) {
-            let shape = port.shape(&self.sizes).expect("the model was imported");
+            let shape = port.shape(&narrowed(&self.sizes, lengths)).expect("the model was imported");
+            let shape = Vec::from_iter(shape.iter().map(|extent| extent.offset()));
             let values = (0..array.len()).map(|at| array.get(at));
             known.insert(&port.name, (Constant::new(&shape, port.element, values), port.element));
         }

@@ -3,11 +3,16 @@
 use std::rc::Rc;
 
 use super::constant::{Constant, ElementType, elements};
+use super::size_arithmetic::Fraction;
 use crate::workload::{DType, Definition, Index, TensorId};
 
 pub struct GraphTensor {
     pub origin: Rc<Origin>,
+    /// The most that each extent can be, and what it is in a run.
     pub shape: Vec<i64>,
+    pub extents: Vec<Index>,
+    /// Its elements, if they are computed from lengths, as those of a shape are.
+    pub sizes: Option<Vec<Fraction>>,
     /// Its type in the model.
     pub element: ElementType,
     /// The type that stores it in a kernel.
@@ -42,6 +47,19 @@ pub enum TensorSource {
 impl GraphTensor {
     pub fn elements(&self) -> i64 {
         elements(&self.shape)
+    }
+
+    pub fn is_ranged(&self) -> bool {
+        self.extents.iter().any(Index::has_length)
+    }
+
+    /// An element of a constant, or of a tensor that is computed from lengths.
+    pub fn known(&self, at: usize) -> Option<Fraction> {
+        match self.constant() {
+            Some(constant) if constant.element.is_integer() => Some(Index::from(constant.integer(at)).into()),
+            Some(constant) => Fraction::of_float(constant.float(at)),
+            None => self.sizes.as_ref()?.get(at).cloned(),
+        }
     }
 
     pub fn constant(&self) -> Option<&Constant> {

@@ -6,9 +6,12 @@ use std::rc::Rc;
 use super::Result;
 use super::constant::{Constant, ElementType};
 use super::evaluate::evaluate;
+use super::size_arithmetic::{self, Fraction};
 use super::tensor::{GraphTensor, Origin, TensorSource};
 use crate::workload::build::{self, Ast, Built};
-use crate::workload::{Arithmetic, DType, Definition, Expr, Range, Read, Rewrite, TensorId, Var};
+use crate::workload::{
+    Arithmetic, Bounds, Condition, DType, Definition, Expr, Index, Range, Read, Rewrite, TensorId, Var,
+};
 
 /// A larger rearrangement of a constant is left to the kernel that reads it, and makes no copy.
 const MOST_REARRANGED: i64 = 1 << 16;
@@ -21,6 +24,7 @@ pub struct TensorGraph {
     pub tensors: Vec<GraphTensor>,
     /// How many variables have been numbered.
     variables: u32,
+    pub bounds: Bounds,
     /// The rearrangements of constants that were left to their readers.
     deferred: BTreeSet<TensorId>,
     folds_all: bool,
@@ -53,7 +57,7 @@ impl TensorGraph {
     pub fn add(
         &mut self,
         origin: &Rc<Origin>,
-        shape: &[i64],
+        extents: &[Index],
         element: ElementType,
         source: TensorSource,
     ) -> TensorId {
@@ -62,8 +66,19 @@ impl TensorGraph {
             TensorSource::Constant(constant) => constant.element.dtype(),
             TensorSource::Concat { .. } | TensorSource::Computed(_) => element.dtype().widened(),
         };
-        let (origin, shape, order) = (origin.clone(), shape.into(), Vec::new());
-        self.tensors.push(GraphTensor { origin, shape, element, dtype, source, order, indexes: None });
+        let (shape, order) = (extents.iter().map(|extent| extent.range().max).collect(), Vec::new());
+        let (origin, extents) = (origin.clone(), extents.into());
+        self.tensors.push(GraphTensor {
+            origin,
+            shape,
+            extents,
+            sizes: None,
+            element,
+            dtype,
+            source,
+            order,
+            indexes: None,
+        });
         TensorId(self.tensors.len() - 1)
     }
 
@@ -74,28 +89,30 @@ impl TensorGraph {
 
     /// Adds a constant whose type in the model differs from its own: float16 is kept as f32 until a cast or an output rounds it.
     pub fn constant_as(&mut self, origin: &Rc<Origin>, constant: Constant, element: ElementType) -> TensorId {
-        self.add(origin, &constant.shape.clone(), element, TensorSource::Constant(constant))
+        self.add(origin, &build::sized(&constant.shape), element, TensorSource::Constant(constant))
     }
 
     /// Adds a tensor whose element at [`build::axes`] is `body`, and folds it if it depends on constants alone.
     pub fn define(
         &mut self,
         origin: &Rc<Origin>,
-        shape: &[i64],
+        shape: &[Index],
         element: ElementType,
         body: Ast,
     ) -> Result<TensorId> {
-        if shape.contains(&0) {
-            return Ok(self.constant(origin, Constant::new(shape, element, [])));
+        if shape.contains(&0.into()) {
+            let shape = Vec::from_iter(shape.iter().map(|extent| extent.range().max));
+            return Ok(self.constant(origin, Constant::new(&shape, element, [])));
         }
         let type_of = |id: TensorId| match &self[id] {
             GraphTensor { shape, .. } if shape.contains(&0) => Err(format!(
                 "an operand of {shape:?} is empty, which is not supported: check the sizes given"
             )),
-            GraphTensor { shape, dtype, .. } => Ok((&shape[..], *dtype)),
+            GraphTensor { extents, dtype, .. } => Ok((&extents[..], *dtype)),
         };
-        let Built { definition, operands, variables } =
+        let Built { definition, operands, variables, bounds } =
             build::definition(shape, element.dtype().widened(), body, type_of)?;
+        self.bounds.0.extend(bounds.0.into_iter().map(|(id, bound)| (id + self.variables, bound)));
         let mut insertion = Insertion { graph: self, operands: &operands };
         let axes = definition.axes.iter().map(|&axis| insertion.declared(axis)).collect();
         let body = match insertion.expr(&definition.body) {
@@ -108,15 +125,19 @@ impl TensorGraph {
         self.variables += variables as u32;
         let id = self.add(origin, shape, element, TensorSource::Computed(Definition { axes, body }));
         self.fold(id);
+        let follows_lengths =
+            |body: &Expr| body.has_length() || body.accesses().any(|read| self[read.tensor].sizes.is_some());
+        if self[id].definition().is_some_and(|own| follows_lengths(&own.body))
+            && let Some(sizes) = size_arithmetic::elements(self, id)
+        {
+            self.note_sizes(id, sizes);
+        }
         Ok(id)
     }
 
     /// Adds a copy of a tensor. It is never folded, so it gets a buffer of its own.
     pub fn copy(&mut self, origin: &Rc<Origin>, original: TensorId, dtype: DType) -> TensorId {
-        let shape = self[original].shape.clone();
-        let axes: Vec<_> =
-            shape.iter().zip(self.variables..).map(|(&extent, id)| Var { id, extent }).collect();
-        self.variables += axes.len() as u32;
+        let (shape, axes) = (self[original].extents.clone(), self.new_axes(original));
         let indices = axes.iter().map(|&axis| axis.into()).collect();
         let body = Expr::Read(Read::new(original, indices));
         let body = body.stored(self[original].dtype.arithmetic(), dtype);
@@ -126,12 +147,56 @@ impl TensorGraph {
         copy
     }
 
+    /// Makes a concatenation a tensor that is computed, by choosing among its parts.
+    pub fn compute_concat(&mut self, id: TensorId) {
+        let axes = self.new_axes(id);
+        let TensorSource::Concat { axis, parts } = &self[id].source else { return };
+        let mut start = self[id].extents[*axis].clone();
+        let reads = parts.iter().rev().map(|&part| {
+            let mut indices = Vec::from_iter(axes.iter().map(|&own| Index::from(own)));
+            start = start.clone() - &self[part].extents[*axis];
+            indices[*axis] = indices[*axis].clone() - &start;
+            (indices[*axis].clone(), Expr::Read(Read::new(part, indices)))
+        });
+        let choose = |(within, later): (Index, Expr), (own, read): (Index, Expr)| {
+            (own, Expr::If(Condition::NonNegative(within).into(), later.into(), read.into()))
+        };
+        let (_, body) = reads.reduce(choose).expect("there are parts");
+        self[id].source = TensorSource::Computed(Definition { axes, body });
+    }
+
+    fn new_axes(&mut self, like: TensorId) -> Vec<Var> {
+        let extents = self.tensors[like.0].extents.iter().zip(self.variables..);
+        let axes = Vec::from_iter(extents.map(|(extent, id)| self.bounds.declare(id, extent)));
+        self.variables += axes.len() as u32;
+        axes
+    }
+
+    /// Records what a tensor holds in terms of lengths. If no element depends on one, it becomes a constant.
+    pub fn note_sizes(&mut self, id: TensorId, sizes: Vec<Fraction>) {
+        let number = |size: &Fraction| Some(size.numerator.as_constant()? as f64 / size.denominator as f64);
+        match sizes.iter().map(number).collect::<Option<Vec<_>>>() {
+            Some(values) => {
+                let constant = Constant::new(&self[id].shape, self[id].element, values);
+                (self[id].dtype, self[id].source) =
+                    (constant.element.dtype(), TensorSource::Constant(constant));
+            }
+            None => self[id].sizes = Some(sizes),
+        }
+    }
+
     /// Makes a constant of a tensor that depends on constants alone, if that is worth its time and memory.
     fn fold(&mut self, id: TensorId) {
         let (body, count) = (&self[id].definition().expect("it is computed").body, self[id].elements());
         let is_known = |tensor| self[tensor].constant().is_some() || self.deferred.contains(&tensor);
         let work = body.operations() * count as f64;
-        if !body.accesses().all(|access| is_known(access.tensor)) {
+        let reduces_ranged =
+            body.reductions().flat_map(|(vars, _)| vars).any(|&var| self.bounds.is_ranged(var));
+        if self[id].is_ranged()
+            || reduces_ranged
+            || body.has_length()
+            || !body.accesses().all(|access| is_known(access.tensor))
+        {
             return;
         }
         if self.folds_all || work <= MOST_FOLDED && (work > 0.0 || count <= MOST_REARRANGED) {
@@ -177,7 +242,12 @@ impl Rewrite for Insertion<'_> {
     /// Drops a fallback that is never taken, and turns a constant scalar into a literal.
     fn read(&mut self, mut read: Read) -> Expr {
         let tensor = &self.graph[read.tensor];
-        if read.indices.iter().zip(&tensor.shape).all(|(index, &extent)| index.range().is_within(extent)) {
+        if read
+            .indices
+            .iter()
+            .zip(&tensor.extents)
+            .all(|(index, extent)| self.graph.bounds.keeps_within(index, extent))
+        {
             read.fallback = None;
         }
         let scalar = tensor.constant().filter(|_| tensor.elements() == 1 && read.fallback.is_none());

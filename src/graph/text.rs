@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 use super::fusion::FusionGroup;
 use super::tensor::GraphTensor;
 use super::tensor_graph::TensorGraph;
-use crate::workload::{DType, Definition, Expr, Index, Names, TensorAccess, TensorId, Var, Window};
+use crate::workload::{
+    DType, Definition, Expr, Index, Length, Names, Sizes, TensorAccess, TensorId, Var, Window, product,
+    ranged,
+};
 
 /// The names of a tensor's axes and of a reduction's variables, from the innermost outwards.
 const AXES: [&str; 8] = ["c", "x", "y", "z", "n", "m", "l", "j"];
@@ -31,14 +34,17 @@ struct TaskNames<'a> {
 /// The text of a group's task, and the tensors that stand for its inputs, its weights and its output, in order.
 pub fn workload(
     graph: &TensorGraph,
-    group: &FusionGroup,
+    (group, sizes): (&FusionGroup, &Sizes),
     window: impl Fn(TensorId) -> Option<Window>,
 ) -> (String, Vec<TensorId>) {
     let statements = statements(graph, group);
     let reads: Vec<_> = statements.iter().flat_map(|(_, definition)| definition.body.accesses()).collect();
     let reads_of = |id| Vec::from_iter(reads.iter().filter(|read| read.tensor == id));
     let mut names = TaskNames { graph, declarations: BTreeMap::new(), variables: BTreeMap::new() };
-    let (mut text, mut declared) = (String::new(), Vec::new());
+    let lengths = ranged(sizes)
+        .enumerate()
+        .map(|(number, (_, size))| format!("size {} = {size}\n", Length::name(number)));
+    let (mut text, mut declared) = (String::from_iter(lengths), Vec::new());
 
     for (keyword, letter, is_weight) in [("input", 'X', false), ("weight", 'W', true)] {
         let of_kind =
@@ -126,8 +132,9 @@ fn merged(tensor: &GraphTensor, reads: &[&TensorAccess], window: Option<Window>)
     };
     let gains = |runs: &[Vec<usize>], at: usize| {
         let is_edge_of_window =
-            window.is_some_and(|window| window.run == extent(tensor, &runs[at..].concat()));
+            window.is_some_and(|window| extent(tensor, &runs[at..].concat()) == window.run.into());
         !is_edge_of_window
+            && !extent(tensor, &runs[at]).has_length()
             && nonlinear(&runs[at - 1..=at].concat()) < nonlinear(&runs[at - 1]) + nonlinear(&runs[at])
     };
     let may_merge = reads.iter().all(|read| !read.has_fallback);
@@ -138,8 +145,8 @@ fn merged(tensor: &GraphTensor, reads: &[&TensorAccess], window: Option<Window>)
     runs
 }
 
-fn extent(tensor: &GraphTensor, run: &[usize]) -> i64 {
-    run.iter().map(|&dimension| tensor.shape[dimension]).product()
+fn extent(tensor: &GraphTensor, run: &[usize]) -> Index {
+    product(run.iter().map(|&dimension| &tensor.extents[dimension]))
 }
 
 fn joined(tensor: &GraphTensor, run: &[usize], indices: &[Index]) -> Index {
@@ -150,6 +157,10 @@ fn joined(tensor: &GraphTensor, run: &[usize], indices: &[Index]) -> Index {
 impl Names for TaskNames<'_> {
     fn variable(&self, var: Var) -> Cow<'_, str> {
         self.variables[&var].into()
+    }
+
+    fn bound(&self, var: Var) -> Index {
+        self.graph.bounds.of(var)
     }
 
     fn element(&self, id: TensorId, indices: &[Index]) -> (Cow<'_, str>, Vec<Index>) {

@@ -1,5 +1,6 @@
 //! Restates a stage's expressions in the variables of a nest.
 
+use super::proof::is_non_negative;
 use crate::workload::{Condition, Expr, Index, Read, Var};
 
 /// A stage's variables in terms of a nest's.
@@ -19,9 +20,11 @@ pub fn restated(indices: &[Index], bindings: &[(Var, Index)]) -> Vec<Index> {
     indices.iter().map(|index| index.substitute(&|var| lookup(bindings, var))).collect()
 }
 
-/// `position < extent` as a guard, unless ranges prove it.
-pub fn below(position: &Index, extent: i64) -> Option<Index> {
-    (position.range().max >= extent).then(|| -position.clone() + (extent - 1))
+/// `position < extent` as a guard, unless it is proven.
+pub fn below(position: &Index, extent: impl Into<Index>) -> Option<Index> {
+    let extent = extent.into();
+    let guard = (position.range().max >= extent.range().min).then(|| extent - position.clone() - 1);
+    guard.filter(|guard| !is_non_negative(guard, &[]))
 }
 
 /// `value` where every guard is non-negative.

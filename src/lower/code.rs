@@ -51,6 +51,8 @@ pub enum Instruction {
     Store { array: TensorId, index: ValueId, value: ValueId, guard: Option<ValueId> },
     /// The counter runs over `0..trips`.
     Loop { counter: ValueId, trips: ValueId, body: Vec<Instruction> },
+    /// Ends the workgroup unless a condition holds.
+    LeaveUnless(ValueId),
     /// Asks for an element in this level of the cache.
     Prefetch { array: TensorId, index: ValueId, cache: u8 },
     /// Waits for the workgroup's other invocations.

@@ -1,6 +1,9 @@
 //! Copies inputs and weights into the layouts that the schedule asks for. How the nests read a tensor decides the shape
 //! of its copy. A weight is copied once, and an input in every run.
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use super::bind::{bound, reads_mut, restated};
 use super::level::{Level, depth};
 use super::mapping::AxisMapping;
@@ -9,7 +12,7 @@ use super::region::Region;
 use super::view::{Digit, Interval, View};
 use crate::hardware::{Result, Unsupported};
 use crate::schedule::{Capabilities, Layout, Pipeline, Schedule, Stage, ceil_div, plain_tiling};
-use crate::workload::{Atom, Expr, Index, Read, Role, TensorId, Var, Window};
+use crate::workload::{Atom, Bounds, Expr, Index, Read, Role, TensorId, Var, Window};
 
 /// A copy may be this many times the size of its tensor, or any size up to [`SMALL`] elements.
 const MAX_GROWTH: i64 = 4;
@@ -55,7 +58,9 @@ pub fn lay_out(
             }
             _ => (blocked(&given.view, first, vector, layout), None),
         };
-        let copy = KernelArray { width: given.width, ..copy_of(given, view, layout, padding.as_deref())? };
+        let (width, described) = (given.width, describe(pipeline.stage(id), padding.as_deref(), &view));
+        let copy =
+            KernelArray { width, layout: described, ..copy_of(given, view, layout, padding.as_deref())? };
 
         // The copy takes over the id that the nests read, and the caller's buffer gets a new one.
         let source = TensorId(nests.arrays.len());
@@ -82,7 +87,9 @@ fn pack_panels(
     for assign in nests.run.iter_mut().flat_map(|nest| Statement::assigns_mut(&mut nest.body)) {
         let mut reads = Vec::new();
         reads_mut(&mut assign.value, &mut reads);
-        reads.retain(|read| read.tensor == id && !read.indices.iter().any(Index::has_gather));
+        reads.retain(|read| {
+            read.tensor == id && !read.indices.iter().any(|index| index.has_gather() || index.has_length())
+        });
         for read in reads {
             let Region { block, coordinates, mut places } =
                 Region::by_use(&read.indices, |_| true, &assign.block);
@@ -94,8 +101,15 @@ fn pack_panels(
             let tensor = known.unwrap_or(TensorId(nests.arrays.len()));
             if known.is_none() {
                 let (view, padding) = (View::row_major(&block.shape()), read.fallback.as_deref());
-                nests.arrays.push(copy_of(&nests.arrays[id.0], view, Layout::Panels, padding)?);
-                let mapping = AxisMapping::new(&plain_tiling(&block.vars, true, capabilities), capabilities);
+                let (given, address) =
+                    (&nests.arrays[id.0], nests.arrays[id.0].view.address(&source.indices));
+                let layout = describe(stage, padding, &walk(&block.vars, &address));
+                nests.arrays.push(KernelArray { layout, ..copy_of(given, view, Layout::Panels, padding)? });
+                let mapping = AxisMapping::new(
+                    &plain_tiling(&block.vars, true, capabilities),
+                    &Bounds::default(),
+                    capabilities,
+                );
                 let indices = restated(&source.indices, &mapping.bindings);
                 let value = stage.copied(Read { indices, ..source.clone() });
                 let place = bound(&block.vars, &mapping.bindings);
@@ -107,13 +121,31 @@ fn pack_panels(
     Ok(copies.into_iter().map(|(_, nest)| nest).collect())
 }
 
+/// See [`KernelArray::layout`].
+fn describe(stage: &Stage, padding: Option<&Expr>, order: &dyn Debug) -> Option<Arc<str>> {
+    Some(format!("{:?} {:?} {padding:?} {order:?}", stage.shape, stage.computation).into())
+}
+
+/// How the loops of a copy walk its source. Loops that one could replace are joined, so that equal walks compare equal.
+fn walk(vars: &[Var], address: &Index) -> (Vec<(i64, i64)>, Index) {
+    let (linear, rest) = address.partition(|atom, _| matches!(atom, Atom::Var(_)));
+    let mut steps =
+        Vec::from_iter(vars.iter().map(|&var| (var.extent, linear.probe(&|own| (own == var).into()))));
+    steps.dedup_by(|inner, outer| {
+        let continues = !rest.uses(|_| true) && outer.1 == inner.0 * inner.1;
+        *outer = if continues { (outer.0 * inner.0, inner.1) } else { *outer };
+        continues
+    });
+    (steps, rest)
+}
+
 fn copy_of(given: &KernelArray, view: View, layout: Layout, padding: Option<&Expr>) -> Result<KernelArray> {
     let (name, layout) = (&given.name, layout.name());
     if view.elements() > SMALL.max(MAX_GROWTH * given.view.elements()) {
         return Err(Unsupported(format!("`{name}` would grow too much in the {layout} layout")));
     }
     let (name, dtype) = (format!("{name}.{layout}").into(), storage_type(given.dtype, padding));
-    Ok(KernelArray { name, dtype, memory: Memory::Buffer(Role::Temporary), view, width: 1 })
+    Ok(KernelArray { name, dtype, memory: Memory::Buffer(Role::Temporary), view, width: 1, layout: None })
 }
 
 /// Covers every coordinate that the reads reach, with rows of whole vectors.
@@ -149,7 +181,7 @@ fn blocked(view: &View, read: &Read, vector: Option<Var>, layout: Layout) -> Vie
     });
     inner.sort_by_key(|digit| uses(digit.dimension, &|var| Some(var) == vector));
     let digits = outer.into_iter().chain(inner).filter(|digit| digit.extent > 1);
-    View { intervals: view.intervals.clone(), digits: digits.collect(), window: None }
+    View { intervals: view.intervals.clone(), digits: digits.collect(), window: None, ranged: Vec::new() }
 }
 
 /// How many adjacent coordinates the unrolled variables reach.
@@ -174,7 +206,8 @@ fn copy_nest(
     capabilities: &Capabilities,
 ) -> Nest {
     let axes: Vec<_> = view.shape().into_iter().zip(0..).map(|(extent, id)| Var { id, extent }).collect();
-    let mapping = AxisMapping::new(&plain_tiling(&axes, true, capabilities), capabilities);
+    let mapping =
+        AxisMapping::new(&plain_tiling(&axes, true, capabilities), &Bounds::default(), capabilities);
     source.indices = view.intervals.iter().map(|interval| interval.start.into()).collect();
     for (digit, value) in view.digits.iter().zip(bound(&axes, &mapping.bindings)) {
         source.indices[digit.dimension].add_scaled(&value, digit.step);

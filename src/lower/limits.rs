@@ -4,6 +4,7 @@ use super::level::count;
 use super::nest::{KernelArray, Memory, Nest, Nests, Statement, workgroup_bytes};
 use crate::hardware::{Result, Unsupported};
 use crate::schedule::Capabilities;
+use crate::workload::Role;
 
 pub fn check_resources(nests: &Nests, capabilities: &Capabilities) -> Result<()> {
     for id in &nests.interface {
@@ -12,7 +13,7 @@ pub fn check_resources(nests: &Nests, capabilities: &Capabilities) -> Result<()>
     for nest in nests.prepare.iter().chain(&nests.run) {
         let output = &nests.arrays[nest.output.0];
         check_buffer(output, capabilities)?;
-        let mut needs = needs(nest, &nests.arrays, capabilities).into_iter();
+        let mut needs = needs(nest, nests, capabilities).into_iter();
         if let Some((what, needed, limit)) = needs.find(|(_, needed, limit)| needed > limit) {
             let name = &output.name;
             return Err(Unsupported(format!("`{name}` needs {needed} {what}, and the limit is {limit}")));
@@ -22,8 +23,13 @@ pub fn check_resources(nests: &Nests, capabilities: &Capabilities) -> Result<()>
 }
 
 /// Each resource, how much of it a kernel needs, and how much there is.
-fn needs(nest: &Nest, arrays: &[KernelArray], capabilities: &Capabilities) -> [(&'static str, i64, i64); 7] {
-    let arrays = Vec::from_iter(nest.arrays().into_iter().map(|id| &arrays[id.0]));
+fn needs(
+    nest: &Nest,
+    Nests { arrays, .. }: &Nests,
+    capabilities: &Capabilities,
+) -> [(&'static str, i64, i64); 7] {
+    let lengths = arrays.iter().filter(|array| array.memory == Memory::Buffer(Role::Lengths));
+    let arrays = Vec::from_iter(nest.arrays().into_iter().map(|id| &arrays[id.0]).chain(lengths));
     let buffers = arrays.iter().filter(|array| matches!(array.memory, Memory::Buffer(_))).count();
     let registers = |elements: i64, width: i64| elements / width.min(capabilities.register_lanes());
     let tiles = arrays.iter().filter(|array| array.memory == Memory::Registers);

@@ -18,6 +18,7 @@ mod mapping;
 pub(crate) mod nest;
 mod prefetch;
 mod print;
+pub(crate) mod proof;
 mod region;
 mod split;
 mod tile;
@@ -26,7 +27,7 @@ mod view;
 
 pub use code::{Binding, Instruction, IntegerOp, Kernel, Lowered, Op, SsaValue, Type, ValueId};
 pub use limits::check_resources;
-pub use nest::{KernelArray, Memory, Nests, Scalar};
+pub use nest::{KernelArray, Memory, Nests, Scalar, WeightLayouts};
 pub use unroll::unroll;
 
 use crate::hardware::Result;

@@ -18,9 +18,9 @@ pub const QUAD: i64 = 4;
 
 #[derive(Clone, Debug)]
 pub struct Nests {
-    /// The pipeline's stages under their own ids, then copies and tiles of them.
+    /// The pipeline's stages under their own ids, then the lengths if there are any, then copies and tiles.
     pub arrays: Vec<KernelArray>,
-    /// The caller's inputs, weights and outputs, in declaration order.
+    /// The caller's inputs, weights and outputs, in declaration order, and then the lengths.
     pub interface: Vec<TensorId>,
     pub prepare: Vec<Nest>,
     pub run: Vec<Nest>,
@@ -34,6 +34,8 @@ pub struct KernelArray {
     pub view: View,
     /// The elements that one load gives.
     pub width: i64,
+    /// For a copy in another layout, a text that says which element lies where. Equal texts mean equal copies.
+    pub layout: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,13 +80,15 @@ pub struct Nest {
     pub workgroups: Vec<Var>,
     /// The digits of the invocation's number, outermost first.
     pub invocations: Vec<Var>,
+    /// A workgroup does nothing unless these are non-negative: the grid is that of the longest lengths.
+    pub guards: Vec<Index>,
     pub body: Vec<Statement>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Statement {
-    /// Skipped unless every guard is non-negative.
-    Loop { var: Var, guards: Vec<Index>, body: Vec<Statement> },
+    /// Skipped unless every guard is non-negative. Its trips are its variable's extent, or fewer at some lengths.
+    Loop { var: Var, trips: Index, guards: Vec<Index>, body: Vec<Statement> },
     /// Fills or updates a register tile, or stores one.
     Assign(Assign),
     /// Combines each element of a register tile across aligned runs of `lanes` invocations.
@@ -194,6 +198,20 @@ pub fn workgroup_bytes<'a>(arrays: impl Iterator<Item = &'a KernelArray>) -> i64
 pub fn storage_type(dtype: DType, padding: Option<&Expr>) -> DType {
     let fits = |padding: &Expr| matches!(*padding, Expr::Const(value) if half::f16::from_f32(value).to_f32() == value);
     if dtype == DType::F16 && padding.is_none_or(fits) { DType::F16 } else { dtype.widened() }
+}
+
+/// The name and the layout of each weight or copy of one that a run reads.
+pub type WeightLayouts = BTreeSet<(Arc<str>, Option<Arc<str>>)>;
+
+impl Nests {
+    pub fn weight_layouts(&self) -> WeightLayouts {
+        let is_fixed = |id: &TensorId| {
+            self.arrays[id.0].memory == Memory::Buffer(Role::Weight)
+                || self.prepare.iter().any(|nest| nest.output == *id)
+        };
+        let read = self.run.iter().flat_map(Nest::arrays).filter(is_fixed).map(|id| &self.arrays[id.0]);
+        read.map(|array| (array.name.clone(), array.layout.clone())).collect()
+    }
 }
 
 impl Nest {

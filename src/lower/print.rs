@@ -5,7 +5,7 @@ use std::fmt::{Display, Error, Formatter};
 
 use super::level::Level;
 use super::nest::{Assign, Memory, Nests, Statement};
-use crate::workload::{Arithmetic, Expr, Index, Names, Read, ReduceOp, TensorId, Var};
+use crate::workload::{Expr, Index, Names, Read, ReduceOp, TensorId, Var};
 
 type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -33,8 +33,9 @@ impl Nests {
 
     fn statements(&self, out: &mut Formatter, statements: &[Statement], depth: usize) -> Result {
         statements.iter().try_for_each(|statement| match statement {
-            Statement::Loop { var, guards, body } => {
-                line(out, depth, format_args!("for {}{}", self.bounds(&[*var]), self.guards(guards)))?;
+            Statement::Loop { var, trips, guards, body } => {
+                let (var, trips) = (self.variable(*var), self.index(trips));
+                line(out, depth, format_args!("for {var} < {trips}{}", self.guards(guards)))?;
                 self.statements(out, body, depth + 1)
             }
             Statement::Assign(assign) => self.assign(out, assign, depth),
@@ -78,10 +79,6 @@ impl Nests {
             Memory::Workgroup => format!("{}_staged{}", array.name, id.0),
             Memory::Registers => format!("{}_tile{}", array.name, id.0),
         }
-    }
-
-    fn index(&self, index: &Index) -> String {
-        self.value(&Expr::Int(index.clone()), Arithmetic::Signed)
     }
 
     fn guards(&self, guards: &[Index]) -> String {

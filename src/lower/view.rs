@@ -1,6 +1,7 @@
 //! Where a tensor's elements lie in memory. Every access goes through a view, so a layout is only another view.
 
-use crate::workload::{Index, Var, Window};
+use super::bind::below;
+use crate::workload::{Index, Var, Window, product};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
@@ -10,6 +11,8 @@ pub struct View {
     pub digits: Vec<Digit>,
     /// Where it lies, if that is within a larger buffer.
     pub window: Option<Window>,
+    /// The extents in a run, unless they are fixed. The elements are then row-major, and dense at these.
+    pub ranged: Vec<Index>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +37,12 @@ impl View {
     pub fn of_intervals(intervals: Vec<Interval>) -> View {
         let digit =
             |(dimension, interval): (usize, &Interval)| Digit { dimension, step: 1, extent: interval.extent };
-        View { digits: intervals.iter().enumerate().map(digit).collect(), intervals, window: None }
+        View {
+            digits: intervals.iter().enumerate().map(digit).collect(),
+            intervals,
+            window: None,
+            ranged: Vec::new(),
+        }
     }
 
     pub fn shape(&self) -> Vec<i64> {
@@ -45,6 +53,12 @@ impl View {
     pub fn elements(&self) -> i64 {
         let own = self.digits.iter().fold(1i64, |count, digit| count.saturating_mul(digit.extent));
         self.window.map_or(own, |window| own / window.run * window.pitch)
+    }
+
+    /// The same in a run.
+    pub fn ranged_elements(&self) -> Index {
+        let own = product(&self.ranged);
+        self.window.map_or(own.clone(), |window| own.div_mod(window.run).0 * window.pitch)
     }
 
     /// The elements between two coordinates of a dimension, were the view row-major.
@@ -63,6 +77,16 @@ impl View {
 
     pub fn address(&self, coordinates: &[Index]) -> Index {
         let mut address = Index::from(self.window.map_or(0, |window| window.offset));
+        if !self.ranged.is_empty() {
+            let mut stride = Index::from(1);
+            for (coordinate, extent) in coordinates.iter().zip(&self.ranged).rev() {
+                let window = self.window.filter(|window| stride.as_constant() == Some(window.run));
+                stride = window.map_or(stride, |window| window.pitch.into());
+                address = address + coordinate.expanded_product(&stride);
+                stride = stride.expanded_product(extent);
+            }
+            return address.recombined();
+        }
         let mut stride = 1;
         for digit in self.digits.iter().rev() {
             stride = self.window.filter(|window| window.run == stride).map_or(stride, |window| window.pitch);
@@ -84,14 +108,13 @@ impl View {
     /// Non-negative exactly where the coordinates have a place. Those that ranges prove are left out.
     pub fn guards(&self, coordinates: &[Index]) -> Vec<Index> {
         let mut guards = Vec::new();
-        for (coordinate, &Interval { start, extent }) in coordinates.iter().zip(&self.intervals) {
-            let (range, last) = (coordinate.range(), start + extent - 1);
-            if range.min < start {
+        for (at, (coordinate, &Interval { start, extent })) in
+            coordinates.iter().zip(&self.intervals).enumerate()
+        {
+            if coordinate.range().min < start {
                 guards.push(coordinate.clone() - start);
             }
-            if range.max > last {
-                guards.push(-coordinate.clone() + last);
-            }
+            guards.extend(below(coordinate, self.ranged.get(at).cloned().unwrap_or((start + extent).into())));
         }
         guards
     }

@@ -49,7 +49,7 @@ impl CpuMeasurer {
         cold_bytes: Option<u64>,
     ) -> Result<CpuMeasurer, String> {
         subject.check_device(device.hardware().target.name()).map_err(|error| error.0)?;
-        let (tensors, fixture) = (subject.shared_buffers(), Fixture::new(subject, seed, inputs));
+        let (tensors, fixture) = (subject.shared_buffers(), Fixture::new(subject, seed, inputs)?);
         if fixture.is_template() {
             device.compile_as_templates();
         }

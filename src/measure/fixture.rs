@@ -6,12 +6,13 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::network_fixture::NetworkFixture;
+use super::ranged_fixture::RangedFixture;
 use crate::check::Checker;
 use crate::program::Program;
 use crate::subject::{Arrays, Subject};
 use crate::template::TemplateFixture;
 use crate::trial::{Failure, Verdict};
-use crate::workload::{Array, Role, Tensor};
+use crate::workload::{Array, Role, Tensor, Workload};
 
 /// The contents of each output, with its position among the shared buffers.
 pub type Outputs = Vec<(usize, Vec<u8>)>;
@@ -20,12 +21,14 @@ pub enum Fixture {
     Workload { tensors: Vec<Tensor>, checker: Checker },
     Template(TemplateFixture),
     Network(NetworkFixture),
+    Ranged(RangedFixture),
 }
 
 impl Fixture {
     /// Allocates every input, so see first that the subject fits the device.
-    pub fn new(subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Fixture {
-        match subject {
+    pub fn new(subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Result<Fixture, String> {
+        Ok(match subject {
+            _ if subject.is_ranged() => Fixture::Ranged(RangedFixture::new(subject, seed)?),
             Subject::Workload(workload) => {
                 let mut checker = Checker::new(workload, seed).with_wide_integers(seed);
                 if !inputs.is_empty() {
@@ -34,15 +37,23 @@ impl Fixture {
                         drawn.map(|(port, drawn)| inputs.get(port.name).unwrap_or(drawn).clone()).collect();
                     checker = checker.with_inputs(all, seed);
                 }
-                let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
-                Fixture::Workload { tensors: tensors.cloned().collect(), checker }
+                Fixture::of_checker(workload, checker)
             }
             Subject::Template(template) => Fixture::Template(TemplateFixture::new(template.clone(), seed)),
             Subject::Network(network) => {
                 Fixture::Network(NetworkFixture::new(network.clone(), seed, inputs.clone()))
             }
             Subject::Recording(_) => unreachable!("a recording is replayed, and runs on no device"),
-        }
+        })
+    }
+
+    pub fn brief(workload: &Workload, seed: u64) -> Fixture {
+        Fixture::of_checker(workload, Checker::brief(workload, seed))
+    }
+
+    fn of_checker(workload: &Workload, checker: Checker) -> Fixture {
+        let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        Fixture::Workload { tensors: tensors.cloned().collect(), checker }
     }
 
     /// A kernel is right if it passes them all. The first suits timing.
@@ -51,6 +62,7 @@ impl Fixture {
             Fixture::Workload { checker, .. } => checker.cases().len(),
             Fixture::Template(fixture) => fixture.cases(),
             Fixture::Network(_) => 1,
+            Fixture::Ranged(fixture) => fixture.cases(),
         }
     }
 
@@ -64,6 +76,7 @@ impl Fixture {
             }
             Fixture::Template(fixture) => Some(fixture.contents(case, at)),
             Fixture::Network(fixture) => fixture.contents(at).map(Cow::from),
+            Fixture::Ranged(fixture) => fixture.contents(case, at),
         }
     }
 
@@ -98,6 +111,7 @@ impl Fixture {
             }
             Fixture::Template(fixture) => fixture.judge(case, outputs),
             Fixture::Network(fixture) => fixture.verify(outputs),
+            Fixture::Ranged(fixture) => fixture.verify(case, outputs),
         }
     }
 }

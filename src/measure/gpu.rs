@@ -39,7 +39,7 @@ impl<D: Accelerator> GpuMeasurer<D> {
     /// Refuses a tensor that is too big for the device, before any inputs are generated. `inputs` are the user's own.
     pub fn new(device: D, subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Result<Self, Unsupported> {
         let tensors = fitting_tensors(&device, subject)?;
-        let fixture = Fixture::new(subject, seed, inputs);
+        let fixture = Fixture::new(subject, seed, inputs).map_err(Unsupported)?;
         Ok(GpuMeasurer { device, tensors, fixture, cases: Vec::new(), cold_bytes: None, cold: None })
     }
 
@@ -180,7 +180,7 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
 
     fn switch_to(&mut self, Job { subject, seed, inputs, cold_bytes, .. }: &Job) -> Result<(), Unsupported> {
         self.tensors = fitting_tensors(&self.device, subject)?;
-        (self.fixture, self.cases) = (Fixture::new(subject, *seed, inputs), Vec::new());
+        (self.fixture, self.cases) = (Fixture::new(subject, *seed, inputs).map_err(Unsupported)?, Vec::new());
         self.cold.take_if(|_| self.cold_bytes != *cold_bytes);
         self.cold_bytes = *cold_bytes;
         Ok(())

@@ -11,6 +11,7 @@ mod location;
 mod measurer;
 mod network_fixture;
 mod observer;
+mod ranged_fixture;
 pub mod remote;
 mod replay;
 #[cfg(not(target_arch = "wasm32"))]
@@ -21,7 +22,7 @@ pub use any::AnyMeasurer;
 #[cfg(not(target_arch = "wasm32"))]
 pub use cpu::CpuMeasurer;
 pub use draws::Draw;
-pub use execute::execute;
+pub use execute::{Run, execute};
 pub use gpu::{GpuKernel, GpuMeasurer};
 pub use location::Location;
 pub use measurer::{Job, Measurer};

@@ -36,7 +36,7 @@ impl NetworkFixture {
             graph::uniform(port.elements() as i64, mean.into(), deviation.into(), rng)
         };
         Some(match (tensor.role, tensor.dtype) {
-            (Role::Output | Role::Temporary, _) => return None,
+            (Role::Output | Role::Temporary | Role::Lengths, _) => return None,
             (Role::Input, _) => match self.inputs.get(port.name) {
                 Some(given) => given.to_bytes(),
                 None => Draw::Varied.array(port, self.seed, at).to_bytes(),

@@ -4,7 +4,9 @@
 use std::fmt::{Display, Formatter, Result};
 
 use crate::space::{Parameters, Value};
-use crate::workload::{Arithmetic, Atom, Condition, Definition, Expr, Gather, Index, Read, Tensor, Var};
+use crate::workload::{
+    Arithmetic, Atom, Condition, Definition, Expr, Gather, Index, Length, Read, Tensor, Var, Workload, ranged,
+};
 
 pub struct Canonical<'a, T: ?Sized>(pub &'a T);
 
@@ -38,9 +40,22 @@ impl<T: Spelled> Spelled for Option<&T> {
     }
 }
 
+impl Spelled for Workload {
+    fn spell(&self, out: &mut Formatter) -> Result {
+        spell!(out, "{}", &self.tensors[..])?;
+        if self.ranged_text.is_none() {
+            return Ok(());
+        }
+        let mut extents = self.tensors.iter().flat_map(|tensor| &tensor.extents);
+        extents.try_for_each(|extent| spell!(out, " {}", extent))?;
+        self.bounds.0.iter().try_for_each(|(id, bound)| spell!(out, " {id} < {}", bound))?;
+        ranged(&self.sizes).try_for_each(|(_, size)| write!(out, " {size}"))
+    }
+}
+
 impl Spelled for Tensor {
     fn spell(&self, out: &mut Formatter) -> Result {
-        let Tensor { name, shape, dtype, role, definition } = self;
+        let Tensor { name, shape, dtype, role, definition, .. } = self;
         write!(
             out,
             "Tensor {{ name: \"{name}\", shape: {shape:?}, dtype: {dtype:?}, role: {role:?}, definition: "
@@ -111,6 +126,9 @@ impl Spelled for (Atom, i64) {
         let (atom, factor) = self;
         match atom {
             Atom::Var(var) => spell!(out, "(Var({}), {factor})", var),
+            Atom::Length(Length { number, min, max }) => {
+                write!(out, "(Length({number}, {min}, {max}), {factor})")
+            }
             Atom::Op(op, operands) => spell!(out, "(Op({op:?}, {}), {factor})", &operands[..]),
             Atom::Gather(gather) => {
                 let Gather { tensor, indices, fallback, .. } = &**gather;

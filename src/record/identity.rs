@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::canonical::Canonical;
 use crate::program::Program;
 use crate::space::Parameters;
-use crate::workload::{Role, Tensor, Workload};
+use crate::workload::{Extent, Role, Size, Sizes, Tensor, Workload, describe_shape, ranged};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -18,8 +18,8 @@ pub struct WorkloadId {
     pub hash: String,
     /// For people, as in `A[8, 4], B[4] -> C[8]`.
     pub signature: String,
-    #[cfg_attr(target_arch = "wasm32", tsify(type = "{ [name: string]: number }"))]
-    pub sizes: BTreeMap<String, i64>,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "{ [name: string]: Size }"))]
+    pub sizes: BTreeMap<String, Size>,
     /// It was timed as a network's layer runs, with its weights out of the caches.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cold_weights: bool,
@@ -29,15 +29,28 @@ impl WorkloadId {
     pub fn of(workload: &Workload) -> WorkloadId {
         let list = |roles: &[Role]| {
             let tensors = workload.tensors.iter().filter(|tensor| roles.contains(&tensor.role));
-            Vec::from_iter(tensors.map(|Tensor { name, shape, .. }| format!("{name}{shape:?}"))).join(", ")
+            let described = |Tensor { name, shape, extents, .. }: &Tensor| {
+                format!("{name}{}", describe_shape(&Extent::of_shape(extents, &workload.sizes), shape))
+            };
+            Vec::from_iter(tensors.map(described)).join(", ")
         };
         WorkloadId {
-            hash: hash(format_args!("{}", Canonical(workload.tensors.as_slice()))),
-            signature: format!("{} -> {}", list(&[Role::Input, Role::Weight]), list(&[Role::Output])),
+            hash: hash(format_args!("{}", Canonical(workload))),
+            signature: format!(
+                "{} -> {}{}",
+                list(&[Role::Input, Role::Weight]),
+                list(&[Role::Output]),
+                ranges(&workload.sizes)
+            ),
             sizes: workload.sizes.iter().cloned().collect(),
             cold_weights: false,
         }
     }
+}
+
+/// What a signature says of ranged sizes, as in `, T = 1..=512`.
+pub fn ranges(sizes: &Sizes) -> String {
+    ranged(sizes).map(|(name, size)| format!(", {name} = {size}")).collect()
 }
 
 /// Covers the launches too, since one source can run on different grids.

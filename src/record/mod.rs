@@ -8,7 +8,7 @@ mod log;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use file::{FileError, LogFile};
-pub use identity::{WorkloadId, hash, hash_of_bytes, source_hash, unlowered_hash};
+pub use identity::{WorkloadId, hash, hash_of_bytes, ranges, source_hash, unlowered_hash};
 pub use log::{Log, LogError, VERSION};
 
 use serde::{Deserialize, Serialize};

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use super::pipeline::{Computation, Pipeline, Reduction, Stage};
 use super::rounding;
 use crate::workload::{
-    Arithmetic, Comparison, Condition, Expr, Index, Read, ReduceOp, TensorId, Var, Workload,
+    Arithmetic, Comparison, Condition, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload, ranged,
 };
 
-/// With its output, this is the number of buffers that every WebGPU device can bind.
+/// With its output, this is the number of buffers that every WebGPU device can bind. Lengths take one of them.
 const MAX_TENSORS: usize = 7;
 
 pub fn pipeline(workload: &Workload) -> Pipeline {
-    let mut lifted = Vec::new();
+    let (mut lifted, lengths) = (Vec::new(), ranged(&workload.sizes).count());
     let mut stages = Vec::new();
     let mut order = Vec::new();
     for (id, tensor) in workload.tensors.iter().enumerate() {
@@ -23,6 +23,7 @@ pub fn pipeline(workload: &Workload) -> Pipeline {
         let mut lifter = Lifter {
             owner: &tensor.name,
             first_id,
+            max_tensors: MAX_TENSORS - lengths.min(1),
             stages: Vec::new(),
             conditions: Vec::new(),
             arithmetic: tensor.dtype.arithmetic(),
@@ -39,13 +40,16 @@ pub fn pipeline(workload: &Workload) -> Pipeline {
         let axes = tensor.definition.iter().flat_map(|definition| definition.axes.clone());
         stages.push(Stage {
             shape: tensor.shape.clone(),
+            given_extents: if tensor.role == Role::Input { tensor.extents.clone() } else { Vec::new() },
             dtype: tensor.dtype,
             role: tensor.role,
             ..Stage::temporary(&tensor.name, axes.collect(), computation)
         });
     }
     let stages = stages.into_iter().chain(lifted).map(Arc::new).collect();
-    let pipeline = Pipeline { stages, order, variable_names: workload.variable_names.as_slice().into() };
+    let (variable_names, bounds) =
+        (workload.variable_names.as_slice().into(), workload.bounds.clone().into());
+    let pipeline = Pipeline { stages, order, variable_names, bounds, lengths };
     rounding::apply(pipeline.pruned())
 }
 
@@ -53,6 +57,7 @@ struct Lifter<'a> {
     owner: &'a str,
     /// The id of the first stage that it makes.
     first_id: usize,
+    max_tensors: usize,
     stages: Vec<Stage>,
     /// Non-negative wherever the expression at hand is evaluated.
     conditions: Vec<Index>,
@@ -76,7 +81,7 @@ impl Lifter<'_> {
                 let Some(mut fallback) = fallback.as_deref().map(|fallback| self.expr(fallback)) else {
                     return Expr::Read(bare);
                 };
-                if tensors(&[Expr::Read(bare.clone()), fallback.clone()]) > MAX_TENSORS {
+                if tensors(&[Expr::Read(bare.clone()), fallback.clone()]) > self.max_tensors {
                     fallback = self.lift_part(fallback);
                 }
                 Expr::Read(Read { fallback: Some(fallback.into()), ..bare })
@@ -173,7 +178,7 @@ impl Lifter<'_> {
 
     /// Lifts as many operands as it takes for one kernel to bind what is left.
     fn bindable<const N: usize>(&mut self, mut operands: [Expr; N]) -> [Expr; N] {
-        while tensors(&operands) > MAX_TENSORS {
+        while tensors(&operands) > self.max_tensors {
             if let Some(largest) =
                 operands.iter_mut().max_by_key(|operand| tensors(std::slice::from_ref(operand)))
             {

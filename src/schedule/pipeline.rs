@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::workload::{
-    Arithmetic, Condition, DType, Expr, Index, Read, ReduceOp, Role, Subexpr, TensorId, Var,
+    Arithmetic, Bounds, Condition, DType, Expr, Index, Read, ReduceOp, Role, Subexpr, TensorId, Var,
 };
 
 #[derive(Clone, Debug)]
@@ -15,12 +15,18 @@ pub struct Pipeline {
     pub order: Vec<TensorId>,
     /// By [`Var::id`].
     pub variable_names: Arc<[String]>,
+    pub bounds: Arc<Bounds>,
+    /// How many ranged sizes there are.
+    pub lengths: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Stage {
     pub name: Arc<str>,
+    /// The most that each extent can be.
     pub shape: Vec<i64>,
+    /// The extents of an input in a run. Those of another stage are the bounds of its axes.
+    pub given_extents: Vec<Index>,
     pub dtype: DType,
     pub role: Role,
     pub axes: Vec<Var>,
@@ -87,6 +93,13 @@ impl Pipeline {
         found
     }
 
+    /// A stage's extents in a run, or none if they are fixed.
+    pub fn ranged_extents(&self, stage: &Stage) -> Vec<Index> {
+        let of_axes = stage.axes.iter().map(|&axis| self.bounds.of(axis));
+        let extents = Vec::from_iter(stage.given_extents.iter().cloned().chain(of_axes));
+        if extents.iter().any(Index::has_length) { extents } else { Vec::new() }
+    }
+
     pub fn stage(&self, id: TensorId) -> &Stage {
         &self.stages[id.0]
     }
@@ -101,8 +114,18 @@ impl Reduction {
 impl Stage {
     pub fn temporary(name: &str, axes: Vec<Var>, computation: Computation) -> Stage {
         let (shape, dtype, role) = (axes.iter().map(|var| var.extent).collect(), DType::F32, Role::Temporary);
-        let periods = Vec::new();
-        Stage { name: name.into(), shape, dtype, role, axes, computation, periods, is_inline: false }
+        let (periods, given_extents) = Default::default();
+        Stage {
+            name: name.into(),
+            shape,
+            given_extents,
+            dtype,
+            role,
+            axes,
+            computation,
+            periods,
+            is_inline: false,
+        }
     }
 
     /// A read of it at its own axes, once it has this id.

@@ -43,7 +43,7 @@ pub fn decisions(pipeline: &Pipeline, capabilities: &Capabilities) -> Decisions 
             uses.readers() > 1 || uses.reads.iter().any(|(_, read)| read.indices != uses.reads[0].1.indices);
     }
     let operands = vec![BTreeSet::new(); pipeline.stages.len()];
-    let mut rules = Rules { decisions, variable_names: &pipeline.variable_names, capabilities, operands };
+    let mut rules = Rules { decisions, pipeline, capabilities, operands };
     for &id in &pipeline.order {
         rules.decisions.stages[id.0] = rules.stage(id, pipeline.stage(id), &uses[id.0]);
     }
@@ -84,7 +84,7 @@ impl Uses<'_> {
 
 struct Rules<'a> {
     decisions: Decisions,
-    variable_names: &'a [String],
+    pipeline: &'a Pipeline,
     capabilities: &'a Capabilities,
     /// For each stage, the sets of its dimensions that the tensors behind it depend on.
     operands: Vec<BTreeSet<Vec<usize>>>,
@@ -116,7 +116,15 @@ impl Rules<'_> {
             (Staging::Panels, !has_shared_memory && reused && given),
         ];
         let stagings = stagings.into_iter().filter(|(_, offered)| *offered).map(|(staging, _)| staging);
-        let layouts = layouts(stage, uses, self.capabilities);
+        let extents = self.pipeline.ranged_extents(stage);
+        // A copy would take the time of the longest lengths in every run.
+        let layouts =
+            if extents.is_empty() { layouts(stage, uses, self.capabilities) } else { vec![Layout::RowMajor] };
+        let fixed_elements = if extents.is_empty() {
+            stage.elements()
+        } else {
+            extents.iter().filter_map(Index::as_constant).product()
+        };
         let has_vectors = !uses.reads.is_empty() && !stage.dtype.is_integer() && stage.elements() >= lanes;
         let mut ids = StageDecisions {
             producers,
@@ -129,7 +137,7 @@ impl Rules<'_> {
             layout: self.choice("layout", stage, layouts, |layout| layout.name().into()),
             vector_loads: self.flag("vec4", stage, Other, has_vectors && !has_unaligned_vectors),
             // Our own temporaries are rounded up to whole vectors; a caller's buffers are not.
-            whole_vectors: stage.role == Role::Temporary || stage.elements() % lanes == 0,
+            whole_vectors: stage.role == Role::Temporary || fixed_elements % lanes == 0,
             ..StageDecisions::default()
         };
         if !given {
@@ -168,11 +176,14 @@ impl Rules<'_> {
     fn tiles(&mut self, stage: &Stage, operands: &BTreeSet<Vec<usize>>) -> Mergeable<TileDecisions> {
         let long: Vec<_> = (0..stage.axes.len()).filter(|&axis| stage.shape[axis] > 1).collect();
         let alike = |a: &usize, b: &usize| {
-            stage.periods.is_empty() && operands.iter().all(|axes| axes.contains(a) == axes.contains(b))
+            stage.periods.is_empty()
+                && !self.pipeline.bounds.is_ranged(stage.axes[*b])
+                && operands.iter().all(|axes| axes.contains(a) == axes.contains(b))
         };
+        let runs = Vec::from_iter(long.chunk_by(alike));
         let separate: Vec<_> = long.iter().map(|&axis| self.tile(stage, vec![stage.axes[axis]])).collect();
         let mut merged = Vec::new();
-        for run in long.chunk_by(alike) {
+        for run in runs {
             let vars: Vec<_> = run.iter().map(|&axis| stage.axes[axis]).collect();
             let unmerged = separate.iter().find(|tile| tile.axis.0 == vars).cloned();
             merged.push(unmerged.unwrap_or_else(|| self.tile(stage, vars)));
@@ -201,8 +212,10 @@ impl Rules<'_> {
     /// Which axis the vector registers run along, if any does, and which loop of a task is innermost.
     fn loops(&mut self, variant: &str, stage: &Stage, tiles: &[TileDecisions]) -> LoopDecisions {
         let names = Vec::from_iter(tiles.iter().map(|tile| self.variables(&tile.axis)));
-        let holds_vectors =
-            |&at: &usize| tiles[at].period == 1 && tiles[at].axis.extent() >= self.capabilities.lanes;
+        let holds_vectors = |&at: &usize| {
+            tiles[at].period == 1
+                && tiles[at].axis.length(&self.pipeline.bounds).range().min >= self.capabilities.lanes
+        };
         let (axes, name) = ((0..tiles.len()).rev(), |at: usize| names[at].clone());
         let vectors = axes.clone().filter(holds_vectors).map(Some).chain([None]).collect();
         LoopDecisions {
@@ -222,9 +235,11 @@ impl Rules<'_> {
         for var in long {
             let axis = LoopAxis(vec![var]);
             let name = format!("unroll.{}", self.axis_name(stage, &axis));
-            separate.push((axis, self.numbers(name, Other, divisors(var.extent, MAX_UNROLL).collect())));
+            let most = if self.pipeline.bounds.is_ranged(var) { 1 } else { MAX_UNROLL };
+            separate.push((axis, self.numbers(name, Other, divisors(var.extent, most).collect())));
         }
         let mergeable = separate.len() > 1
+            && !all.0[1..].iter().any(|&var| self.pipeline.bounds.is_ranged(var))
             && all.0.iter().try_fold(1i32, |n, var| n.checked_mul(var.extent as i32)).is_some();
         let merged = if mergeable { vec![self.main_unroll(stage, all, kind)] } else { Vec::new() };
         let merge = self.flag("merge-reduction", stage, Structure, mergeable);
@@ -252,7 +267,11 @@ impl Rules<'_> {
     }
 
     fn variables(&self, axis: &LoopAxis) -> String {
-        axis.0.iter().map(|var| self.variable_names[var.id as usize].as_str()).collect::<Vec<_>>().join("*")
+        axis.0
+            .iter()
+            .map(|var| self.pipeline.variable_names[var.id as usize].as_str())
+            .collect::<Vec<_>>()
+            .join("*")
     }
 
     fn flag(&mut self, what: &str, stage: &Stage, kind: DecisionKind, offered: bool) -> DecisionId {

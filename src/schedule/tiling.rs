@@ -1,6 +1,6 @@
 //! A schedule: where each stage is computed, how its loops are tiled, and how its buffer is read.
 
-use crate::workload::{Index, Var};
+use crate::workload::{Bounds, Index, Var};
 
 /// How each stage of a pipeline is computed and read, in the order of its stages.
 pub type Schedule = Vec<StageSchedule>;
@@ -115,6 +115,11 @@ impl Layout {
 impl LoopAxis {
     pub fn extent(&self) -> i64 {
         self.0.iter().map(|var| var.extent).product()
+    }
+
+    /// Its extent in a run. Only its first variable may have a ranged bound.
+    pub fn length(&self, bounds: &Bounds) -> Index {
+        self.0.first().map_or(1.into(), |&first| bounds.of(first) * (self.extent() / first.extent))
     }
 
     /// The value of each variable at a position. Past the end, the first one runs over.

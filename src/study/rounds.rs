@@ -14,7 +14,8 @@ pub async fn time_networks(
     measurers: &mut [impl Measurer],
     host: &impl Host,
 ) -> Result<Vec<Vec<f64>>, Error> {
-    let timings = tuner.race(programs, NetworkTuner::PATIENT, measurers, host).await?;
+    let timings =
+        tuner.race(&tuner.assembly.network, programs, NetworkTuner::PATIENT, measurers, host).await?;
     let failed = |failure| Error::Other(format!("a whole network failed: {failure}"));
     timings.into_iter().map(|timings| Ok(timings.map_err(failed)?.1)).collect()
 }

@@ -4,13 +4,24 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::{Kind, Subject};
-use crate::workload::{Array, DType, Role};
+use crate::workload::{
+    Array, BinaryOp, DType, Extent, LENGTHS, Role, Sizes, describe_shape, infer_lengths, ranged,
+    typical_lengths,
+};
 
 /// By the names of their tensors.
 pub type Arrays = BTreeMap<String, Array>;
 
-#[derive(Default)]
+/// What a file says of its array's shape: all of it, or only how many elements it has.
+pub enum GivenShape {
+    Whole(Vec<i64>),
+    Elements(i64),
+}
+
+#[derive(Clone, Default)]
 pub struct Data {
+    /// Those of the ranged sizes that the arrays have.
+    pub lengths: Vec<i64>,
     /// A workload's weights are among them. Those that are left out are drawn at random.
     pub inputs: Rc<Arrays>,
     pub expected: Arrays,
@@ -39,7 +50,7 @@ impl Data {
         subject: &Subject,
         inputs: &[(String, F)],
         expected: &[(String, F)],
-        decode: impl Fn(&F, Port) -> Result<Array, String>,
+        (shape, decode): (impl Fn(&F) -> Option<GivenShape>, impl Fn(&F, Port) -> Result<Array, String>),
     ) -> Result<Data, String> {
         if matches!(subject.kind(), Kind::Template | Kind::Recording) && inputs.len() + expected.len() > 0 {
             return Err(
@@ -48,8 +59,16 @@ impl Data {
                     .into(),
             );
         }
+        let (sizes, extents) = (subject.sizes(), subject.extents());
+        let files = Vec::from_iter(inputs.iter().chain(expected));
+        let found = lengths_of(&sizes, extents.iter().map(|(name, own)| (*name, &own[..])), &files, shape)?;
+        let lengths = Vec::from_iter(
+            found.into_iter().zip(typical_lengths(&sizes)).map(|(found, typical)| found.unwrap_or(typical)),
+        );
+        let subject = subject.at(&lengths)?;
         let (given, outputs) = subject.ports();
         let data = Data {
+            lengths,
             inputs: read_arrays("input", &given, inputs, &decode)?.into(),
             expected: read_arrays("output", &outputs, expected, &decode)?,
         };
@@ -60,6 +79,36 @@ impl Data {
             None => Ok(data),
         }
     }
+}
+
+/// The lengths that follow from some files, given the extents of the tensors that they are named after.
+pub fn lengths_of<'a, F>(
+    sizes: &Sizes,
+    tensors: impl Iterator<Item = (&'a str, &'a [Extent])>,
+    files: &[&(String, F)],
+    shape: impl Fn(&F) -> Option<GivenShape>,
+) -> Result<Vec<Option<i64>>, String> {
+    let mut known = Vec::new();
+    for (name, extents) in tensors.filter(|(_, extents)| !extents.is_empty()) {
+        match files.iter().find(|(own, _)| own == name).and_then(|(_, file)| shape(file)) {
+            Some(GivenShape::Whole(shape)) if shape.len() == extents.len() => {
+                known.extend(extents.iter().zip(shape).map(|(extent, value)| (name, extent.clone(), value)))
+            }
+            Some(GivenShape::Whole(shape)) => {
+                return Err(format!(
+                    "`{name}` has the shape {shape:?}, but the tensor's is {}",
+                    describe_shape(extents, &[])
+                ));
+            }
+            Some(GivenShape::Elements(count)) => {
+                let product =
+                    extents.iter().cloned().reduce(|a, b| Extent::Op(BinaryOp::Mul, a.into(), b.into()));
+                known.extend(product.map(|product| (name, product, count)));
+            }
+            None => {}
+        }
+    }
+    infer_lengths(sizes, &known)
 }
 
 /// `role` is what messages call the ports.
@@ -91,7 +140,7 @@ impl Port<'_> {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.elements() as u64 * self.dtype.bytes()
+        self.dtype.bytes_of(self.elements() as i64)
     }
 
     /// The coordinates of the element at a row-major offset.
@@ -133,6 +182,21 @@ impl Subject {
         all.into_iter().filter(|port| port.role != Role::Temporary)
     }
 
+    /// The name of each input, weight and output in declaration order, with its extents if some are ranged.
+    pub fn extents(&self) -> Vec<(&str, Vec<Extent>)> {
+        match self {
+            Subject::Workload(workload) => {
+                let tensors = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+                tensors.map(|own| (&*own.name, Extent::of_shape(&own.extents, &workload.sizes))).collect()
+            }
+            Subject::Network(network) => {
+                let tensors = network.plan.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+                tensors.map(|own| (&*own.name, own.extents.clone())).collect()
+            }
+            Subject::Template(_) | Subject::Recording(_) => Vec::new(),
+        }
+    }
+
     /// What a caller gives, which for a network is no weight, and the outputs. Both are in declaration order.
     pub fn ports(&self) -> (Vec<Port<'_>>, Vec<Port<'_>>) {
         let is_callers = |port: &Port| port.role != Role::Weight || self.kind() != Kind::Network;
@@ -145,10 +209,14 @@ impl Subject {
             |(name, bytes, is_output): (&str, _, _)| SharedBuffer { name: name.into(), bytes, is_output };
         match self {
             Subject::Template(template) => template.domain.shared_buffers().map(shared).collect(),
-            _ => self
-                .tensors()
-                .map(|port| shared((port.name, port.bytes(), port.role == Role::Output)))
-                .collect(),
+            _ => {
+                let tensors = self.tensors().map(|port| (port.name, port.bytes(), port.role == Role::Output));
+                let count = ranged(&self.sizes()).count() as i64;
+                tensors
+                    .chain((count > 0).then(|| (LENGTHS, DType::I32.bytes_of(count), false)))
+                    .map(shared)
+                    .collect()
+            }
         }
     }
 }

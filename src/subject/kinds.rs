@@ -9,11 +9,11 @@ use crate::graph::{Assembly, Network, zoo};
 use crate::hardware::{Hardware, Restriction, Target, Unsupported};
 use crate::kernel_space::KernelSpace;
 use crate::program::Program;
-use crate::record::{WorkloadId, hash};
+use crate::record::{WorkloadId, hash, ranges};
 use crate::recording::{self, Recording};
 use crate::space::{Grid, Parameters};
 use crate::template::{self, Files, Template};
-use crate::workload::{self, Error, Role, Workload};
+use crate::workload::{self, Error, Role, Size, Sizes, Workload, describe_shape};
 
 #[derive(Clone)]
 pub enum Subject {
@@ -64,11 +64,19 @@ impl Kind {
 
 impl Subject {
     /// Each of `sizes` replaces the definition of the size that it names.
-    pub fn read(kind: Kind, text: &str, sizes: &[(String, i64)], files: &Files) -> Result<Subject, Error> {
+    pub fn read(kind: Kind, text: &str, sizes: &Sizes, files: &Files) -> Result<Subject, Error> {
         let plain = |message| Error { message, span: None };
         Ok(match kind {
             Kind::Workload => Subject::Workload(workload::parse(text, sizes)?.into()),
-            Kind::Template => Subject::Template(template::read(text, sizes, files)?.into()),
+            Kind::Template => Subject::Template({
+                let fixed = |(name, size): &(String, Size)| match size {
+                    Size::Fixed(value) => Ok((name.clone(), *value)),
+                    Size::Ranged(..) => {
+                        Err(plain(format!("a template's sizes are fixed, so `{name}` cannot be {size}")))
+                    }
+                };
+                template::read(text, &sizes.iter().map(fixed).collect::<Result<Vec<_>, _>>()?, files)?.into()
+            }),
             Kind::Recording if !sizes.is_empty() => {
                 return Err(plain("a recording has no size to override".into()));
             }
@@ -95,11 +103,20 @@ impl Subject {
                 let plan = &network.plan;
                 let list = |role| {
                     let tensors = plan.tensors.iter().filter(|tensor| tensor.role == role);
-                    Vec::from_iter(tensors.map(|own| format!("{}{:?}", own.name, own.shape))).join(", ")
+                    Vec::from_iter(
+                        tensors
+                            .map(|own| format!("{}{}", own.name, describe_shape(&own.extents, &own.shape))),
+                    )
+                    .join(", ")
                 };
                 WorkloadId {
                     hash: hash(format_args!("{:?}{:?}", plan.tasks, plan.layers)),
-                    signature: format!("{} -> {}", list(Role::Input), list(Role::Output)),
+                    signature: format!(
+                        "{} -> {}{}",
+                        list(Role::Input),
+                        list(Role::Output),
+                        ranges(&plan.sizes)
+                    ),
                     sizes: plan.sizes.iter().cloned().collect(),
                     cold_weights: false,
                 }
@@ -108,12 +125,41 @@ impl Subject {
     }
 
     /// In declaration order, after overrides.
-    pub fn sizes(&self) -> &[(String, i64)] {
+    pub fn sizes(&self) -> Vec<(String, Size)> {
         match self {
-            Subject::Workload(workload) => &workload.sizes,
-            Subject::Template(template) => &template.domain.sizes,
-            Subject::Recording(_) => &[],
-            Subject::Network(network) => &network.plan.sizes,
+            Subject::Workload(workload) => workload.sizes.clone(),
+            Subject::Template(template) => {
+                template.domain.sizes.iter().map(|(name, size)| (name.clone(), (*size).into())).collect()
+            }
+            Subject::Recording(_) => Vec::new(),
+            Subject::Network(network) => network.plan.sizes.clone(),
+        }
+    }
+
+    pub fn is_ranged(&self) -> bool {
+        self.sizes().iter().any(|(_, size)| size.is_ranged())
+    }
+
+    /// The same with fixed sizes, as one run has them.
+    pub fn at(&self, lengths: &[i64]) -> Result<Subject, String> {
+        Ok(match self {
+            _ if lengths.is_empty() => self.clone(),
+            Subject::Workload(workload) => {
+                Subject::from(&workload.narrowed(lengths).map_err(|error| error.message)?)
+            }
+            Subject::Network(network) => Subject::Network(network.narrowed(lengths)?.into()),
+            Subject::Template(_) | Subject::Recording(_) => self.clone(),
+        })
+    }
+
+    /// The tasks that it is tuned as, if it is a network or has ranged sizes.
+    pub fn network(&self) -> Result<Option<Rc<Network>>, Unsupported> {
+        match self {
+            Subject::Workload(workload) => {
+                Ok(Network::of_ranged(workload).transpose().map_err(Unsupported)?.map(Rc::new))
+            }
+            Subject::Network(network) => Ok(Some(network.clone())),
+            Subject::Template(_) | Subject::Recording(_) => Ok(None),
         }
     }
 
@@ -173,7 +219,7 @@ impl Subject {
     pub fn opening<'a>(&'a self, text: &'a str) -> (Subject, &'a str) {
         match self {
             Subject::Network(network) => {
-                (Subject::Workload(network.workloads[0].clone()), &network.plan.tasks[0].text)
+                (Subject::Workload(network.workloads[0].clone()), &network.task(0).text)
             }
             _ => (self.clone(), text),
         }

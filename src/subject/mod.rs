@@ -4,6 +4,6 @@ mod data;
 mod kinds;
 mod problem;
 
-pub use data::{Arrays, Data, Port, SharedBuffer, read_arrays};
+pub use data::{Arrays, Data, GivenShape, Port, SharedBuffer, lengths_of, read_arrays};
 pub use kinds::{Generator, Kind, Subject, built_in, built_in_names, examples};
 pub use problem::{Problem, hashed_program};

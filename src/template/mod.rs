@@ -96,7 +96,7 @@ fn assemble(text: &str, overrides: &[(String, i64)], files: &Files) -> Result<Gr
         cold_weights: false,
         hash: hash(format_args!("{:?}{data:?}{file_hashes:?}", directives.sizes)),
         signature: format!("{}({})", launches.names().join(", "), buffers.names().join(", ")),
-        sizes: directives.sizes.iter().cloned().collect(),
+        sizes: directives.sizes.iter().map(|(name, size)| (name.clone(), (*size).into())).collect(),
     };
     let template = Template {
         language,

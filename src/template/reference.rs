@@ -63,7 +63,8 @@ fn read_workload(
     let parse = |sizes: &[_]| {
         workload::parse(&text, sizes).or_else(|error| fail(place, format!("in this workload, {error}")))
     };
-    let mut sizes = directives.sizes.clone();
+    let mut sizes =
+        Vec::from_iter(directives.sizes.iter().map(|(name, size)| (name.clone(), (*size).into())));
     let own = parse(&[])?.sizes;
     sizes.retain(|(name, _)| own.iter().any(|(known, _)| known == name));
     let workload = parse(&sizes)?;

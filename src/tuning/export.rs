@@ -27,7 +27,7 @@ impl Tuned {
         prefix: &str,
         weights: Option<Weights>,
     ) -> BTreeMap<String, String> {
-        let (Tuned { program, hardware, best, .. }, sizes) = (self, subject.sizes());
+        let (Tuned { program, hardware, best, .. }, sizes) = (self, &subject.sizes());
         let mut files = BTreeMap::new();
         match subject {
             Subject::Workload(_) | Subject::Network(_) => {
@@ -36,8 +36,19 @@ impl Tuned {
                 let indexes = &Vec::from_iter(inputs.filter_map(|(at, port)| Some((at, port.indexes?))));
                 let seconds = Some(best.seconds);
                 let fallback = self.needed_fallback(subject).map(|own| (&own.program, own.seconds));
-                return Export { program, hardware, sizes, seconds, prefix, weights, indexes, fallback }
-                    .files();
+                let extents = &Vec::from_iter(subject.extents().into_iter().map(|(_, extents)| extents));
+                return Export {
+                    program,
+                    hardware,
+                    sizes,
+                    seconds,
+                    prefix,
+                    weights,
+                    indexes,
+                    extents,
+                    fallback,
+                }
+                .files();
             }
             Subject::Template(template) => {
                 let point = template.point(&best.parameters).expect("the winner is of this space");
@@ -47,7 +58,7 @@ impl Tuned {
         }
         let grids: Vec<_> = program.launches.iter().map(|launch| launch.workgroups).collect();
         let mut manifest = json!({
-            "format": emit::FORMAT,
+            "format": emit::FIXED_FORMAT,
             "kind": subject.kind(),
             "target": hardware.target.name(),
             "device": hardware,

@@ -34,16 +34,20 @@ pub trait Host {
     }
 }
 
-/// The user's inputs that are sent to an agent. If they are too large, a network is timed on random ones instead.
-pub fn inputs_for_agent(
+/// The user's inputs that trials run on. A network whose inputs are too large for an agent is timed on random ones instead.
+/// So is whatever has ranged sizes, since each bucket has lengths of its own.
+pub fn inputs_for_trials(
     subject: &Subject,
     inputs: &Rc<Arrays>,
+    is_on_agent: bool,
     host: &mut impl Host,
 ) -> Result<Rc<Arrays>, Error> {
     // Base64 adds a third, and the message has the subject too.
     const MOST_BYTES: u64 = MAX_MESSAGE_BYTES as u64 / 2;
-    let bytes: u64 = inputs.values().map(|array| array.len() as u64 * array.dtype().bytes()).sum();
-    if bytes <= MOST_BYTES {
+    let bytes: u64 = inputs.values().map(|array| array.dtype().bytes_of(array.len() as i64)).sum();
+    if subject.is_ranged() {
+        return Ok(Rc::default());
+    } else if bytes <= MOST_BYTES || !is_on_agent {
         return Ok(inputs.clone());
     }
     let cause = format!("the inputs take {bytes} bytes, and an agent takes {MOST_BYTES}");

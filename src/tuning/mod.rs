@@ -14,10 +14,12 @@ mod tuner;
 
 pub use crate::search::Strategy;
 pub use final_check::FinalCheck;
-pub use host::{Host, inputs_for_agent};
+pub use host::{Host, inputs_for_trials};
 pub use manual::{Sizes, read_schedules, read_sizes};
 pub use options::{Budget, Options, parse_time};
-pub use report::{Best, Event, ExportCandidate, Fallback, Speedup, Stop, TaskReport, Trial, Tuned};
+pub use report::{
+    Best, BucketReport, Event, ExportCandidate, Fallback, Speedup, Stop, TaskReport, Trial, Tuned,
+};
 pub use resume::logged_point;
 pub use transfer::Prior;
 
@@ -71,11 +73,13 @@ pub async fn tune_any(
     history: &[Record],
     host: &mut impl Host,
 ) -> Result<Tuned, Error> {
-    let tuned = match subject {
-        Subject::Network(whole) => network::tune(whole.clone(), measurers, options, history, host).await?,
-        _ => tune(subject, measurers, options, history, host).await?,
+    let tuned = match subject.network()? {
+        Some(whole) => {
+            Tuned { workload: subject.id(), ..network::tune(whole, measurers, options, history, host).await? }
+        }
+        None => tune(subject, measurers, options, history, host).await?,
     };
-    let fallback = fallback::find(subject, &tuned, &mut measurers[0], host).await;
+    let fallback = fallback::find(subject, &tuned, options.seed, &mut measurers[0], host).await;
     Ok(Tuned { fallback, ..tuned })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Budget;
@@ -13,6 +14,7 @@ use crate::record::WorkloadId;
 use crate::space::Parameters;
 use crate::statistics::{TrimmedMean, median, spread};
 use crate::trial::{Failure, FailureKind, Phase, Verdict};
+use crate::workload::Size;
 
 /// Trials are numbered from one, and their seconds are corrected for the machine's drift.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -112,6 +114,20 @@ pub struct TaskReport {
     pub measured: bool,
 }
 
+/// The time of a whole run at the typical lengths of one bucket.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct BucketReport {
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, Size>"))]
+    pub sizes: IndexMap<String, Size>,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, number>"))]
+    pub lengths: IndexMap<String, i64>,
+    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_seconds: Option<f64>,
+}
+
 /// Why the search ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -163,6 +179,9 @@ pub struct Tuned {
     /// Of a network.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<TaskReport>,
+    /// With ranged sizes, shortest first. The times above are those of the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buckets: Vec<BucketReport>,
     /// After a final check: what the program matches, or why it is unchecked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
@@ -194,6 +213,9 @@ impl Tuned {
         (self.best, self.program) = (default.best, default.program);
         self.speedup = Some(Speedup { ratio: 1.0, low: 1.0, high: 1.0 });
         self.tasks.iter_mut().for_each(|task| task.seconds = task.default_seconds);
+        self.buckets
+            .iter_mut()
+            .for_each(|bucket| bucket.seconds = bucket.default_seconds.unwrap_or(bucket.seconds));
         true
     }
 }

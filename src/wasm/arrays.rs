@@ -5,7 +5,7 @@ use serde_bytes::ByteBuf;
 use tsify::Tsify;
 
 use crate::npy;
-use crate::subject::Port;
+use crate::subject::{GivenShape, Port};
 use crate::workload::{Array, DType};
 
 const NPY_START: &[u8] = b"\x93NUMPY";
@@ -21,10 +21,22 @@ pub struct GivenArray {
 }
 
 impl GivenArray {
+    pub fn shape(&self) -> Option<GivenShape> {
+        if self.is_file() {
+            npy::shape(&self.bytes).map(GivenShape::Whole)
+        } else {
+            Some(GivenShape::Elements(self.length as i64))
+        }
+    }
+
+    fn is_file(&self) -> bool {
+        self.element == "u1" && self.bytes.starts_with(NPY_START)
+    }
+
     /// A typed array is read as a file is, so that both are converted and refused alike.
     pub fn read(&self, port: Port) -> Result<Array, String> {
         let (Port { name, dtype, shape, .. }, needed) = (port, port.elements());
-        let array = if self.element == "u1" && self.bytes.starts_with(NPY_START) {
+        let array = if self.is_file() {
             npy::tensor(&self.bytes, dtype, shape)
         } else if self.length == needed {
             // As in an export, a Uint16Array holds the bits of f16 values.

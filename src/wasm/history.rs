@@ -17,7 +17,7 @@ use crate::kernel_space::KernelSpace;
 use crate::record::{Log, Record, WorkloadId};
 use crate::space::Parameters;
 use crate::subject::{self, Kind, Subject};
-use crate::tuning::{Best, Speedup, Stop, Strategy, TaskReport, logged_point};
+use crate::tuning::{Best, BucketReport, Speedup, Stop, Strategy, TaskReport, logged_point};
 
 /// What the page adds to each record that it exports.
 #[derive(Deserialize)]
@@ -61,8 +61,8 @@ struct Search {
 #[derive(Serialize, Deserialize, Tsify)]
 struct NetworkOutline {
     signature: String,
-    #[tsify(type = "Record<string, number>")]
-    sizes: BTreeMap<String, i64>,
+    #[tsify(type = "Record<string, Size>")]
+    sizes: BTreeMap<String, Size>,
     operations: f64,
     tasks: Vec<TaskSummary>,
 }
@@ -79,6 +79,8 @@ struct Conclusion {
     speedup: Option<Speedup>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tasks: Option<Vec<TaskReport>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    buckets: Option<Vec<BucketReport>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -24,12 +24,12 @@ use crate::device::Accelerator;
 use crate::device::webgpu::Device;
 use crate::emit::DEFAULT_PREFIX;
 use crate::graph::{warnings, zoo};
+use crate::measure::Run;
 use crate::measure::remote;
 use crate::record::Record;
 use crate::recording;
 use crate::subject::{self, Subject};
 use crate::tuning::{self, Event, FinalCheck, Host, Tuned};
-use crate::workload::Array;
 use convert::{from_js, to_js};
 use error::ApiError;
 use host::JsHost;
@@ -75,10 +75,9 @@ pub async fn tune(request: Ts<TuneRequest>, mut host: JsHost, sockets: Sockets) 
     for message in imported.into_iter().flat_map(warnings) {
         host.report(Event::Warning { message });
     }
-    options.inputs = match request.placement.is_on_agent() {
-        true => tuning::inputs_for_agent(&subject, &data.inputs, &mut host).map_err(ApiError::option)?,
-        false => data.inputs.clone(),
-    };
+    options.inputs =
+        tuning::inputs_for_trials(&subject, &data.inputs, request.placement.is_on_agent(), &mut host)
+            .map_err(ApiError::option)?;
     let (text, files) =
         (if imported.is_some() { "" } else { request.source.text()? }, request.source.files());
     let (restriction, test_data) = (request.restriction()?, (options.seed, &options.inputs));
@@ -90,8 +89,7 @@ pub async fn tune(request: Ts<TuneRequest>, mut host: JsHost, sockets: Sockets) 
     // The final check needs their memory.
     drop(measurers);
     if let Some(check) = check {
-        let run =
-            async |tuned: &Tuned, inputs: &[Array]| model::run(tuned, imported, inputs, restriction).await;
+        let run = async |tuned: &Tuned, runs: &[Run]| model::run(tuned, imported, runs, restriction).await;
         tuned = check.verify(tuned, run, &mut host).await?;
     }
     let (file, weights) = imported.map(model::weights_file).unzip();

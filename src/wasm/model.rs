@@ -4,10 +4,10 @@ use super::error::{ApiError, ModelNeeds};
 use crate::device::webgpu::Device;
 use crate::graph::{Imported, MissingFiles, Weight};
 use crate::hardware::{Restriction, Target};
-use crate::measure;
+use crate::measure::{self, Run};
 use crate::program::{Buffer, Checksum, Weights};
 use crate::tuning::Tuned;
-use crate::workload::{Array, Role};
+use crate::workload::Array;
 
 pub fn refuse_missing(missing: &MissingFiles, imported: &Imported) -> Result<(), ApiError> {
     let Some(statement) = missing.statement() else { return Ok(()) };
@@ -34,13 +34,13 @@ pub fn weights_file(imported: &Imported) -> (js_sys::Uint8Array, Weights) {
     (file, Weights { checksum, are_random: imported.random_weights > 0 })
 }
 
-/// Runs the program on this browser's adapter. Without a model, the weights are among `inputs`.
+/// Runs the program on this browser's adapter. Without a model, the weights are among each run's inputs.
 pub async fn run(
     Tuned { program, hardware, .. }: &Tuned,
     imported: Option<&Imported>,
-    inputs: &[Array],
+    runs: &[Run],
     restriction: Option<Restriction>,
-) -> Result<Vec<Array>, String> {
+) -> Result<Vec<Vec<Array>>, String> {
     if !matches!(hardware.target, Target::WebGpu(_)) {
         let target = hardware.target.name();
         return Err(format!(
@@ -48,12 +48,12 @@ pub async fn run(
         ));
     }
     let device = Device::open(restriction).await.map_err(|error| error.to_string())?;
-    let (mut inputs, mut weights) = (inputs.iter(), imported.map(|imported| imported.weights.iter()));
-    let contents = |tensor: &Buffer| {
-        Ok(match (tensor.role, &mut weights) {
-            (Role::Weight, Some(weights)) => weights.next().expect("they are the program's").bytes(),
-            _ => inputs.next().expect("they are the program's").to_bytes().into(),
-        })
-    };
-    measure::execute(&device, program, contents).await.map_err(|failure| failure.message)
+    let mut outputs = Vec::new();
+    for run in runs {
+        let mut weights = imported.iter().flat_map(|imported| &imported.weights);
+        let carried = |_: &Buffer| weights.next().map(|weight| Ok(weight.bytes()));
+        outputs
+            .push(measure::execute(&device, program, run, carried).await.map_err(|failure| failure.message)?);
+    }
+    Ok(outputs)
 }

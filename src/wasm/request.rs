@@ -22,6 +22,7 @@ use crate::recording::Format;
 use crate::subject::{Data, Kind, Subject, built_in, built_in_names};
 use crate::template::{self, Files};
 use crate::tuning::{Options, Prior, read_schedules};
+use crate::workload::Size;
 
 #[derive(Deserialize, Tsify)]
 pub struct Source {
@@ -30,8 +31,8 @@ pub struct Source {
     /// An ONNX file, in place of the text.
     #[tsify(optional, type = "Uint8Array | undefined")]
     model: Option<ByteBuf>,
-    #[tsify(type = "Record<string, number>")]
-    sizes: BTreeMap<String, i64>,
+    #[tsify(type = "Record<string, Size>")]
+    sizes: BTreeMap<String, Size>,
     #[serde(default)]
     #[tsify(type = "Record<string, Uint8Array>")]
     files: BTreeMap<String, ByteBuf>,
@@ -150,7 +151,8 @@ impl TuneRequest {
 
     pub fn take_data(&mut self, subject: &Subject) -> Result<Data, ApiError> {
         let [inputs, expected] = [&mut self.inputs, &mut self.expected].map(take);
-        Data::read(subject, &inputs, &expected, GivenArray::read).map_err(ApiError::option)
+        Data::read(subject, &inputs, &expected, (GivenArray::shape, GivenArray::read))
+            .map_err(ApiError::option)
     }
 
     /// As in `requestDevice`, a limit that is not given has its default, and a feature is absent.

@@ -22,8 +22,8 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     device: Option<&'static str>,
     /// In declaration order, after overrides.
-    #[tsify(type = "Record<string, number>")]
-    sizes: IndexMap<String, i64>,
+    #[tsify(type = "Record<string, Size>")]
+    sizes: IndexMap<String, Size>,
     /// A workload's tensors, or a network's inputs and outputs.
     tensors: Vec<TensorSummary>,
     /// The operations on values in a workload's text as written. A multiply-add is two.
@@ -31,7 +31,7 @@ pub struct Summary {
     /// The values of each parameter of a template or a recording.
     #[tsify(type = "Record<string, Value[]>")]
     parameters: IndexMap<String, Vec<Value>>,
-    /// Only a network has tasks.
+    /// Of a network, or of a workload with ranged sizes. Each bucket has its own.
     tasks: Vec<TaskSummary>,
     /// How many of a network's weights are absent, and replaced by random ones.
     random_weights: usize,
@@ -59,6 +59,7 @@ struct TensorSummary {
     name: String,
     role: Role,
     dtype: DType,
+    /// The most that each extent can be.
     shape: Vec<i64>,
 }
 
@@ -75,11 +76,11 @@ impl Summary {
             kind: subject.kind(),
             signature: subject.id().signature,
             device: subject.device(),
-            sizes: subject.sizes().iter().cloned().collect(),
+            sizes: subject.sizes().into_iter().collect(),
             tensors: tensors.iter().cloned().map(summary).collect(),
             operations,
             parameters: decisions.iter().map(|own| (own.name.clone(), own.values.clone())).collect(),
-            tasks: Vec::new(),
+            tasks: subject.network().ok().flatten().map(|network| tasks(&network)).unwrap_or_default(),
             random_weights: 0,
             missing_files: Vec::new(),
             warnings: Vec::new(),
@@ -88,21 +89,11 @@ impl Summary {
 
     pub fn of_network(imported: &Imported, missing: MissingFiles) -> Summary {
         let network = &imported.network;
-        let task = |(at, (task, workload)): (usize, (&Task, &Rc<Workload>))| TaskSummary {
-            hash: WorkloadId::of(workload).hash,
-            operators: task.operators.clone(),
-            signature: WorkloadId::of(workload).signature,
-            layers: network.layers_of(at).map(|layer| layer.name.clone()).collect(),
-            operations: workload.operations(),
-            text: task.text.clone(),
-        };
-        let tasks = network.plan.tasks.iter().zip(&network.workloads).enumerate().map(task).collect();
         let ports =
             network.plan.tensors.iter().filter(|tensor| matches!(tensor.role, Role::Input | Role::Output));
         let summary =
             |PlanTensor { name, role, dtype, shape, .. }| TensorSummary { name, role, dtype, shape };
         Summary {
-            tasks,
             random_weights: imported.random_weights,
             missing_files: missing.0,
             warnings: warnings(imported),
@@ -110,4 +101,14 @@ impl Summary {
             ..Summary::of(&Subject::Network(network.clone()))
         }
     }
+}
+
+fn tasks(network: &Network) -> Vec<TaskSummary> {
+    let task = |(at, workload): (usize, &Rc<Workload>)| {
+        let (WorkloadId { hash, signature, .. }, Task { operators, text }) =
+            (WorkloadId::of(workload), network.task(at).clone());
+        let layers = network.layers_of(at).map(|layer| layer.name.clone()).collect();
+        TaskSummary { hash, operators, signature, layers, operations: workload.operations(), text }
+    };
+    network.workloads.iter().enumerate().map(task).collect()
 }

@@ -44,6 +44,11 @@ impl Array {
         }
     }
 
+    /// What the buffer of a run's lengths holds.
+    pub fn of_lengths(lengths: &[i64]) -> Array {
+        Array::I32(lengths.iter().map(|&length| length as i32).collect())
+    }
+
     /// Reads little-endian elements, ignoring a partial one at the end.
     pub fn from_bytes(dtype: DType, bytes: &[u8]) -> Array {
         fn decode<T, const N: usize>(bytes: &[u8], element: impl Fn([u8; N]) -> T) -> Vec<T> {

@@ -10,27 +10,28 @@ use indexmap::IndexMap;
 use super::lexer::Literal;
 pub use super::syntax::{Ast, Relation};
 use super::syntax::{AstKind, Declaration, Identifier, InfixOp, Subscript, VarBinding};
-use super::{BinaryOp, DType, Definition, ReduceOp, Role, TensorId, limits, parser, resolve};
+use super::{BinaryOp, Bounds, DType, Definition, Index, ReduceOp, Role, TensorId, limits, parser, resolve};
 
 /// A checked definition. Its variables are numbered from zero, and its tensors are positions in `operands`.
 pub struct Built {
     pub definition: Definition,
     pub operands: Vec<TensorId>,
     pub variables: usize,
+    pub bounds: Bounds,
 }
 
 /// Defines a tensor whose element at [`axes`] is `body`. `type_of` gives the shape and the type of a tensor that it reads.
 pub fn definition<'a>(
-    shape: &[i64],
+    shape: &[Index],
     dtype: DType,
     body: Ast,
-    type_of: impl Fn(TensorId) -> Result<(&'a [i64], DType), String>,
+    type_of: impl Fn(TensorId) -> Result<(&'a [Index], DType), String>,
 ) -> Result<Built, String> {
     let (mut operands, mut statements) = (IndexMap::new(), Vec::new());
     body.find_operands(&mut operands);
     for (&id, name) in &operands {
         let (shape, dtype) = type_of(id)?;
-        let shape = shape.iter().map(|&extent| extent.into()).collect();
+        let shape = shape.iter().map(Ast::from).collect();
         statements.push(Declaration::Given { role: Role::Input, name: name.clone(), shape, dtype });
     }
     parser::check_nesting(body.depth, &body.place).map_err(|error| error.message)?;
@@ -41,6 +42,7 @@ pub fn definition<'a>(
         definition: workload.tensors.pop().and_then(|output| output.definition).expect("it is defined last"),
         operands: operands.into_keys().collect(),
         variables: workload.variable_names.len(),
+        bounds: workload.bounds,
     })
 }
 
@@ -73,13 +75,18 @@ pub fn cast(dtype: DType, operand: impl Into<Ast>) -> Ast {
 }
 
 /// `term` is given one variable for each extent, and must not hold another reduction.
-pub fn reduce(op: ReduceOp, extents: &[i64], term: impl FnOnce(&[Ast]) -> Ast) -> Ast {
+pub fn reduce(op: ReduceOp, extents: &[impl Into<Index> + Clone], term: impl FnOnce(&[Ast]) -> Ast) -> Ast {
     let variables = Vec::from_iter((0..extents.len()).map(|position| variable('r', position)));
-    Ast::new(AstKind::Reduce(op, bindings('r', extents), term(&variables).into()))
+    Ast::new(AstKind::Reduce(op, bindings('r', &sized(extents)), term(&variables).into()))
 }
 
-pub fn sum(extents: &[i64], term: impl FnOnce(&[Ast]) -> Ast) -> Ast {
+pub fn sum(extents: &[impl Into<Index> + Clone], term: impl FnOnce(&[Ast]) -> Ast) -> Ast {
     reduce(ReduceOp::Sum, extents, term)
+}
+
+/// Extents as indices, whether they are numbers or depend on lengths.
+pub fn sized(extents: &[impl Into<Index> + Clone]) -> Vec<Index> {
+    extents.iter().cloned().map(Into::into).collect()
 }
 
 macro_rules! functions {
@@ -162,6 +169,19 @@ impl From<i64> for Ast {
     }
 }
 
+/// It must depend on lengths alone.
+impl From<&Index> for Ast {
+    fn from(size: &Index) -> Ast {
+        size.as_constant().map_or_else(|| Ast::new(AstKind::Size(size.clone())), Ast::from)
+    }
+}
+
+impl From<Index> for Ast {
+    fn from(size: Index) -> Ast {
+        Ast::from(&size)
+    }
+}
+
 impl From<f32> for Ast {
     fn from(number: f32) -> Ast {
         match number {
@@ -190,8 +210,8 @@ fn variable(letter: char, position: usize) -> Ast {
     Ast::new(AstKind::Name(format!("{letter}{position}")))
 }
 
-fn bindings(letter: char, extents: &[i64]) -> Vec<VarBinding> {
-    let binding = |(position, &extent): (usize, &i64)| VarBinding {
+fn bindings(letter: char, extents: &[Index]) -> Vec<VarBinding> {
+    let binding = |(position, extent): (usize, &Index)| VarBinding {
         name: identifier(format_args!("{letter}{position}")),
         bound: extent.into(),
     };

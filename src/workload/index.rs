@@ -3,7 +3,8 @@
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
-use super::{BinaryOp, DType, Range, TensorId};
+use super::buckets::middle;
+use super::{BinaryOp, DType, Length, Range, TensorId};
 
 /// A variable that runs over `0..extent`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,7 +14,7 @@ pub struct Var {
 }
 
 /// `constant + Σ coefficient × atom`, with the atoms sorted and distinct and no coefficient zero.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Index {
     terms: Vec<(Atom, i64)>,
     constant: i64,
@@ -26,6 +27,7 @@ pub enum Atom {
     /// An operation that is not linear, other than `Pow` and `Fmod`. A divisor is positive, and a shift is by 0 to 31.
     Op(BinaryOp, Arc<[Index; 2]>),
     Gather(Arc<Gather>),
+    Length(Length),
 }
 
 /// An element of an integer tensor.
@@ -82,12 +84,14 @@ impl Atom {
                 (own, Some(fallback)) if gather.dtype != DType::I32 => own.with(fallback.range()),
                 (own, _) => own,
             },
+            &Atom::Length(Length { min, max, .. }) => Range { min, max },
         }
     }
 
     pub fn for_each_var(&self, visit: &mut impl FnMut(Var)) {
         match self {
             Atom::Var(var) => visit(*var),
+            Atom::Length(_) => {}
             Atom::Op(_, operands) => operands.iter().for_each(|index| index.for_each_var(visit)),
             Atom::Gather(gather) => {
                 gather.indices.iter().chain(&gather.fallback).for_each(|index| index.for_each_var(visit))
@@ -98,7 +102,7 @@ impl Atom {
     /// Visits the gathers that this is computed from, but not those in their own indices.
     pub fn for_each_gather(&self, visit: &mut impl FnMut(&Gather)) {
         match self {
-            Atom::Var(_) => {}
+            Atom::Var(_) | Atom::Length(_) => {}
             Atom::Op(_, operands) => operands.iter().for_each(|index| index.for_each_gather(visit)),
             Atom::Gather(gather) => {
                 visit(gather);
@@ -151,9 +155,9 @@ impl Index {
         self.terms().iter().any(|(atom, _)| atom.has_gather())
     }
 
-    /// How many of its terms are not a multiple of a variable.
+    /// How many of its terms are not a multiple of a variable or of a length.
     pub fn nonlinear_terms(&self) -> usize {
-        self.terms.iter().filter(|(atom, _)| !matches!(atom, Atom::Var(_))).count()
+        self.terms.iter().filter(|(atom, _)| !matches!(atom, Atom::Var(_) | Atom::Length(_))).count()
     }
 
     pub fn uses(&self, wanted: impl Fn(Var) -> bool) -> bool {
@@ -163,11 +167,12 @@ impl Index {
     }
 
     /// The value at a point, for estimating strides. A gather's value is not known, so it counts as an arbitrary large
-    /// number that changes with its indices.
+    /// number that changes with its indices. A length is in the middle of its range.
     pub fn probe(&self, value: &impl Fn(Var) -> i64) -> i64 {
         self.terms.iter().fold(self.constant, |total, (atom, coefficient)| {
             let atom = match atom {
                 Atom::Var(var) => value(*var),
+                Atom::Length(length) => middle(length.min, length.max),
                 Atom::Op(op, operands) => op.of_indices(operands[0].probe(value), operands[1].probe(value)),
                 Atom::Gather(gather) => gather.indices.iter().map(|index| index.probe(value) % 61 * 67).sum(),
             };
@@ -187,6 +192,7 @@ impl Index {
         for (atom, coefficient) in &self.terms {
             let replaced = match atom {
                 Atom::Var(var) => value(*var),
+                Atom::Length(_) => None,
                 Atom::Op(op, operands) => {
                     let [a, b] = &**operands;
                     Some(Index::binary(*op, a.substitute(value), b.substitute(value)))
@@ -212,6 +218,13 @@ impl Index {
             (_, Some(a), Some(b)) => op.of_indices(a, b).into(),
             (BinaryOp::Mul, Some(a), _) => b * a,
             (BinaryOp::Mul, _, Some(b)) => a * b,
+            // Past a few terms, multiplying out again and again would take exponential time.
+            (BinaryOp::Mul, ..) if (a.is_size() || b.is_size()) && a.terms.len() * b.terms.len() <= 16 => {
+                a.expanded_product(&b)
+            }
+            (BinaryOp::Div, _, None) if b.is_size() => {
+                a.exact_quotient(&b).unwrap_or_else(|| Index::opaque(op, a, b))
+            }
             (BinaryOp::Div, _, Some(b)) => a.div_mod(b.max(1)).0,
             (BinaryOp::Mod, _, Some(b)) => a.div_mod(b.max(1)).1,
             (BinaryOp::ShiftLeft, _, Some(bits @ 0..31)) => a * (1 << bits),
@@ -316,7 +329,7 @@ impl Index {
         }
     }
 
-    fn opaque(op: BinaryOp, a: Index, b: Index) -> Index {
+    pub(super) fn opaque(op: BinaryOp, a: Index, b: Index) -> Index {
         Atom::Op(op, Arc::new([a, b])).into()
     }
 }
@@ -328,6 +341,12 @@ pub fn gcd(a: i64, b: i64) -> i64 {
 impl From<i64> for Index {
     fn from(constant: i64) -> Index {
         Index { terms: Vec::new(), constant }
+    }
+}
+
+impl From<&Index> for Index {
+    fn from(index: &Index) -> Index {
+        index.clone()
     }
 }
 

@@ -6,9 +6,9 @@ use super::error::{Place, Result, fail};
 use super::limits;
 
 /// Longer ones come before their prefixes.
-const SYMBOLS: [&str; 27] = [
-    "??", "&&", "||", "<<", ">>", "&", "|", "^", "<=", ">=", "==", "!=", "<", ">", "=", "!", "+", "-", "*",
-    "/", "%", "(", ")", "[", "]", ",", ":",
+const SYMBOLS: [&str; 28] = [
+    "..=", "??", "&&", "||", "<<", ">>", "&", "|", "^", "<=", ">=", "==", "!=", "<", ">", "=", "!", "+", "-",
+    "*", "/", "%", "(", ")", "[", "]", ",", ":",
 ];
 const KEYWORDS: [&str; 3] = ["if", "then", "else"];
 
@@ -75,7 +75,10 @@ pub fn tokenize(text: &str, start: usize) -> Result<Vec<Token<'_>>> {
 fn token_at(text: &str, start: usize, first: char) -> Result<Token<'_>> {
     let rest = &text[start..];
     let token = |kind, length| Token { kind, text: &rest[..length], place: start..start + length };
-    if first.is_ascii_digit() || first == '.' {
+    if rest.starts_with("..") && !rest.starts_with("..=") {
+        return fail(&(start..start + 2), "a range includes its end, and is written `1..=512`");
+    }
+    if first.is_ascii_digit() || first == '.' && !rest.starts_with("..") {
         let text = &rest[..number_length(rest)];
         match Literal::parse(text) {
             Some(literal) => Ok(token(TokenKind::Number(literal), text.len())),
@@ -147,7 +150,9 @@ fn number_length(text: &str) -> usize {
     let is_exponent_sign =
         |at: usize, c| matches!(c, '+' | '-') && text[..at].ends_with(['e', 'E']) && !text.starts_with("0x");
     text.char_indices()
-        .find(|&(at, c)| !(is_in_word(c) || c == '.' || is_exponent_sign(at, c)))
+        .find(|&(at, c)| {
+            !(is_in_word(c) || c == '.' && !text[at..].starts_with("..") || is_exponent_sign(at, c))
+        })
         .map_or(text.len(), |(at, _)| at)
 }
 

@@ -6,6 +6,8 @@ pub const NAME_LENGTH: usize = 64;
 pub const DEFINITIONS: usize = 512;
 /// The dimensions of a tensor, and the variables of one reduction.
 pub const RANK: usize = 8;
+/// The sizes that are ranges.
+pub const RANGED_SIZES: usize = 8;
 /// The depth of one expression's tree, in which `a + b + c` is three deep.
 pub const NESTING: usize = 256;
 /// The depths of expressions, added up along any chain of tensors that read one another.

@@ -1,5 +1,7 @@
 //! The operations on values, and what each computes.
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
     Less,
@@ -32,7 +34,8 @@ pub enum UnaryOp {
 }
 
 /// The terms of an index are sorted by these, so their order shows in generated source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum BinaryOp {
     Add,
     Sub,

@@ -64,7 +64,9 @@ impl<'t, 'a> Parser<'t, 'a> {
     fn size(&mut self) -> Result<Declaration> {
         let name = self.name("the name of a size")?;
         self.expect("=")?;
-        Ok(Declaration::Size { name, value: self.expression()? })
+        let value = self.expression()?;
+        let end = self.accept("..=").then(|| self.expression()).transpose()?;
+        Ok(Declaration::Size { name, value, end })
     }
 
     fn given(&mut self, role: Role) -> Result<Declaration> {

@@ -42,6 +42,7 @@ pub trait IndexEvaluator<'a> {
         self.count_step();
         match atom {
             Atom::Var(var) => Some(*self.variable(*var)),
+            Atom::Length(_) => unreachable!("only what has fixed sizes is evaluated"),
             Atom::Op(op, operands) => {
                 Some(op.of_indices(self.index(&operands[0])?, self.index(&operands[1])?))
             }

@@ -1,10 +1,11 @@
 //! Expressions as text that parses to the same values.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use super::ops::function_name;
 use super::syntax::InfixOp;
-use super::{Arithmetic, Atom, BinaryOp, Comparison, Condition, Expr, Index, Read, TensorId, Var};
+use super::{Arithmetic, Atom, BinaryOp, Comparison, Condition, Expr, Index, Length, Read, TensorId, Var};
 
 /// How tightly a form binds. An operand that binds less tightly than its place needs gets brackets.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -24,12 +25,37 @@ pub trait Names: Sized {
     /// A tensor's name, and the indices that an element has under it.
     fn element(&self, id: TensorId, indices: &[Index]) -> (Cow<'_, str>, Vec<Index>);
 
+    fn bound(&self, var: Var) -> Index {
+        var.extent.into()
+    }
+
     fn bounds(&self, vars: &[Var]) -> String {
-        Vec::from_iter(vars.iter().map(|&var| format!("{} < {}", self.variable(var), var.extent))).join(", ")
+        let bound = |&var: &Var| format!("{} < {}", self.variable(var), self.index(&self.bound(var)));
+        Vec::from_iter(vars.iter().map(bound)).join(", ")
+    }
+
+    fn index(&self, number: &Index) -> String {
+        index(self, number, false).0
     }
 
     fn value(&self, expr: &Expr, arithmetic: Arithmetic) -> String {
         value(self, expr, arithmetic).0
+    }
+}
+
+impl fmt::Debug for Index {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        struct Numbers;
+        impl Names for Numbers {
+            fn variable(&self, var: Var) -> Cow<'_, str> {
+                format!("v{}", var.id).into()
+            }
+
+            fn element(&self, id: TensorId, indices: &[Index]) -> (Cow<'_, str>, Vec<Index>) {
+                (format!("t{}", id.0).into(), indices.into())
+            }
+        }
+        out.write_str(&Numbers.index(self))
     }
 }
 
@@ -40,7 +66,7 @@ fn at_least(needed: Precedence, (text, precedence): Printed) -> String {
 fn value(names: &impl Names, expr: &Expr, arithmetic: Arithmetic) -> Printed {
     let operand = |needed, expr| at_least(needed, value(names, expr, arithmetic));
     let whole = |expr| names.value(expr, arithmetic);
-    let call = |op: &dyn std::fmt::Debug, rest: String| (function_name(op) + &rest, Precedence::Atom);
+    let call = |op: &dyn fmt::Debug, rest: String| (function_name(op) + &rest, Precedence::Atom);
     match expr {
         Expr::Const(number) => {
             let precedence = if number.is_sign_negative() { Precedence::Product } else { Precedence::Atom };
@@ -128,6 +154,7 @@ fn condition(names: &impl Names, test: &Condition) -> String {
 fn index(names: &impl Names, number: &Index, is_value: bool) -> Printed {
     let atom = |atom: &Atom| match atom {
         Atom::Var(var) => (names.variable(*var).into(), Precedence::Atom),
+        Atom::Length(length) => (Length::name(length.number), Precedence::Atom),
         Atom::Gather(gather) => {
             let fallback = gather.fallback.as_ref().map(|other| index(names, other, is_value));
             read(names, gather.tensor, &gather.indices, fallback)

@@ -176,6 +176,7 @@ fn relations(op: BinaryOp, result: &Index, a: &Index, b: &Index) -> Vec<Index> {
             let zero = a.div_mod(divisor).0 * divisor + result - a;
             vec![zero.clone(), -zero]
         }
+        (BinaryOp::Mod, None) if b.range().min > 0 => vec![b - result - 1],
         _ => Vec::new(),
     }
 }

@@ -58,6 +58,7 @@ pub trait Rewrite {
     fn index(&self, index: &Index) -> Index {
         let atom = |atom: &Atom| match atom {
             Atom::Var(var) => self.var(*var),
+            Atom::Length(_) => atom.clone().into(),
             Atom::Op(op, operands) => Index::binary(*op, self.index(&operands[0]), self.index(&operands[1])),
             Atom::Gather(gather) => Index::from(Gather {
                 tensor: self.tensor(gather.tensor),

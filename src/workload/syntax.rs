@@ -4,13 +4,29 @@ use std::fmt;
 
 use super::error::Place;
 use super::lexer::Literal;
-use super::{BinaryOp, DType, ReduceOp, Role, TensorId};
+use super::{BinaryOp, DType, Index, ReduceOp, Role, TensorId};
 
 /// A statement such as `input A[M], B[N]` is one of these for each name.
 pub enum Declaration {
-    Size { name: Identifier, value: Ast },
-    Given { role: Role, name: Identifier, shape: Vec<Ast>, dtype: DType },
-    Computed { role: Role, name: Identifier, axes: Vec<VarBinding>, dtype: DType, body: Ast },
+    /// With an `end` it is a range.
+    Size {
+        name: Identifier,
+        value: Ast,
+        end: Option<Ast>,
+    },
+    Given {
+        role: Role,
+        name: Identifier,
+        shape: Vec<Ast>,
+        dtype: DType,
+    },
+    Computed {
+        role: Role,
+        name: Identifier,
+        axes: Vec<VarBinding>,
+        dtype: DType,
+        body: Ast,
+    },
 }
 
 #[derive(Clone)]
@@ -40,6 +56,8 @@ pub struct Ast {
 pub enum AstKind {
     Number(Literal),
     Name(String),
+    /// In an expression that was built, a value that depends on lengths.
+    Size(Index),
     Read(Subscript),
     Call(Identifier, Vec<Ast>),
     Negate(Box<Ast>),
@@ -125,7 +143,7 @@ impl AstKind {
     /// The expressions directly inside this one.
     pub fn children(&self) -> Vec<&Ast> {
         match self {
-            AstKind::Number(_) | AstKind::Name(_) => Vec::new(),
+            AstKind::Number(_) | AstKind::Name(_) | AstKind::Size(_) => Vec::new(),
             AstKind::Read(read) => read.indices.iter().chain(read.fallback.as_deref()).collect(),
             AstKind::Call(_, arguments) => arguments.iter().collect(),
             AstKind::Negate(operand) | AstKind::Not(operand) => vec![operand],
@@ -154,6 +172,7 @@ impl fmt::Display for Ast {
         match &self.kind {
             AstKind::Number(literal) => write!(out, "{}", literal.double),
             AstKind::Name(name) => write!(out, "{name}"),
+            AstKind::Size(size) => write!(out, "{size:?}"),
             AstKind::Read(read) => write!(out, "{}[...]", read.tensor.text),
             AstKind::Infix(op, operands) => {
                 write!(out, "({} {} {})", operands[0], op.notation().unwrap_or_default().0, operands[1])

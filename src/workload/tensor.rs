@@ -2,24 +2,30 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{DType, Expr, Index, TensorId, Var};
+use super::{Bounds, DType, Expr, Index, Size, TensorId, Var};
 
 /// A checked computation. Every read is in range wherever it is evaluated, every extent is
 /// positive, and every element count and index without a gather fits an `i32`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
-    /// The named sizes in declaration order, after overrides.
-    pub sizes: Vec<(String, i64)>,
+    /// The named sizes in declaration order, after overrides. Those that follow a ranged one are left out.
+    pub sizes: Vec<(String, Size)>,
     /// In declaration order, so a tensor reads only earlier ones.
     pub tensors: Vec<Tensor>,
     /// The name of each variable, by [`Var::id`]. Every binding has an id of its own.
     pub variable_names: Vec<String>,
+    pub bounds: Bounds,
+    /// Its text, if it has ranged sizes. It is read again for each bucket.
+    pub ranged_text: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
     pub name: String,
+    /// The most that each extent can be.
     pub shape: Vec<i64>,
+    /// The extents in a run, at which the elements are dense.
+    pub extents: Vec<Index>,
     pub dtype: DType,
     pub role: Role,
     /// Absent for inputs and weights.
@@ -42,6 +48,8 @@ pub enum Role {
     Weight,
     Temporary,
     Output,
+    /// Of the one buffer that gives kernels the lengths of the ranged sizes, as i32s.
+    Lengths,
 }
 
 impl Definition {

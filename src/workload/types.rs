@@ -47,6 +47,11 @@ impl DType {
         }
     }
 
+    /// The size of so many elements.
+    pub fn bytes_of(self, elements: i64) -> u64 {
+        elements as u64 * self.bytes()
+    }
+
     /// The arithmetic that holds all its values.
     pub fn arithmetic(self) -> Arithmetic {
         match self {

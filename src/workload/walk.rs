@@ -27,7 +27,7 @@ impl<'a> Subexpr<'a> {
     pub fn for_each_child(self, visit: &mut dyn FnMut(Subexpr<'a>)) {
         use Subexpr::Value;
         match self {
-            Value(Expr::Const(_)) | Subexpr::Atom(Atom::Var(_)) => {}
+            Value(Expr::Const(_)) | Subexpr::Atom(Atom::Var(_) | Atom::Length(_)) => {}
             Value(Expr::Int(index)) | Subexpr::Condition(Condition::NonNegative(index)) => {
                 visit(Subexpr::Index(index))
             }
@@ -119,6 +119,10 @@ impl Expr {
     pub fn variables(&self) -> impl Iterator<Item = Var> {
         self.walk()
             .filter_map(|part| if let Subexpr::Atom(Atom::Var(var)) = part { Some(*var) } else { None })
+    }
+
+    pub fn has_length(&self) -> bool {
+        self.walk().any(|part| matches!(part, Subexpr::Atom(Atom::Length(_))))
     }
 
     /// Its reads and gathers, in the order in which a task declares its operands. That is the written order, except

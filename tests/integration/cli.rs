@@ -29,7 +29,7 @@ fn a_tuned_export_runs_and_agrees_with_the_interpreter() {
         });
     sandbox.succeed("run export --input W=W.npy --input A=A.npy --input bias=bias.npy --out results");
     let (shape, values) = sandbox.load("results/Y.npy");
-    let workload = workload::parse(DENSE, &[("M".into(), 7)]).unwrap();
+    let workload = workload::parse(DENSE, &[("M".into(), 7.into())]).unwrap();
     assert_eq!(
         (shape, vec![Array::F32(values)]),
         (vec![7, 10], Interpreter::new(&workload, &inputs).outputs())

@@ -161,7 +161,7 @@ fn a_network_and_its_tasks_keep_their_hashes() {
 
 #[test]
 fn a_workloads_log_resumes() {
-    let sizes = ["M", "N", "K"].map(|name| (name.to_string(), 16));
+    let sizes = ["M", "N", "K"].map(|name| (name.to_string(), 16.into()));
     let matmul = Subject::from(&workload::parse(built_in("matmul").unwrap(), &sizes).unwrap());
     let records = log("matmul.jsonl");
     assert_found(&matmul, &records);

@@ -90,7 +90,7 @@ fn a_graph_gives_what_its_nodes_give_one_at_a_time() {
         let expected = model::values(&known[known.len() - 1].2);
         assert_close(&evaluate(&whole, &inputs)[0], &expected, &format!("seed {seed}"));
         assert_close(
-            &model::values(&whole.reference.evaluate(&inputs).unwrap()[0]),
+            &model::values(&whole.reference.evaluate(&inputs, &[]).unwrap()[0]),
             &expected,
             "the reference",
         );
@@ -153,12 +153,15 @@ fn a_dynamic_dimension_must_be_fixed_by_its_name() {
     let graph = Graph::default().input("x", &[-1, 3]).node("y = Relu x", &[]).output("y");
     assert_refused(graph.file(), &["not fixed", "--size batch="]);
     let sized = |name: &str, size| {
-        graph::import(onnx::read(graph.file().into(), &mut |_| Ok(None)).unwrap(), &[(name.into(), size)])
+        graph::import(
+            onnx::read(graph.file().into(), &mut |_| Ok(None)).unwrap(),
+            &[(name.into(), i64::into(size))],
+        )
     };
     assert_eq!(sized("batch", 5).unwrap().network.plan.tensors[1].shape, [5, 3]);
     assert!(sized("bach", 5).err().unwrap().contains("the model has batch"));
     assert!(sized("batch", 0).err().unwrap().contains("at least 1"));
-    assert!(sized("batch", i64::MAX).err().unwrap().contains("elements"));
+    assert!(sized("batch", i32::MAX.into()).err().unwrap().contains("elements"));
 }
 
 #[test]
@@ -265,7 +268,7 @@ fn a_stray_index_gives_no_other_row_and_is_refused_where_it_is_known() {
     let ids = [Array::I32(vec![2, -3, 3, -4])];
     assert_close(&evaluate(&imported, &ids)[0], &[7.0, 5.0, f64::NAN, f64::NAN], "y");
     assert_eq!(imported.network.plan.tensors[0].indexes, Some(3));
-    assert!(imported.reference.evaluate(&ids).unwrap_err().contains("index 3 is out of range"));
+    assert!(imported.reference.evaluate(&ids, &[]).unwrap_err().contains("index 3 is out of range"));
     assert_refused(
         graph.integers("ids", &[0, 3]).node("y = Gather table ids", &[]).file(),
         &["index 3 is out of range"],
@@ -300,6 +303,6 @@ fn padding_around_a_view_with_an_extent_of_one_is_not_its_element() {
 fn the_reference_saturates_a_cast_as_kernels_do() {
     let graph =
         Graph::default().input("x", &[2]).node("y = Cast x", &[("to", &[6])]).output("y").typed("y", 6);
-    let found = graph.imported().reference.evaluate(&[floats(&[3e9, f64::NEG_INFINITY])]);
+    let found = graph.imported().reference.evaluate(&[floats(&[3e9, f64::NEG_INFINITY])], &[]);
     assert_eq!(found, Ok(vec![Array::I32(vec![i32::MAX, i32::MIN])]));
 }

@@ -61,6 +61,7 @@ fn random(rng: &mut Xoshiro256PlusPlus, depth: u32) -> Sample {
 
 fn evaluate(index: &Index, point: [i64; 3]) -> i64 {
     let terms = index.terms().iter().map(|(atom, factor)| match atom {
+        Atom::Length(_) => unreachable!("no size is ranged"),
         Atom::Var(var) => factor * point[var.id as usize],
         Atom::Op(op, operands) => {
             factor * op.of_indices(evaluate(&operands[0], point), evaluate(&operands[1], point))

@@ -284,8 +284,11 @@ fn mistakes_in_a_statement_are_named() {
 #[test]
 fn an_override_replaces_a_size_and_later_sizes_follow() {
     let text = "size N = 8, P = 0\nsize M = N / 2 + P\noutput Y[i < M] = i";
-    let with = |name: &str, value| parse(text, &[(name.into(), value)]);
-    assert_eq!(with("N", 21).unwrap().sizes, [("N".into(), 21), ("P".into(), 0), ("M".into(), 10)]);
+    let with = |name: &str, value: i64| parse(text, &[(name.into(), value.into())]);
+    assert_eq!(
+        with("N", 21).unwrap().sizes,
+        [("N", 21), ("P", 0), ("M", 10)].map(|(name, size)| (name.into(), size.into()))
+    );
     assert_eq!(with("M", 3).unwrap().tensors[0].shape, [3]);
     assert!(with("N", 0).unwrap_err().message.contains("a size of zero"));
     assert!(with("N", i64::MIN).unwrap_err().message.contains("must fit a 32-bit integer"));

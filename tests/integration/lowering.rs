@@ -56,6 +56,11 @@ fn every_function() {
 }
 
 #[test]
+fn ranged_sizes() {
+    properties::ranged_workloads(&assert_right, 12);
+}
+
+#[test]
 fn integers() {
     properties::integers(&assert_right, 7);
 }

@@ -13,7 +13,7 @@ use crate::common::device;
 
 fn example(name: &str, sizes: &[(&str, i64)]) -> Workload {
     let (_, text) = EXAMPLES.iter().find(|(known, _)| *known == name).unwrap();
-    let sizes: Vec<_> = sizes.iter().map(|&(name, size)| (name.to_string(), size)).collect();
+    let sizes: Vec<_> = sizes.iter().map(|&(name, size)| (name.to_string(), size.into())).collect();
     workload::parse(text, &sizes).unwrap()
 }
 

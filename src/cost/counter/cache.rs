@@ -31,7 +31,7 @@ struct Footprint {
 
 impl Counter<'_> {
     pub fn count_misses<'g>(&mut self, groups: impl Iterator<Item = &'g AccessGroup>) {
-        let loops: Vec<_> = self.nest.workgroups.iter().chain(&self.loops).copied().collect();
+        let loops: Vec<_> = self.workgroups.iter().chain(&self.loops).copied().collect();
         let footprints: Vec<_> = groups.map(|group| (group.array, self.footprints(group, &loops))).collect();
         let share = self.trips() / self.loops.iter().map(|var| var.extent as f64).product::<f64>();
         for (level, capacity) in self.capabilities.cache_bytes.into_iter().enumerate() {
@@ -83,8 +83,9 @@ impl Counter<'_> {
 
     /// The footprint of all the loops, then of those inside the first, and so on to that of the block alone.
     fn footprints(&self, group: &AccessGroup, loops: &[Var]) -> Vec<Footprint> {
-        let stride =
-            |moved: Var| (group.base.probe(&|var| (var == moved).into()) - group.base.probe(&|_| 0)).abs();
+        let stride = |moved: Var| {
+            (group.base.probe(&|var| (var.id == moved.id).into()) - group.base.probe(&|_| 0)).abs()
+        };
         let mut steps = offset_steps(group.distinct_offsets());
         let irregular = self.block.iter().copied().chain([Level::Lane.var(0, self.capabilities.lanes)]);
         steps.extend(irregular.map(|var| (stride(var), var.extent)));

@@ -2,6 +2,7 @@
 
 use super::state::{ACCESS_CODE, AccessGroup, Counter, Dependence};
 use crate::lower::level::{Level, is_lane, is_unrolled};
+use crate::lower::proof::is_non_negative;
 use crate::workload::{Atom, BinaryOp, Condition, DType, Expr, Index, Read, TensorId, UnaryOp};
 
 impl Counter<'_> {
@@ -62,6 +63,7 @@ impl Counter<'_> {
         for (atom, _) in index.terms() {
             let varies = match atom {
                 Atom::Var(var) => Dependence::of(self.vector.filter(|_| is_lane(*var)).unwrap_or(*var)),
+                Atom::Length(_) => Dependence::default(),
                 Atom::Op(_, operands) => {
                     let varies = self.index(&operands[0]).with(self.index(&operands[1]));
                     self.counts.integer += 3.0 * self.operations(varies, 3.0);
@@ -110,7 +112,8 @@ impl Counter<'_> {
         match self.groups.iter_mut().find(|group| group.array == array && group.base == base) {
             Some(group) => group.offsets.extend(offsets),
             None => {
-                let may_overrun = self.core.is_some() && !view.guards(&by_lane).is_empty();
+                let may_overrun = self.core.is_some()
+                    && !view.guards(&by_lane).iter().all(|guard| is_non_negative(guard, &self.proven));
                 let run = self.transposed_run(array, coordinates, &base);
                 self.groups.push(AccessGroup { array, base, offsets, guarded, may_overrun, run });
             }

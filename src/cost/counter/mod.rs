@@ -13,7 +13,7 @@ use super::counts::{KernelCounts, WARP};
 use crate::lower::level::{count, digits_of};
 use crate::lower::nest::{Assign, Memory, Nest, Nests, Statement, workgroup_bytes};
 use crate::schedule::{Capabilities, MachineModel};
-use crate::workload::Var;
+use crate::workload::{Index, Var};
 use state::{ACCESS_CODE, Counter, Dependence};
 
 /// The share of its trips that a loop with guards is taken to make.
@@ -21,8 +21,9 @@ const GUARDED_SHARE: f64 = 0.6;
 
 pub fn count_kernel(nest: &Nest, nests: &Nests, capabilities: &Capabilities) -> KernelCounts {
     let (arrays, invocations) = (&nests.arrays, count(&nest.invocations));
+    let workgroups = Vec::from_iter(nest.workgroups.iter().map(|&var| at_work(var, &nest.guards)));
     let counts = KernelCounts {
-        workgroups: count(&nest.workgroups) as f64,
+        workgroups: count(&workgroups) as f64,
         invocations: invocations as f64,
         workgroup_bytes: workgroup_bytes(nest.arrays().iter().map(|id| &arrays[id.0])) as f64,
         ..KernelCounts::default()
@@ -38,6 +39,8 @@ pub fn count_kernel(nest: &Nest, nests: &Nests, capabilities: &Capabilities) -> 
         capabilities,
         core: if let MachineModel::Cores(core) = capabilities.machine_model { Some(core) } else { None },
         loops: Vec::new(),
+        proven: Vec::new(),
+        workgroups,
         block: Vec::new(),
         vector: None,
         misses: FxHashMap::default(),
@@ -50,18 +53,29 @@ pub fn count_kernel(nest: &Nest, nests: &Nests, capabilities: &Capabilities) -> 
     counter.counts
 }
 
+/// A digit of the workgroup's number, up to the last value that has work at a typical length.
+fn at_work(digit: Var, guards: &[Index]) -> Var {
+    let limit = |guard: &Index| {
+        let [first, second] = [0, 1].map(|value| guard.probe(&|var| if var == digit { value } else { 0 }));
+        (second < first).then(|| first / (first - second) + 1)
+    };
+    Var { extent: guards.iter().filter_map(limit).fold(digit.extent, i64::min).max(1), ..digit }
+}
+
 impl<'a> Counter<'a> {
     fn statements(&mut self, statements: &'a [Statement]) {
         for statement in statements {
             let trips = self.trips();
             match statement {
-                Statement::Loop { var, guards, body } => {
-                    let inside =
-                        trips * var.extent as f64 * if guards.is_empty() { 1.0 } else { GUARDED_SHARE };
+                Statement::Loop { var, trips: own, guards, body } => {
+                    let typical = own.probe(&|_| 0);
+                    let inside = trips * typical as f64 * if guards.is_empty() { 1.0 } else { GUARDED_SHARE };
                     self.counts.iterations += inside;
                     self.trips.push(inside);
-                    self.loops.push(*var);
+                    self.loops.push(Var { extent: typical.max(1), ..*var });
+                    self.proven.push((*var, own.clone()));
                     self.statements(body);
+                    self.proven.pop();
                     self.loops.pop();
                     self.trips.pop();
                 }

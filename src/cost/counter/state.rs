@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::cost::counts::KernelCounts;
 use crate::lower::level::Level;
 use crate::lower::nest::{KernelArray, Nest};
+use crate::lower::proof::Trips;
 use crate::schedule::{Capabilities, CoreModel};
 use crate::workload::{Index, TensorId, Var};
 
@@ -60,8 +61,11 @@ pub struct Counter<'a> {
     pub capabilities: &'a Capabilities,
     /// `None` where accesses are counted by the warp.
     pub core: Option<CoreModel>,
-    /// The open loops.
+    /// The digits of the workgroup's number and the open loops, with their extents at a typical length.
+    pub workgroups: Vec<Var>,
     pub loops: Vec<Var>,
+    /// The open loops as they are.
+    pub proven: Vec<Trips>,
     /// The statement's variables. Where registers are vectors, the one along them counts whole vectors.
     pub block: Vec<Var>,
     pub vector: Option<Var>,

@@ -12,6 +12,7 @@ const PROCESSOR: &str = include_str!("processor.c");
 /// For a kernel with NEON's vectors that is compiled for a processor which also has SVE.
 const WITHOUT_SVE: &str = "#undef __ARM_FEATURE_SVE\n";
 const LOAD: &str = include_str!("load.c");
+const RESIZE: &str = include_str!("resize.c");
 
 /// What gcc or clang needs to compile a kernel as it was timed.
 pub fn cflags(cpu: &Cpu) -> Vec<String> {
@@ -38,13 +39,16 @@ pub fn template_cflags(cpu: &Cpu) -> Vec<String> {
 /// The texts of `kernel.c` and `kernel.h`.
 pub fn files(export: &Export, cpu: &Cpu) -> (String, String) {
     let (Export { program, .. }, notice) = (export, export.notice());
-    let [prepare, run] =
-        [&program.prepare, &program.launches].map(|launches| launches.iter().map(step).collect::<String>());
+    let (prepare, runs) = (steps("prepare", &program.prepare), program.runs());
+    let names = String::from_iter((0..runs.len()).map(|bucket| format!("run{bucket}_steps, ")));
+    let runs =
+        String::from_iter(runs.iter().enumerate().map(|(bucket, own)| steps(&format!("run{bucket}"), own)));
+    let is_ranged = u8::from(export.is_ranged());
     let launches = program.prepare.iter().chain(&program.launches);
     let most_bindings = launches.clone().map(|launch| launch.bindings.len()).max().unwrap_or(1);
     let scratch_bytes = launches.map(|launch| launch.workgroup_bytes).max().unwrap_or(0);
     let (kernels, threads, flags) = (&program.source, cpu.threads, cflags(cpu).join(" "));
-    let (tensors, interface) = (tensor_table(program), functions(export, INTERFACE, LOAD));
+    let (tensors, interface) = (tensor_table(program), functions(export, [INTERFACE, LOAD, RESIZE]));
     let without_sve = if cpu.isa == Isa::Neon { WITHOUT_SVE } else { "" };
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: {flags} */
@@ -57,6 +61,7 @@ pub fn files(export: &Export, cpu: &Cpu) -> (String, String) {
 #endif
 #define SCRATCH_BYTES {scratch_bytes}
 #define MOST_BINDINGS {most_bindings}
+#define IS_RANGED {is_ranged}
 #define LINKAGE static
 
 {PROCESSOR}{without_sve}{kernels}
@@ -68,16 +73,17 @@ struct step {{
   /* Positions among the tensors, up to a -1. */
   int bindings[MOST_BINDINGS + 1];
 }};
-static const struct step prepare_steps[] = {{
-{prepare}  {{NULL, 0, {{-1}}}},
-}};
-static const struct step run_steps[] = {{
-{run}  {{NULL, 0, {{-1}}}},
-}};
+{prepare}{runs}/* One for each bucket of lengths. */
+static const struct step *const runs[] = {{{names}}};
 
 {interface}"
     );
     (source, header(export, "at any 4-byte alignment"))
+}
+
+fn steps(name: &str, launches: &[Launch]) -> String {
+    let steps = String::from_iter(launches.iter().map(step));
+    format!("static const struct step {name}_steps[] = {{\n{steps}  {{NULL, 0, {{-1}}}},\n}};\n")
 }
 
 fn step(Launch { entry, workgroups: [tasks, ..], bindings, .. }: &Launch) -> String {

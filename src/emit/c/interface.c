@@ -7,6 +7,8 @@ struct state {
   /* Holds every buffer that is ours. */
   char *arena;
   void *buffers[TENSORS];
+  /* The steps of a run, once its lengths are known. */
+  const struct step *run;
 };
 
 static void take_step(struct state *state, const struct step *step) {
@@ -36,6 +38,7 @@ static struct state *allocate_state(void) {
     kernel_destroy(state);
     return NULL;
   }
+  state->run = IS_RANGED ? NULL : runs[0];
   char *next = state->arena;
   for (int at = 0; at < TENSORS; next += own_bytes(&tensors[at++]))
     if (own_bytes(&tensors[at])) state->buffers[at] = next;
@@ -61,5 +64,5 @@ void kernel_run(void *opaque, const void *const *inputs, void *const *outputs) {
     if (tensors[at].role == INPUT) state->buffers[at] = (void *)*inputs++;
     if (tensors[at].role == OUTPUT) state->buffers[at] = *outputs++;
   }
-  for (const struct step *step = run_steps; step->tasks; step++) take_step(state, step);
+  for (const struct step *step = state->run; step && step->tasks; step++) take_step(state, step);
 }

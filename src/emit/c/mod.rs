@@ -237,6 +237,10 @@ impl Dialect for Source<'_> {
         format!("__builtin_prefetch(&{}[{index}], 0, {});", self.name(id), 4 - cache)
     }
 
+    fn leave(&self) -> &'static str {
+        "continue;"
+    }
+
     fn barrier(&self) -> &'static str {
         unreachable!("a task has one invocation")
     }

@@ -8,6 +8,7 @@ use crate::program::Launch;
 
 const INTERFACE: &str = include_str!("interface.cu");
 const LOAD: &str = include_str!("load.cu");
+const RESIZE: &str = include_str!("resize.cu");
 
 /// The texts of `kernel.cu` and `kernel.h`.
 pub fn files(export: &Export) -> (String, String) {
@@ -16,13 +17,13 @@ pub fn files(export: &Export) -> (String, String) {
     let entries =
         BTreeSet::from_iter(program.prepare.iter().chain(&program.launches).map(|launch| &launch.entry));
     let renames: String = entries.iter().map(|entry| format!("#define {entry} {prefix}_{entry}\n")).collect();
-    let [prepare, run] =
-        [("prepare", &program.prepare), ("run", &program.launches)].map(|(name, launches)| {
-            let steps: String = launches.iter().map(step).collect();
-            format!("static bool {name}_steps(void **buffers) {{\n{steps}  return buffers != nullptr;\n}}\n")
-        });
+    let (prepare, runs) = (steps("prepare", &program.prepare), program.runs());
+    let names = String::from_iter((0..runs.len()).map(|bucket| format!("run{bucket}_steps, ")));
+    let runs =
+        String::from_iter(runs.iter().enumerate().map(|(bucket, own)| steps(&format!("run{bucket}"), own)));
+    let is_ranged = export.is_ranged();
     let (kernels, tensors, interface) =
-        (&program.source, tensor_table(program), functions(export, INTERFACE, LOAD));
+        (&program.source, tensor_table(program), functions(export, [INTERFACE, LOAD, RESIZE]));
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: nvcc -O3 -arch=native -c kernel.cu */
 {notice}
@@ -33,11 +34,20 @@ pub fn files(export: &Export) -> (String, String) {
 #ifndef __CUDACC_RTC__
 {tensors}
 {prepare}
-{run}
+{runs}
+/* One for each bucket of lengths. */
+static bool (*const runs[])(void **) = {{{names}}};
+static const bool IS_RANGED = {is_ranged};
+
 {interface}#endif
 "
     );
     (source, header(export, "in device memory, aligned to 16 bytes"))
+}
+
+fn steps(name: &str, launches: &[Launch]) -> String {
+    let steps = String::from_iter(launches.iter().map(step));
+    format!("static bool {name}_steps(void **buffers) {{\n{steps}  return buffers != nullptr;\n}}\n")
 }
 
 fn step(Launch { entry, workgroups: [blocks, ..], invocations, bindings, .. }: &Launch) -> String {

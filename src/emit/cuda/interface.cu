@@ -2,17 +2,23 @@
 
 static const int TENSORS = sizeof tensors / sizeof *tensors;
 
+struct State {
+  void *buffers[TENSORS];
+  /* Launches a run, once its lengths are known. */
+  bool (*run)(void **);
+};
+
 static bool is_ours(int at) { return tensors[at].role == TEMPORARY || tensors[at].role == KEPT_WEIGHT; }
 
 extern "C" void kernel_destroy(void *state) {
-  void **buffers = (void **)state;
-  for (int at = 0; buffers && at < TENSORS; at++)
-    if (is_ours(at)) cudaFree(buffers[at]);
-  delete[] buffers;
+  for (int at = 0; state && at < TENSORS; at++)
+    if (is_ours(at)) cudaFree(((State *)state)->buffers[at]);
+  delete (State *)state;
 }
 
 extern "C" void *kernel_create(const void *const *weights) {
-  void **buffers = new void *[TENSORS]();
+  State *state = new State{{}, IS_RANGED ? nullptr : runs[0]};
+  void **buffers = state->buffers;
   bool whole = true;
   for (int at = 0; whole && at < TENSORS; at++) {
     if (is_ours(at)) whole = cudaMalloc(&buffers[at], tensors[at].bytes) == cudaSuccess;
@@ -20,16 +26,17 @@ extern "C" void *kernel_create(const void *const *weights) {
       whole = cudaMemcpy(buffers[at], *weights++, tensors[at].bytes, cudaMemcpyDeviceToDevice) == cudaSuccess;
     if (tensors[at].role == PREPARED_WEIGHT) buffers[at] = (void *)*weights++;
   }
-  if (whole && prepare_steps(buffers) && cudaDeviceSynchronize() == cudaSuccess) return buffers;
-  kernel_destroy(buffers);
+  if (whole && prepare_steps(buffers) && cudaDeviceSynchronize() == cudaSuccess) return state;
+  kernel_destroy(state);
   return nullptr;
 }
 
-extern "C" void kernel_run(void *state, const void *const *inputs, void *const *outputs) {
-  void **buffers = (void **)state;
+extern "C" void kernel_run(void *opaque, const void *const *inputs, void *const *outputs) {
+  State *state = (State *)opaque;
+  void **buffers = state->buffers;
   for (int at = 0; at < TENSORS; at++) {
     if (tensors[at].role == INPUT) buffers[at] = (void *)*inputs++;
     if (tensors[at].role == OUTPUT) buffers[at] = *outputs++;
   }
-  run_steps(buffers);
+  if (state->run) state->run(buffers);
 }

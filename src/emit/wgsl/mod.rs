@@ -129,13 +129,18 @@ impl<'a> Module<'a> {
 
     fn array_type(&mut self, id: TensorId, width: i64, written: bool) -> String {
         let array = &self.lowered.arrays[id.0];
-        let (elements, words) = (array.elements(), array.bytes() / 4);
-        match (self.is_packed(id), array.dtype, width) {
+        let (elements, words) = (array.elements(), array.bytes() as i64 / 4);
+        let (element, count) = match (self.is_packed(id), array.dtype, width) {
             // Several invocations may write the parts of one word.
-            (true, _, 1) if written => format!("array<atomic<u32>, {words}>"),
-            (true, DType::F16, 2..) => format!("array<vec2u, {}>", elements / width),
-            (true, ..) => format!("array<u32, {words}>"),
-            (false, ..) => format!("array<{}, {}>", self.stored_type(id), elements / width),
+            (true, _, 1) if written => ("atomic<u32>".into(), words),
+            (true, DType::F16, 2..) => ("vec2u".into(), elements / width),
+            (true, ..) => ("u32".into(), words),
+            (false, ..) => (self.stored_type(id), elements / width),
+        };
+        if array.view.ranged.is_empty() {
+            format!("array<{element}, {count}>")
+        } else {
+            format!("array<{element}>")
         }
     }
 

@@ -7,8 +7,8 @@ use crate::graph::constant::{Constant, ElementType};
 use crate::graph::model::{Attribute, Node};
 use crate::graph::tensor::Origin;
 use crate::graph::tensor_graph::TensorGraph;
-use crate::workload::TensorId;
-use crate::workload::build::{Ast, axes, axis, read};
+use crate::workload::build::{Ast, axes, axis, read, sized};
+use crate::workload::{Index, TensorId};
 
 pub struct OpContext<'a> {
     pub graph: &'a mut TensorGraph,
@@ -17,7 +17,7 @@ pub struct OpContext<'a> {
     pub opset: i64,
     pub inputs: Vec<Option<TensorId>>,
     /// The shape of each output, where the graph declares it.
-    pub declared: Vec<Option<Vec<i64>>>,
+    pub declared: Vec<Option<Vec<Index>>>,
 }
 
 impl OpContext<'_> {
@@ -30,8 +30,17 @@ impl OpContext<'_> {
     }
 
     /// An input with its shape.
-    pub fn operand(&self, position: usize) -> Result<(TensorId, Vec<i64>)> {
-        self.input(position).map(|id| (id, self.graph[id].shape.clone()))
+    pub fn operand(&self, position: usize) -> Result<(TensorId, Vec<Index>)> {
+        self.input(position).map(|id| (id, self.graph[id].extents.clone()))
+    }
+
+    /// The same for an input, such as a filter, whose shape must not be ranged.
+    pub fn fixed_operand(&self, position: usize) -> Result<(TensorId, Vec<i64>)> {
+        let (id, shape) = self.operand(position)?;
+        Ok((
+            id,
+            shape.iter().map(|extent| fixed(extent, "the shape of this operand")).collect::<Result<_>>()?,
+        ))
     }
 
     pub fn element(&self, position: usize) -> Result<ElementType> {
@@ -64,6 +73,16 @@ impl OpContext<'_> {
         Ok(given.or_else(|| self.integers(name)))
     }
 
+    /// As [`Self::list`], for integers that may depend on ranged sizes.
+    pub fn sizes(&self, position: usize, name: &str) -> Result<Option<Vec<Index>>> {
+        let known = self.optional(position).and_then(|id| self.graph[id].sizes.as_ref());
+        let narrowed = |size: Index| size.as_constant().map_or(size, |number| narrow(number).into());
+        match known.and_then(|sizes| sizes.iter().map(|size| size.whole().map(narrowed)).collect()) {
+            Some(sizes) => Ok(Some(sizes)),
+            None => Ok(self.list(position, name)?.map(|numbers| sized(&numbers))),
+        }
+    }
+
     pub fn integers(&self, name: &str) -> Option<Vec<i64>> {
         let Attribute::Integers(values) = self.node.attributes.get(name)? else { return None };
         Some(values.iter().copied().map(narrow).collect())
@@ -87,16 +106,16 @@ impl OpContext<'_> {
     }
 
     /// Defines a tensor of the first input's type, whose element at [`axes`] is `body`.
-    pub fn define(&mut self, shape: &[i64], body: Ast) -> Result<TensorId> {
+    pub fn define(&mut self, shape: &[Index], body: Ast) -> Result<TensorId> {
         self.define_as(self.element(0)?, shape, body)
     }
 
-    pub fn define_as(&mut self, element: ElementType, shape: &[i64], body: Ast) -> Result<TensorId> {
+    pub fn define_as(&mut self, element: ElementType, shape: &[Index], body: Ast) -> Result<TensorId> {
         self.graph.define(&self.origin, shape, element, body)
     }
 
     /// Defines a tensor whose elements are another's, at these indices.
-    pub fn view(&mut self, shape: &[i64], of: TensorId, indices: &[Ast]) -> Result<TensorId> {
+    pub fn view(&mut self, shape: &[Index], of: TensorId, indices: &[Ast]) -> Result<TensorId> {
         self.define_as(self.graph[of].element, shape, read(of, indices))
     }
 
@@ -131,8 +150,8 @@ impl OpContext<'_> {
         formula: impl FnOnce([&Ast; N]) -> Ast,
     ) -> Result<TensorId> {
         let shape =
-            operands.iter().try_fold(Vec::new(), |shape, &id| broadcast(&shape, &self.graph[id].shape))?;
-        let elements = operands.map(|id| read(id, &broadcast_axes(&self.graph[id].shape, shape.len())));
+            operands.iter().try_fold(Vec::new(), |shape, &id| broadcast(&shape, &self.graph[id].extents))?;
+        let elements = operands.map(|id| read(id, &broadcast_axes(&self.graph[id].extents, shape.len())));
         self.define_as(element, &shape, formula(elements.each_ref()))
     }
 }
@@ -146,6 +165,12 @@ pub fn unsupported(what: &str) -> String {
     format!(
         "{what} is not supported: export the model without it, or cut this node out with onnx.utils.extract_model"
     )
+}
+
+pub fn fixed(extent: &Index, what: &str) -> Result<i64> {
+    extent.as_constant().ok_or_else(|| {
+        format!("{what} cannot follow a ranged size, but is {extent:?}: give that size one value")
+    })
 }
 
 pub fn inconsistent(shapes: &str) -> String {
@@ -162,16 +187,16 @@ pub fn axes_with(rank: usize, replaced: usize, index: impl Into<Ast>) -> Vec<Ast
 }
 
 /// The indices of an operand that is broadcast to a rank.
-pub fn broadcast_axes(shape: &[i64], rank: usize) -> Vec<Ast> {
-    let index = |(&extent, at): (&i64, usize)| if extent == 1 { 0.into() } else { axis(at) };
+pub fn broadcast_axes(shape: &[Index], rank: usize) -> Vec<Ast> {
+    let index = |(extent, at): (&Index, usize)| if extent.is_one() { 0.into() } else { axis(at) };
     shape.iter().zip(rank - shape.len()..).map(index).collect()
 }
 
-pub fn broadcast(a: &[i64], b: &[i64]) -> Result<Vec<i64>> {
-    let extent = |shape: &[i64], from_last| shape.iter().rev().nth(from_last).copied().unwrap_or(1);
+pub fn broadcast(a: &[Index], b: &[Index]) -> Result<Vec<Index>> {
+    let extent = |shape: &[Index], from_last| shape.iter().rev().nth(from_last).cloned().unwrap_or(1.into());
     let joint = |from_last| match (extent(a, from_last), extent(b, from_last)) {
-        (1, extent) | (extent, 1) => Ok(extent),
-        (one, other) if one == other => Ok(one),
+        (one, other) if one.is_one() => Ok(other),
+        (one, other) if one == other || other.is_one() => Ok(one),
         _ => Err(inconsistent(&format!("{a:?} and {b:?} do not broadcast"))),
     };
     (0..a.len().max(b.len())).rev().map(joint).collect()

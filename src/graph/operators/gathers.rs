@@ -6,7 +6,7 @@
 use super::context::{OpContext, axes_with, require, resolve_axis};
 use crate::graph::Result;
 use crate::workload::build::{Ast, axes, max, min, read, read_or};
-use crate::workload::{Expr, TensorId};
+use crate::workload::{Expr, Index, TensorId};
 
 /// The operators whose result has every element of their operand.
 const KEEP_ALL: [&str; 8] =
@@ -25,7 +25,8 @@ pub fn gather(op: &mut OpContext) -> Result<TensorId> {
 pub fn gather_elements(op: &mut OpContext) -> Result<TensorId> {
     let ((_, dims), (_, shape)) = (op.operand(0)?, op.operand(1)?);
     let along = resolve_axis(op.integer("axis", 0), dims.len())?;
-    let fits = shape.len() == dims.len() && (0..dims.len()).all(|at| at == along || shape[at] <= dims[at]);
+    let fits = shape.len() == dims.len()
+        && (0..dims.len()).all(|at| at == along || (dims[at].clone() - &shape[at]).range().min >= 0);
     require(fits, || format!("indices of {shape:?} cannot pick from {dims:?}"))?;
     let position = positions(op, &dims[along..=along], |_| axes(dims.len()))?;
     pick(op, &shape, &axes_with(dims.len(), along, &position[0]))
@@ -34,8 +35,9 @@ pub fn gather_elements(op: &mut OpContext) -> Result<TensorId> {
 /// The last axis of the indices runs along a tuple, which indexes the table's first axes after the batch's.
 pub fn gather_tuples(op: &mut OpContext) -> Result<TensorId> {
     let ((_, dims), (_, inner)) = (op.operand(0)?, op.operand(1)?);
-    let (batch, (&length, outer)) =
-        (op.integer("batch_dims", 0).max(0) as usize, inner.split_last().unwrap_or((&0, &[])));
+    let (batch, outer) =
+        (op.integer("batch_dims", 0).max(0) as usize, &inner[..inner.len().saturating_sub(1)]);
+    let length = inner.last().and_then(Index::as_constant).unwrap_or(0);
     let end = batch + length as usize;
     require(length > 0 && end <= dims.len() && outer.get(..batch) == dims.get(..batch), || {
         format!("indices of {inner:?} cannot pick from {dims:?}")
@@ -48,16 +50,18 @@ pub fn gather_tuples(op: &mut OpContext) -> Result<TensorId> {
 }
 
 /// The position along each of some extents, which the indices give in turn. `place` says where each one's index is.
-fn positions(op: &mut OpContext, extents: &[i64], place: impl Fn(usize) -> Vec<Ast>) -> Result<Vec<Ast>> {
+fn positions(op: &mut OpContext, extents: &[Index], place: impl Fn(usize) -> Vec<Ast>) -> Result<Vec<Ast>> {
     let chosen = op.input(1)?;
     require(op.graph[chosen].dtype.is_integer(), || "its indices are not integers".into())?;
-    let parts = extents.iter().enumerate().map(|(part, &extent)| (read(chosen, &place(part)), extent));
+    let parts = extents.iter().enumerate().map(|(part, extent)| (read(chosen, &place(part)), extent));
     let Some(known) = op.graph[chosen].constant() else {
-        note_indices(op, chosen, extents.iter().copied().max().unwrap_or_default());
-        return Ok(parts.map(|(index, extent)| &index - extent * max(min(&index, 0), -1)).collect());
+        // A ranged extent is not known when the inputs are checked.
+        let longest = extents.iter().try_fold(0, |longest, extent| Some(extent.as_constant()?.max(longest)));
+        longest.inspect(|&extent| note_indices(op, chosen, extent));
+        return Ok(parts.map(|(index, extent)| &index - max(min(&index, 0), -1) * extent).collect());
     };
-    let mut all = known.all_integers().zip(extents.iter().cycle());
-    if let Some((stray, extent)) = all.find(|(index, extent)| !(-**extent..**extent).contains(index)) {
+    let mut all = known.all_integers().zip(extents.iter().map(|extent| extent.range().min).cycle());
+    if let Some((stray, extent)) = all.find(|(index, extent)| !(-*extent..*extent).contains(index)) {
         return Err(format!("its index {stray} is out of range for an extent of {extent}"));
     }
     let only = (known.len() == 1).then(|| known.integer(0));
@@ -75,7 +79,7 @@ fn note_indices(op: &mut OpContext, mut id: TensorId, extent: i64) {
     *known = Some(known.map_or(extent, |other| other.min(extent)));
 }
 
-fn pick(op: &mut OpContext, shape: &[i64], indices: &[Ast]) -> Result<TensorId> {
+fn pick(op: &mut OpContext, shape: &[Index], indices: &[Ast]) -> Result<TensorId> {
     let stray = if op.element(0)?.is_integer() { Ast::from(0) } else { f32::NAN.into() };
     op.define(shape, read_or(op.input(0)?, indices, stray))
 }

@@ -5,6 +5,7 @@ mod gathers;
 mod movement;
 mod pointwise;
 mod products;
+mod ranged_resize;
 mod reductions;
 mod resize;
 mod shapes;
@@ -18,23 +19,22 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Result;
-use super::constant::elements;
 use super::model::{Attribute, Model, Node};
 use super::tensor::{Origin, TensorSource};
 use super::tensor_graph::TensorGraph;
-use crate::workload::{TensorId, limits};
+use crate::workload::{Index, Sizes, TensorId, limits, product};
 use context::{OpContext, unsupported};
 use table::{Operator, operator};
 
 /// Builds the graph of a sorted model, and gives the tensor of each output. The model's inputs come first in the graph.
-pub fn apply_all(model: &Model, sizes: &[(String, i64)]) -> Result<(TensorGraph, Vec<TensorId>)> {
+pub fn apply_all(model: &Model, sizes: &Sizes) -> Result<(TensorGraph, Vec<TensorId>)> {
     let (mut graph, mut named, uses) = (TensorGraph::default(), FxHashMap::default(), model.uses());
     for input in &model.inputs {
         let name = input.name.as_str();
         let shape = input.shape(sizes).ok_or(format!(
             "the input `{name}` has no declared shape: export the model with an example input"
         ))?;
-        if shape.len() > limits::RANK || !(1..=limits::ELEMENTS).contains(&elements(&shape)) {
+        if shape.len() > limits::RANK || !(1..=limits::ELEMENTS).contains(&product(&shape).range().max) {
             let (rank, most) = (limits::RANK, limits::ELEMENTS);
             let reader = model.nodes.iter().find(|node| node.inputs.contains(&input.name));
             let reader = reader.map(|node| format!(" of {}", node.label())).unwrap_or_default();
@@ -85,7 +85,7 @@ pub fn apply(
     node: &Node,
     inputs: Vec<Option<TensorId>>,
     opset: i64,
-    declared: &FxHashMap<&str, Vec<i64>>,
+    declared: &FxHashMap<&str, Vec<Index>>,
 ) -> Result<Vec<TensorId>> {
     let declared = node.outputs.iter().map(|name| declared.get(name.as_str()).cloned()).collect();
     let origin = Rc::new(Origin { name: node.name.clone(), operator: node.operator.clone() });

@@ -1,13 +1,13 @@
 //! Operators that move elements about, and compute nothing.
 
 use super::context::{
-    OpContext, axes_with, broadcast, broadcast_axes, require, resolve_axes, resolve_axis, unsupported,
+    OpContext, axes_with, broadcast, broadcast_axes, fixed, require, resolve_axes, resolve_axis, unsupported,
 };
 use crate::graph::Result;
 use crate::graph::constant::{Constant, ElementType, elements};
 use crate::graph::tensor::TensorSource;
 use crate::workload::build::*;
-use crate::workload::{TensorId, limits};
+use crate::workload::{BinaryOp, Index, TensorId, limits, product};
 
 pub fn transpose(op: &mut OpContext) -> Result<TensorId> {
     let (input, shape) = op.operand(0)?;
@@ -16,12 +16,13 @@ pub fn transpose(op: &mut OpContext) -> Result<TensorId> {
     require(order.len() == rank, || format!("{order:?} is no order of {shape:?}"))?;
     let mut indices = axes(rank);
     order.iter().zip(axes(rank)).for_each(|(&from, axis)| indices[from] = axis);
-    op.view(&Vec::from_iter(order.iter().map(|&from| shape[from])), input, &indices)
+    op.view(&Vec::from_iter(order.iter().map(|&from| shape[from].clone())), input, &indices)
 }
 
 pub fn slice(op: &mut OpContext) -> Result<TensorId> {
     let (input, mut shape) = op.operand(0)?;
-    let (starts, ends) = (op.list(1, "starts")?.unwrap_or_default(), op.list(2, "ends")?.unwrap_or_default());
+    let (starts, ends) =
+        (op.sizes(1, "starts")?.unwrap_or_default(), op.sizes(2, "ends")?.unwrap_or_default());
     let cut = resolve_axes(&op.list(3, "axes")?.unwrap_or((0..starts.len() as i64).collect()), shape.len())?;
     let steps = op.list(4, "steps")?.unwrap_or(vec![1; starts.len()]);
     require([ends.len(), cut.len(), steps.len()] == [starts.len(); 3] && !steps.contains(&0), || {
@@ -29,12 +30,23 @@ pub fn slice(op: &mut OpContext) -> Result<TensorId> {
     })?;
     let mut indices = axes(shape.len());
     for (at, along) in cut.into_iter().enumerate() {
-        let (extent, step, back) = (shape[along], steps[at], i64::from(steps[at] < 0));
-        let bound =
-            |given: i64, least| (given + if given < 0 { extent } else { 0 }).max(least).min(extent - back);
-        let (start, end) = (bound(starts[at], 0), bound(ends[at], -back));
-        shape[along] = ((end - start + step - step.signum()) / step).max(0);
-        indices[along] = start + axis(along) * step.clamp(-extent, extent);
+        let (extent, step, back) = (shape[along].clone(), steps[at], i64::from(steps[at] < 0));
+        let bound = |given: &Index, least: i64| {
+            let (range, counted) = (given.range(), given.clone() + &extent);
+            require(range.min >= 0 || range.max < 0, || {
+                format!("the bound {given:?} counts from the end at only some lengths")
+            })?;
+            let position = Index::binary(
+                BinaryOp::Max,
+                if range.max < 0 { counted } else { given.clone() },
+                least.into(),
+            );
+            Ok::<_, String>(Index::binary(BinaryOp::Min, position, extent.clone() - back))
+        };
+        let (start, end, most) = (bound(&starts[at], 0)?, bound(&ends[at], -back)?, extent.range().max);
+        shape[along] =
+            Index::binary(BinaryOp::Max, ((end - &start) * step.signum()).ceil_div(step.abs()), 0.into());
+        indices[along] = axis(along) * step.clamp(-most, most) + start;
     }
     op.view(&shape, input, &indices)
 }
@@ -42,19 +54,27 @@ pub fn slice(op: &mut OpContext) -> Result<TensorId> {
 pub fn split(op: &mut OpContext) -> Result<Vec<TensorId>> {
     let (input, mut shape) = op.operand(0)?;
     let along = resolve_axis(op.integer("axis", 0), shape.len())?;
-    let (whole, count) = (shape[along], op.node.outputs.len() as i64);
+    let (whole, count) = (shape[along].clone(), op.node.outputs.len() as i64);
     let declared =
-        || op.declared.iter().map(|shape| shape.as_ref()?.get(along).copied()).collect::<Option<_>>();
-    let given = op.list(1, "split").or_else(|cause| declared().map(Some).ok_or(cause))?;
-    let even = (whole + count - 1) / count;
-    let extents = given.unwrap_or((0..count).map(|at| even.min(whole - at * even).max(0)).collect());
-    let fit =
-        extents.iter().all(|extent| (0..=whole).contains(extent)) && extents.iter().sum::<i64>() == whole;
-    require(fit, || format!("{extents:?} are no parts of {whole}"))?;
-    let mut end = 0;
-    let part = |extent| {
-        (shape[along], end) = (extent, end + extent);
-        op.view(&shape, input, &axes_with(shape.len(), along, axis(along) + (end - extent)))
+        || op.declared.iter().map(|shape| shape.as_ref()?.get(along).cloned()).collect::<Option<_>>();
+    let given = op.sizes(1, "split").or_else(|cause| declared().map(Some).ok_or(cause))?;
+    let edge = |at: i64| {
+        if at == count {
+            whole.clone()
+        } else {
+            Index::binary(BinaryOp::Min, whole.ceil_div(count) * at, whole.clone())
+        }
+    };
+    let extents = given.unwrap_or((0..count).map(|at| edge(at + 1) - edge(at)).collect());
+    let total = extents.iter().fold(Index::default(), |total, extent| total + extent);
+    require(extents.iter().all(|extent| extent.range().max >= 0) && total == whole, || {
+        format!("{extents:?} are no parts of {whole:?}")
+    })?;
+    let mut end = Index::default();
+    let part = |extent: Index| {
+        let index = axis(along) + &end;
+        (end, shape[along]) = (end.clone() + &extent, extent);
+        op.view(&shape, input, &axes_with(shape.len(), along, index))
     };
     extents.into_iter().map(part).collect()
 }
@@ -62,19 +82,19 @@ pub fn split(op: &mut OpContext) -> Result<Vec<TensorId>> {
 pub fn concat(op: &mut OpContext) -> Result<TensorId> {
     let (first, mut shape) = op.operand(0)?;
     let (along, mut parts) = (resolve_axis(op.integer("axis", 1), shape.len())?, Vec::new());
-    shape[along] = 0;
+    shape[along] = 0.into();
     for part in op.inputs.iter().flatten().copied().filter(|&part| op.graph[part].elements() > 0) {
-        let dims = &op.graph[part].shape;
+        let dims = &op.graph[part].extents;
         let agree =
             dims.len() == shape.len() && (0..dims.len()).all(|at| at == along || dims[at] == shape[at]);
-        require(agree, || format!("{dims:?} cannot join {:?} along axis {along}", op.graph[first].shape))?;
-        shape[along] += dims[along];
+        require(agree, || format!("{dims:?} cannot join {:?} along axis {along}", op.graph[first].extents))?;
+        shape[along] = shape[along].clone() + &dims[along];
         match &op.graph[part].source {
             TensorSource::Concat { axis, parts: inner } if *axis == along => parts.extend(inner),
             _ => parts.push(part),
         }
     }
-    if elements(&shape) > limits::ELEMENTS || parts.len() > limits::DEFINITIONS * limits::RANK {
+    if product(&shape).range().max > limits::ELEMENTS || parts.len() > limits::DEFINITIONS * limits::RANK {
         return Err(format!("{} parts of {shape:?} in all are past the limits", parts.len()));
     }
     let element = op.graph[first].element;
@@ -86,10 +106,19 @@ pub fn concat(op: &mut OpContext) -> Result<TensorId> {
         ([], _) => first,
         ([only], _) => *only,
         (_, Some(constants)) => {
-            let joined = joined(&constants, &shape, along, element);
+            let joined = joined(&constants, &Vec::from_iter(shape.iter().map(Index::offset)), along, element);
             op.graph.constant_as(&op.origin, joined, element)
         }
-        _ => op.graph.add(&op.origin, &shape, element, TensorSource::Concat { axis: along, parts }),
+        _ => {
+            let known = parts
+                .iter()
+                .map(|&part| &op.graph[part])
+                .flat_map(|part| (0..part.elements() as usize).map(|at| part.known(at)));
+            let sizes = known.collect::<Option<_>>().filter(|_| along == 0);
+            let id = op.graph.add(&op.origin, &shape, element, TensorSource::Concat { axis: along, parts });
+            op.graph[id].sizes = sizes;
+            id
+        }
     })
 }
 
@@ -110,36 +139,44 @@ fn joined(parts: &[&Constant], shape: &[i64], along: usize, element: ElementType
 
 pub fn expand(op: &mut OpContext) -> Result<TensorId> {
     let (input, dims) = op.operand(0)?;
-    let shape = broadcast(&dims, &op.list(1, "shape")?.unwrap_or_default())?;
+    let shape = broadcast(&dims, &op.sizes(1, "shape")?.unwrap_or_default())?;
     op.view(&shape, input, &broadcast_axes(&dims, shape.len()))
 }
 
 pub fn tile(op: &mut OpContext) -> Result<TensorId> {
-    let ((input, dims), repeats) = (op.operand(0)?, op.list(1, "repeats")?.unwrap_or_default());
+    let ((input, dims), repeats) = (op.operand(0)?, op.sizes(1, "repeats")?.unwrap_or_default());
     require(repeats.len() == dims.len(), || format!("{dims:?} cannot be repeated {repeats:?} times"))?;
-    let indices: Vec<_> = dims.iter().enumerate().map(|(at, &extent)| axis(at) % extent).collect();
-    op.view(&Vec::from_iter(dims.iter().zip(repeats).map(|(extent, count)| extent * count)), input, &indices)
+    let indices: Vec<_> = dims
+        .iter()
+        .enumerate()
+        .map(|(at, extent)| if repeats[at].is_one() { axis(at) } else { axis(at) % extent })
+        .collect();
+    op.view(
+        &Vec::from_iter(dims.iter().zip(repeats).map(|(extent, count)| extent.expanded_product(&count))),
+        input,
+        &indices,
+    )
 }
 
 pub fn pad(op: &mut OpContext) -> Result<TensorId> {
     let (input, mut shape) = op.operand(0)?;
     let (rank, pads, mode) =
-        (shape.len(), op.list(1, "pads")?.unwrap_or_default(), op.text("mode", "constant"));
+        (shape.len(), op.sizes(1, "pads")?.unwrap_or_default(), op.text("mode", "constant"));
     let padded = resolve_axes(&op.list(3, "axes")?.unwrap_or((0..rank as i64).collect()), rank)?;
     require(pads.len() == 2 * padded.len(), || format!("the pads {pads:?} do not suit {shape:?}"))?;
     let mut indices = axes(rank);
     for (at, &along) in padded.iter().enumerate() {
-        let (shifted, last) = (axis(along) - pads[at], shape[along] - 1);
-        shape[along] += pads[at] + pads[at + padded.len()];
+        let (shifted, last) = (axis(along) - &pads[at], shape[along].clone() - 1);
+        shape[along] = shape[along].clone() + &pads[at] + &pads[at + padded.len()];
         indices[along] = match mode.as_str() {
             "constant" => shifted,
-            _ if shape[along] == last + 1 && pads[at] == 0 => continue,
-            "reflect" if last > 0 => {
-                let phase = shifted % (2 * last);
-                max(min(&phase, 2 * last - &phase), 0)
+            _ if shape[along] == last.clone() + 1 && pads[at] == 0.into() => continue,
+            "reflect" if last.range().max > 0 => {
+                let phase = shifted % max(last.clone() * 2, 1);
+                max(min(&phase, Ast::from(last.clone() * 2) - &phase), 0)
             }
             "edge" | "reflect" => max(shifted, 0),
-            "wrap" => shifted % (last + 1),
+            "wrap" => shifted % (last.clone() + 1),
             _ => return Err(unsupported(&format!("the mode `{mode}`"))),
         };
         if mode != "constant" {
@@ -157,6 +194,7 @@ pub fn pad(op: &mut OpContext) -> Result<TensorId> {
 
 pub fn depth_to_space(op: &mut OpContext) -> Result<TensorId> {
     let (input, [batch, depth, height, width], side) = blocked_image(op)?;
+    let depth = fixed(&depth, "the number of channels")?;
     require(depth % (side * side) == 0, || format!("{depth} channels make no blocks of {side} by {side}"))?;
     let (channels, within) = (depth / (side * side), axis(2) % side * side + axis(3) % side);
     let channel = match op.text("mode", "DCR").as_str() {
@@ -164,20 +202,22 @@ pub fn depth_to_space(op: &mut OpContext) -> Result<TensorId> {
         _ => within * channels + axis(1),
     };
     let indices = [axis(0), channel, axis(2) / side, axis(3) / side];
-    op.view(&[batch, channels, height * side, width * side], input, &indices)
+    op.view(&[batch, channels.into(), height * side, width * side], input, &indices)
 }
 
 pub fn space_to_depth(op: &mut OpContext) -> Result<TensorId> {
     let (input, [batch, depth, height, width], side) = blocked_image(op)?;
-    require(height % side == 0 && width % side == 0, || {
-        format!("{height} by {width} has no blocks of {side}")
+    let (depth, [(rows, below), (columns, beside)]) =
+        (fixed(&depth, "the number of channels")?, [height.div_mod(side), width.div_mod(side)]);
+    require([below, beside] == [0.into(), 0.into()], || {
+        format!("{height:?} by {width:?} has no blocks of {side}")
     })?;
     let block = axis(1) / depth;
     let indices = [axis(0), axis(1) % depth, axis(2) * side + &block / side, axis(3) * side + block % side];
-    op.view(&[batch, depth.saturating_mul(side * side), height / side, width / side], input, &indices)
+    op.view(&[batch, depth.saturating_mul(side * side).into(), rows, columns], input, &indices)
 }
 
-fn blocked_image(op: &OpContext) -> Result<(TensorId, [i64; 4], i64)> {
+fn blocked_image(op: &OpContext) -> Result<(TensorId, [Index; 4], i64)> {
     let (input, shape) = op.operand(0)?;
     let image =
         shape.try_into().map_err(|shape| format!("its input has the shape {shape:?}, and is no image"))?;
@@ -187,7 +227,7 @@ fn blocked_image(op: &OpContext) -> Result<(TensorId, [i64; 4], i64)> {
 pub fn triangle(op: &mut OpContext) -> Result<TensorId> {
     let (input, shape) = op.operand(0)?;
     let row = resolve_axis(-2, shape.len())?;
-    let diagonal = op.list(1, "k")?.and_then(|values| values.first().copied()).unwrap_or(0);
+    let diagonal = op.sizes(1, "k")?.and_then(|values| values.first().cloned()).unwrap_or_default();
     let side = if op.integer("upper", 1) == 0 { Relation::LessOrEqual } else { Relation::GreaterOrEqual };
     let is_kept = (axis(row + 1) - axis(row)).compare(side, diagonal);
     op.define(&shape, select(is_kept, read(input, &axes(shape.len())), 0))

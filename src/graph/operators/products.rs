@@ -1,11 +1,12 @@
 //! MatMul, Gemm and Einsum.
 
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 
 use super::context::{OpContext, broadcast, broadcast_axes, inconsistent, require};
 use crate::graph::Result;
-use crate::workload::TensorId;
 use crate::workload::build::{Ast, axis, read, sum};
+use crate::workload::{Index, TensorId};
 
 pub fn matmul(op: &mut OpContext) -> Result<TensorId> {
     let ((a, left), (b, right)) = (op.operand(0)?, op.operand(1)?);
@@ -20,7 +21,7 @@ pub fn matmul(op: &mut OpContext) -> Result<TensorId> {
     let shape = [&batch, rows, columns].concat();
     let (mut first, mut second) =
         (broadcast_axes(left_batch, batch.len()), broadcast_axes(right_batch, batch.len()));
-    let body = sum(&[*inner], |k| {
+    let body = sum(&[inner], |k| {
         first.extend(rows.iter().map(|_| axis(batch.len())).chain(k.to_vec()));
         second.extend(k.iter().cloned().chain(columns.iter().map(|_| axis(shape.len() - 1))));
         read(a, &first) * read(b, &second)
@@ -46,10 +47,10 @@ pub fn gemm(op: &mut OpContext) -> Result<TensorId> {
         1.0 => term,
         factor => factor * term,
     };
-    let product = sum(&[left[1]], |k| {
+    let product = sum(&[&left[1]], |k| {
         entry(a, a_is_transposed, axis(0), k[0].clone()) * entry(b, b_is_transposed, k[0].clone(), axis(1))
     });
-    let (shape, mut body) = ([left[0], right[1]], scaled("alpha", product));
+    let (shape, mut body) = ([left[0].clone(), right[1].clone()], scaled("alpha", product));
     if let Ok((bias, own)) = op.operand(2) {
         require(broadcast(&own, &shape)? == shape, || format!("a bias of {own:?} does not suit {shape:?}"))?;
         body = body + scaled("beta", read(bias, &broadcast_axes(&own, 2)));
@@ -75,9 +76,9 @@ pub fn einsum(op: &mut OpContext) -> Result<TensorId> {
         let (id, shape) = op.operand(position)?;
         let spare = shape.len().saturating_sub(term.replace("...", "").len());
         let own = labels(term, spare).filter(|own| own.len() == shape.len()).ok_or_else(unsuited)?;
-        for (&label, &extent) in own.iter().zip(&shape) {
-            let known = extents.entry(label).or_insert(1);
-            *known = broadcast(&[*known], &[extent])?[0];
+        for (&label, extent) in own.iter().zip(&shape) {
+            let known = extents.entry(label).or_insert(Index::from(1));
+            *known = broadcast(from_ref(known), from_ref(extent))?.remove(0);
         }
         operands.push((id, own));
     }
@@ -122,23 +123,23 @@ fn contract(
     op: &mut OpContext,
     operands: &[(TensorId, Vec<Label>)],
     kept: &[Label],
-    extents: &BTreeMap<Label, i64>,
+    extents: &BTreeMap<Label, Index>,
 ) -> Result<TensorId> {
     let is_summed =
         |label: &&Label| !kept.contains(label) && operands.iter().any(|(_, own)| own.contains(label));
     let summed = Vec::from_iter(extents.keys().filter(is_summed));
     let product = |k: &[Ast]| {
-        let index = |(label, &extent): (&Label, &i64)| match kept.iter().position(|own| own == label) {
-            _ if extent == 1 => 0.into(),
+        let index = |(label, extent): (&Label, &Index)| match kept.iter().position(|own| own == label) {
+            _ if extent.is_one() => 0.into(),
             Some(at) => axis(at),
             None => k[summed.partition_point(|own| *own < label)].clone(),
         };
         let factor = |(id, own): &(TensorId, Vec<Label>)| {
-            read(*id, &Vec::from_iter(own.iter().zip(&op.graph[*id].shape).map(index)))
+            read(*id, &Vec::from_iter(own.iter().zip(&op.graph[*id].extents).map(index)))
         };
         operands.iter().map(factor).reduce(|a, b| a * b).expect("there is an operand")
     };
-    let over = Vec::from_iter(summed.iter().map(|label| extents[label]));
+    let over = Vec::from_iter(summed.iter().map(|label| &extents[label]));
     let body = if over.is_empty() { product(&[]) } else { sum(&over, product) };
-    op.define(&Vec::from_iter(kept.iter().map(|label| extents[label])), body)
+    op.define(&Vec::from_iter(kept.iter().map(|label| extents[label].clone())), body)
 }

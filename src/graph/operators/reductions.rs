@@ -1,20 +1,20 @@
 //! Reductions along whole axes, and the normalisations that are made of them.
 
-use super::context::{OpContext, axes_with, require, resolve_axes, resolve_axis, unsupported};
+use super::context::{OpContext, axes_with, fixed, require, resolve_axes, resolve_axis, unsupported};
 use super::pointwise::quotient;
 use super::shapes::reshaped;
 use crate::graph::Result;
 use crate::graph::constant::ElementType;
 use crate::workload::build::Relation::*;
 use crate::workload::build::*;
-use crate::workload::{ReduceOp, TensorId};
+use crate::workload::{Index, ReduceOp, TensorId, product};
 
 /// The elements of a tensor that are reduced to one element of the result.
 struct ReducedRow<'a> {
     tensor: TensorId,
     rank: usize,
     reduced: &'a [usize],
-    extents: Vec<i64>,
+    extents: Vec<Index>,
 }
 
 impl ReducedRow<'_> {
@@ -31,8 +31,8 @@ impl ReducedRow<'_> {
         self.reduce(ReduceOp::Sum, |x| x)
     }
 
-    fn count(&self) -> i64 {
-        self.extents.iter().product()
+    fn count(&self) -> Index {
+        product(&self.extents)
     }
 }
 
@@ -43,9 +43,9 @@ fn over(
     reduced: &[usize],
     formula: impl FnOnce(&ReducedRow) -> Ast,
 ) -> Result<TensorId> {
-    let mut shape = op.graph[tensor].shape.clone();
-    let mut extents = Vec::from_iter(reduced.iter().map(|&at| std::mem::replace(&mut shape[at], 1)));
-    extents.extend(reduced.is_empty().then_some(1));
+    let mut shape = op.graph[tensor].extents.clone();
+    let mut extents = Vec::from_iter(reduced.iter().map(|&at| std::mem::replace(&mut shape[at], 1.into())));
+    extents.extend(reduced.is_empty().then_some(1.into()));
     op.define(&shape, formula(&ReducedRow { tensor, rank: shape.len(), reduced, extents }))
 }
 
@@ -54,8 +54,8 @@ fn perhaps_squeezed(op: &mut OpContext, result: TensorId, reduced: &[usize]) -> 
     if op.integer("keepdims", 1) != 0 {
         return Ok(result);
     }
-    let kept = op.graph[result].shape.iter().enumerate().filter(|(axis, _)| !reduced.contains(axis));
-    let shape: Vec<_> = kept.map(|(_, &extent)| extent).collect();
+    let kept = op.graph[result].extents.iter().enumerate().filter(|(axis, _)| !reduced.contains(axis));
+    let shape: Vec<_> = kept.map(|(_, extent)| extent.clone()).collect();
     reshaped(op, result, &shape)
 }
 
@@ -91,9 +91,12 @@ pub fn position_of_extreme(op: &mut OpContext) -> Result<TensorId> {
     let (rank, along) = (shape.len(), resolve_axis(op.integer("axis", 0), shape.len())?);
     let kind = if op.node.operator == "ArgMax" { ReduceOp::Max } else { ReduceOp::Min };
     let extreme = over(op, input, &[along], |row| row.reduce(kind, |x| x))?;
-    let (count, dtype) = (std::mem::replace(&mut shape[along], 1), op.graph[input].dtype.widened());
-    let (pick, otherwise) =
-        if op.flag("select_last_index") { (ReduceOp::Max, 0) } else { (ReduceOp::Min, count - 1) };
+    let (count, dtype) = (std::mem::replace(&mut shape[along], 1.into()), op.graph[input].dtype.widened());
+    let (pick, otherwise) = if op.flag("select_last_index") {
+        (ReduceOp::Max, 0.into())
+    } else {
+        (ReduceOp::Min, count.clone() - 1)
+    };
     let body = reduce(pick, &[count], |k| {
         let element = read(input, &axes_with(rank, along, &k[0]));
         let is_extreme = cast(dtype, &element).compare(Equal, read(extreme, &axes(rank)));
@@ -110,7 +113,7 @@ pub fn running_sum(op: &mut OpContext) -> Result<TensorId> {
     let along = resolve_axis(given, shape.len())?;
     let relation = [[LessOrEqual, Less], [GreaterOrEqual, Greater]][usize::from(op.flag("reverse"))]
         [usize::from(op.flag("exclusive"))];
-    let body = sum(&[shape[along]], |k| {
+    let body = sum(&[&shape[along]], |k| {
         select(k[0].compare(relation, axis(along)), read(input, &axes_with(shape.len(), along, &k[0])), 0)
     });
     op.define(&shape, body)
@@ -143,16 +146,18 @@ pub fn normalise(op: &mut OpContext) -> Result<TensorId> {
 /// The gain and the bias have a value for each channel, or in opset 18 for each group.
 pub fn group_norm(op: &mut OpContext) -> Result<TensorId> {
     let ((input, shape), groups) = (op.operand(0)?, op.integer("num_groups", 0));
-    require(shape.len() > 1 && groups > 0 && shape[1] % groups == 0, || {
+    let channels = shape.get(1).map_or(Ok(0), |extent| fixed(extent, "the number of channels"))?;
+    require(channels > 0 && groups > 0 && channels % groups == 0, || {
         format!("{shape:?} has no {groups} groups of channels")
     })?;
-    let grouped = reshaped(op, input, &[&[shape[0], groups, shape[1] / groups], &shape[2..]].concat())?;
+    let grouped =
+        reshaped(op, input, &[&shape[..1], &sized(&[groups, channels / groups]), &shape[2..]].concat())?;
     let factor = |position| {
-        let (vector, dims) = op.operand(position)?;
-        require(dims == [groups] || dims == shape[1..2], || {
+        let (vector, dims) = op.fixed_operand(position)?;
+        require(dims == [groups] || dims == [channels], || {
             format!("{dims:?} values do not suit the channels of {shape:?}")
         })?;
-        reshaped(op, vector, &[vec![groups, dims[0] / groups], vec![1; shape.len() - 2]].concat())
+        reshaped(op, vector, &sized(&[vec![groups, dims[0] / groups], vec![1; shape.len() - 2]].concat()))
     };
     let factors = (1..3).map(factor).collect::<Result<Vec<_>>>()?;
     let result = normalised(op, grouped, 2, &factors)?;
@@ -196,5 +201,5 @@ fn by_channel(op: &mut OpContext, position: usize) -> Result<TensorId> {
     require(shape.get(1..2) == Some(&dims), || {
         format!("{dims:?} values do not suit the channels of {shape:?}")
     })?;
-    reshaped(op, vector, &[dims, vec![1; shape.len() - 2]].concat())
+    reshaped(op, vector, &[dims, vec![1.into(); shape.len() - 2]].concat())
 }

@@ -1,10 +1,11 @@
 //! Resizing by the nearest element or by linear or cubic interpolation.
 
 use super::context::{OpContext, axes_with, require, resolve_axes, unsupported};
+use super::ranged_resize::{self, rounding, transformation};
 use crate::graph::Result;
 use crate::graph::constant::{Constant, ElementType};
-use crate::workload::TensorId;
 use crate::workload::build::{self, axes, cast, read};
+use crate::workload::{Index, TensorId};
 
 /// The longest axis that can be made, since each has a table of its sources.
 const LONGEST: i64 = 1 << 24;
@@ -16,12 +17,20 @@ pub fn resize(op: &mut OpContext) -> Result<TensorId> {
         return Err(unsupported("`antialias` or `keep_aspect_ratio_policy`"));
     }
     // One axis at a time: each is a view or a blend of a few, and fusion joins them.
-    for (axis, extent, scale) in targets(op, &dims)?.into_iter().filter(|&(.., scale)| scale != 1.0) {
-        let sources: Vec<_> =
-            (0..extent).map(|at| source(op, at, dims[axis], extent, scale)).collect::<Result<_>>()?;
-        let mut shape = op.graph[result].shape.clone();
+    for (axis, extent, scale) in targets(op, &dims)? {
+        let mut shape = op.graph[result].extents.clone();
         shape[axis] = extent;
-        let inside = sources.iter().map(|place| place.clamp(0.0, dims[axis] as f64 - 1.0));
+        if shape[axis] == dims[axis] && scale.is_none_or(|scale| scale == 1.0) {
+            continue;
+        }
+        let (Some(before), Some(extent)) = (dims[axis].as_constant(), shape[axis].as_constant()) else {
+            result = ranged_resize::along(op, result, &shape, axis, scale)?;
+            continue;
+        };
+        let scale = scale.unwrap_or(extent as f64 / before as f64);
+        let sources: Vec<_> =
+            (0..extent).map(|at| source(op, at, before, extent, scale)).collect::<Result<_>>()?;
+        let inside = sources.iter().map(|place| place.clamp(0.0, before as f64 - 1.0));
         result = match mode.as_str() {
             "nearest" => {
                 let nearest = inside.map(|place| round(op, place, scale));
@@ -29,7 +38,7 @@ pub fn resize(op: &mut OpContext) -> Result<TensorId> {
             }
             "linear" | "bilinear" => blend(op, result, &shape, axis, inside.map(linear_taps).collect())?,
             "cubic" => {
-                let taps = sources.iter().map(|&place| cubic_taps(op, place, dims[axis])).collect();
+                let taps = sources.iter().map(|&place| cubic_taps(op, place, before)).collect();
                 blend(op, result, &shape, axis, taps)?
             }
             _ => return Err(unsupported(&format!("the mode `{mode}`"))),
@@ -41,28 +50,34 @@ pub fn resize(op: &mut OpContext) -> Result<TensorId> {
     }
 }
 
-/// Each resized axis, with its new extent and its scale.
-fn targets(op: &OpContext, dims: &[i64]) -> Result<Vec<(usize, i64, f64)>> {
+/// Each resized axis, with its new extent and its scale if the node gives that.
+fn targets(op: &OpContext, dims: &[Index]) -> Result<Vec<(usize, Index, Option<f64>)>> {
     let resized = resolve_axes(&op.integers("axes").unwrap_or((0..dims.len() as i64).collect()), dims.len())?;
     let scales = op.constant_input(if op.opset < 11 { 1 } else { 2 }, "scales")?.unwrap_or_default();
-    let sizes = op.list(3, "sizes")?.unwrap_or_default();
+    let sizes = op.sizes(3, "sizes")?.unwrap_or_default();
     require(scales.len().max(sizes.len()) == resized.len(), || {
         format!("the scales {scales:?} and the sizes {sizes:?} do not suit {dims:?}")
     })?;
     let target = |(at, axis): (usize, usize)| {
-        let before = dims[axis] as f64;
-        let extent = sizes.get(at).copied().unwrap_or_else(|| (before as f32 * scales[at] as f32) as i64);
-        require((1..=LONGEST).contains(&extent), || format!("an extent of {before} cannot become {extent}"))?;
-        Ok((axis, extent, if at < sizes.len() { extent as f64 / before } else { scales[at] }))
+        let extent = match (sizes.get(at), dims[axis].as_constant()) {
+            (Some(size), _) => size.clone(),
+            (None, Some(before)) => ((before as f32 * scales[at] as f32) as i64).into(),
+            (None, None) => {
+                ranged_resize::ratio(scales[at]).map(|[p, q]| (dims[axis].clone() * p).div_mod(q).0)?
+            }
+        };
+        require((1..=LONGEST).contains(&extent.range().max), || {
+            format!("an extent of {:?} cannot become {extent:?}", dims[axis])
+        })?;
+        Ok((axis, extent, (at >= sizes.len()).then(|| scales[at])))
     };
     resized.into_iter().enumerate().map(target).collect()
 }
 
 /// Where an element of the result lies in the input.
 fn source(op: &OpContext, at: i64, before: i64, after: i64, scale: f64) -> Result<f64> {
-    let (at, last, usual) =
-        (at as f64, before as f64 - 1.0, if op.opset < 11 { "asymmetric" } else { "half_pixel" });
-    let place = match op.text("coordinate_transformation_mode", usual).as_str() {
+    let (at, last) = (at as f64, before as f64 - 1.0);
+    let place = match transformation(op).as_str() {
         "align_corners" | "pytorch_half_pixel" if after == 1 => 0.0,
         "align_corners" => at * last / (after - 1) as f64,
         "asymmetric" => at / scale,
@@ -76,12 +91,7 @@ fn source(op: &OpContext, at: i64, before: i64, after: i64, scale: f64) -> Resul
 }
 
 fn round(op: &OpContext, place: f64, scale: f64) -> i64 {
-    let usual = match op.opset {
-        11.. => "round_prefer_floor",
-        _ if scale < 1.0 => "ceil",
-        _ => "floor",
-    };
-    (match op.text("nearest_mode", usual).as_str() {
+    (match rounding(op, scale).as_str() {
         "floor" => place.floor(),
         "ceil" => place.ceil(),
         "round_prefer_ceil" => (place + 0.5).floor(),
@@ -93,16 +103,16 @@ fn round(op: &OpContext, place: f64, scale: f64) -> i64 {
 fn pick(
     op: &mut OpContext,
     input: TensorId,
-    shape: &[i64],
+    shape: &[Index],
     axis: usize,
     places: Vec<i64>,
 ) -> Result<TensorId> {
-    let before = op.graph[input].shape[axis];
-    let repeats = (shape[axis] / before).max(1);
-    if places.iter().copied().eq((0..shape[axis]).map(|at| at / repeats)) {
+    let (before, after) = (op.graph[input].shape[axis], places.len() as i64);
+    let repeats = (after / before).max(1);
+    if places.iter().copied().eq((0..after).map(|at| at / repeats)) {
         return op.view(shape, input, &axes_with(shape.len(), axis, build::axis(axis) / repeats));
     }
-    let table = op.constant(Constant::integers(&[shape[axis]], ElementType::Int32, places));
+    let table = op.constant(Constant::integers(&[after], ElementType::Int32, places));
     op.view(shape, input, &axes_with(shape.len(), axis, read(table, &[build::axis(axis)]) % before))
 }
 
@@ -130,7 +140,7 @@ fn cubic_taps(op: &OpContext, place: f64, extent: i64) -> Taps {
 fn blend(
     op: &mut OpContext,
     input: TensorId,
-    shape: &[i64],
+    shape: &[Index],
     axis: usize,
     taps: Vec<Taps>,
 ) -> Result<TensorId> {
@@ -138,7 +148,7 @@ fn blend(
     let side = |tap: usize| pick(op, input, shape, axis, taps.iter().map(|blend| blend[tap].0).collect());
     let sides: Vec<_> = (0..count).map(side).collect::<Result<_>>()?;
     let weights = (0..count).flat_map(|tap| taps.iter().map(move |blend| blend[tap].1));
-    let weights = op.constant(Constant::floats(&[count as i64, shape[axis]], weights));
+    let weights = op.constant(Constant::floats(&[count as i64, taps.len() as i64], weights));
     let term = |(side, tap): (TensorId, i64)| {
         read(side, &axes(shape.len())) * read(weights, &[tap.into(), build::axis(axis)])
     };

@@ -4,21 +4,21 @@ use super::context::{OpContext, axes_with, require, unsupported};
 use super::shapes::reshaped;
 use crate::graph::Result;
 use crate::workload::build::*;
-use crate::workload::{ReduceOp, TensorId};
+use crate::workload::{BinaryOp, Index, ReduceOp, TensorId};
 
 /// How a window moves along one dimension.
 struct SlidingWindow {
-    input: i64,
+    input: Index,
     taps: i64,
     stride: i64,
     dilation: i64,
     /// Before and after the input.
-    pads: [i64; 2],
+    pads: [Index; 2],
 }
 
 impl SlidingWindow {
     /// One for each of the input's dimensions after the batch and the channels, with the pads as given.
-    fn all(op: &OpContext, input: &[i64], window: &[i64]) -> Result<Vec<SlidingWindow>> {
+    fn all(op: &OpContext, input: &[Index], window: &[i64]) -> Result<Vec<SlidingWindow>> {
         let rank = window.len();
         let list = |name, count, least| {
             let list = op.integers(name).unwrap_or(vec![least; count]);
@@ -31,11 +31,11 @@ impl SlidingWindow {
         let (strides, dilations, pads) =
             (list("strides", rank, 1)?, list("dilations", rank, 1)?, list("pads", 2 * rank, 0)?);
         let slide = |at: usize| SlidingWindow {
-            input: input[at + 2],
+            input: input[at + 2].clone(),
             taps: window[at],
             stride: strides[at],
             dilation: dilations[at],
-            pads: [pads[at], pads[at + rank]],
+            pads: [pads[at].into(), pads[at + rank].into()],
         };
         Ok((0..rank).map(slide).collect())
     }
@@ -46,26 +46,34 @@ impl SlidingWindow {
     }
 
     /// Shares out a total padding, if `auto_pad` asks for that.
-    fn pad_automatically(&mut self, op: &OpContext, total: i64) {
+    fn pad_automatically(&mut self, op: &OpContext, total: Index) {
+        let total = Index::binary(BinaryOp::Max, total, 0.into());
+        let half = total.div_mod(2).0;
         match op.text("auto_pad", "NOTSET").as_str() {
-            "SAME_UPPER" => self.pads = [total / 2, total - total / 2],
-            "SAME_LOWER" => self.pads = [total - total / 2, total / 2],
+            "SAME_UPPER" => self.pads = [half.clone(), total - half],
+            "SAME_LOWER" => self.pads = [total - &half, half],
             _ => {}
         }
     }
 
     /// How many positions the window takes, which is the output's extent.
-    fn stops(&mut self, op: &OpContext) -> Result<i64> {
-        let last = (self.input - 1) / self.stride * self.stride;
-        self.pad_automatically(op, (last + self.reach() - self.input).max(0));
-        let slack = if op.flag("ceil_mode") { self.stride - 1 } else { 0 };
-        let room = self.input + self.pads[0] + self.pads[1] - self.reach() + slack;
-        require(room >= 0, || {
-            format!("a window of {} does not fit an extent of {}", self.reach(), self.input)
+    fn stops(&mut self, op: &OpContext) -> Result<Index> {
+        let same = self.input.ceil_div(self.stride);
+        self.pad_automatically(op, (same.clone() - 1) * self.stride + self.reach() - &self.input);
+        if op.text("auto_pad", "NOTSET").starts_with("SAME") {
+            return Ok(same);
+        }
+        let (slack, end) =
+            (if op.flag("ceil_mode") { self.stride - 1 } else { 0 }, self.input.clone() + &self.pads[0]);
+        let beyond = self.pads[1].offset() - self.reach() + slack;
+        let room = end.clone() + beyond;
+        require(room.range().min >= 0, || {
+            format!("a window of {} does not fit an extent of {}", self.reach(), self.input.range().min)
         })?;
+        let stops = room.div_mod(self.stride).0 + 1;
         // Rounding up adds no window that starts after the input.
-        let is_late = slack > 0 && room / self.stride * self.stride >= self.input + self.pads[0];
-        Ok(room / self.stride + 1 - i64::from(is_late))
+        let early = Index::binary(BinaryOp::Max, end.ceil_div(self.stride), stops.clone() - 1);
+        Ok(if slack > 0 && beyond >= 0 { Index::binary(BinaryOp::Min, early, stops) } else { stops })
     }
 }
 
@@ -77,7 +85,7 @@ fn taps(slides: &[SlidingWindow]) -> Vec<i64> {
 /// The indices of the input under a tap. `first` is the output's first spatial axis.
 fn under_tap(slides: &[SlidingWindow], channel: Ast, first: usize, tap: &[Ast]) -> Vec<Ast> {
     let position = |(at, slide): (usize, &SlidingWindow)| {
-        axis(first + at) * slide.stride + &tap[at] * slide.dilation - slide.pads[0]
+        axis(first + at) * slide.stride + &tap[at] * slide.dilation - &slide.pads[0]
     };
     [axis(0), channel].into_iter().chain(slides.iter().enumerate().map(position)).collect()
 }
@@ -88,10 +96,10 @@ fn sum_over_window(slides: &[SlidingWindow], depth: i64, term: impl FnOnce(&[Ast
 }
 
 pub fn convolution(op: &mut OpContext) -> Result<TensorId> {
-    let ((input, dims), (weight, kernel)) = (op.operand(0)?, op.operand(1)?);
+    let ((input, dims), (weight, kernel)) = (op.operand(0)?, op.fixed_operand(1)?);
     let mut slides = SlidingWindow::all(op, &dims, kernel.get(2..).unwrap_or_default())?;
     let (groups, filters, depth) = (op.integer("group", 1), kernel[0], kernel[1]);
-    require(groups > 0 && dims[1] == groups * depth && filters % groups == 0, || {
+    require(groups > 0 && dims[1] == (groups * depth).into() && filters % groups == 0, || {
         format!("weights of {kernel:?} in {groups} groups do not suit an input of {dims:?}")
     })?;
     let stops: Vec<_> = slides.iter_mut().map(|slide| slide.stops(op)).collect::<Result<_>>()?;
@@ -105,35 +113,36 @@ pub fn convolution(op: &mut OpContext) -> Result<TensorId> {
         let element = read_or(input, &under_tap(&slides, channel, 1 + channels.len(), tap), 0.0);
         element * read(weight, &[&[filter.clone(), k.clone()], tap].concat())
     });
-    let result = op.define(&[&dims[..1], &channels, &stops].concat(), biased(op, total, filter, filters)?)?;
+    let result =
+        op.define(&[&dims[..1], &sized(&channels), &stops].concat(), biased(op, total, filter, filters)?)?;
     lay_out_channels_last(op, result, channels.len(), weight, [1, 0]);
-    let shape = [&[dims[0], filters], &stops[..]].concat();
+    let shape = [&dims[..1], &[filters.into()], &stops[..]].concat();
     if channels.len() == 1 { Ok(result) } else { reshaped(op, result, &shape) }
 }
 
 pub fn transposed_convolution(op: &mut OpContext) -> Result<TensorId> {
-    let ((input, dims), (weight, kernel)) = (op.operand(0)?, op.operand(1)?);
+    let ((input, dims), (weight, kernel)) = (op.operand(0)?, op.fixed_operand(1)?);
     let mut slides = SlidingWindow::all(op, &dims, kernel.get(2..).unwrap_or_default())?;
     let groups = op.integer("group", 1);
-    require(groups > 0 && dims[1] == kernel[0] && dims[1] % groups == 0, || {
+    require(groups > 0 && dims[1] == kernel[0].into() && kernel[0] % groups == 0, || {
         format!("weights of {kernel:?} in {groups} groups do not suit an input of {dims:?}")
     })?;
     if op.integers("output_shape").is_some() {
         return Err(unsupported("`output_shape`"));
     }
     let (depth, each, extra) =
-        (dims[1] / groups, kernel[1], op.integers("output_padding").unwrap_or_default());
-    let mut shape = vec![dims[0], each * groups];
+        (kernel[0] / groups, kernel[1], op.integers("output_padding").unwrap_or_default());
+    let mut shape = vec![dims[0].clone(), (each * groups).into()];
     for (at, slide) in slides.iter_mut().enumerate() {
-        let whole = (slide.input - 1) * slide.stride + slide.reach() + extra.get(at).unwrap_or(&0);
-        slide.pad_automatically(op, (whole - slide.input * slide.stride).max(0));
-        shape.push(whole - slide.pads[0] - slide.pads[1]);
+        let whole = (slide.input.clone() - 1) * slide.stride + slide.reach() + *extra.get(at).unwrap_or(&0);
+        slide.pad_automatically(op, whole.clone() - slide.input.clone() * slide.stride);
+        shape.push(whole - &slide.pads[0] - &slide.pads[1]);
     }
     let total = sum_over_window(&slides, depth, |tap, k| {
         let channel = axis(1) / each * depth + k;
         let (mut indices, mut tests) = (vec![axis(0), channel.clone()], Vec::new());
         for (at, slide) in slides.iter().enumerate() {
-            let spread = axis(at + 2) + slide.pads[0] - &tap[at] * slide.dilation;
+            let spread = axis(at + 2) + &slide.pads[0] - &tap[at] * slide.dilation;
             indices.push(&spread / slide.stride);
             tests.push((spread % slide.stride).compare(Relation::Equal, 0));
         }
@@ -141,7 +150,7 @@ pub fn transposed_convolution(op: &mut OpContext) -> Result<TensorId> {
         let element = select(is_on_element, read_or(input, &indices, 0.0), 0.0);
         element * read(weight, &[&[channel, axis(1) % each], tap].concat())
     });
-    let result = op.define(&shape, biased(op, total, axis(1), shape[1])?)?;
+    let result = op.define(&shape, biased(op, total, axis(1), each * groups)?)?;
     lay_out_channels_last(op, result, 1, weight, [0, 1]);
     Ok(result)
 }
@@ -149,7 +158,7 @@ pub fn transposed_convolution(op: &mut OpContext) -> Result<TensorId> {
 /// Adds the bias of a filter, if the node has one.
 fn biased(op: &OpContext, total: Ast, filter: Ast, filters: i64) -> Result<Ast> {
     let Ok((bias, dims)) = op.operand(2) else { return Ok(total) };
-    require(dims == [filters], || format!("a bias of {dims:?} does not suit {filters} filters"))?;
+    require(dims == [filters.into()], || format!("a bias of {dims:?} does not suit {filters} filters"))?;
     Ok(total + read(bias, &[filter]))
 }
 
@@ -180,7 +189,7 @@ pub fn pool(op: &mut OpContext) -> Result<TensorId> {
     } else {
         let counts_pads = op.flag("count_include_pad");
         let count =
-            |(at, slide): (usize, &SlidingWindow)| counted_taps(slide, at + 2, stops[at], counts_pads);
+            |(at, slide): (usize, &SlidingWindow)| counted_taps(slide, at + 2, &stops[at], counts_pads);
         let total = sum(&taps(&slides), |tap| element(tap, 0.0.into()));
         match slides.iter().enumerate().filter_map(count).reduce(|a, b| a * b) {
             Some(count) => total / count,
@@ -191,16 +200,18 @@ pub fn pool(op: &mut OpContext) -> Result<TensorId> {
 }
 
 /// How many of an average's taps along an axis count, unless that is always one.
-fn counted_taps(slide: &SlidingWindow, along: usize, stops: i64, counts_pads: bool) -> Option<Ast> {
-    let SlidingWindow { input, taps, stride, dilation, pads: [before, after] } = *slide;
-    let (first, last) =
-        if counts_pads { (0, before + input + after - 1) } else { (before, before + input - 1) };
-    if first == 0 && (stops - 1) * stride + slide.reach() - 1 <= last {
+fn counted_taps(slide: &SlidingWindow, along: usize, stops: &Index, counts_pads: bool) -> Option<Ast> {
+    let SlidingWindow { ref input, taps, stride, dilation, pads: [ref before, ref after] } = *slide;
+    let end = before.clone() + input - 1;
+    let (first, last) = if counts_pads { (0.into(), end + after) } else { (before.clone(), end) };
+    if first == 0.into() && (last.clone() - (stops.clone() - 1) * stride - slide.reach() + 1).range().min >= 0
+    {
         return (taps > 1).then(|| taps.into());
     }
     // A division in a float value does not floor, so the remainder is taken off first.
     let floored = |gap: Ast| (&gap - &gap % dilation) / dilation;
-    let (early, late) = (floored(axis(along) * stride - first), floored(last - axis(along) * stride));
+    let (early, late) =
+        (floored(axis(along) * stride - first), floored(Ast::from(last) - axis(along) * stride));
     Some(max(min(late + 1, taps) + min(early, 0), 1))
 }
 

@@ -71,7 +71,7 @@ impl ModelBuilder {
             opset: 17,
             inputs: vec![port("input", Some(dimensions.collect()))],
             outputs: vec![port("output", None)],
-            default_sizes: vec![("batch".into(), 1)],
+            default_sizes: vec![("batch".into(), 1.into())],
             ..Model::default()
         });
         layers(&mut builder, Image { name: "input".into(), channels: 3 });

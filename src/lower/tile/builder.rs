@@ -4,6 +4,7 @@ use crate::hardware::{Result, Unsupported};
 use crate::lower::bind::{guarded, lookup};
 use crate::lower::level::{Level, count, depth};
 use crate::lower::nest::{Assign, Block, KernelArray, Memory, QUAD, Statement};
+use crate::lower::proof::Trips;
 use crate::lower::region::Region;
 use crate::lower::view::View;
 use crate::schedule::{Capabilities, Pipeline, Schedule, Staging};
@@ -86,15 +87,16 @@ impl NestBuilder<'_> {
     }
 
     /// Opens a loop, unless it would run once.
-    pub fn open_loop(&mut self, level: Level, extent: i64) -> Var {
-        let var = level.var(self.scopes.len() - 1, extent);
-        self.scopes.extend((extent > 1).then(LoopScope::default));
-        var
+    pub fn open_loop(&mut self, level: Level, trips: impl Into<Index>) -> Trips {
+        let trips = trips.into();
+        let var = level.var(self.scopes.len() - 1, trips.range().max);
+        self.scopes.extend((trips != 1.into()).then(LoopScope::default));
+        (var, trips)
     }
 
-    pub fn close_loop(&mut self, var: Var, guards: Vec<Index>) {
-        if let Some(scope) = self.scopes.pop_if(|_| var.extent > 1) {
-            self.push(Statement::Loop { var, guards, body: scope.finish(true) });
+    pub fn close_loop(&mut self, (var, trips): Trips, guards: Vec<Index>) {
+        if let Some(scope) = self.scopes.pop_if(|_| trips != 1.into()) {
+            self.push(Statement::Loop { var, trips, guards, body: scope.finish(true) });
         }
     }
 
@@ -107,7 +109,14 @@ impl NestBuilder<'_> {
     pub fn allocate(&mut self, like: TensorId, memory: Memory, block: &Block) -> TensorId {
         let KernelArray { name, dtype, .. } = &self.arrays[like.0];
         let (name, dtype, width) = (name.clone(), dtype.widened(), block.width());
-        self.arrays.push(KernelArray { name, dtype, memory, view: View::row_major(&block.shape()), width });
+        self.arrays.push(KernelArray {
+            name,
+            dtype,
+            memory,
+            view: View::row_major(&block.shape()),
+            width,
+            layout: None,
+        });
         TensorId(self.arrays.len() - 1)
     }
 

@@ -23,7 +23,7 @@ use super::region::{Region, are_near};
 use super::view::View;
 use crate::hardware::Result;
 use crate::schedule::{Capabilities, Computation, Pipeline, Schedule, Stage, StageSchedule, Staging};
-use crate::workload::{Expr, Index, Read, Rewrite, TensorId, Var};
+use crate::workload::{DType, Expr, Index, LENGTHS, Read, Rewrite, Role, TensorId, Var};
 use builder::{Binder, Context, LoopScope, MAX_TILES, NestBuilder};
 
 pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilities) -> Result<Nests> {
@@ -31,14 +31,29 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
         name: stage.name.clone(),
         dtype: stage.dtype,
         memory: Memory::Buffer(stage.role),
-        view: View::row_major(&stage.shape),
+        view: View { ranged: pipeline.ranged_extents(stage), ..View::row_major(&stage.shape) },
+        layout: None,
         width: if scheduled.vector_loads { capabilities.lanes } else { 1 },
     };
     let mut arrays: Vec<_> = pipeline.stages.iter().zip(schedule).map(buffer).collect();
+    let stages = (0..pipeline.stages.len()).map(TensorId);
+    let mut interface = Vec::from_iter(stages.filter(|&id| pipeline.stage(id).is_in_interface()));
+    if pipeline.lengths > 0 {
+        let (memory, view) = (Memory::Buffer(Role::Lengths), View::row_major(&[pipeline.lengths as i64]));
+        interface.push(TensorId(arrays.len()));
+        arrays.push(KernelArray {
+            name: LENGTHS.into(),
+            dtype: DType::I32,
+            memory,
+            view,
+            width: 1,
+            layout: None,
+        });
+    }
     let mut run = Vec::new();
     for &id in &pipeline.order {
         let Some(tiling) = &schedule[id.0].tiling else { continue };
-        let mut mapping = AxisMapping::new(tiling, capabilities);
+        let mut mapping = AxisMapping::new(tiling, &pipeline.bounds, capabilities);
         let indices = bound(&pipeline.stage(id).axes, &mapping.bindings);
         let mut builder = NestBuilder {
             pipeline,
@@ -54,15 +69,13 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
         let mut read = Read::new(id, indices.clone());
         builder.read_from_registers(&mut [&mut read], &mapping.block)?;
         builder.push(mapping.store(id, indices, Expr::Read(read)));
-        while let Some(var) = mapping.loops.pop() {
-            builder.close_loop(var, Vec::new());
+        while let Some(open) = mapping.loops.pop() {
+            builder.close_loop(open, Vec::new());
         }
         let body = builder.scopes.pop().map(|scope| scope.finish(false)).unwrap_or_default();
         run.push(mapping.nest(id, body));
     }
-    let interface =
-        (0..pipeline.stages.len()).map(TensorId).filter(|&id| pipeline.stage(id).is_in_interface());
-    Ok(Nests { arrays, interface: interface.collect(), prepare: Vec::new(), run })
+    Ok(Nests { arrays, interface, prepare: Vec::new(), run })
 }
 
 impl NestBuilder<'_> {

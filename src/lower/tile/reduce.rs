@@ -6,6 +6,7 @@ use crate::hardware::Result;
 use crate::lower::bind::{Bindings, below, guarded, lookup};
 use crate::lower::level::{Level, count};
 use crate::lower::nest::{Assign, Block, Memory, Statement};
+use crate::lower::proof::is_non_negative;
 use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};
 use crate::workload::{Atom, Expr, Index, Read, ReduceOp, TensorId, Var, gcd};
 
@@ -29,13 +30,13 @@ struct TileReduction<'a> {
     sharers: Vec<Var>,
     /// The stretch of the main axis to reduce.
     origin: Index,
-    length: i64,
+    length: Index,
 }
 
 /// A pass over part of the main axis, and all of the others.
 struct Sweep {
-    start: i64,
-    trips: i64,
+    start: Index,
+    trips: Index,
     depth: i64,
     unroll: i64,
 }
@@ -50,15 +51,17 @@ impl<'a> NestBuilder<'a> {
         value: Evaluate<'a>,
     ) -> Result<TensorId> {
         let tiling = self.schedule[id.0].reduction.as_ref().expect("every reduction is scheduled");
-        let length = ceil_div(tiling.main.axis.extent(), tiling.split);
-        let origin = if tiling.split > 1 { bindings[0].1.clone() * length } else { Index::default() };
+        let length = tiling.main.axis.length(&self.pipeline.bounds).ceil_div(tiling.split);
+        let origin =
+            if tiling.split > 1 { bindings[0].1.expanded_product(&length) } else { Index::default() };
+        let most = length.range().max;
         let needs_same_tile = |&var: &Var| !bindings.iter().any(|(_, index)| index.uses(|used| used == var));
         let mut sharers: Vec<_> = self.invocations.iter().copied().filter(needs_same_tile).collect();
-        while !sharers.is_empty() && (!self.context.sharing || count(&sharers) > length) {
+        while !sharers.is_empty() && (!self.context.sharing || count(&sharers) > most) {
             sharers.remove(0);
         }
         let turn = count(&sharers);
-        let unroll = tiling.main.unroll.min(ceil_div(length, turn));
+        let unroll = tiling.main.unroll.min(ceil_div(most, turn));
         let (lanes, mut block) = (self.lanes_along_reduction(tile, unroll), tile.clone());
         block.push_vector(lanes, self.capabilities.lanes);
         let accumulators = self.allocate(id, Memory::Registers, &block);
@@ -72,16 +75,16 @@ impl<'a> NestBuilder<'a> {
             lanes,
             sharers,
             origin,
-            length,
+            length: length.clone(),
         };
 
-        let depth = tiling.depth.unwrap_or(1).min(length / (turn * unroll)).max(1);
-        let trips = length / (turn * unroll * depth);
-        self.sweep(&work, Sweep { start: 0, trips, depth, unroll }, value)?;
+        let depth = tiling.depth.unwrap_or(1).min(most / (turn * unroll)).max(1);
+        let (trips, rest) = length.div_mod(turn * unroll * depth);
+        self.sweep(&work, Sweep { start: 0.into(), trips: trips.clone(), depth, unroll }, value)?;
         // The tail has a loop of its own, which keeps guards out of the main one.
-        let (start, unroll) = (trips * turn * unroll * depth, lanes);
+        let (start, unroll) = (trips * (turn * unroll * depth), lanes);
         let staging = std::mem::replace(&mut self.context.staging, false);
-        let trips = ceil_div(length - start, turn * unroll);
+        let trips = rest.ceil_div(turn * unroll);
         self.sweep(&work, Sweep { start, trips, depth: 1, unroll }, value)?;
         self.context.staging = staging;
 
@@ -113,23 +116,24 @@ impl<'a> NestBuilder<'a> {
 
     fn sweep(&mut self, work: &TileReduction, sweep: Sweep, value: Evaluate<'a>) -> Result<()> {
         let Sweep { start, trips, depth, unroll } = sweep;
-        if trips == 0 {
+        if trips.range().max == 0 {
             return Ok(());
         }
         let staged = self.context.staging && work.tiling.depth.is_some();
         let is_inside = |other: &&Unrolled| staged && other.axis.extent() <= MAX_STAGED_AXIS;
         let (inside, outside): (Vec<_>, Vec<_>) = work.tiling.others.iter().partition(is_inside);
         let (mut loops, mut block, mut bindings) = (Vec::new(), work.block.clone(), work.bindings.clone());
-        let mut open = |builder: &mut Self, level, extent| {
-            let var = builder.open_loop(level, extent);
-            loops.extend((extent > 1).then_some(var));
+        let mut open = |builder: &mut Self, level, trips: Index| {
+            let (var, trips) = builder.open_loop(level, trips);
+            loops.extend((trips != 1.into()).then_some((var, trips)));
             Index::from(var)
         };
 
-        let trips_of = |other: &Unrolled| other.axis.extent() / other.unroll;
+        let bounds = &self.pipeline.bounds;
+        let trips_of = |other: &Unrolled| other.axis.length(bounds).ceil_div(other.unroll);
         let mut others: Vec<_> =
             outside.into_iter().map(|other| (other, open(self, Level::Serial, trips_of(other)))).collect();
-        let step = open(self, Level::Serial, trips) * depth + open(self, Level::Step, depth);
+        let step = open(self, Level::Serial, trips) * depth + open(self, Level::Step, depth.into());
         others.extend(inside.into_iter().map(|other| (other, open(self, Level::Step, trips_of(other)))));
 
         // Sharers take turns by the vector, so that their loads coalesce.
@@ -143,10 +147,13 @@ impl<'a> NestBuilder<'a> {
             block.push(run)
         };
         let position = (round * count(&work.sharers) + turn) * run + lane + start;
-        let mut guards: Vec<_> = below(&position, work.length).into_iter().collect();
+        let mut guards = Vec::from_iter(
+            below(&position, work.length.clone()).filter(|guard| !is_non_negative(guard, &loops)),
+        );
         let position = position + work.origin.clone();
-        if work.tiling.main.axis.extent() % work.tiling.split != 0 {
-            guards.extend(below(&position, work.tiling.main.axis.extent()));
+        let whole = work.tiling.main.axis.length(bounds);
+        if work.length.clone() * work.tiling.split != whole {
+            guards.extend(below(&position, whole));
         }
         bindings.extend(work.tiling.main.axis.unravel(position));
         for (other, trip) in others {
@@ -157,9 +164,9 @@ impl<'a> NestBuilder<'a> {
         let term = value(self, &work.reduction.term, &bindings, &block)?;
         let value = guarded(guards, term, self.identity(op, work.accumulators));
         self.accumulate(work.accumulators, &work.block, op, value, block);
-        while let Some(var) = loops.pop() {
+        while let Some(open) = loops.pop() {
             let guards = if loops.is_empty() { self.is_needed(work) } else { Vec::new() };
-            self.close_loop(var, guards);
+            self.close_loop(open, guards);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::lower::nest::{Block, Memory};
 use crate::lower::region::Region;
 use crate::lower::view::View;
 use crate::schedule::{Tile, ceil_div};
-use crate::workload::{Atom, Expr, Index, Read, TensorId, Var};
+use crate::workload::{Atom, Bounds, Expr, Index, Read, TensorId, Var};
 
 /// A row that is whole vectors, and no more than this many, is copied without a loop.
 const MAX_UNROLLED_VECTORS: i64 = 4;
@@ -50,12 +50,22 @@ impl<'a> NestBuilder<'a> {
         let source = &self.arrays[elements.tensor.0].view;
         tiles.sort_by_cached_key(|tile| Reverse(source.stride(&elements.indices, tile.axis.0[0])));
 
-        let mapping = AxisMapping::shifted_inwards(&tiles, self.capabilities.lanes, self.scopes.len() - 1);
-        mapping.loops.iter().for_each(|var| _ = self.open_loop(Level::Serial, var.extent));
+        // A side that spans a ranged dimension is filled as far as that reaches, unless padding follows.
+        let mut bounds = Bounds::default();
+        for (index, extent) in
+            elements.indices.iter().zip(&source.ranged).filter(|_| elements.fallback.is_none())
+        {
+            let side =
+                sides.vars.iter().find(|&&side| *index == side.into() && side.extent == extent.range().max);
+            side.inspect(|side| _ = bounds.declare(side.id, extent));
+        }
+        let mapping =
+            AxisMapping::shifted_inwards(&tiles, &bounds, self.capabilities.lanes, self.scopes.len() - 1);
+        mapping.loops.iter().for_each(|(_, trips)| _ = self.open_loop(Level::Serial, trips.clone()));
         self.context.filling = Some(elements.tensor);
         let value = value(self, &Expr::Read(elements.clone()), &mapping.bindings, &mapping.block)?;
         self.push(mapping.store(target, bound(&sides.vars, &mapping.bindings), value));
-        mapping.loops.iter().rev().for_each(|&var| self.close_loop(var, Vec::new()));
+        mapping.loops.into_iter().rev().for_each(|open| self.close_loop(open, Vec::new()));
         Ok(target)
     }
 

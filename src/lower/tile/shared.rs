@@ -59,7 +59,7 @@ impl<'a> NestBuilder<'a> {
         let rounds = ceil_div(total.min(1 << 40), width * invocations);
         let unrolled = if rounds <= MAX_UNROLLED_ROUNDS { rounds } else { 1 };
         let (round, mut block) = (self.open_loop(Level::Serial, rounds / unrolled), Block::default());
-        let position = ((block.push(unrolled) + round) * invocations + self.local()) * width
+        let position = ((block.push(unrolled) + round.0) * invocations + self.local()) * width
             + block.push_vector(width, VECTOR);
         let guards = below(&position, total).into_iter().collect();
         let indices = bound(&padded.vars, &LoopAxis(padded.vars.clone()).unravel(position));

@@ -4,10 +4,15 @@
 //! a permutation of two loads. Elsewhere an element is selected from the aligned vectors that may hold it.
 
 use super::state::Unroller;
+use super::values::INT;
 use crate::lower::code::{IntegerOp, Op, Type, ValueId};
 use crate::lower::level::{Level, is_lane, lane_stride};
 use crate::lower::nest::{Memory, Scalar};
-use crate::workload::{Atom, BinaryOp, DType, Index, TensorId};
+use crate::lower::proof::is_non_negative;
+use crate::workload::{Atom, BinaryOp, DType, Index, Role, TensorId};
+
+/// An array, and the last index that it has in this run if a load may pass that.
+type Source = (TensorId, Option<ValueId>);
 
 impl Unroller<'_> {
     pub fn per_lane(&mut self, lanes: i64, mut scalar: impl FnMut(&mut Self, i64) -> ValueId) -> ValueId {
@@ -24,8 +29,8 @@ impl Unroller<'_> {
 
     pub fn non_negative(&mut self, index: &Index) -> ValueId {
         let range = index.range();
-        if range.min >= 0 || range.max < 0 {
-            return self.values.bool(range.min >= 0);
+        if range.max < 0 || is_non_negative(index, &self.loops) {
+            return self.values.bool(range.max >= 0);
         }
         let (a, b, negated) = index.sides();
         let [a, b] = [a, b].map(|side| (self.index(&side), side.range()));
@@ -76,6 +81,17 @@ impl Unroller<'_> {
         }
         let value = match atom {
             Atom::Var(var) => return self.vars[var],
+            Atom::Length(length) => {
+                let lengths =
+                    self.arrays.iter().position(|array| array.memory == Memory::Buffer(Role::Lengths));
+                let load = Op::Load {
+                    array: TensorId(lengths.expect("a ranged size has a length")),
+                    clamped: false,
+                    epoch: 0,
+                };
+                let index = self.values.int(length.number as i64);
+                self.values.make(load, &[index], INT)
+            }
             Atom::Op(op, operands) => self.operation(*op, operands),
             Atom::Gather(gather) => {
                 let fallback = gather.fallback.as_ref().map(|fallback| self.index(fallback));
@@ -99,7 +115,10 @@ impl Unroller<'_> {
             let held = self.tiles[&id][(address.offset() / array.width) as usize];
             return self.values.lane(held, (address.offset() % array.width) as usize);
         }
-        let element = self.unaligned(id, &address);
+        let is_inside = |guard: &Index| is_non_negative(guard, &self.loops);
+        let may_overrun =
+            !array.view.ranged.is_empty() && !array.view.guards(coordinates).iter().all(is_inside);
+        let element = self.unaligned(id, &address, may_overrun);
         let Some(fallback) = fallback else { return element };
         let inside = self.all_non_negative(&array.view.guards(coordinates));
         self.values.select(inside, element, fallback)
@@ -175,35 +194,53 @@ impl Unroller<'_> {
     }
 
     /// An element by its address. Where its lane is only known at run time, it is selected from a
-    /// window of vectors in steps that neighbouring elements share.
-    fn unaligned(&mut self, id: TensorId, address: &Index) -> ValueId {
+    /// window of vectors in steps that neighbouring elements share. `may_overrun` is about ranged extents only.
+    fn unaligned(&mut self, id: TensorId, address: &Index, may_overrun: bool) -> ValueId {
         let width = self.arrays[id.0].width;
         let (base, shift) = (address.clone() - address.offset()).div_mod(width);
         let bits: Vec<_> =
             (0..width.ilog2()).map(|bit| (1 << bit, shift.div_mod(1 << bit).0.div_mod(2).1)).collect();
-        self.shifted(id, &base, address.offset(), &bits)
+        let view = &self.arrays[id.0].view;
+        let is_clamped = may_overrun || !view.ranged.is_empty() && shift.as_constant().is_none();
+        let last = is_clamped.then(|| self.index(&(view.ranged_elements() - 1).div_mod(width).0));
+        self.shifted((id, last), &base, address.offset(), &bits)
     }
 
-    fn shifted(&mut self, id: TensorId, base: &Index, offset: i64, bits: &[(i64, Index)]) -> ValueId {
+    fn shifted(
+        &mut self,
+        from @ (id, _): Source,
+        base: &Index,
+        offset: i64,
+        bits: &[(i64, Index)],
+    ) -> ValueId {
         let Some(((weight, bit), lower)) = bits.split_last() else {
             let width = self.arrays[id.0].width;
-            let vector = self.load(id, &(base.clone() + offset.div_euclid(width)));
+            let vector = self.load(from, &(base.clone() + offset.div_euclid(width)));
             return self.values.lane(vector, offset.rem_euclid(width) as usize);
         };
         if let Some(known) = bit.as_constant() {
-            return self.shifted(id, base, offset + known * weight, lower);
+            return self.shifted(from, base, offset + known * weight, lower);
         }
         let is_set = self.non_negative(&(bit.clone() - 1));
-        let [moved, kept] = [*weight, 0].map(|step| self.shifted(id, base, offset + step, lower));
+        let [moved, kept] = [*weight, 0].map(|step| self.shifted(from, base, offset + step, lower));
         self.values.select(is_set, moved, kept)
     }
 
-    fn load(&mut self, id: TensorId, index: &Index) -> ValueId {
+    fn load(&mut self, (id, last): Source, index: &Index) -> ValueId {
         let array = &self.arrays[id.0];
         let length = array.view.elements().saturating_add(array.width - 1) / array.width;
-        let (clamped, index) = match index.as_constant() {
-            Some(known) => (false, self.values.int(known.clamp(0, length - 1))),
-            None => (!index.range().is_within(length), self.index(index)),
+        let (clamped, index) = match (index.as_constant(), last) {
+            (_, Some(last)) => {
+                // As an unsigned number, a negative index is past the end too.
+                let [index, last] =
+                    [self.index(index), last].map(|value| self.values.convert(value, Scalar::Unsigned));
+                let within = self.values.integer(IntegerOp::Min, index, last);
+                (false, self.values.convert(within, Scalar::Int))
+            }
+            (Some(known), None) => (false, self.values.int(known.clamp(0, length - 1))),
+            (None, None) => {
+                (array.view.ranged.is_empty() && !index.range().is_within(length), self.index(index))
+            }
         };
         let (epoch, depth) =
             if array.memory == Memory::Workgroup { self.barrier.max(self.floor) } else { self.floor };

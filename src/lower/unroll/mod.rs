@@ -13,7 +13,7 @@ mod state;
 mod statements;
 mod values;
 
-use super::code::{Kernel, Lowered, Op, Type};
+use super::code::{Instruction, Kernel, Lowered, Op, Type};
 use super::level::{Level, count};
 use super::nest::{KernelArray, Nest, Nests, workgroup_bytes};
 use crate::hardware::Hardware;
@@ -40,6 +40,11 @@ fn kernel(nest: &Nest, runs_once: bool, arrays: &[KernelArray], capabilities: &C
     if let Some(lane) = unroller.lane {
         let numbers = unroller.values.make(Op::LaneNumbers, &[], Type { lanes: lane.extent, ..INT });
         unroller.vars.insert(lane, numbers);
+    }
+    if !nest.guards.is_empty() {
+        let has_work = unroller.all_non_negative(&nest.guards);
+        unroller.emit(has_work);
+        unroller.push(Instruction::LeaveUnless(has_work));
     }
     unroller.statements(&nest.body);
     let Unroller { values, mut scopes, bindings, variables, .. } = unroller;

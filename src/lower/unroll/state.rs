@@ -6,6 +6,7 @@ use super::values::Values;
 use crate::lower::code::{Binding, Instruction, ValueId};
 use crate::lower::level::Level;
 use crate::lower::nest::KernelArray;
+use crate::lower::proof::Trips;
 use crate::schedule::Capabilities;
 use crate::workload::{Atom, Read, TensorId, Var};
 
@@ -21,6 +22,7 @@ pub struct Unroller<'a> {
     /// Which values have a [`Instruction::Let`].
     pub emitted: Vec<bool>,
     pub vars: FxHashMap<Var, ValueId>,
+    pub loops: Vec<Trips>,
     /// The values of atoms since the last loop began. Nested gathers would otherwise take exponential time.
     pub atoms: FxHashMap<Atom, ValueId>,
     /// What each register tile holds now, a vector or a scalar at a time.
@@ -50,6 +52,7 @@ impl<'a> Unroller<'a> {
             scopes: vec![Vec::new()],
             emitted: Vec::new(),
             vars: FxHashMap::default(),
+            loops: Vec::new(),
             atoms: FxHashMap::default(),
             tiles: FxHashMap::default(),
             carriers: FxHashMap::default(),

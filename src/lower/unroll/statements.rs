@@ -4,14 +4,17 @@ use super::state::Unroller;
 use super::values::INT;
 use crate::lower::code::{Instruction, Op, Type, ValueId};
 use crate::lower::nest::{QUAD, Scalar, Statement};
+use crate::lower::proof::Trips;
 use crate::schedule::ceil_div;
-use crate::workload::{Index, ReduceOp, TensorId, Var};
+use crate::workload::{Index, ReduceOp, TensorId};
 
 impl Unroller<'_> {
     pub fn statements(&mut self, statements: &[Statement]) {
         for statement in statements {
             match statement {
-                Statement::Loop { var, guards, body } => self.repeat(*var, guards, body),
+                Statement::Loop { var, trips, guards, body } => {
+                    self.repeat((*var, trips.clone()), guards, body)
+                }
                 Statement::Assign(assign) => self.assign(assign),
                 Statement::Shuffle { tile, op, lanes } => self.shuffle(*tile, *op, *lanes),
                 Statement::Spread { from, to, dimension } => self.spread(*from, *to, *dimension),
@@ -80,13 +83,12 @@ impl Unroller<'_> {
         self.tiles.insert(to, rows);
     }
 
-    fn repeat(&mut self, var: Var, guards: &[Index], body: &[Statement]) {
+    fn repeat(&mut self, open: Trips, guards: &[Index], body: &[Statement]) {
         let updated = Statement::assigns(body).into_iter().filter(|assign| assign.update.is_some());
         let mut carried: Vec<_> =
             updated.map(|assign| assign.target).filter(|tile| self.tiles.contains_key(tile)).collect();
         carried.dedup();
-        let (needed, all, none) =
-            (self.all_non_negative(guards), self.values.int(var.extent), self.values.int(0));
+        let (needed, all, none) = (self.all_non_negative(guards), self.index(&open.1), self.values.int(0));
         let trips = self.values.select(needed, all, none);
         self.emit(trips);
         self.save(&carried);
@@ -94,10 +96,12 @@ impl Unroller<'_> {
         self.scopes.push(Vec::new());
         self.restore(&carried);
         let counter = self.values.at_depth(self.depth(), Op::Counter(self.epoch), &[], INT);
-        self.vars.insert(var, counter);
+        self.vars.insert(open.0, counter);
+        self.loops.push(open);
         self.atoms.clear();
         let outer_tiles: Vec<_> = self.tiles.keys().copied().collect();
         self.statements(body);
+        self.loops.pop();
         self.save(&carried);
         self.tiles.retain(|tile, _| outer_tiles.contains(tile));
         let body = self.scopes.pop().unwrap_or_default();

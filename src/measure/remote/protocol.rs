@@ -14,7 +14,7 @@ use crate::space::Parameters;
 use crate::subject::{Arrays, Kind, Port, Subject, read_arrays};
 use crate::template::{self, Files, Language};
 use crate::trial::{Failure, Verdict};
-use crate::workload::Array;
+use crate::workload::{Array, Size};
 
 pub const VERSION: u32 = 1;
 /// Over a WebSocket. A pipe has only its owner at the other end, and may carry a template's large files.
@@ -66,7 +66,7 @@ pub struct Open {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inputs: BTreeMap<String, String>,
     #[serde(default)]
-    pub sizes: BTreeMap<String, i64>,
+    pub sizes: BTreeMap<String, Size>,
     #[serde(default)]
     pub seed: u64,
     /// A whole network, in place of `workload`.
@@ -167,7 +167,7 @@ impl Open {
             workload: text.into(),
             files: BTreeMap::new(),
             inputs: inputs.iter().map(encoded).collect(),
-            sizes: subject.sizes().iter().cloned().collect(),
+            sizes: subject.sizes().into_iter().collect(),
             seed,
             network: network.map(|network| network.plan.clone().into()),
             cold_bytes: None,

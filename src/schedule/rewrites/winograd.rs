@@ -55,7 +55,11 @@ pub fn apply(editor: &mut PipelineEditor, stage: &Stage, variant: usize) -> Opti
 
 impl<'a> Convolution<'a> {
     fn find(pipeline: &Pipeline, stage: &'a Stage, span: i64) -> Option<Convolution<'a>> {
-        let Reduction { op: ReduceOp::Sum, over, term, .. } = stage.reduction()? else { return None };
+        let Reduction { op: ReduceOp::Sum, over, term, .. } =
+            stage.reduction().filter(|_| pipeline.lengths == 0)?
+        else {
+            return None;
+        };
         let Expr::Binary(BinaryOp::Mul, a, b) = term else { return None };
         let (Expr::Read(a), Expr::Read(b)) = (&**a, &**b) else { return None };
         let (data, filter) = if pipeline.stage(b.tensor).role == Role::Weight { (a, b) } else { (b, a) };

@@ -17,12 +17,12 @@ impl NetworkTuner {
         let NetworkTuner { tasks, assembly, hardware, .. } = self;
         let is_own = |record: &Record| tasks.iter().any(|task| record.is_of(&task.id, hardware));
         let elsewhere = Vec::from_iter(history.iter().filter(|record| !is_own(record)));
-        let wanted = Profiler::new(&assembly.spaces[0], &tasks[0].id, hardware).series;
+        let wanted = Profiler::new(&*assembly.spaces[0], &tasks[0].id, hardware).series;
         let transfer = Transfer::new(prior, &elsewhere, &wanted);
         for (task, space) in tasks.iter_mut().zip(&assembly.spaces) {
-            let Advice { suggestions, prospects, .. } = transfer.advice(space, &task.id, hardware);
+            let Advice { suggestions, prospects, .. } = transfer.advice(&**space, &task.id, hardware);
             (task.suggestion, task.prospects) = (suggestions.into_iter().next(), prospects);
-            task.prior_model = transfer.prior_model(Profiler::new(space, &task.id, hardware));
+            task.prior_model = transfer.prior_model(Profiler::new(&**space, &task.id, hardware));
         }
         if !prior.is_empty() {
             let used = tasks.iter().any(|task| task.prior_model.is_some() || !task.prospects.is_empty());

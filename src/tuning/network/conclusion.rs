@@ -1,9 +1,12 @@
 //! The end of a network's tuning: what had no trial is checked, and the whole is timed beside its default.
 
+use std::rc::Rc;
+
 use web_time::Instant;
 
 use super::task_host::SharedHost;
 use super::tuner::NetworkTuner;
+use crate::graph::Network;
 use crate::measure::{Job, Measurer};
 use crate::program::Program;
 use crate::search::{Settings, Strategy};
@@ -12,7 +15,8 @@ use crate::statistics::median;
 use crate::subject::Subject;
 use crate::trial::{Failure, Verdict};
 use crate::tuning::report::count_failures;
-use crate::tuning::{Best, Error, Event, ExportCandidate, Host, Speedup, Stop, Tuned};
+use crate::tuning::{Best, BucketReport, Error, Event, ExportCandidate, Host, Speedup, Stop, Tuned};
+use crate::workload::{Size, ranged, typical_lengths};
 
 /// A race times whole networks in turns. These are its most rounds, its time limit, and its fewest rounds.
 const ROUNDS: usize = 21;
@@ -23,6 +27,29 @@ const LATE_SECONDS: f64 = 1.0;
 
 /// A whole network's verdict, and its time in each round.
 pub type RaceResult = Result<(Verdict, Vec<f64>), Failure>;
+
+/// How the race of one bucket ended.
+struct Raced {
+    sizes: Vec<(String, Size)>,
+    points: Vec<Point>,
+    samples: Vec<f64>,
+    /// The default schedules' samples, if they work.
+    default: Option<Vec<f64>>,
+}
+
+impl Raced {
+    fn report(&self) -> BucketReport {
+        BucketReport {
+            sizes: ranged(&self.sizes).cloned().collect(),
+            lengths: ranged(&self.sizes)
+                .map(|(name, _)| name.clone())
+                .zip(typical_lengths(&self.sizes))
+                .collect(),
+            seconds: median(&self.samples),
+            default_seconds: self.default.as_deref().map(median),
+        }
+    }
+}
 
 impl NetworkTuner {
     /// A race this many times longer than normal can show a difference of 3%.
@@ -51,47 +78,66 @@ impl NetworkTuner {
         tasks.iter_mut().zip(counts).for_each(|(task, trials)| task.trials = trials);
         host.report(Event::Tasks { tasks: tasks.clone() });
 
-        let mut schedules = vec![self.working_defaults(), self.winners()];
-        schedules.dedup();
-        let mut programs: Vec<_> =
-            schedules.iter().map(|points| self.assembly.program(points)).collect::<Result<_, _>>()?;
-        let results = if stop == Stop::DeviceLost {
-            Vec::new()
-        } else {
-            self.race(&programs, 1, measurers, host).await?
-        };
-        let (chosen, samples) =
-            choose(&results, host).map_err(|first| Error::NothingWorks { trials, stop, first })?;
-        let default = results.first().and_then(|result| result.as_ref().ok()).map(|(_, samples)| samples);
-        // The default may win as a whole, whatever its layers lost one by one.
-        if chosen == Some(0) && programs.len() > 1 {
-            tasks.iter_mut().for_each(|task| task.seconds = task.default_seconds);
+        let (defaults, winners, mut raced) = (self.working_defaults(), self.winners(), Vec::new());
+        for (bucket, at) in
+            self.assembly.by_bucket()?.iter().zip((0..).step_by(self.assembly.network.plan.tasks.len()))
+        {
+            let own = at..at + bucket.spaces.len();
+            let mut schedules = vec![&defaults[own.clone()], &winners[own.clone()]];
+            schedules.dedup();
+            let programs: Vec<_> =
+                schedules.iter().map(|points| bucket.program(points)).collect::<Result<_, _>>()?;
+            let results = match stop {
+                Stop::DeviceLost => Vec::new(),
+                _ => self.race(&bucket.network, &programs, 1, measurers, host).await?,
+            };
+            let (chosen, samples) =
+                choose(&results, host).map_err(|first| Error::NothingWorks { trials, stop, first })?;
+            // The default may win as a whole, whatever its layers lost one by one.
+            if chosen == Some(0) && programs.len() > 1 {
+                tasks[own.clone()].iter_mut().for_each(|task| task.seconds = task.default_seconds);
+            }
+            stop = if chosen.is_some() { stop } else { Stop::DeviceLost };
+            let summed = tasks[own].iter().map(|task| task.seconds * task.layers.len() as f64).sum();
+            raced.push(Raced {
+                sizes: bucket.network.plan.sizes.clone(),
+                points: schedules[chosen.unwrap_or(schedules.len() - 1)].into(),
+                samples: if chosen.is_some() { samples.into() } else { vec![summed] },
+                default: results.into_iter().next().and_then(Result::ok).map(|(_, samples)| samples),
+            });
         }
-        let summed = || tasks.iter().map(|task| task.seconds * task.layers.len() as f64).sum();
-        let program = programs.swap_remove(chosen.unwrap_or(programs.len() - 1));
-        let untuned = default.filter(|_| chosen != Some(0)).map(|samples| {
-            let program = programs.swap_remove(0);
-            ExportCandidate { best: summary(&program, samples), program }.into()
+
+        let points = Vec::from_iter(raced.iter().flat_map(|bucket| bucket.points.clone()));
+        let (program, Raced { samples, default, .. }) =
+            (self.assembly.program(&points)?, &raced[raced.len() - 1]);
+        let has_other_default = points != defaults && raced.iter().all(|bucket| bucket.default.is_some());
+        let untuned = default.as_ref().filter(|_| has_other_default).map(|samples| {
+            self.assembly
+                .program(&defaults)
+                .map(|program| ExportCandidate { best: summary(&program, samples), program }.into())
         });
+        let best = summary(&program, samples);
         Ok(Tuned {
             trials,
             resumed: resumed as u32,
-            stop: if chosen.is_some() { stop } else { Stop::DeviceLost },
+            stop,
             workload: Subject::Network(self.assembly.network.clone()).id(),
-            best: match chosen {
-                Some(_) => summary(&program, samples),
-                None => Best { provisional: true, samples: 0, ..summary(&program, &[summed()]) },
+            best: if stop == Stop::DeviceLost {
+                Best { provisional: true, samples: 0, ..best }
+            } else {
+                best
             },
-            default_seconds: default.map(|default| median(default)),
-            speedup: default.map(|default| Speedup::of(default, samples)),
+            default_seconds: default.as_ref().map(|default| median(default)),
+            speedup: default.as_ref().map(|default| Speedup::of(default, samples)),
             hardware: self.hardware,
             program,
             failures,
             search_seconds: self.overheads[0],
             lowering_seconds: self.overheads[1],
             tasks,
+            buckets: raced.iter().filter(|_| self.assembly.network.is_ranged()).map(Raced::report).collect(),
             check: None,
-            default: untuned,
+            default: untuned.transpose()?,
             fallback: None,
         })
     }
@@ -133,12 +179,13 @@ impl NetworkTuner {
     /// `length` multiplies the rounds and the time limit.
     pub async fn race(
         &self,
+        network: &Rc<Network>,
         programs: &[Program],
         length: usize,
         measurers: &mut [impl Measurer],
         host: &impl Host,
     ) -> Result<Vec<RaceResult>, Error> {
-        let (measurer, subject) = (&mut measurers[0], Subject::Network(self.assembly.network.clone()));
+        let (measurer, subject) = (&mut measurers[0], Subject::Network(network.clone()));
         let (seed, inputs) = (self.seed, &self.inputs);
         measurer.switch_to(&Job { subject, text: "", cold_bytes: None, seed, inputs })?;
         // A failure here shows again as each is loaded.

@@ -33,7 +33,8 @@ pub(super) async fn tune(
 ) -> Result<Tuned, Error> {
     if !options.schedules.is_empty() {
         return Err(Error::Options(
-            "a schedule is of one kernel, and a network has one for each task".into(),
+            "a schedule is of one kernel, and a network or a range of sizes has one for each task and bucket"
+                .into(),
         ));
     }
     validate(options, history)?;

@@ -48,15 +48,15 @@ impl TaskSearch {
         let Assembly { network, spaces } = &*self.assembly;
         let job = Job {
             subject: Subject::Workload(network.workloads[self.task].clone()),
-            text: &network.plan.tasks[self.task].text,
-            cold_bytes: Some(network.weight_bytes()),
+            text: &network.task(self.task).text,
+            cold_bytes: (!network.plan.is_workload).then(|| network.weight_bytes()),
             seed: self.seed,
             inputs: &Rc::default(),
         };
         measurers.iter_mut().try_for_each(|measurer| measurer.switch_to(&job))?;
         let budget = Budget { trials: settings.trials as u32, explore: settings.explore as u32, exploit: 0 };
         let options = Options { strategy: Some(settings.strategy), time: self.time, ..Options::default() };
-        let mut tuner = Tuner::new(&spaces[self.task], self.id, measurers, host, budget, &options);
+        let mut tuner = Tuner::new(&*spaces[self.task], self.id, measurers, host, budget, &options);
         (tuner.patience, tuner.claimed) = (self.patience, self.claimed);
         tuner.replay(self.trials.clone());
         let stop = tuner.search(&[], settings).await?;

@@ -9,6 +9,7 @@ use super::task_search::{Searched, TaskSearch};
 use super::turns::Occupancy;
 use crate::graph::{Assembly, Network};
 use crate::hardware::{Hardware, Target};
+use crate::kernel_space::KernelSpace;
 use crate::measure::Measurer;
 use crate::record::{Record, WorkloadId};
 use crate::search::Strategy;
@@ -42,9 +43,9 @@ impl NetworkTuner {
         options: &Options,
     ) -> Result<NetworkTuner, Error> {
         let assembly = Rc::new(Assembly::with_forms(network.clone(), hardware, options.winograd)?);
-        let task = |(at, space)| {
+        let task = |(at, space): (usize, &Rc<KernelSpace>)| {
             let workload: &Rc<_> = &network.workloads[at];
-            let id = WorkloadId { cold_weights: true, ..WorkloadId::of(workload) };
+            let id = WorkloadId { cold_weights: !network.plan.is_workload, ..WorkloadId::of(workload) };
             TaskState::new(id, workload, network.layers_of(at).count(), space)
         };
         let tasks = assembly.spaces.iter().enumerate().map(task).collect();
@@ -55,7 +56,7 @@ impl NetworkTuner {
     /// Forgets all trials, and takes up those of a log.
     pub fn recall(&mut self, history: &[Record]) {
         for (task, space) in self.tasks.iter_mut().zip(&self.assembly.spaces) {
-            let logged = Resumed::recall(space, &task.id, &self.hardware, history);
+            let logged = Resumed::recall(&**space, &task.id, &self.hardware, history);
             (task.is_exhausted, task.claimed) = Default::default();
             task.update(logged.trials, None, space);
         }
@@ -178,8 +179,13 @@ impl NetworkTuner {
     }
 
     fn standings(&self, occupancy: &Occupancy) -> Vec<Standing> {
-        let input = |(at, (task, [_, seconds])): (usize, (&TaskState, [f64; 2]))| Standing {
-            layers: task.layers as f64,
+        // A gain counts by its share of its bucket's time, so that short lengths matter as much as long ones.
+        let (seconds, count) = (self.seconds(), self.assembly.network.plan.tasks.len());
+        let whole = |first: usize| {
+            (first..first + count).map(|at| self.tasks[at].layers as f64 * seconds[at][1]).sum::<f64>()
+        };
+        let input = |(at, (task, &[_, seconds])): (usize, (&TaskState, &[f64; 2]))| Standing {
+            layers: task.layers as f64 * whole(0) / whole(at - at % count),
             operations: task.operations,
             trials: task.times(),
             seconds,
@@ -188,13 +194,13 @@ impl NetworkTuner {
             running: occupancy.turns_of(at),
             is_advised: task.prior_model.is_some(),
         };
-        self.tasks.iter().zip(self.seconds()).enumerate().map(input).collect()
+        self.tasks.iter().zip(&seconds).enumerate().map(input).collect()
     }
 
     pub fn report(&self) -> Vec<TaskReport> {
         let network = &self.assembly.network;
         let report = |(at, (task, [default_seconds, seconds])): (usize, (&TaskState, [f64; 2]))| TaskReport {
-            operators: network.plan.tasks[at].operators.clone(),
+            operators: network.task(at).operators.clone(),
             signature: task.id.signature.clone(),
             layers: network.layers_of(at).map(|layer| layer.name.clone()).collect(),
             operations: task.operations,

@@ -67,7 +67,7 @@ fn two_tunings_cannot_share_a_file() {
 
 #[test]
 fn a_workload_is_known_by_its_meaning_and_sizes() {
-    let id = |text: &str, n| WorkloadId::of(&parse(text, &[("N".into(), n)]).unwrap());
+    let id = |text: &str, n: i64| WorkloadId::of(&parse(text, &[("N".into(), n.into())]).unwrap());
     let text = "size N = 4\ninput X[N]\noutput Y[i < N] = X[i] * 2";
     assert_eq!(id(text, 8).signature, "X[8] -> Y[8]");
     assert_eq!(

@@ -165,6 +165,7 @@ impl<M: Measurer> Tuner<'_, M> {
             search_seconds: self.searching.as_secs_f64(),
             lowering_seconds: self.lowering.as_secs_f64(),
             tasks: Vec::new(),
+            buckets: Vec::new(),
             check: None,
             default,
             fallback: None,

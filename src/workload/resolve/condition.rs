@@ -67,7 +67,7 @@ impl Resolver<'_> {
 
 fn has_form_of_index(node: &Ast) -> bool {
     match &node.kind {
-        AstKind::Number(_) | AstKind::Name(_) => true,
+        AstKind::Number(_) | AstKind::Name(_) | AstKind::Size(_) => true,
         AstKind::Read(read) => read.fallback.as_deref().is_none_or(has_form_of_index),
         AstKind::Call(function, arguments) => {
             matches!(&*function.text, "min" | "max") && arguments.iter().all(has_form_of_index)

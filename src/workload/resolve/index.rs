@@ -4,7 +4,9 @@ use super::scope::Resolver;
 use crate::workload::error::{Result, fail};
 use crate::workload::lexer::Literal;
 use crate::workload::syntax::{Ast, AstKind, InfixOp, Subscript, VarBinding};
-use crate::workload::{Atom, BinaryOp, DType, Gather, Index, Range, TensorId, Var, limits};
+use crate::workload::{
+    Atom, BinaryOp, Condition, DType, Extent, Gather, Index, Range, TensorId, Var, limits,
+};
 
 impl Resolver<'_> {
     /// Brings variables into scope.
@@ -19,27 +21,35 @@ impl Resolver<'_> {
                 let kind = if self.size_named(&name.text).is_some() { "size" } else { "variable" };
                 return fail(&name.place, format!("{name} is already defined, as a {kind}"));
             }
-            let extent = self.extent(bound, &format!("the range of {name}"))?;
-            self.variables.push(Var { id: self.workload.variable_names.len() as u32, extent });
+            let bound = self.extent(bound, &format!("the range of {name}"))?;
+            let var = self.workload.bounds.declare(self.workload.variable_names.len() as u32, &bound);
+            self.guards.extend(bound.has_length().then(|| (Condition::NonNegative(bound - var - 1), true)));
+            self.variables.push(var);
             self.workload.variable_names.push(name.text.clone());
         }
         Ok(self.variables[outer..].to_vec())
     }
 
-    pub(super) fn extent(&mut self, node: &Ast, what: &str) -> Result<i64> {
-        let problem = match self.constant(node)? {
-            extent @ 1.. => return Ok(extent),
+    pub(super) fn extent(&mut self, node: &Ast, what: &str) -> Result<Index> {
+        let extent = self.size_value(node)?;
+        let least =
+            Some(extent.range()).filter(|range| range.min > 0).or_else(|| self.prover.range(&extent, &[]));
+        let problem = match least.map_or(0, |range| range.min) {
+            1.. => return Ok(extent),
+            least if extent.has_length() => format!("a size that can be {least}"),
             0 => "a size of zero".into(),
             negative => format!("a negative size, {negative}"),
         };
         fail(&node.place, format!("{what} has {problem}: `{}` must be at least 1", self.source(node)))
     }
 
-    pub(super) fn constant(&mut self, node: &Ast) -> Result<i64> {
-        let Some(value) = self.index(node)?.as_constant() else {
+    /// An index that depends on sizes alone.
+    pub(super) fn size_value(&mut self, node: &Ast) -> Result<Index> {
+        let value = self.index(node)?;
+        if !value.is_size() {
             let source = self.source(node);
             return fail(&node.place, format!("sizes and bounds must be constant, but `{source}` varies"));
-        };
+        }
         Ok(value)
     }
 
@@ -47,6 +57,7 @@ impl Resolver<'_> {
         let index = match &node.kind {
             AstKind::Number(Literal { integer: Some(number), .. }) => (*number).into(),
             AstKind::Name(name) => self.scalar(name, node)?,
+            AstKind::Size(size) => size.clone(),
             AstKind::Read(read) => self.gather(read)?,
             AstKind::Negate(operand) => -self.index(operand)?,
             AstKind::Call(function, arguments) => match (&*function.text, &arguments[..]) {
@@ -92,7 +103,7 @@ impl Resolver<'_> {
         }
         atoms().try_for_each(|atom| match atom {
             Atom::Op(_, operands) => self.fitting_unsigned(&operands.each_ref(), node),
-            Atom::Var(_) | Atom::Gather(_) => Ok(()),
+            Atom::Var(_) | Atom::Gather(_) | Atom::Length(_) => Ok(()),
         })
     }
 
@@ -158,17 +169,20 @@ impl Resolver<'_> {
     pub(super) fn access(&mut self, read: &Subscript) -> Result<(TensorId, Vec<Index>)> {
         let id = self.tensor(&read.tensor)?;
         self.deepest_chain_read = self.deepest_chain_read.max(self.chain_depths[id.0]);
-        let shape = self.workload.tensor(id).shape.clone();
+        let shape = self.workload.tensor(id).extents.clone();
         if shape.len() != read.indices.len() {
             return rank_mismatch(read, shape.len());
         }
         let mut indices = Vec::new();
         for (dimension, (node, extent)) in read.indices.iter().zip(shape).enumerate() {
             let mut index = self.index(node)?;
-            if read.fallback.is_none() {
-                match self.range_here(&index, node, |range| range.is_within(extent))? {
-                    Some(range) if range.is_within(extent) => {}
-                    Some(range) => return self.out_of_range(read, dimension, extent, &index, range),
+            if read.fallback.is_none() && !self.workload.bounds.keeps_within(&index, &extent) {
+                let (most, room) = (extent.range().max, extent.clone() - index.clone());
+                let is_below = !extent.has_length()
+                    || self.range_here(&room, node, |room| room.min > 0)?.is_none_or(|room| room.min > 0);
+                match self.range_here(&index, node, |range| range.is_within(most))? {
+                    Some(range) if range.is_within(most) && is_below => {}
+                    Some(range) => return self.out_of_range(read, dimension, &extent, &index, range),
                     // The read is never reached, but compilers refuse a constant index out of range.
                     None => index = Index::default(),
                 }
@@ -205,12 +219,13 @@ impl Resolver<'_> {
         &self,
         read: &Subscript,
         dimension: usize,
-        extent: i64,
+        extent: &Index,
         index: &Index,
         range: Range,
     ) -> Result<T> {
         let node = &read.indices[dimension];
         let reach = match range {
+            _ if extent.has_length() && range.min >= 0 => "passes that at some length".into(),
             Range { min, max } if min == max => format!("is {min}"),
             Range { min, max } => format!("runs from {min} to {max}"),
         };
@@ -224,7 +239,7 @@ impl Resolver<'_> {
             "this read of {} can go out of range: dimension {} runs from 0 to {}, but the index `{}` {reach}; {advice}",
             read.tensor,
             dimension + 1,
-            extent - 1,
+            Extent::of(&(extent.clone() - 1), &self.workload.sizes),
             self.source(node),
         );
         fail(&node.place, message)

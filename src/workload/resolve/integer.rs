@@ -3,7 +3,7 @@
 use super::scope::Resolver;
 use crate::workload::error::{Result, fail};
 use crate::workload::syntax::{Ast, AstKind, InfixOp, Subscript};
-use crate::workload::{Arithmetic, BinaryOp, DType, Expr, Index, Range, Read, ReduceOp, UnaryOp};
+use crate::workload::{Arithmetic, BinaryOp, DType, Expr, Index, Range, Read, ReduceOp, UnaryOp, product};
 
 pub(super) struct Integer {
     pub expr: Expr,
@@ -43,6 +43,7 @@ impl Resolver<'_> {
         let all = |nodes: &[Ast]| nodes.iter().all(|node| self.is_integer(node, may_round));
         match &node.kind {
             AstKind::Number(literal) => literal.integer.is_some(),
+            AstKind::Size(_) => true,
             AstKind::Name(name) => self.float_named(name).is_none(),
             AstKind::Read(read) => {
                 self.tensor_named(&read.tensor.text)
@@ -77,7 +78,7 @@ impl Resolver<'_> {
         }
         match &node.kind {
             AstKind::Number(literal) => self.literal(literal.integer.unwrap_or_default(), node),
-            AstKind::Name(_) => Ok(of_index(self.index(node)?)),
+            AstKind::Name(_) | AstKind::Size(_) => Ok(of_index(self.index(node)?)),
             AstKind::Read(read) => self.integer_read(read, node),
             AstKind::Negate(operand) => match self.integer(operand)? {
                 Integer { expr: Expr::Int(index), .. } if index.terms().is_empty() => {
@@ -116,9 +117,9 @@ impl Resolver<'_> {
             AstKind::Reduce(op, bindings, body) => {
                 let (vars, Integer { expr, arithmetic, range }) =
                     self.reduction(bindings, body, Self::integer)?;
-                let terms =
-                    if *op == ReduceOp::Sum { vars.iter().map(|var| var.extent).product() } else { 1 };
-                let range = BinaryOp::Mul.range(range, Range::of(terms));
+                let bounds = Vec::from_iter(vars.iter().map(|&var| self.workload.bounds.of(var)));
+                let terms = if *op == ReduceOp::Sum { product(&bounds).range() } else { Range::of(1) };
+                let range = BinaryOp::Mul.range(range, Range { min: terms.min.max(1), ..terms });
                 Ok(Integer::new(Expr::Reduce(*op, vars, expr.into()), arithmetic, range))
             }
         }

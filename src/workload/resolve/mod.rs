@@ -9,15 +9,15 @@ mod value;
 
 use super::error::{Mistake, Result, fail};
 use super::syntax::{Ast, Declaration, Identifier, VarBinding};
-use super::{DType, Definition, Role, Tensor, Workload, limits};
+use super::{DType, Definition, Index, Length, Role, Size, Sizes, Tensor, Workload, limits, ranged};
 use scope::Resolver;
 
-pub fn workload(text: &str, statements: &[Declaration], overrides: &[(String, i64)]) -> Result<Workload> {
+pub fn workload(text: &str, statements: &[Declaration], overrides: &Sizes) -> Result<Workload> {
     check_overrides(statements, overrides)?;
     let mut resolver = Resolver { text, enclosing_terms: 1, ..Resolver::default() };
     for statement in statements {
         match statement {
-            Declaration::Size { name, value } => resolver.size(name, value, overrides)?,
+            Declaration::Size { name, value, end } => resolver.size(name, value, end.as_ref(), overrides)?,
             Declaration::Given { role, name, shape, dtype } => resolver.given(*role, name, shape, *dtype)?,
             Declaration::Computed { role, name, axes, dtype, body } => {
                 resolver.computed(*role, name, axes, *dtype, body)?
@@ -31,7 +31,7 @@ pub fn workload(text: &str, statements: &[Declaration], overrides: &[(String, i6
     Ok(resolver.workload)
 }
 
-fn check_overrides(statements: &[Declaration], overrides: &[(String, i64)]) -> Result<()> {
+fn check_overrides(statements: &[Declaration], overrides: &Sizes) -> Result<()> {
     let sizes = statements.iter().filter_map(|statement| match statement {
         Declaration::Size { name, .. } => Some(&*name.text),
         _ => None,
@@ -42,8 +42,8 @@ fn check_overrides(statements: &[Declaration], overrides: &[(String, i64)]) -> R
             format!("there is no size `{name}` to override: the workload names none")
         } else if !sizes.contains(&name.as_str()) {
             format!("there is no size `{name}` to override: the workload has {}", sizes.join(", "))
-        } else if i32::try_from(*value).is_err() {
-            format!("the size `{name}` = {value} is too large: it must fit a 32-bit integer")
+        } else if let Err(cause) = value.check(name) {
+            cause
         } else {
             continue;
         };
@@ -53,14 +53,38 @@ fn check_overrides(statements: &[Declaration], overrides: &[(String, i64)]) -> R
 }
 
 impl Resolver<'_> {
-    fn size(&mut self, name: &Identifier, value: &Ast, overrides: &[(String, i64)]) -> Result<()> {
+    fn size(&mut self, name: &Identifier, value: &Ast, end: Option<&Ast>, overrides: &Sizes) -> Result<()> {
         self.check_new(name)?;
-        let value = match overrides.iter().rfind(|(overridden, _)| *overridden == name.text) {
-            Some((_, value)) => *value,
-            None => self.constant(value)?,
+        let size = match (overrides.iter().rfind(|(overridden, _)| *overridden == name.text), end) {
+            (Some((_, size)), _) => *size,
+            (None, Some(end)) => Size::Ranged(self.end_of_range(value)?, self.end_of_range(end)?),
+            (None, None) => {
+                let value = self.size_value(value)?;
+                self.workload
+                    .sizes
+                    .extend(value.as_constant().map(|fixed| (name.text.clone(), fixed.into())));
+                self.sizes.push((name.text.clone(), value));
+                return Ok(());
+            }
         };
-        self.workload.sizes.push((name.text.clone(), value));
+        size.check(&name.text).or_else(|cause| fail(&name.place, cause))?;
+        let ([min, max], number) = (size.ends(), ranged(&self.workload.sizes).count());
+        if size.is_ranged() && number == limits::RANGED_SIZES {
+            return fail(&name.place, format!("{name} is past the limit of {number} ranged sizes"));
+        }
+        self.sizes.push((name.text.clone(), Length::of(size, number)));
+        self.workload.sizes.push((name.text.clone(), Size::between(min, max)));
         Ok(())
+    }
+
+    fn end_of_range(&mut self, node: &Ast) -> Result<i64> {
+        let Some(end) = self.size_value(node)?.as_constant() else {
+            return fail(
+                &node.place,
+                format!("the ends of a range must be fixed, but `{}` is ranged", self.source(node)),
+            );
+        };
+        Ok(end)
     }
 
     fn given(&mut self, role: Role, name: &Identifier, shape: &[Ast], dtype: DType) -> Result<()> {
@@ -68,9 +92,25 @@ impl Resolver<'_> {
         let extents = shape.iter().enumerate().map(|(dimension, extent)| {
             self.extent(extent, &format!("dimension {} of {name}", dimension + 1))
         });
-        let shape = extents.collect::<Result<Vec<_>>>()?;
+        let extents = extents.collect::<Result<Vec<_>>>()?;
+        if role == Role::Weight && extents.iter().any(Index::has_length) {
+            return fail(
+                &name.place,
+                format!(
+                    "{name} is given once, so its shape cannot have a ranged size: make it an `input`, or give it its greatest size"
+                ),
+            );
+        }
+        let shape = Vec::from_iter(extents.iter().map(|extent| extent.range().max));
         check_shape(name, &shape)?;
-        self.workload.tensors.push(Tensor { name: name.text.clone(), shape, dtype, role, definition: None });
+        self.workload.tensors.push(Tensor {
+            name: name.text.clone(),
+            shape,
+            extents,
+            dtype,
+            role,
+            definition: None,
+        });
         self.chain_depths.push(0);
         Ok(())
     }
@@ -87,9 +127,11 @@ impl Resolver<'_> {
         let axes = self.bind(axes)?;
         let shape: Vec<i64> = axes.iter().map(|axis| axis.extent).collect();
         check_shape(name, &shape)?;
+        let extents = axes.iter().map(|&axis| self.workload.bounds.of(axis)).collect();
         let definition = Some(Definition { axes, body: self.body(body, dtype)? });
-        let tensor = Tensor { name: name.text.clone(), shape, dtype, role, definition };
+        let tensor = Tensor { name: name.text.clone(), shape, extents, dtype, role, definition };
         self.variables.clear();
+        self.guards.clear();
 
         let chain_depth = body.depth + std::mem::take(&mut self.deepest_chain_read);
         if chain_depth > limits::CHAIN_DEPTH {
@@ -116,7 +158,7 @@ impl Resolver<'_> {
             "is already defined, as a size".into()
         } else if self.tensor_named(&name.text).is_some() {
             "is already defined, as a tensor".into()
-        } else if self.workload.sizes.len() + self.workload.tensors.len() == limits::DEFINITIONS {
+        } else if self.sizes.len() + self.workload.tensors.len() == limits::DEFINITIONS {
             format!("is past the limit of {} sizes and tensors", limits::DEFINITIONS)
         } else {
             return Ok(());

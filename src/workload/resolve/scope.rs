@@ -9,6 +9,8 @@ use crate::workload::{Index, TensorId, Var, Workload};
 pub struct Resolver<'a> {
     pub text: &'a str,
     pub workload: Workload,
+    /// The value of every size.
+    pub sizes: Vec<(String, Index)>,
     /// For each tensor, what `limits::CHAIN_DEPTH` bounds.
     pub chain_depths: Vec<usize>,
     /// The greatest of those among the tensors that the current statement reads.
@@ -18,7 +20,7 @@ pub struct Resolver<'a> {
     pub variables: Vec<Var>,
     /// The product of the extents of the reductions around the current expression.
     pub enclosing_terms: i64,
-    /// The conditions of the `if`s around the current expression.
+    /// The conditions of the `if`s around the current expression, and the ranged bounds of its variables.
     pub guards: Vec<Guard>,
     pub prover: Prover,
 }
@@ -33,7 +35,7 @@ impl Resolver<'_> {
             return fail(&node.place, format!("`{name}` is a tensor: read it with brackets, `{name}[...]`"));
         }
         let variables = self.variables.iter().map(|var| self.variable_name(*var));
-        let hint = did_you_mean(name, variables.chain(self.workload.sizes.iter().map(|(size, _)| &**size)));
+        let hint = did_you_mean(name, variables.chain(self.sizes.iter().map(|(size, _)| &**size)));
         fail(&node.place, format!("unknown name `{name}`{hint}"))
     }
 
@@ -54,11 +56,11 @@ impl Resolver<'_> {
 
     pub(super) fn integer_named(&self, name: &str) -> Option<Index> {
         let variable = self.variables.iter().find(|var| self.variable_name(**var) == name);
-        variable.map(|var| Index::from(*var)).or_else(|| self.size_named(name).map(Index::from))
+        variable.map(|var| Index::from(*var)).or_else(|| self.size_named(name).cloned())
     }
 
-    pub(super) fn size_named(&self, name: &str) -> Option<i64> {
-        self.workload.sizes.iter().find(|(size, _)| size == name).map(|(_, value)| *value)
+    pub(super) fn size_named(&self, name: &str) -> Option<&Index> {
+        self.sizes.iter().find(|(size, _)| size == name).map(|(_, value)| value)
     }
 
     pub(super) fn tensor_named(&self, name: &str) -> Option<TensorId> {

@@ -46,6 +46,7 @@ impl Resolver<'_> {
             AstKind::Name(name) => {
                 self.float_named(name).map_or_else(|| self.converted(node), |number| Ok(Expr::Const(number)))
             }
+            AstKind::Size(_) => self.converted(node),
             AstKind::Read(read) => self.read(read),
             AstKind::Call(name, arguments) => self.call(name, arguments),
             AstKind::Negate(operand) => Ok(match self.value(operand)? {
@@ -148,7 +149,8 @@ impl Resolver<'_> {
         body: &Ast,
         term: fn(&mut Self, &Ast) -> Result<T>,
     ) -> Result<(Vec<Var>, T)> {
-        let (outer_variables, outer_terms) = (self.variables.len(), self.enclosing_terms);
+        let (outer_variables, outer_guards, outer_terms) =
+            (self.variables.len(), self.guards.len(), self.enclosing_terms);
         let vars = self.bind(bindings)?;
         for (var, binding) in vars.iter().zip(bindings) {
             self.enclosing_terms *= var.extent;
@@ -159,6 +161,7 @@ impl Resolver<'_> {
         }
         let body = term(self, body)?;
         self.variables.truncate(outer_variables);
+        self.guards.truncate(outer_guards);
         self.enclosing_terms = outer_terms;
         Ok((vars, body))
     }

@@ -1,5 +1,6 @@
 //! Workloads under random schedules against the interpreter, for any target.
 
+use std::collections::BTreeSet;
 use std::iter::once;
 
 use pollster::block_on;
@@ -11,7 +12,7 @@ use stormdrop::measure::Measurer;
 use stormdrop::space::{Rng, Space};
 use stormdrop::subject::Problem;
 use stormdrop::trial::Verdict;
-use stormdrop::workload::{self, EXAMPLES, Workload};
+use stormdrop::workload::{self, EXAMPLES, Size, Sizes, Workload};
 
 pub struct Subject {
     pub text: String,
@@ -22,7 +23,7 @@ pub struct Subject {
 
 pub type AssertRight<'a> = &'a dyn Fn(&Subject);
 
-fn subject(text: &str, sizes: &[(String, i64)], seed: u64, schedules: usize) -> Subject {
+fn subject(text: &str, sizes: &Sizes, seed: u64, schedules: usize) -> Subject {
     let workload = workload::parse(text, sizes).unwrap_or_else(|error| panic!("{error}\n{text}"));
     Subject { text: text.into(), workload, seed, schedules }
 }
@@ -75,11 +76,47 @@ pub fn random_workloads(assert_right: AssertRight, count: u64) {
     }
 }
 
+/// Those of a file, and then random workloads in which some extents have become ranges.
+pub fn ranged_workloads(assert_right: AssertRight, count: u64) {
+    let written = Vec::from_iter(include_str!("../../common/ranged_workloads.txt").split("\n\n"));
+    for seed in seeds(0..count) {
+        let random = || (seed << 8..).find_map(|seed| with_ranges(&random_workload(seed), seed)).unwrap();
+        assert_right(&subject(
+            &written.get(seed as usize % 16).map_or_else(random, |&text| text.into()),
+            &[],
+            seed,
+            4,
+        ));
+    }
+}
+
+/// `None` if the workload relies on the extents that it had.
+fn with_ranges(text: &str, seed: u64) -> Option<String> {
+    let (shape, mut text) = (workload::parse(text, &[]).unwrap().tensors.remove(0).shape, text.to_string());
+    let extents = BTreeSet::from_iter(shape.into_iter().filter(|&extent| extent > 2));
+    for (name, extent) in ["First", "Second"].into_iter().zip(extents.into_iter().rev()) {
+        let line = |line: &str| {
+            let is_given = line.starts_with("input") || line.starts_with("weight");
+            let starts: &[_] = if is_given { &["[", " "] } else { &["< "] };
+            let ends = starts.iter().flat_map(|start| [(start, ','), (start, ']')]).cycle().take(8);
+            let ranged = ends.fold(line.to_string(), |line, (start, end)| {
+                line.replace(&format!("{start}{extent}{end}"), &format!("{start}{name}{end}"))
+            });
+            if ranged == line { ranged } else { ranged.replacen("weight", "input", 1) }
+        };
+        let (least, lines) =
+            ([1, extent / 2, extent - 1][seed as usize % 3], Vec::from_iter(text.lines().map(line)));
+        text = format!("size {name} = {least}..={extent}\n{}", lines.join("\n"));
+    }
+    workload::parse(&text, &[]).ok()?.ranged_text
+}
+
 pub fn examples_at_awkward_sizes(assert_right: AssertRight, count: u64) {
     let shapes = [[3, 8, 13, 24], [16, 7, 12, 37], [1, 20, 9, 64]];
     for (seed, (_, text)) in seeds(0..count).zip(EXAMPLES.iter().cycle()) {
         let names = workload::parse(text, &[]).unwrap().sizes.into_iter().rev().map(|(name, _)| name);
-        let sizes: Vec<_> = names.zip(shapes[(seed + seed / 12) as usize % 3].into_iter().rev()).collect();
+        let sizes: Vec<_> =
+            names.zip(shapes[(seed + seed / 12) as usize % 3].map(Size::from).into_iter().rev()).collect();
         assert_right(&subject(text, &sizes, seed + seed / 12, 4));
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use stormdrop::graph::Network;
+use stormdrop::measure::Run;
 use stormdrop::npy;
 use stormdrop::workload::{Array, Role};
 
@@ -38,9 +39,18 @@ impl Case {
     }
 
     /// In the types that the network holds them in.
-    pub fn inputs_for(&self, network: &Network) -> Vec<Array> {
+    pub fn run_of(&self, network: &Network, lengths: Vec<i64>) -> Run {
         let inputs = network.plan.tensors.iter().filter(|tensor| tensor.role == Role::Input);
-        inputs.map(|input| Array::from_values(input.dtype, self.values(&input.name).into_iter())).collect()
+        let inputs = inputs
+            .map(|input| Array::from_values(input.dtype, self.values(&input.name).into_iter()))
+            .collect();
+        let fixed = network.narrowed(&lengths).unwrap();
+        let outputs = fixed.plan.tensors.iter().filter(|tensor| tensor.role == Role::Output);
+        Run {
+            output_elements: outputs.map(|output| output.shape.iter().product::<i64>() as usize).collect(),
+            lengths,
+            inputs,
+        }
     }
 
     pub fn elements(&self) -> usize {

@@ -1,16 +1,18 @@
 //! Runs a network's program in this process, under default or random schedules.
 
+use std::rc::Rc;
+
 use pollster::block_on;
 use rand::SeedableRng;
 use stormdrop::device::cpu::{self, Edge};
-use stormdrop::device::{Accelerator, Kernel, webgpu};
+use stormdrop::device::{Accelerator, webgpu};
 use stormdrop::graph::{Assembly, Imported};
 use stormdrop::hardware::Hardware;
 use stormdrop::kernel_space::KernelSpace;
+use stormdrop::measure::{Run, execute};
 use stormdrop::program::{Buffer, Program};
 use stormdrop::schedule::Forms;
 use stormdrop::space::{Point, Rng, Space};
-use stormdrop::trial::Failure;
 use stormdrop::workload::{Array, Role};
 
 pub struct Devices {
@@ -32,8 +34,8 @@ impl Devices {
         }
     }
 
-    pub fn on_cpu(&self, imported: &Imported, inputs: &[Array], seed: u64) -> Result<Vec<Array>, String> {
-        let program = program(imported, self.cpu.hardware(), seed)?;
+    pub fn on_cpu(&self, imported: &Imported, run: &Run, seed: u64) -> Result<Vec<Array>, String> {
+        let program = program(imported, self.cpu.hardware(), seed)?.at(&run.lengths).unwrap();
         let mut kernel = self.cpu.load(&program).map_err(|failure| failure.to_string())?;
         let buffer = |(tensor, contents): (&Buffer, Option<Vec<u8>>)| match contents {
             Some(bytes) => cpu::Buffer::holding(&bytes, Edge::Start),
@@ -42,34 +44,33 @@ impl Devices {
                 output
             }),
         };
-        let mut buffers: Vec<_> =
-            tensors(&program, imported, inputs).map(buffer).collect::<Result<_, _>>()?;
+        let mut buffers: Vec<_> = tensors(&program, imported, run).map(buffer).collect::<Result<_, _>>()?;
         kernel.poison();
         let mut bound = kernel.bind(&mut buffers);
         bound.prepare();
         bound.run(1, None);
         let outputs =
             program.buffers.iter().zip(&mut buffers).filter(|(tensor, _)| tensor.role == Role::Output);
-        let array = |(tensor, buffer): (&Buffer, &mut cpu::Buffer)| {
-            Array::from_bytes(tensor.dtype, &buffer.bytes()[..tensor.exact_bytes() as usize])
+        let array = |((tensor, buffer), &elements): ((&Buffer, &mut cpu::Buffer), &usize)| {
+            Array::from_bytes(
+                tensor.dtype,
+                &buffer.bytes()[..tensor.dtype.bytes_of(elements as i64) as usize],
+            )
         };
-        Ok(outputs.map(array).collect())
+        Ok(outputs.zip(&run.output_elements).map(array).collect())
     }
 
-    pub fn on_webgpu(
-        &mut self,
-        imported: &Imported,
-        inputs: &[Array],
-        seed: u64,
-    ) -> Result<Vec<Array>, String> {
+    pub fn on_webgpu(&mut self, imported: &Imported, run: &Run, seed: u64) -> Result<Vec<Array>, String> {
         // Every other pair of seeds has the schedules of a hardware GPU.
         let hardware = Hardware { software: seed % 4 < 2, ..self.webgpu.hardware().clone() };
         let program = program(imported, &hardware, seed)?;
-        block_on(execute(&self.webgpu, &program, tensors(&program, imported, inputs))).map_err(|failure| {
-            // It may be lost, which should not fail the later cases.
-            self.webgpu = block_on(self.webgpu.reopen()).unwrap();
-            failure.to_string()
-        })
+        let mut weights = imported.weights.iter();
+        block_on(execute(&self.webgpu, &program, run, |_| weights.next().map(|weight| Ok(weight.bytes()))))
+            .map_err(|failure| {
+                // It may be lost, which should not fail the later cases.
+                self.webgpu = block_on(self.webgpu.reopen()).unwrap();
+                failure.to_string()
+            })
     }
 }
 
@@ -77,7 +78,7 @@ fn program(imported: &Imported, hardware: &Hardware, seed: u64) -> Result<Progra
     let (network, mut rng) = (imported.network.clone(), Rng::seed_from_u64(seed));
     let assembly = if has_defaults(seed) { Assembly::new } else { Assembly::unrefined }(network, hardware);
     let assembly = assembly.map_err(|unfit| unfit.to_string())?;
-    let point = |space: &KernelSpace| {
+    let point = |space: &Rc<KernelSpace>| {
         if has_defaults(seed) { space.default_point() } else { random_point(space, &mut rng) }
     };
     assembly.program(&Vec::from_iter(assembly.spaces.iter().map(point))).map_err(|unfit| unfit.to_string())
@@ -99,36 +100,17 @@ fn random_point(space: &KernelSpace, rng: &mut Rng) -> Point {
 fn tensors<'a>(
     program: &'a Program,
     imported: &'a Imported,
-    inputs: &'a [Array],
+    run: &'a Run,
 ) -> impl Iterator<Item = (&'a Buffer, Option<Vec<u8>>)> {
-    let mut contents =
-        inputs.iter().map(Array::to_bytes).chain(imported.weights.iter().map(|weight| weight.bytes().into()));
-    program
-        .buffers
+    let mut contents = run
+        .inputs
         .iter()
-        .filter(|tensor| tensor.role != Role::Temporary)
-        .map(move |tensor| (tensor, contents.next()))
-}
-
-async fn execute(
-    device: &webgpu::Device,
-    program: &Program,
-    tensors: impl Iterator<Item = (&Buffer, Option<Vec<u8>>)>,
-) -> Result<Vec<Array>, Failure> {
-    let (mut buffers, mut outputs) = (Vec::new(), Vec::new());
-    for (tensor, contents) in tensors {
-        buffers.push(match contents {
-            Some(bytes) => device.upload(&bytes).await?,
-            None => device.allocate(tensor.bytes).await?,
-        });
-    }
-    let kernel = device.compile(program, &buffers).await?;
-    kernel.prepare().await?;
-    kernel.run(1).await?;
-    for (tensor, buffer) in
-        program.buffers.iter().zip(&buffers).filter(|(tensor, _)| tensor.role == Role::Output)
-    {
-        outputs.push(device.download(buffer, tensor.dtype, tensor.elements()).await?);
-    }
-    Ok(outputs)
+        .map(Array::to_bytes)
+        .chain(imported.weights.iter().map(|weight| weight.bytes().into()));
+    program.buffers.iter().filter(|tensor| tensor.role != Role::Temporary).map(move |tensor| {
+        match tensor.role {
+            Role::Lengths => (tensor, Some(Array::of_lengths(&run.lengths).to_bytes())),
+            _ => (tensor, contents.next()),
+        }
+    })
 }

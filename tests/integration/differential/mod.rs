@@ -15,7 +15,8 @@ use std::{env, fs, thread};
 
 use case::Case;
 use devices::Devices;
-use stormdrop::graph::{self, Imported, onnx};
+use stormdrop::graph::{self, Dimension, Imported, onnx};
+use stormdrop::workload::Size;
 
 /// The generator features each of its operators and idioms in turn, and has fewer than this.
 const USUAL_SEEDS: Range<u64> = 0..150;
@@ -62,11 +63,14 @@ fn random_graphs_match_onnx_runtime() {
         );
         compared
     });
+    let ranged = outcomes.iter().filter(|outcome| outcome.compared.contains_key("ranged")).count();
+    println!("{ranged} graphs were also compared with a ranged size");
     let failed = outcomes.iter().filter(|outcome| outcome.has_failed).map(|outcome| outcome.seed);
     let failed = BTreeSet::from_iter(failed);
     assert!(failed.is_empty(), "{} seeds failed, and are in {}: {failed:?}", failed.len(), folder.display());
     if outcomes.len() >= USUAL_SEEDS.count() {
         assert!(compared.iter().all(|&count| count as f64 >= LEAST_COMPARED * elements as f64));
+        assert!(2 * ranged > outcomes.len());
         assert_eq!(uncovered(&outcomes), [""; 0], "the generator lacks operators that the manual lists");
     }
 }
@@ -97,11 +101,11 @@ fn check(seed: u64, folder: &Path, devices: &mut Devices) -> Outcome {
         Ok(imported) => {
             for (subject, device) in SUBJECTS {
                 let found = attempt(|| {
-                    let inputs = case.inputs_for(&imported.network);
+                    let run = case.run_of(&imported.network, Vec::new());
                     match subject {
-                        "reference" => imported.reference.evaluate(&inputs),
-                        "cpu" => devices.on_cpu(&imported, &inputs, seed),
-                        _ => devices.on_webgpu(&imported, &inputs, seed),
+                        "reference" => imported.reference.evaluate(&run.inputs, &[]),
+                        "cpu" => devices.on_cpu(&imported, &run, seed),
+                        _ => devices.on_webgpu(&imported, &run, seed),
                     }
                 });
                 let fault = found.and_then(|found| {
@@ -112,6 +116,19 @@ fn check(seed: u64, folder: &Path, devices: &mut Devices) -> Outcome {
             }
         }
     }
+    let ranged = attempt(|| {
+        let Some((imported, length)) = import_ranged(&folder, seed) else { return Ok(()) };
+        let (run, device) =
+            (case.run_of(&imported.network, vec![length]), if seed % 4 == 3 { "webgpu" } else { "cpu" });
+        let found = if device == "cpu" {
+            devices.on_cpu(&imported, &run, seed)
+        } else {
+            devices.on_webgpu(&imported, &run, seed)
+        };
+        compared.insert("ranged", case.stable_elements(device));
+        case.compare(&found?, device)
+    });
+    faults.extend(ranged.err().map(|fault| format!("ranged: {fault}")));
     if faults.is_empty() {
         fs::remove_dir_all(&folder).unwrap();
     } else {
@@ -132,6 +149,26 @@ fn import(folder: &Path) -> Result<Imported, String> {
     let imported = graph::import(onnx::read(file.into(), &mut |_| Ok(None))?, &[])?;
     // The outputs are declared with ONNX Runtime's shapes, and another shape is only a warning.
     if imported.warnings.is_empty() { Ok(imported) } else { Err(imported.warnings.join("; ")) }
+}
+
+/// The same graph with one of its inputs' extents made a range, and that extent. `None` if the graph relies on each of them.
+fn import_ranged(folder: &Path, seed: u64) -> Option<(Imported, i64)> {
+    let model = onnx::read(fs::read(folder.join("model.onnx")).unwrap().into(), &mut |_| Ok(None)).ok()?;
+    let mut extents = Vec::from_iter(model.inputs.first()?.shape(&[])?.iter().map(|extent| extent.offset()));
+    let first = seed as usize % extents.len().max(1);
+    extents.rotate_left(first);
+    extents.into_iter().filter(|&length| length > 1).find_map(|length| {
+        let mut model = model.clone();
+        for dimension in model.inputs.iter_mut().flat_map(|input| input.dimensions.iter_mut().flatten()) {
+            if matches!(dimension, Dimension::Fixed(extent) if *extent == length) {
+                *dimension = Dimension::Named("n".into());
+            }
+        }
+        Some((
+            graph::import(model, &[("n".into(), Size::Ranged(length - length / 3, length + 3))]).ok()?,
+            length,
+        ))
+    })
 }
 
 /// A panic is one case's failure.

@@ -31,6 +31,11 @@ fn awkward_workloads() {
 }
 
 #[test]
+fn ranged_sizes() {
+    properties::ranged_workloads(&assert_right, 12);
+}
+
+#[test]
 fn awkward_types_and_values() {
     properties::integers(&assert_right, 7);
     hard_values::assert_right(&Sandbox::new(), "cpu");

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use pollster::block_on;
 use stormdrop::graph::Imported;
 use stormdrop::hardware::{Gpu, Target};
-use stormdrop::measure::Simulation;
+use stormdrop::measure::{Run, Simulation};
 use stormdrop::record::Record;
-use stormdrop::subject::{Data, Subject};
+use stormdrop::subject::{Data, Port, Subject};
 use stormdrop::trial::Verdict;
 use stormdrop::tuning::{Event, ExportCandidate, FinalCheck, Host, Options, Tuned, tune_any};
 use stormdrop::workload::{Array, DType};
@@ -48,9 +48,12 @@ impl Model {
         let tuned =
             block_on(tune_any(&subject, &mut [Simulation::new(0)], &options, &[], &mut Warnings::default()));
         let given = Vec::from_iter((!x.is_empty()).then(|| ("x".to_string(), x)));
-        let data = Data::read(&subject, &given, &[], |x, port| {
-            Ok(Array::from_values(port.dtype, x.iter().copied()))
-        });
+        let data = Data::read(
+            &subject,
+            &given,
+            &[],
+            (|_: &_| None, |x: &&[f64], port: Port| Ok(Array::from_values(port.dtype, x.iter().copied()))),
+        );
         Model { data: data.unwrap(), tuned: tuned.unwrap(), imported }
     }
 
@@ -62,12 +65,13 @@ impl Model {
         let (subject, reference) =
             (Subject::Network(self.imported.network.clone()), &self.imported.reference);
         let check = FinalCheck::new(&subject, Some(reference), &self.data, 0).unwrap().unwrap();
-        let run = async |tuned: &Tuned, inputs: &[Array]| {
-            let mut outputs = reference.evaluate(inputs)?;
+        let run = async |tuned: &Tuned, runs: &[Run]| {
+            let inputs = &runs[0].inputs;
+            let mut outputs = reference.evaluate(inputs, &[])?;
             let mut first = values(&outputs[0]);
             spoil(tuned, inputs, &mut first);
             outputs[0] = Array::from_values(outputs[0].dtype(), first.into_iter());
-            Ok(outputs)
+            Ok(vec![outputs])
         };
         let mut host = Warnings::default();
         let tuned =

@@ -14,6 +14,8 @@ fn on_real_cuda() {
     properties::examples_at_awkward_sizes(&assert_right, 24);
     properties::awkward_workloads(&assert_right);
     properties::convolutions(&assert_right, 10);
+    properties::ranged_workloads(&assert_right, 16);
+    properties::integers(&assert_right, 7);
     properties::every_function(&assert_right);
 }
 

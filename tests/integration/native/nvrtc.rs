@@ -35,11 +35,12 @@ fn assert_compiles(subject: &Subject) {
         let export = Export {
             program,
             hardware,
-            sizes: &[],
+            sizes: &subject.workload.sizes,
             seconds: None,
             prefix,
             weights: None,
             indexes: &[],
+            extents: &[],
             fallback: None,
         };
         let code = Code::Cubin([80, 86, 90][turn % 3]);
@@ -56,6 +57,7 @@ fn workloads_compile() {
     properties::random_workloads(&assert_compiles, 10);
     properties::examples_at_awkward_sizes(&assert_compiles, 12);
     properties::convolutions(&assert_compiles, 1);
+    properties::ranged_workloads(&assert_compiles, 7);
     properties::integers(&assert_compiles, 7);
     properties::every_function(&assert_compiles);
 }

@@ -27,7 +27,7 @@ const CONVOLUTION: &str = "size C = 32, F = 32, R = 3, S = 1, P = 1\ninput X[28,
     output Y[y < 28, x < 28, f < F] = sum[r < R, s < R, c < C]((X[S * y + r - P, S * x + s - P, c] ?? 0) * K[r, s, c, f])";
 
 fn space(text: &str, sizes: &[(&str, i64)]) -> KernelSpace {
-    let sizes = Vec::from_iter(sizes.iter().map(|&(name, size)| (name.to_string(), size)));
+    let sizes = Vec::from_iter(sizes.iter().map(|&(name, size)| (name.to_string(), size.into())));
     KernelSpace::with_winograd(&workload::parse(text, &sizes).unwrap(), &hardware(AVX512)).unwrap()
 }
 

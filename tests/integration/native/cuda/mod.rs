@@ -92,6 +92,12 @@ fn awkward_workloads() {
 
 #[test]
 #[ignore = "needs g++ on Linux"]
+fn ranged_sizes() {
+    properties::ranged_workloads(&assert_right, 7);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
 fn awkward_types_and_values() {
     properties::integers(&assert_right, 7);
     hard_values::assert_right(&Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES), "cuda");
