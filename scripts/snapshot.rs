@@ -60,7 +60,15 @@ fn main() {
 fn devices() -> Vec<Hardware> {
     let cpu = |isa, vector_bits| {
         let cache_bytes = [32 << 10, 1 << 20, 8 << 20];
-        Target::Cpu(Cpu { isa, vector_bits, fma_latency: 4, threads: 4, cache_bytes, cache_line_bytes: 64 })
+        Target::Cpu(Cpu {
+            isa,
+            vector_bits,
+            fma_latency: 4,
+            threads: 4,
+            cache_bytes,
+            cache_line_bytes: 64,
+            byte_dot: false,
+        })
     };
     let gpu = |f16, subgroup_size| Gpu { f16, subgroup_size, ..Gpu::default() };
     let targets = [

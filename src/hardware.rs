@@ -103,6 +103,9 @@ pub struct Cpu {
     /// One thread's share of each level of cache, in bytes. It is zero for a level that is absent.
     pub cache_bytes: [u32; 3],
     pub cache_line_bytes: u32,
+    /// It has an instruction for dot products of bytes: VNNI, or Arm's `sdot`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub byte_dot: bool,
 }
 
 /// A CPU's vector instructions.
@@ -208,6 +211,7 @@ impl Cpu {
         threads: 48,
         cache_bytes: [64 << 10, (8 << 20) / 12, 0],
         cache_line_bytes: 256,
+        byte_dot: true,
     };
 
     pub fn lanes(&self) -> i64 {

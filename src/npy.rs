@@ -70,8 +70,9 @@ pub fn tensor(bytes: &[u8], dtype: DType, shape: &[i64]) -> Result<Array> {
         DType::F16 => "float16",
         DType::I32 => "int32",
         DType::U32 => "uint32",
-        DType::I8 => "int8",
-        DType::U8 => "uint8",
+        DType::I16 => "int16",
+        DType::I8 | DType::I4 => "int8",
+        DType::U8 | DType::U4 => "uint8",
         DType::Bool => "bool",
     };
     if contents.shape != unsigned(shape) {
@@ -105,8 +106,9 @@ pub fn encode(array: &Array, shape: &[i64]) -> Vec<u8> {
         Array::F16(elements) => write(elements, &shape, &mut bytes),
         Array::I32(elements) => write(elements, &shape, &mut bytes),
         Array::U32(elements) => write(elements, &shape, &mut bytes),
-        Array::I8(elements) => write(elements, &shape, &mut bytes),
-        Array::U8(elements) => write(elements, &shape, &mut bytes),
+        Array::I16(elements) => write(elements, &shape, &mut bytes),
+        Array::I8(elements) | Array::I4(elements) => write(elements, &shape, &mut bytes),
+        Array::U8(elements) | Array::U4(elements) => write(elements, &shape, &mut bytes),
         Array::Bool(elements) => {
             write(&Vec::from_iter(elements.iter().map(|&byte| byte != 0)), &shape, &mut bytes)
         }

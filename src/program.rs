@@ -148,13 +148,19 @@ impl Program {
         self.prepare.iter().any(|launch| launch.bindings.contains(&buffer))
     }
 
-    /// The position and the bytes of each buffer of floats that runs read and never change: weights, in any layout.
-    pub fn fixed_floats(&self) -> Vec<(usize, u64)> {
+    /// The position and the bytes of each buffer that runs read and never change: weights, in any layout. Those of
+    /// 32-bit integers are left out, since they are often indices, which decide what else is read.
+    pub fn fixed_buffers(&self) -> Vec<(usize, u64)> {
         let bound = BTreeSet::from_iter(self.launches.iter().flat_map(|launch| &launch.bindings));
         let is_fixed = |&at: &usize| self.buffers[at].role == Role::Weight || self.prepares(at);
-        let floats =
-            bound.into_iter().copied().filter(is_fixed).filter(|&at| !self.buffers[at].dtype.is_integer());
-        floats.map(|at| (at, self.buffers[at].bytes)).collect()
+        let is_data = |&at: &usize| !matches!(self.buffers[at].dtype, DType::I32 | DType::U32);
+        bound
+            .into_iter()
+            .copied()
+            .filter(is_fixed)
+            .filter(is_data)
+            .map(|at| (at, self.buffers[at].bytes))
+            .collect()
     }
 }
 

@@ -90,7 +90,7 @@ impl Case {
             let last_step = interpreter.steps() + STEPS_ON_SUSPECTS;
             for at in scan::poisoned(output).into_iter().filter(is_new) {
                 let is_right = |expected: ExpectedValue| {
-                    expected.allows(output.get(at)) && (expected.is_known() || tensor.dtype.bytes() == 1)
+                    expected.allows(output.get(at)) && (expected.is_known() || tensor.dtype.is_narrow())
                 };
                 if !tensor.dtype.is_integer() || !is_right(interpreter.element(id, at)) {
                     return Err(wrong(format!("{} was never written", element_name(tensor, at))));

@@ -17,6 +17,9 @@ pub fn poisoned(output: &Array) -> Vec<usize> {
         Array::F16(data) => positions(data, |element| element.to_bits() == POISON as u16),
         Array::I32(data) => positions(data, |element| element == POISON as i32),
         Array::U32(data) => positions(data, |element| element == POISON),
+        Array::I16(data) => positions(data, |element| element == POISON as i16),
+        // Too many right ones would be among them. One that was not written is left to the comparisons.
+        Array::I4(_) | Array::U4(_) => Vec::new(),
         Array::I8(data) => positions(data, |element| POISON.to_le_bytes().contains(&(element as u8))),
         Array::U8(data) | Array::Bool(data) => {
             positions(data, |element| POISON.to_le_bytes().contains(&element))
@@ -40,8 +43,11 @@ pub fn suspects(output: &Array, accepted: &Array, small: f32) -> Vec<usize> {
         }
         (Array::I32(a), Array::I32(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b) as f32),
         (Array::U32(a), Array::U32(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b) as f32),
-        (Array::I8(a), Array::I8(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b).into()),
-        (Array::U8(a), Array::U8(b)) | (Array::Bool(a), Array::Bool(b)) => {
+        (Array::I16(a), Array::I16(b)) => worst_of_each_run(a, b, |a, b| a.abs_diff(b).into()),
+        (Array::I8(a), Array::I8(b)) | (Array::I4(a), Array::I4(b)) => {
+            worst_of_each_run(a, b, |a, b| a.abs_diff(b).into())
+        }
+        (Array::U8(a), Array::U8(b)) | (Array::U4(a), Array::U4(b)) | (Array::Bool(a), Array::Bool(b)) => {
             worst_of_each_run(a, b, |a, b| a.abs_diff(b).into())
         }
         _ => unreachable!("both have their tensor's type"),

@@ -59,7 +59,7 @@ pub trait Accelerator: Sized {
     }
 
     async fn download(&self, buffer: &Self::Buffer, dtype: DType, elements: usize) -> Result<Array, Failure> {
-        Ok(Array::from_bytes(dtype, &self.read(buffer).await?[..elements * dtype.bytes() as usize]))
+        Ok(Array::from_start(dtype, &self.read(buffer).await?, elements))
     }
 
     /// Warms a kernel up, and refuses it if one run would plainly take longer than `hopeless`

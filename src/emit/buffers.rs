@@ -62,8 +62,9 @@ pub fn element_type(dtype: DType) -> &'static str {
         DType::F16 => "unsigned short",
         DType::I32 => "int",
         DType::U32 => "unsigned",
+        DType::I16 => "short",
         DType::I8 => "signed char",
-        DType::U8 | DType::Bool => "unsigned char",
+        DType::U8 | DType::I4 | DType::U4 | DType::Bool => "unsigned char",
     }
 }
 

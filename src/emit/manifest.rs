@@ -164,8 +164,8 @@ fn check_tensors(tensors: &[Buffer]) -> Result<(), String> {
         }
         let needed = shape
             .iter()
-            .try_fold(dtype.bytes(), |bytes, &extent| bytes.checked_mul(extent.try_into().ok()?))
-            .and_then(|bytes| bytes.checked_next_multiple_of(4));
+            .try_fold(dtype.bits() as u64, |bits, &extent| bits.checked_mul(extent.try_into().ok()?))
+            .map(|bits| bits.div_ceil(32) * 4);
         // A temporary is rounded up to whole vectors.
         let fits = |needed| needed == *bytes || *role == Role::Temporary && needed < *bytes;
         if !needed.is_some_and(fits) || *bytes == 0 {

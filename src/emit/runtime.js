@@ -35,8 +35,8 @@
  * @property {Launch[]} launches One run, in order, for one bucket after another.
  * @property {Manifest} [fallback] For a device that lacks what this one needs. It takes the same weights.
  *
- * @typedef {Float32Array | Float16Array | Uint16Array | Int32Array | Uint32Array | Int8Array | Uint8Array
- *   | Uint8ClampedArray} TensorData
+ * @typedef {Float32Array | Float16Array | Uint16Array | Int32Array | Uint32Array | Int16Array | Int8Array
+ *   | Uint8Array | Uint8ClampedArray} TensorData
  * @typedef {Record<string, TensorData>} Tensors
  *
  * @typedef {object} Kernel
@@ -73,14 +73,17 @@ export const DEFAULT_LIMITS = {
   maxBufferSize: 256 << 20,
 };
 
-/** The typed array that each type comes back in. A Uint16Array holds the bits of f16 values. */
+/** The typed array that each type comes back in. A Uint16Array holds the bits of f16 values, and a byte two of four bits. */
 const ARRAY_TYPES = {
   f32: Float32Array,
   f16: globalThis.Float16Array ?? Uint16Array,
   i32: Int32Array,
   u32: Uint32Array,
+  i16: Int16Array,
   i8: Int8Array,
   u8: Uint8Array,
+  i4: Uint8Array,
+  u4: Uint8Array,
   bool: Uint8Array,
 };
 
@@ -414,9 +417,9 @@ function dataByTensor(tensors, role, given) {
       if (!choices.includes(data[Symbol.toStringTag])) {
         throw new TypeError(`${role} "${name}" is ${dtype}, so it needs ${choices.join(" or ")} data`);
       }
-      if (data.length !== elementsOf(tensor)) {
+      if (data.length !== arrayLength(tensor)) {
         throw new RangeError(
-          `${role} "${name}" of shape [${shape.join(", ")}] needs ${elementsOf(tensor)} elements, not ${data.length}`,
+          `${role} "${name}" of shape [${shape.join(", ")}] needs ${arrayLength(tensor)} elements, not ${data.length}`,
         );
       }
       return [tensor, data];
@@ -563,7 +566,12 @@ function tensorAt(tensor, lengths) {
 
 /** @param {Tensor} tensor */
 function exactBytes(tensor) {
-  return elementsOf(tensor) * ARRAY_TYPES[tensor.dtype].BYTES_PER_ELEMENT;
+  return arrayLength(tensor) * ARRAY_TYPES[tensor.dtype].BYTES_PER_ELEMENT;
+}
+
+/** @param {Tensor} tensor */
+function arrayLength(tensor) {
+  return Math.ceil(elementsOf(tensor) / (tensor.dtype.endsWith("4") ? 2 : 1));
 }
 
 /** @param {Tensor} tensor */

@@ -142,10 +142,13 @@ impl<D: Dialect> Walker<'_, D> {
         let (value, uses) = (&self.kernel.values[id.0], self.uses[id.0]);
         let mut text = self.expression(value);
         let inline = match value.op {
-            Op::Load { .. } | Op::MaskedLoad(_) | Op::ShuffleXor(_) | Op::QuadBroadcast(_) | Op::Runtime => {
-                false
-            }
-            Op::MultiplyAdd | Op::Binary(_) | Op::Clamp(_) if D::KEEPS_ORDER => false,
+            Op::Load { .. }
+            | Op::LoadWords { .. }
+            | Op::MaskedLoad(_)
+            | Op::ShuffleXor(_)
+            | Op::QuadBroadcast(_)
+            | Op::Runtime => false,
+            Op::MultiplyAdd | Op::Dot(_) | Op::Binary(_) | Op::Clamp(_) if D::KEEPS_ORDER => false,
             Op::Lane(_) => {
                 self.kernel.values[value.operands[0].0].op.is_name()
                     || self.uses[value.operands[0].0].count > 1

@@ -5,15 +5,18 @@ use half::f16;
 
 use crate::workload::{Array, DType, Range};
 
-const ONNX_TYPES: &str = "undefined float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16";
+const ONNX_TYPES: &str = "undefined float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz uint4 int4";
 
 /// The type that a model gives a tensor.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ElementType {
     Float,
     Half,
+    Int4,
+    Uint4,
     Int8,
     Uint8,
+    Int16,
     Int32,
     Uint32,
     Int64,
@@ -34,6 +37,9 @@ impl ElementType {
         Ok(match ONNX_TYPES.split(' ').nth(number as usize) {
             Some("float") => ElementType::Float,
             Some("float16") => ElementType::Half,
+            Some("int4") => ElementType::Int4,
+            Some("uint4") => ElementType::Uint4,
+            Some("int16") => ElementType::Int16,
             Some("int8") => ElementType::Int8,
             Some("uint8") => ElementType::Uint8,
             Some("int32") => ElementType::Int32,
@@ -43,17 +49,20 @@ impl ElementType {
             other => {
                 let name = other.map_or(format!("number {number}"), String::from);
                 return Err(format!(
-                    "its type is {name}: export the model with only float, float16, int8, uint8, int32, uint32, int64 and bool"
+                    "its type is {name}: export the model with only float, float16, int4, uint4, int8, uint8, int16, int32, uint32, int64 and bool"
                 ));
             }
         })
     }
 
-    /// How an export holds an input, an output or a weight. What it computes in between has 32 bits.
+    /// How an export holds it. A half that it computes has 32 bits.
     pub fn dtype(self) -> DType {
         match self {
             ElementType::Float => DType::F32,
             ElementType::Half => DType::F16,
+            ElementType::Int4 => DType::I4,
+            ElementType::Uint4 => DType::U4,
+            ElementType::Int16 => DType::I16,
             ElementType::Int8 => DType::I8,
             ElementType::Uint8 => DType::U8,
             ElementType::Uint32 => DType::U32,
@@ -66,11 +75,11 @@ impl ElementType {
     }
 
     /// The size of one element in a constant.
-    pub fn bytes(self) -> usize {
+    pub fn bits(self) -> usize {
         match self {
-            ElementType::Bool => 1,
-            ElementType::Int64 => 8,
-            _ => self.dtype().bytes() as usize,
+            ElementType::Bool => 8,
+            ElementType::Int64 => 64,
+            _ => self.dtype().bits() as usize,
         }
     }
 }
@@ -91,9 +100,13 @@ impl Constant {
     /// Each value keeps the bits that the type has room for.
     pub fn integers(shape: &[i64], element: ElementType, values: impl IntoIterator<Item = i64>) -> Constant {
         let mut bytes = Vec::new();
-        for value in values {
+        for (at, value) in values.into_iter().enumerate() {
             let value = if element == ElementType::Bool { (value != 0).into() } else { value };
-            bytes.extend(&value.to_le_bytes()[..element.bytes()]);
+            match element.bits() {
+                4 if at % 2 == 0 => bytes.push(value as u8 & 15),
+                4 => bytes[at / 2] |= (value as u8) << 4,
+                bits => bytes.extend(&value.to_le_bytes()[..bits / 8]),
+            }
         }
         Constant { shape: shape.into(), element, bytes: bytes.into() }
     }
@@ -118,6 +131,10 @@ impl Constant {
     pub fn integer(&self, at: usize) -> i64 {
         match self.element {
             ElementType::Float | ElementType::Half => self.float(at) as i64,
+            ElementType::Int4 | ElementType::Uint4 => {
+                self.element.dtype().wrap((self.bytes[at / 2] >> (at % 2 * 4)).into())
+            }
+            ElementType::Int16 => i16::from_le_bytes(self.element(at)).into(),
             ElementType::Int8 => (self.bytes[at] as i8).into(),
             ElementType::Uint8 => self.bytes[at].into(),
             ElementType::Bool => (self.bytes[at] != 0).into(),

@@ -2,6 +2,9 @@
 //! whole network. Unlike the workload's interpreter, it has no tolerances and leaves no value unknown.
 
 use std::collections::BTreeSet;
+use std::iter::Sum;
+use std::num::Wrapping;
+use std::ops::{AddAssign, Mul};
 
 use super::constant::{Constant, ElementType};
 use super::tensor::GraphTensor;
@@ -27,13 +30,15 @@ pub fn evaluate(
     let values = vec![0; (last - first) as usize + 1];
     let mut evaluator = Evaluator { tensors, element, first, values, products: Vec::new(), at: 0 };
     let shape = Vec::from_iter(axes.iter().map(|axis| axis.extent));
+    let arithmetic = element.dtype().arithmetic();
+    evaluator.multiply_ahead(axes, body, arithmetic);
     if element.is_integer() {
-        let arithmetic = element.dtype().arithmetic();
-        let values =
-            (0..count(axes)).map(|_| evaluator.then_advance(axes, |this| this.integer(body, arithmetic)));
+        let values = (0..count(axes)).map(|at| {
+            evaluator.at = at;
+            evaluator.then_advance(axes, |this| this.integer(body, arithmetic))
+        });
         return Constant::integers(&shape, element, values);
     }
-    evaluator.multiply_ahead(axes, body);
     let values = (0..count(axes)).map(|at| {
         evaluator.at = at;
         evaluator.then_advance(axes, |this| this.float(body).into())
@@ -49,9 +54,11 @@ struct Evaluator<'a> {
     first: u32,
     values: Vec<i64>,
     /// Sums of products, each worked out ahead for every element, and the element at hand.
-    products: Vec<(&'a Expr, Vec<f32>)>,
+    products: Vec<(&'a Expr, Vec<f64>)>,
     at: usize,
 }
+
+type Evaluate<'a, T> = fn(&mut Evaluator<'a>, &Expr) -> T;
 
 fn count(vars: &[Var]) -> usize {
     vars.iter().map(|var| var.extent as usize).product()
@@ -94,8 +101,8 @@ impl<'a> Evaluator<'a> {
                 self.float(side)
             }
             Expr::Reduce(op, vars, term) => {
-                if let Some((_, sums)) = self.products.iter().find(|(own, _)| std::ptr::eq(*own, expr)) {
-                    return sums[self.at];
+                if let Some(sum) = self.known_sum(expr) {
+                    return sum as f32;
                 }
                 let terms =
                     (0..count(vars)).map(|_| f64::from(self.then_advance(vars, |this| this.float(term))));
@@ -126,6 +133,9 @@ impl<'a> Evaluator<'a> {
                 self.integer(side, arithmetic)
             }
             Expr::Reduce(op, vars, term) => {
+                if let Some(sum) = self.known_sum(expr) {
+                    return sum as i64;
+                }
                 let terms =
                     (0..count(vars)).map(|_| self.then_advance(vars, |this| this.integer(term, arithmetic)));
                 terms.reduce(|a, b| op.combiner().of_integers(a, b)).expect("there is a term")
@@ -168,23 +178,45 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Nearly all of a network's work is sums of products, which are a hundred times quicker as products of matrices.
-    fn multiply_ahead(&mut self, axes: &[Var], expr: &'a Expr) {
+    fn multiply_ahead(&mut self, axes: &[Var], expr: &'a Expr, arithmetic: Arithmetic) {
         match expr {
             Expr::Binary(_, a, b) => {
-                [a, b].into_iter().for_each(|operand| self.multiply_ahead(axes, operand))
+                [a, b].into_iter().for_each(|operand| self.multiply_ahead(axes, operand, arithmetic))
             }
+            Expr::Convert(from, _, operand) => self.multiply_ahead(axes, operand, *from),
             Expr::Reduce(ReduceOp::Sum, over, term) => {
-                if let Expr::Binary(BinaryOp::Mul, a, b) = &**term {
-                    let sums = self.multiply(axes, over, [a, b]);
-                    self.products.push((expr, sums));
-                }
+                let Expr::Binary(BinaryOp::Mul, a, b) = &**term else { return };
+                let sums = match arithmetic {
+                    Arithmetic::Float => {
+                        self.multiply(axes, over, [a, b], Self::float, |a, b| dot(a, b).into())
+                    }
+                    Arithmetic::Signed if self.element != ElementType::Int64 => {
+                        let value = |this: &mut Self, factor: &Expr| {
+                            Wrapping(this.integer(factor, Arithmetic::Signed) as i32)
+                        };
+                        self.multiply(axes, over, [a, b], value, |a, b| dot(a, b).0.into())
+                    }
+                    _ => return,
+                };
+                self.products.push((expr, sums));
             }
             _ => {}
         }
     }
 
+    fn known_sum(&self, expr: &Expr) -> Option<f64> {
+        self.products.iter().find(|(own, _)| std::ptr::eq(*own, expr)).map(|(_, sums)| sums[self.at])
+    }
+
     /// The sum over `over` of the factors' product, for every element, as a batch of matrix products.
-    fn multiply(&mut self, axes: &[Var], over: &[Var], factors: [&Expr; 2]) -> Vec<f32> {
+    fn multiply<T>(
+        &mut self,
+        axes: &[Var],
+        over: &[Var],
+        factors: [&Expr; 2],
+        value: Evaluate<'a, T>,
+        dot: fn(&[T], &[T]) -> f64,
+    ) -> Vec<f64> {
         let uses = |factor: &Expr, axis: Var| factor.variables().any(|var| var == axis);
         let without = |other: &Expr| Vec::from_iter(axes.iter().copied().filter(|&axis| !uses(other, axis)));
         let mut sides = [(factors[0], without(factors[1])), (factors[1], without(factors[0]))];
@@ -198,10 +230,10 @@ impl<'a> Evaluator<'a> {
         let (mut sums, depth) = (vec![0.0; count(axes)], count(over));
         for _ in 0..count(&batch) {
             let (base, (column_places, right)) =
-                (self.place(axes, &batch), self.pack(short, axes, &columns, count(&columns), over));
+                (self.place(axes, &batch), self.pack((short, value), axes, &columns, count(&columns), over));
             for first in (0..count(&rows)).step_by(BLOCK_ROWS) {
                 let (row_places, left) =
-                    self.pack(tall, axes, &rows, BLOCK_ROWS.min(count(&rows) - first), over);
+                    self.pack((tall, value), axes, &rows, BLOCK_ROWS.min(count(&rows) - first), over);
                 for (column, b) in column_places.iter().zip(right.chunks(depth)) {
                     for (row, a) in row_places.iter().zip(left.chunks(depth)) {
                         sums[base + row + column] = dot(a, b);
@@ -214,17 +246,17 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates the next rows of a factor, and gives each one's offset in the result.
-    fn pack(
+    fn pack<T>(
         &mut self,
-        factor: &Expr,
+        (factor, value): (&Expr, Evaluate<'a, T>),
         axes: &[Var],
         own: &[Var],
         rows: usize,
         over: &[Var],
-    ) -> (Vec<usize>, Vec<f32>) {
+    ) -> (Vec<usize>, Vec<T>) {
         let (mut places, mut packed) = (Vec::new(), Vec::with_capacity(rows * count(over)));
         for _ in 0..rows {
-            packed.extend((0..count(over)).map(|_| self.then_advance(over, |this| this.float(factor))));
+            packed.extend((0..count(over)).map(|_| self.then_advance(over, |this| value(this, factor))));
             places.push(self.then_advance(own, |this| this.place(axes, own)));
         }
         (places, packed)
@@ -238,13 +270,13 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
+fn dot<T: Copy + Default + AddAssign + Mul<Output = T> + Sum>(a: &[T], b: &[T]) -> T {
     let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
+    let mut sums = [T::default(); LANES];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
             sums[lane] += a[lane] * b[lane];
         }
     }
-    sums.iter().sum::<f32>() + a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum::<f32>()
+    sums.into_iter().chain(a_tail.iter().zip(b_tail).map(|(&a, &b)| a * b)).sum()
 }

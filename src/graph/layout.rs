@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use super::tensor::{GraphTensor, TensorSource};
 use super::tensor_graph::TensorGraph;
-use crate::workload::{Atom, Definition, Expr, Index, Read, TensorAccess, TensorId, Var};
+use crate::workload::{Atom, Condition, Definition, Expr, Index, Read, TensorAccess, TensorId, Var};
 
 /// A view whose indices name more variables than this is stored, or a chain of them would grow without bound.
 const MOST_VARIABLES: usize = 32;
@@ -41,14 +41,40 @@ fn row_major(tensor: &GraphTensor) -> Vec<usize> {
 }
 
 /// A view is a tensor that consists of one read.
-fn view(tensor: &GraphTensor) -> Option<(&Definition, &Read)> {
-    let definition = tensor.definition().filter(|_| tensor.dtype == tensor.dtype.widened())?;
-    if let Expr::Read(read) = &definition.body { Some((definition, read)) } else { None }
+fn view<'a>(graph: &TensorGraph, tensor: &'a GraphTensor) -> Option<(&'a Definition, &'a Read)> {
+    let definition @ Definition { body: Expr::Read(read), .. } = tensor.definition()? else { return None };
+    [tensor.dtype.widened(), graph[read.tensor].dtype].contains(&tensor.dtype).then_some((definition, read))
+}
+
+/// The formula of a weight that is worked out from narrow integers, at some indices. Its readers compute it for
+/// themselves, so that it is never stored any wider.
+fn dequantised(graph: &TensorGraph, Read { tensor, indices, fallback }: &Read) -> Option<Expr> {
+    let (own, definition) = (&graph[*tensor], graph[*tensor].definition()?);
+    let operands = || definition.body.accesses().map(|access| &graph[access.tensor]);
+    if !operands().all(|operand| operand.constant().is_some())
+        || !operands().any(|operand| operand.dtype.is_narrow())
+        || definition.body.largest_reduction().is_some()
+        || definition.body.values().count() > MOST_VARIABLES
+    {
+        return None;
+    }
+    let value = match definition.at(indices) {
+        value if own.dtype.is_integer() => Expr::Convert(own.dtype.arithmetic(), own.dtype, value.into()),
+        value => value,
+    };
+    let Some(fallback) = fallback else { return Some(value) };
+    let unsure =
+        indices.iter().zip(&own.extents).filter(|(index, extent)| !graph.bounds.keeps_within(index, extent));
+    let guards = unsure
+        .flat_map(|(index, extent)| [index.clone(), extent.clone() - index - 1])
+        .map(Condition::NonNegative);
+    let inside = guards.reduce(|a, b| Condition::And(a.into(), b.into()));
+    Some(inside.map_or(value.clone(), |inside| Expr::If(inside.into(), value.into(), fallback.clone())))
 }
 
 /// If a view only reorders dimensions, the place in the view of each dimension of what it reads.
 fn permutation(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usize>> {
-    let (Definition { axes, .. }, read) = view(tensor)?;
+    let (Definition { axes, .. }, read) = view(graph, tensor)?;
     let mut unused = Vec::from_iter(axes.iter().copied().enumerate());
     let own = |(index, extent): (&Index, &Index)| {
         let is_it = |&(_, axis): &(usize, Var)| graph.bounds.of(axis) == *extent && *index == axis.into();
@@ -62,7 +88,8 @@ fn permutation(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usize>> 
 /// Attention joins its heads by transposing a product and merging axes. Stored that way, it is free.
 fn store_products_as_transposed(graph: &mut TensorGraph) {
     for id in graph.ids() {
-        let (Some((_, read)), Some(places)) = (view(&graph[id]), permutation(graph, &graph[id])) else {
+        let (Some((_, read)), Some(places)) = (view(graph, &graph[id]), permutation(graph, &graph[id]))
+        else {
             continue;
         };
         let (product, last) = (read.tensor, places.len().saturating_sub(1));
@@ -83,8 +110,8 @@ fn store_products_as_transposed(graph: &mut TensorGraph) {
 /// Replaces a read of a view by a read of what the view reads, where that is cheap.
 fn through_view(graph: &TensorGraph, read: Read, reduces: bool) -> Expr {
     let tensor = &graph[read.tensor];
-    let Some((definition, inner)) = view(tensor) else {
-        return Expr::Read(read);
+    let Some((definition, inner)) = view(graph, tensor) else {
+        return dequantised(graph, &read).unwrap_or(Expr::Read(read));
     };
     // A reduction would divide again for every term, where a copy divides once.
     let is_costly = definition.body.variables().count() > MOST_VARIABLES

@@ -17,6 +17,7 @@ pub mod onnx;
 mod operators;
 mod random_weights;
 mod reference;
+mod sharing;
 mod size_arithmetic;
 mod tensor;
 mod tensor_graph;

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Result;
 use super::constant::elements;
 use crate::workload::{
-    self, Bucket, DType, Extent, MAX_BUCKETS, Role, Size, Sizes, Window, Workload, limits, ranged,
+    self, Arithmetic, Bucket, DType, Expr, Extent, MAX_BUCKETS, Role, Size, Sizes, Window, Workload, limits,
+    ranged,
 };
 
 /// A network's hash comes from the `Debug` text of `tasks` and `layers`, and workers are sent the whole as JSON. So the
@@ -173,6 +174,17 @@ impl Network {
                 Extent::shape(&tensor.extents, &plan.sizes).ok_or("a tensor's extent names no size")?;
         }
         Network::new(plan)
+    }
+
+    /// Whether it rounds floats to narrow integers.
+    pub fn quantises(&self) -> bool {
+        let definitions = self
+            .workloads
+            .iter()
+            .flat_map(|workload| &workload.tensors)
+            .filter_map(|tensor| tensor.definition.as_ref());
+        let mut values = definitions.flat_map(|definition| definition.body.values());
+        values.any(|value| matches!(value, Expr::Convert(Arithmetic::Float, to, _) if to.is_narrow() && *to != DType::Bool))
     }
 
     pub fn is_ranged(&self) -> bool {

@@ -16,8 +16,23 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// Whether it rounds floats to integers anywhere.
+    pub fn rounds(&self) -> bool {
+        self.model.nodes.iter().any(|node| operators::rounded_input(node).is_some())
+    }
+
     /// Inputs and outputs are in the model's order, and `lengths` are those of its ranged sizes. An error says what is wrong with the inputs, such as an index out of range.
     pub fn evaluate(&self, inputs: &[Array], lengths: &[i64]) -> Result<Vec<Array>> {
+        self.evaluate_moved(inputs, lengths, None)
+    }
+
+    /// `moved` changes the floats that decide how activations are rounded to integers, as another order of operations might.
+    pub fn evaluate_moved(
+        &self,
+        inputs: &[Array],
+        lengths: &[i64],
+        moved: Option<&dyn Fn(f64) -> f64>,
+    ) -> Result<Vec<Array>> {
         let Model { constants, nodes, opset, .. } = &self.model;
         // With the model's type, since a computed half is kept as a float.
         let mut known: FxHashMap<&str, (Constant, ElementType)> = constants
@@ -33,8 +48,13 @@ impl Reference {
         let mut uses = self.model.uses();
         for node in nodes {
             let mut graph = TensorGraph::folding_all();
+            let is_computed = node.inputs.first().is_some_and(|first| !constants.contains_key(first));
+            let rounded = moved.zip(operators::rounded_input(node).filter(|_| is_computed));
             let mut operand = |name: &String| {
-                let (constant, element) = known.get(name.as_str())?.clone();
+                let (mut constant, element) = known.get(name.as_str())?.clone();
+                if let Some((moved, _)) = rounded.filter(|(_, rounded)| rounded == name) {
+                    constant = Constant::floats(&constant.shape, constant.values().into_iter().map(moved));
+                }
                 Some(graph.constant_as(&Origin::given(name), constant, element))
             };
             let operands = node.inputs.iter().map(&mut operand).collect();

@@ -13,6 +13,8 @@ pub struct GraphTensor {
     pub extents: Vec<Index>,
     /// Its elements, if they are computed from lengths, as those of a shape are.
     pub sizes: Option<Vec<Fraction>>,
+    /// What it is dequantised from, if it is.
+    pub quantised: Option<Quantised>,
     /// Its type in the model.
     pub element: ElementType,
     /// The type that stores it in a kernel.
@@ -35,6 +37,18 @@ impl Origin {
     pub fn given(name: &str) -> Rc<Origin> {
         Rc::new(Origin { name: name.into(), operator: String::new() })
     }
+}
+
+/// Integers that stand for `(value - zero) * scale`.
+#[derive(Clone, Copy)]
+pub struct Quantised {
+    pub values: TensorId,
+    /// These two have one element, one for each position along the axis, or one for each block along it.
+    pub scale: TensorId,
+    pub zero: Option<TensorId>,
+    pub axis: usize,
+    /// The length of a block, or zero.
+    pub block: i64,
 }
 
 pub enum TensorSource {

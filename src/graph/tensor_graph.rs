@@ -10,11 +10,14 @@ use super::size_arithmetic::{self, Fraction};
 use super::tensor::{GraphTensor, Origin, TensorSource};
 use crate::workload::build::{self, Ast, Built};
 use crate::workload::{
-    Arithmetic, Bounds, Condition, DType, Definition, Expr, Index, Range, Read, Rewrite, TensorId, Var,
+    Arithmetic, Bounds, Condition, DType, Definition, Expr, Index, Range, Read, Rewrite, TensorAccess,
+    TensorId, Var,
 };
 
 /// A larger rearrangement of a constant is left to the kernel that reads it, and makes no copy.
 const MOST_REARRANGED: i64 = 1 << 16;
+/// A larger constant of narrow integers stays narrow, and is widened or dequantised by the kernel that reads it.
+const MOST_EXPANDED: i64 = 1 << 8;
 /// Folding one tensor takes at most this many operations, which is a few seconds.
 const MOST_FOLDED: f64 = 5e7;
 
@@ -64,7 +67,10 @@ impl TensorGraph {
         let dtype = match &source {
             TensorSource::Input => element.dtype(),
             TensorSource::Constant(constant) => constant.element.dtype(),
-            TensorSource::Concat { .. } | TensorSource::Computed(_) => element.dtype().widened(),
+            TensorSource::Concat { .. } | TensorSource::Computed(_) if element.is_integer() => {
+                element.dtype()
+            }
+            TensorSource::Concat { .. } | TensorSource::Computed(_) => DType::F32,
         };
         let (shape, order) = (extents.iter().map(|extent| extent.range().max).collect(), Vec::new());
         let (origin, extents) = (origin.clone(), extents.into());
@@ -73,6 +79,7 @@ impl TensorGraph {
             shape,
             extents,
             sizes: None,
+            quantised: None,
             element,
             dtype,
             source,
@@ -116,8 +123,8 @@ impl TensorGraph {
         let mut insertion = Insertion { graph: self, operands: &operands };
         let axes = definition.axes.iter().map(|&axis| insertion.declared(axis)).collect();
         let body = match insertion.expr(&definition.body) {
-            // Bytes are computed in 32 bits, and wrap round at every operator.
-            body if element.dtype().bytes() == 1 && !matches!(body, Expr::Read(_) | Expr::Convert(..)) => {
+            // Narrow integers are computed in 32 bits, and wrap round at every operator.
+            body if element.dtype().is_narrow() && !matches!(body, Expr::Read(_) | Expr::Convert(..)) => {
                 Expr::Convert(Arithmetic::Signed, element.dtype(), body.into())
             }
             body => body,
@@ -145,6 +152,13 @@ impl TensorGraph {
         let copy = self.add(origin, &shape, self[original].element, source);
         self[copy].dtype = dtype;
         copy
+    }
+
+    /// Makes a constant a view of another, which has the same elements in these dimensions of its own.
+    pub fn alias(&mut self, id: TensorId, original: TensorId, dimensions: &[usize]) {
+        let axes = self.new_axes(id);
+        let body = Expr::Read(Read::new(original, dimensions.iter().map(|&at| axes[at].into()).collect()));
+        (self[id].source, self[id].order) = (TensorSource::Computed(Definition { axes, body }), Vec::new());
     }
 
     /// Makes a concatenation a tensor that is computed, by choosing among its parts.
@@ -196,6 +210,16 @@ impl TensorGraph {
             || reduces_ranged
             || body.has_length()
             || !body.accesses().all(|access| is_known(access.tensor))
+        {
+            return;
+        }
+        let expands = |access: TensorAccess| {
+            self[access.tensor].dtype.is_narrow() && self[access.tensor].dtype.bits() < self[id].dtype.bits()
+        };
+        if !self.folds_all
+            && count > MOST_EXPANDED
+            && body.largest_reduction().is_none()
+            && body.accesses().any(expands)
         {
             return;
         }

@@ -19,11 +19,15 @@ impl Weight {
         if self.order.iter().filter(|&&dimension| shape[dimension] > 1).is_sorted() {
             return Cow::Borrowed(bytes);
         }
-        let width = element.bytes();
-        let step = |&at: &usize| (shape[at] as usize, elements(&shape[at + 1..]) as usize * width);
-        let mut arranged = Vec::with_capacity(bytes.len());
+        let (width, mut count) = (element.bits() / 8, 0);
+        let step = |&at: &usize| (shape[at] as usize, elements(&shape[at + 1..]) as usize);
+        let mut arranged = vec![0; bytes.len()];
         walk(&Vec::from_iter(self.order.iter().map(step)), 0, &mut |at| {
-            arranged.extend(&bytes[at..at + width])
+            match width {
+                0 => arranged[count / 2] |= (bytes[at / 2] >> (at % 2 * 4) & 15) << (count % 2 * 4),
+                _ => arranged[count * width..][..width].copy_from_slice(&bytes[at * width..][..width]),
+            }
+            count += 1;
         });
         arranged.into()
     }

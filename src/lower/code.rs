@@ -2,6 +2,7 @@
 
 use super::nest::{KernelArray, Scalar};
 use crate::hardware::Hardware;
+use crate::schedule::DotProduct;
 use crate::workload::{BinaryOp, Comparison, ReduceOp, TensorId, UnaryOp};
 
 /// A scheduled workload, ready to be printed in any dialect.
@@ -98,6 +99,8 @@ pub enum Op {
     AtLeast,
     /// To the value's type. Between integers it keeps 32 bits, and from a float it truncates and saturates.
     Convert,
+    /// From a float that is known to fit an i32, or is NaN, which gives zero in the low 16 bits.
+    Truncate,
     RoundToF16,
     /// Hides a product from the compiler, which could otherwise fuse it into an addition without rounding it.
     RoundToF32,
@@ -107,6 +110,8 @@ pub enum Op {
     Clamp(BinaryOp),
     /// `a × b + c`
     MultiplyAdd,
+    /// The products of the integers in two words, added to a third.
+    Dot(DotProduct),
     Compare(Comparison),
     And,
     Or,
@@ -135,10 +140,18 @@ pub enum Op {
     /// Combines the lanes of a vector.
     Across(ReduceOp),
     /// Widens to the arithmetic of the array's type. If `clamped`, any index is safe, and one out of range gives
-    /// some other element. `epoch` tells apart the contents of workgroup memory.
+    /// some other element. `epoch` tells apart the contents of workgroup memory. Where vectors must be aligned,
+    /// narrow integers are counted in words, and this gives a whole word.
     Load {
         array: TensorId,
         clamped: bool,
+        epoch: usize,
+    },
+    /// In each lane, the word that holds the next `run` narrow integers, from an element's index on. If those are only
+    /// two bytes, each is widened to fill half of it.
+    LoadWords {
+        array: TensorId,
+        run: i64,
         epoch: usize,
     },
     /// A vector at an index, with zeros in the lanes where a condition fails. Those are not read.
@@ -170,7 +183,11 @@ pub enum IntegerOp {
 
 impl Op {
     pub fn loaded_array(self) -> Option<TensorId> {
-        if let Op::Load { array, .. } | Op::MaskedLoad(array) = self { Some(array) } else { None }
+        if let Op::Load { array, .. } | Op::LoadWords { array, .. } | Op::MaskedLoad(array) = self {
+            Some(array)
+        } else {
+            None
+        }
     }
 
     /// Whether it is a constant or a name, and so needs no instruction to compute it.

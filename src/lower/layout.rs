@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::bind::{bound, reads_mut, restated};
 use super::level::{Level, depth};
 use super::mapping::AxisMapping;
-use super::nest::{KernelArray, Memory, Nest, Nests, Statement, storage_type};
+use super::nest::{KernelArray, Memory, Nest, Nests, Statement, storage_type, working_type};
 use super::region::Region;
 use super::view::{Digit, Interval, View};
 use crate::hardware::{Result, Unsupported};
@@ -56,11 +56,14 @@ pub fn lay_out(
                 let padding = guarded.first().and_then(|read| read.fallback.clone());
                 (padded(&given.view, &guarded, capabilities.lanes), padding)
             }
-            _ => (blocked(&given.view, first, vector, layout), None),
+            _ => (blocked(given, first, vector, layout), None),
         };
         let (width, described) = (given.width, describe(pipeline.stage(id), padding.as_deref(), &view));
-        let copy =
-            KernelArray { width, layout: described, ..copy_of(given, view, layout, padding.as_deref())? };
+        let copy = KernelArray {
+            width,
+            layout: described,
+            ..copy_of(given, view, layout, padding.as_deref(), capabilities)?
+        };
 
         // The copy takes over the id that the nests read, and the caller's buffer gets a new one.
         let source = TensorId(nests.arrays.len());
@@ -92,7 +95,7 @@ fn pack_panels(
         });
         for read in reads {
             let Region { block, coordinates, mut places } =
-                Region::by_use(&read.indices, |_| true, &assign.block);
+                Region::by_use(&read.indices, stage.dtype, |_| true, &assign.block);
             if block.vars.is_empty() {
                 continue;
             }
@@ -104,7 +107,10 @@ fn pack_panels(
                 let (given, address) =
                     (&nests.arrays[id.0], nests.arrays[id.0].view.address(&source.indices));
                 let layout = describe(stage, padding, &walk(&block.vars, &address));
-                nests.arrays.push(KernelArray { layout, ..copy_of(given, view, Layout::Panels, padding)? });
+                nests.arrays.push(KernelArray {
+                    layout,
+                    ..copy_of(given, view, Layout::Panels, padding, capabilities)?
+                });
                 let mapping = AxisMapping::new(
                     &plain_tiling(&block.vars, true, capabilities),
                     &Bounds::default(),
@@ -139,12 +145,20 @@ fn walk(vars: &[Var], address: &Index) -> (Vec<(i64, i64)>, Index) {
     (steps, rest)
 }
 
-fn copy_of(given: &KernelArray, view: View, layout: Layout, padding: Option<&Expr>) -> Result<KernelArray> {
+fn copy_of(
+    given: &KernelArray,
+    view: View,
+    layout: Layout,
+    padding: Option<&Expr>,
+    capabilities: &Capabilities,
+) -> Result<KernelArray> {
     let (name, layout) = (&given.name, layout.name());
     if view.elements() > SMALL.max(MAX_GROWTH * given.view.elements()) {
         return Err(Unsupported(format!("`{name}` would grow too much in the {layout} layout")));
     }
     let (name, dtype) = (format!("{name}.{layout}").into(), storage_type(given.dtype, padding));
+    let dtype =
+        if given.memory == Memory::Buffer(Role::Weight) { dtype } else { working_type(dtype, capabilities) };
     Ok(KernelArray { name, dtype, memory: Memory::Buffer(Role::Temporary), view, width: 1, layout: None })
 }
 
@@ -166,7 +180,12 @@ fn padded(view: &View, reads: &[&Read], lanes: i64) -> View {
 
 /// Cuts each dimension into the runs that one statement reads. A block of them is contiguous, and
 /// blocks follow in the order of the loops.
-fn blocked(view: &View, read: &Read, vector: Option<Var>, layout: Layout) -> View {
+fn blocked(
+    KernelArray { view, dtype, .. }: &KernelArray,
+    read: &Read,
+    vector: Option<Var>,
+    layout: Layout,
+) -> View {
     let uses = |dimension: usize, wanted: &dyn Fn(Var) -> bool| read.indices[dimension].uses(wanted);
     let (mut outer, mut inner) = (Vec::new(), Vec::new());
     for (dimension, interval) in view.intervals.iter().enumerate() {
@@ -179,7 +198,8 @@ fn blocked(view: &View, read: &Read, vector: Option<Var>, layout: Layout) -> Vie
         let is_spread = uses(dimension, &|var| matches!(Level::of(var), Level::Invocation | Level::Local));
         (layout == Layout::Interleaved && is_spread, depth(&read.indices[dimension..=dimension]))
     });
-    inner.sort_by_key(|digit| uses(digit.dimension, &|var| Some(var) == vector));
+    // Narrow integers are loaded a word at a time, and a word best serves one lane.
+    inner.sort_by_key(|digit| uses(digit.dimension, &|var| Some(var) == vector) != dtype.is_narrow());
     let digits = outer.into_iter().chain(inner).filter(|digit| digit.extent > 1);
     View { intervals: view.intervals.clone(), digits: digits.collect(), window: None, ranged: Vec::new() }
 }

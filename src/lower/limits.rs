@@ -60,7 +60,7 @@ fn iterations(statements: &[Statement]) -> i64 {
 
 /// Every element's index must also fit an i32.
 fn check_buffer(array: &KernelArray, capabilities: &Capabilities) -> Result<()> {
-    let limit = (capabilities.max_buffer_bytes as u64).min(i32::MAX as u64 * array.dtype.bytes());
+    let limit = (capabilities.max_buffer_bytes as u64).min(array.dtype.bytes_of(i32::MAX.into()));
     if array.bytes() > limit {
         let (name, bytes) = (&array.name, array.bytes());
         return Err(Unsupported(format!(

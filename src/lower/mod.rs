@@ -31,6 +31,7 @@ pub use nest::{KernelArray, Memory, Nests, Scalar, WeightLayouts};
 pub use unroll::unroll;
 
 use crate::hardware::Result;
+pub use crate::schedule::DotProduct;
 use crate::schedule::{Capabilities, Pipeline, Schedule};
 use crate::workload::Window;
 

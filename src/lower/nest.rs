@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::level::{Level, along_memory};
 use super::view::View;
 use crate::hardware::VECTOR;
-use crate::schedule::ceil_div;
+use crate::schedule::{Capabilities, DotProduct, ceil_div};
 use crate::workload::{Arithmetic, Atom, DType, Expr, Index, ReduceOp, Role, TensorId, Var, gcd};
 
 /// The fewest invocations that a subgroup has.
@@ -124,6 +124,10 @@ pub struct Block {
     /// Runs across the lanes of vectors, so its extent is a multiple of theirs.
     pub vector: Option<Var>,
     pub lanes: i64,
+    /// Runs along a reduction, over the elements that are best kept together in one word.
+    pub word: Option<Var>,
+    /// If the value is a product whose sum along `word` is one dot product, the types in which that takes its factors.
+    pub dot: Option<[DType; 2]>,
 }
 
 impl Block {
@@ -168,6 +172,31 @@ impl KernelArray {
         self.view.shape()
     }
 
+    /// Whether one load gives the word, or the vector of words, that a dot product takes of a read.
+    pub fn holds_words(
+        &self,
+        indices: &[Index],
+        along: Var,
+        vector: Option<Var>,
+        capabilities: &Capabilities,
+    ) -> bool {
+        let address = self.view.address(indices);
+        let (step, rest) = address.partition(|atom, _| *atom == Atom::Var(along));
+        let (lane, first) = rest.partition(|atom, _| vector.is_some_and(|var| *atom == Atom::Var(var)));
+        let (bits, is_vector) = (self.dtype.bits() * along.extent, !lane.terms().is_empty());
+        let suits = match capabilities.has_unaligned_vectors {
+            true if is_vector => {
+                lane.terms()[0].1 == along.extent && (bits == 32 || (bits, along.extent) == (16, 2))
+            }
+            true => bits == 32,
+            false => bits == 32 && gcd(rest.common_factor(), rest.offset()) % along.extent == 0,
+        };
+        suits
+            && self.dtype.is_narrow()
+            && step == along.into()
+            && !first.uses(|var| var == along || Some(var) == vector)
+    }
+
     /// What its elements are loaded as.
     pub fn scalar(&self) -> Scalar {
         self.dtype.arithmetic().into()
@@ -176,15 +205,15 @@ impl KernelArray {
     /// A caller's buffer is whole words, and our own arrays are whole vectors.
     pub fn elements(&self) -> i64 {
         let unit = match self.memory {
-            Memory::Buffer(Role::Temporary) => VECTOR,
-            Memory::Buffer(_) => 4 / self.dtype.bytes() as i64,
+            Memory::Buffer(Role::Temporary) => VECTOR.max(self.dtype.per_word()),
+            Memory::Buffer(_) => self.dtype.per_word(),
             Memory::Workgroup | Memory::Registers => self.width,
         };
         ceil_div(self.view.elements().min(1 << 60), unit) * unit
     }
 
     pub fn bytes(&self) -> u64 {
-        self.elements() as u64 * self.dtype.bytes()
+        self.dtype.bytes_of(self.elements())
     }
 }
 
@@ -196,8 +225,22 @@ pub fn workgroup_bytes<'a>(arrays: impl Iterator<Item = &'a KernelArray>) -> i64
 
 /// The narrowest type that holds both a tensor's elements and its padding exactly.
 pub fn storage_type(dtype: DType, padding: Option<&Expr>) -> DType {
-    let fits = |padding: &Expr| matches!(*padding, Expr::Const(value) if half::f16::from_f32(value).to_f32() == value);
-    if dtype == DType::F16 && padding.is_none_or(fits) { DType::F16 } else { dtype.widened() }
+    let fits = |padding: &Expr| match padding {
+        Expr::Const(value) => half::f16::from_f32(*value).to_f32() == *value,
+        Expr::Int(index) => index.range().fits(dtype),
+        _ => false,
+    };
+    if dtype != dtype.widened() && padding.is_none_or(fits) { dtype } else { dtype.widened() }
+}
+
+/// The type of an array of our own that is filled in every run. It has whole bytes, so that no store need be atomic, and
+/// it is what the target's dot product takes.
+pub fn working_type(dtype: DType, capabilities: &Capabilities) -> DType {
+    match dtype {
+        _ if dtype.is_narrow() && capabilities.dot == DotProduct::Pairs => DType::I16,
+        DType::I4 | DType::U4 => DType::I8,
+        _ => dtype,
+    }
 }
 
 /// The name and the layout of each weight or copy of one that a run reads.
@@ -250,7 +293,9 @@ impl Assign {
         let guarded_alike =
             |guard: &Index| !guard.uses(|var| var == vector) || moves_by(guard, -1, VECTOR - 1);
         let fits = match target.memory {
-            Memory::Buffer(_) => target.elements() % VECTOR == 0,
+            Memory::Buffer(_) => {
+                target.elements() % VECTOR == 0 && (!target.dtype.is_narrow() || target.dtype.bits() == 8)
+            }
             Memory::Workgroup | Memory::Registers => target.width == VECTOR,
         };
         let whole = fits

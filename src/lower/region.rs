@@ -7,7 +7,7 @@ use super::bind::{Bindings, restated};
 use super::level::Level;
 use super::nest::Block;
 use super::view::View;
-use crate::workload::{Atom, Index, Var, gcd};
+use crate::workload::{Atom, DType, Index, Var, gcd};
 
 /// A dense tile that holds every element read, and few others.
 pub struct Region {
@@ -82,20 +82,30 @@ impl Region {
         let places =
             (0..reads.len()).map(|read| sides.iter().map(|side| side.places[read].clone()).collect());
         let lanes = if vector.is_some() { reader.lanes } else { 0 };
-        Region { block: Block { vars, vector, lanes }, coordinates, places: places.collect() }
+        Region {
+            block: Block { vars, vector, lanes, ..Block::default() },
+            coordinates,
+            places: places.collect(),
+        }
     }
 
     /// A side for each inner variable of a read, in the order in which they change. Walking the loops
-    /// then walks the tile from end to end. Elements that are read twice are there twice.
-    pub fn by_use(read: &[Index], is_inner: impl Fn(Var) -> bool, reader: &Block) -> Region {
+    /// then walks the tile from end to end. Elements that are read twice are there twice. Narrow integers are kept in words that run
+    /// along a reduction, so that each lane of a vector loads one.
+    pub fn by_use(read: &[Index], dtype: DType, is_inner: impl Fn(Var) -> bool, reader: &Block) -> Region {
         let mut used = BTreeSet::new();
         read.iter()
             .for_each(|index| index.for_each_var(&mut |var| used.extend(is_inner(var).then_some(var))));
         let mut used = Vec::from_iter(used);
         // A block ends with its reduction's variables, which are the slowest to change.
+        let fills_word = |&var: &Var| {
+            Level::of(var) == Level::Unrolled && var.extent == dtype.per_word() && Some(var) != reader.vector
+        };
+        let word =
+            reader.word.or_else(|| used.iter().copied().rfind(fills_word)).filter(|_| dtype.is_narrow());
         used.sort_by_key(|&var| match Level::of(var) {
-            Level::Unrolled => (Some(var) == reader.vector, Some(Reverse(var))),
-            _ => (false, None),
+            Level::Unrolled => (Some(var) == word, Some(var) == reader.vector, Some(Reverse(var))),
+            _ => (false, false, None),
         });
         let mut block = Block::default();
         let renamed: Bindings = used.iter().map(|&var| (var, block.push(var.extent))).collect();

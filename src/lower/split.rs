@@ -37,8 +37,14 @@ pub fn split_reductions(
             split.order.push(tensor);
 
             let main = Unrolled { axis: LoopAxis(vec![part]), unroll: count.min(2 * VECTOR) };
-            let reduction =
-                whole.reduction.replace(ReductionTiling { main, others: Vec::new(), depth: None, split: 1 });
+            let reduction = whole.reduction.replace(ReductionTiling {
+                main,
+                others: Vec::new(),
+                depth: None,
+                split: 1,
+                dot: None,
+                word: 1,
+            });
             let combining = whole.root.then(|| plain_tiling(&stage.axes, false, capabilities));
             let mut tiling = std::mem::replace(&mut whole.tiling, combining);
             if let Some(tiling) = &mut tiling {

@@ -41,7 +41,7 @@ impl Draw {
                 Box::new(all.map(index).map(|index| index as f64))
             }
             None if self == Draw::Plain => Box::new(all.map(|_| 1.0)),
-            None if port.dtype.bytes() == 1 => {
+            None if port.dtype.is_narrow() => {
                 let Range { min, max } = port.dtype.range();
                 Box::new(all.map(move |_| rng.random_range(min..=max) as f64))
             }

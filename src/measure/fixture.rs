@@ -105,7 +105,7 @@ impl Fixture {
         match self {
             Fixture::Workload { tensors, checker } => {
                 let array = |(at, bytes): &(usize, Vec<u8>)| {
-                    Array::from_bytes(tensors[*at].dtype, &bytes[..tensors[*at].bytes() as usize])
+                    Array::from_start(tensors[*at].dtype, bytes, tensors[*at].elements() as usize)
                 };
                 checker.judge(case, &Vec::from_iter(outputs.iter().map(array)))
             }

@@ -46,12 +46,14 @@ impl NetworkFixture {
                 let floats = Array::from_bytes(DType::F32, &floats());
                 Array::from_values(DType::F16, (0..floats.len()).map(|at| floats.get(at))).to_bytes()
             }
+            (Role::Weight, dtype) if dtype.is_narrow() => Draw::Varied.array(port, self.seed, at).to_bytes(),
             (Role::Weight, _) => Draw::Plain.array(port, self.seed, at).to_bytes(),
         })
     }
 
     /// The first program has nothing to be compared with, but must write every float. Integers are left to the
-    /// final check: rounding may move one any distance, and any bytes may be a right one.
+    /// final check: rounding may move one any distance, and any bytes may be a right one. So are the values of a network
+    /// that quantises its activations.
     pub fn verify(&mut self, outputs: &Outputs) -> Result<Verdict, Failure> {
         let precision = Precision::of(&Subject::Network(self.network.clone()));
         let (mut arrays, mut verdict) = (Vec::new(), Verdict::Unchecked);
@@ -66,7 +68,12 @@ impl NetworkFixture {
                 return Err(wrong("has an element that was never computed".into()));
             }
             let got = Array::from_bytes(tensor.dtype, bytes);
-            if let Some(wanted) = self.reference.as_ref().map(|reference| &reference[arrays.len()]) {
+            if let Some(wanted) = self
+                .reference
+                .as_ref()
+                .filter(|_| !self.network.quantises())
+                .map(|reference| &reference[arrays.len()])
+            {
                 let tolerance = Tolerance::new(port, wanted, precision);
                 for at in (0..got.len()).filter(|&at| wanted.get(at).is_finite()) {
                     if !tolerance.allows(got.get(at), wanted.get(at)) {

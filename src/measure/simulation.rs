@@ -48,6 +48,7 @@ impl Simulation {
             threads: 8,
             cache_bytes,
             cache_line_bytes: 64,
+            byte_dot: false,
         };
         let (name, driver) = ("A simulated CPU".into(), "a formula with random errors".into());
         let hardware = Hardware { name, driver, software: false, emulated: true, target: Target::Cpu(cpu) };

@@ -37,6 +37,7 @@ pub struct Capabilities {
     pub has_integer_vectors: bool,
     /// Single instructions move values between the lanes of vectors.
     pub has_lane_permutes: bool,
+    pub dot: DotProduct,
     /// The next compiler keeps arithmetic in the order that it is given, so that order decides what is spilled.
     pub keeps_instruction_order: bool,
     /// The most values of one read that may leave a loop. More would only be spilled, and loaded again.
@@ -90,6 +91,24 @@ pub struct CoreModel {
     pub has_widening_loads: bool,
 }
 
+/// The instruction that multiplies the integers in two words and adds the products to a third. All of these are exact.
+/// x86's product of bytes without VNNI is not among them, since it saturates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DotProduct {
+    /// Of signed 16-bit integers.
+    Pairs,
+    SignedBytes,
+    /// The first word's are unsigned, and the second's signed.
+    MixedBytes,
+}
+
+impl DotProduct {
+    /// The products in one.
+    pub fn terms(self) -> i64 {
+        if self == DotProduct::Pairs { 2 } else { 4 }
+    }
+}
+
 /// What happens where tiles do not divide an axis.
 #[derive(Clone, Copy, Debug)]
 pub enum Tails {
@@ -129,6 +148,7 @@ impl Capabilities {
             has_unaligned_vectors: false,
             has_integer_vectors: false,
             has_lane_permutes: false,
+            dot: DotProduct::SignedBytes,
             keeps_instruction_order: false,
             max_hoisted_values: i64::MAX,
             has_prefetch: false,
@@ -169,6 +189,11 @@ impl Capabilities {
             has_unaligned_vectors: true,
             has_integer_vectors: true,
             has_lane_permutes: true,
+            dot: match (cpu.isa, cpu.byte_dot) {
+                (Isa::Sve, _) | (Isa::Neon, true) => DotProduct::SignedBytes,
+                (_, true) => DotProduct::MixedBytes,
+                (_, false) => DotProduct::Pairs,
+            },
             keeps_instruction_order: true,
             max_hoisted_values: cpu.vector_registers() * 3 / 4,
             has_prefetch: true,

@@ -5,7 +5,7 @@
 use super::capabilities::Capabilities;
 use super::tiling::{Layout, LoopAxis, Staging};
 use crate::space::{Decision, Point, Rng, Value, below};
-use crate::workload::TensorId;
+use crate::workload::{DType, TensorId};
 
 pub struct Decisions {
     pub all: Vec<Decision>,
@@ -43,6 +43,8 @@ pub(super) struct StageDecisions {
     pub producers: Vec<TensorId>,
     pub given: bool,
     pub weight: bool,
+    /// Its elements are integers of under 32 bits.
+    pub narrow: bool,
     pub always_root: bool,
     /// Its one consumer reads each element once, so fusing it repeats no work.
     pub read_once: bool,
@@ -90,6 +92,9 @@ pub(super) struct ReductionDecisions {
     pub unrolls: Mergeable<(LoopAxis, DecisionId)>,
     pub depth: DecisionId,
     pub split: DecisionId,
+    pub dot: Choice<Option<[DType; 2]>>,
+    /// The terms that one word of a narrow weight holds, or else one.
+    pub word: i64,
 }
 
 impl StageDecisions {

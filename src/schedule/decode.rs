@@ -196,7 +196,10 @@ impl Decoder<'_> {
         let axes = self.variant(&ids.unrolls).iter();
         let mut others: Vec<_> =
             axes.map(|(axis, id)| Unrolled { axis: axis.clone(), unroll: self.number(*id) }).collect();
+        let dot = self.choice(&ids.dot);
         ReductionTiling {
+            dot,
+            word: if dot.is_some() { self.decisions.capabilities.dot.terms() } else { ids.word },
             main: others.remove(0),
             others,
             depth: inside.staging.then(|| self.number(ids.depth)),

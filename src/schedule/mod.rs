@@ -7,6 +7,7 @@
 mod capabilities;
 mod decisions;
 mod decode;
+mod dot;
 mod forms;
 mod heuristics;
 mod lift;
@@ -18,7 +19,7 @@ mod rules;
 mod sizes;
 mod tiling;
 
-pub use capabilities::{Capabilities, CoreModel, MachineModel, Tails};
+pub use capabilities::{Capabilities, CoreModel, DotProduct, MachineModel, Tails};
 pub use decisions::Decisions;
 pub use forms::{Form, Forms};
 pub use heuristics::plain_tiling;

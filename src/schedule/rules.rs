@@ -3,20 +3,22 @@
 
 use std::collections::BTreeSet;
 
-use super::capabilities::Capabilities;
+use super::capabilities::{Capabilities, DotProduct};
 use super::decisions::DecisionKind::{self, Level, Other, Split, Structure};
 use super::decisions::{
     Choice, DecisionId, Decisions, LoopDecisions, Mergeable, ReductionDecisions, StageDecisions,
     TileDecisions,
 };
+use super::dot;
 use super::heuristics;
 use super::pipeline::{Computation, Pipeline, Reduction, Stage};
 use super::sizes::{MAX_UNROLL, ceil_div, divisors, powers_of_two, tile_sizes};
 use super::tiling::{Layout, LoopAxis, Staging};
 use crate::space::{Decision, Value};
-use crate::workload::{Expr, Index, Read, Role, TensorId, Var};
+use crate::workload::{DType, Expr, Index, Read, Role, TensorId, Var};
 
 const MAX_DEPTH: i64 = 16;
+const MAX_DEQUANTISING_STAGES: usize = 2;
 const MAX_SPLIT: i64 = 256;
 /// A part shorter than this is not worth its trip through memory.
 const MIN_PART: i64 = 32;
@@ -75,10 +77,11 @@ impl Uses<'_> {
 
     /// Whether one constant could stand around the tensor for every `??`.
     fn agree_on_padding(&self) -> bool {
+        let is_constant = |value: &Expr| {
+            matches!(value, Expr::Const(_)) || matches!(value, Expr::Int(index) if index.terms().is_empty())
+        };
         let mut fallbacks = self.reads.iter().filter_map(|(_, read)| read.fallback.as_deref());
-        fallbacks
-            .next()
-            .is_none_or(|first| matches!(first, Expr::Const(_)) && fallbacks.all(|other| other == first))
+        fallbacks.next().is_none_or(|first| is_constant(first) && fallbacks.all(|other| other == first))
     }
 }
 
@@ -125,11 +128,13 @@ impl Rules<'_> {
         } else {
             extents.iter().filter_map(Index::as_constant).product()
         };
-        let has_vectors = !uses.reads.is_empty() && !stage.dtype.is_integer() && stage.elements() >= lanes;
+        let has_vectors =
+            !uses.reads.is_empty() && !stage.dtype.is_narrow() && !uses.gathered && stage.elements() >= lanes;
         let mut ids = StageDecisions {
             producers,
             given,
             weight: stage.role == Role::Weight,
+            narrow: stage.dtype.is_narrow(),
             always_root,
             read_once,
             root: self.flag("root", stage, Structure, !always_root),
@@ -249,11 +254,27 @@ impl Rules<'_> {
         let splits = powers_of_two(parts.min(MAX_SPLIT).min(main.map_or(1, |var| var.extent))).collect();
         let depths =
             powers_of_two(if self.capabilities.has_shared_memory { MAX_DEPTH.min(length) } else { 1 });
+        let types = dot::operand_types(self.pipeline, stage, self.capabilities.dot);
+        let dot = Choice { id: self.flag("dot", stage, Other, types.is_some()), values: vec![None, types] };
         ReductionDecisions {
+            dot,
+            word: self.narrowest_weight(stage, MAX_DEQUANTISING_STAGES).map_or(1, DType::per_word),
             unrolls: Mergeable { merge, separate, merged },
             depth: self.numbers(format!("depth.{}", stage.name), kind, depths.collect()),
             split: self.numbers(format!("split.{}", stage.name), Split, splits),
         }
+    }
+
+    /// Of those that a stage reads, itself or through this many elementwise stages.
+    fn narrowest_weight(&self, stage: &Stage, depth: usize) -> Option<DType> {
+        let behind =
+            stage.reads().map(|read| self.pipeline.stage(read.tensor)).filter_map(|producer| match producer
+                .computation
+            {
+                Computation::Map(_) => self.narrowest_weight(producer, depth.checked_sub(1)?),
+                _ => Some(producer.dtype).filter(|dtype| dtype.is_narrow() && producer.role == Role::Weight),
+            });
+        behind.min_by_key(|dtype| dtype.bits())
     }
 
     fn main_unroll(&mut self, stage: &Stage, axis: LoopAxis, kind: DecisionKind) -> (LoopAxis, DecisionId) {
@@ -312,12 +333,19 @@ fn layouts(stage: &Stage, uses: &Uses, capabilities: &Capabilities) -> Vec<Layou
     // A derived weight exists only as a copy in another layout.
     let mut layouts =
         if matches!(stage.computation, Computation::Derived(_)) { vec![] } else { vec![Layout::RowMajor] };
-    if stage.is_given() && !uses.gathered && !stage.dtype.is_integer() {
+    if stage.is_given() && !uses.gathered {
         let guarded = uses.reads.iter().any(|(_, read)| read.fallback.is_some());
         let matrix = stage.shape.iter().filter(|&&extent| extent > 1).count() > 1;
         let (lanes, reused) = (capabilities.lanes, matrix && !uses.are_elementwise());
         let ragged = stage.shape.last().is_some_and(|row| row % lanes != 0 && *row > 2 * lanes);
-        if (guarded || reused && ragged && !capabilities.has_unaligned_vectors) && uses.agree_on_padding() {
+        // The copy of an input is also where its bytes become the 16-bit integers of a dot product.
+        let widens = reused
+            && stage.role == Role::Input
+            && stage.dtype.bits() == 8
+            && capabilities.dot == DotProduct::Pairs;
+        if (guarded || widens || reused && ragged && !capabilities.has_unaligned_vectors)
+            && uses.agree_on_padding()
+        {
             layouts.push(Layout::Padded);
         }
         // An input has to be packed in every run, which is offered only where one invocation reads a whole panel.

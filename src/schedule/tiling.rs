@@ -1,6 +1,6 @@
 //! A schedule: where each stage is computed, how its loops are tiled, and how its buffer is read.
 
-use crate::workload::{Bounds, Index, Var};
+use crate::workload::{Bounds, DType, Index, Var};
 
 /// How each stage of a pipeline is computed and read, in the order of its stages.
 pub type Schedule = Vec<StageSchedule>;
@@ -89,6 +89,10 @@ pub struct ReductionTiling {
     /// Parts of the main axis that separate workgroups reduce. There is no other blocking along a reduction, since
     /// hand-written matmuls up to 1024³ were no faster for it.
     pub split: i64,
+    /// If its products are dot products, the types in which those take the two factors.
+    pub dot: Option<[DType; 2]>,
+    /// The steps of the main axis whose elements are loaded together, as one word.
+    pub word: i64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

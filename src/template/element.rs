@@ -32,7 +32,7 @@ impl Element {
         match dtype {
             DType::F32 => Element::F32,
             DType::F16 => Element::F16,
-            _ => Element::Integer { bytes: dtype.bytes() as usize, is_signed: dtype.range().min < 0 },
+            _ => Element::Integer { bytes: dtype.bits() as usize / 8, is_signed: dtype.range().min < 0 },
         }
     }
 

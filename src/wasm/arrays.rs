@@ -38,6 +38,9 @@ impl GivenArray {
         let (Port { name, dtype, shape, .. }, needed) = (port, port.elements());
         let array = if self.is_file() {
             npy::tensor(&self.bytes, dtype, shape)
+        } else if dtype.bits() == 4 && self.element == "u1" && self.length as u64 == port.bytes() {
+            // Packed, as an export takes them.
+            Ok(Array::from_start(dtype, &self.bytes, needed))
         } else if self.length == needed {
             // As in an export, a Uint16Array holds the bits of f16 values.
             let element = if (dtype, &*self.element) == (DType::F16, "u2") { "f2" } else { &self.element };

@@ -11,8 +11,12 @@ pub enum Array {
     F16(Vec<f16>),
     I32(Vec<i32>),
     U32(Vec<u32>),
+    I16(Vec<i16>),
     I8(Vec<i8>),
     U8(Vec<u8>),
+    /// These two have a byte for each element here.
+    I4(Vec<i8>),
+    U4(Vec<u8>),
     Bool(Vec<u8>),
 }
 
@@ -24,8 +28,9 @@ macro_rules! with_elements {
             Array::F16($data) => $code,
             Array::I32($data) => $code,
             Array::U32($data) => $code,
-            Array::I8($data) => $code,
-            Array::U8($data) | Array::Bool($data) => $code,
+            Array::I16($data) => $code,
+            Array::I8($data) | Array::I4($data) => $code,
+            Array::U8($data) | Array::U4($data) | Array::Bool($data) => $code,
         }
     };
 }
@@ -40,6 +45,9 @@ impl Array {
             DType::U32 => Array::U32(values.map(|value| dtype.truncate(value) as u32).collect()),
             DType::I8 => Array::I8(values.map(|value| dtype.truncate(value) as i8).collect()),
             DType::U8 => Array::U8(values.map(|value| dtype.truncate(value) as u8).collect()),
+            DType::I16 => Array::I16(values.map(|value| dtype.truncate(value) as i16).collect()),
+            DType::I4 => Array::I4(values.map(|value| dtype.truncate(value) as i8).collect()),
+            DType::U4 => Array::U4(values.map(|value| dtype.truncate(value) as u8).collect()),
             DType::Bool => Array::Bool(values.map(|value| dtype.truncate(value) as u8).collect()),
         }
     }
@@ -61,13 +69,27 @@ impl Array {
             DType::U32 => Array::U32(decode(bytes, u32::from_le_bytes)),
             DType::I8 => Array::I8(decode(bytes, i8::from_le_bytes)),
             DType::U8 => Array::U8(bytes.into()),
+            DType::I16 => Array::I16(decode(bytes, i16::from_le_bytes)),
+            DType::I4 => {
+                Array::I4(decode(bytes, |[byte]| [(byte << 4) as i8 >> 4, byte as i8 >> 4]).into_flattened())
+            }
+            DType::U4 => Array::U4(decode(bytes, |[byte]| [byte & 15, byte >> 4]).into_flattened()),
             DType::Bool => Array::Bool(bytes.into()),
         }
     }
 
+    /// The first elements of a buffer.
+    pub fn from_start(dtype: DType, bytes: &[u8], elements: usize) -> Array {
+        let mut array = Array::from_bytes(dtype, &bytes[..dtype.bytes_of(elements as i64) as usize]);
+        with_elements!(&mut array, data => data.truncate(elements));
+        array
+    }
+
     /// The elements in little-endian order.
     pub fn to_bytes(&self) -> Vec<u8> {
-        with_elements!(self, data => Vec::from_iter(data.iter().map(|element| element.to_le_bytes())).into_flattened())
+        let bytes = with_elements!(self, data => Vec::from_iter(data.iter().map(|element| element.to_le_bytes())).into_flattened());
+        let packed = |pair: &[u8]| pair[0] & 15 | pair.get(1).unwrap_or(&0) << 4;
+        if self.dtype().bits() == 4 { bytes.chunks(2).map(packed).collect() } else { bytes }
     }
 
     pub fn dtype(&self) -> DType {
@@ -78,6 +100,9 @@ impl Array {
             Array::U32(_) => DType::U32,
             Array::I8(_) => DType::I8,
             Array::U8(_) => DType::U8,
+            Array::I16(_) => DType::I16,
+            Array::I4(_) => DType::I4,
+            Array::U4(_) => DType::U4,
             Array::Bool(_) => DType::Bool,
         }
     }

@@ -7,7 +7,7 @@ macro_rules! examples {
 }
 
 /// The name and text of each file in `examples/`.
-pub const EXAMPLES: [(&str, &str); 12] = examples![
+pub const EXAMPLES: [(&str, &str); 15] = examples![
     "matmul",
     "gemv",
     "dense_gelu",
@@ -20,4 +20,7 @@ pub const EXAMPLES: [(&str, &str); 12] = examples![
     "layer_norm",
     "row_sum",
     "attention",
+    "gemv_q4",
+    "matmul_int8",
+    "sharpen_u8",
 ];

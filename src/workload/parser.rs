@@ -88,7 +88,8 @@ impl<'t, 'a> Parser<'t, 'a> {
             return Ok(DType::F32);
         }
         let Some(dtype) = DType::named(self.peek(0).text) else {
-            return self.expected("a type (`f32`, `f16`, `i32`, `u32`, `i8`, `u8` or `bool`)");
+            return self
+                .expected("a type (`f32`, `f16`, `i32`, `u32`, `i16`, `i8`, `u8`, `i4`, `u4` or `bool`)");
         };
         self.advance();
         Ok(dtype)

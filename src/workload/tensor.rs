@@ -65,7 +65,7 @@ impl Tensor {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.elements() as u64 * self.dtype.bytes()
+        self.dtype.bytes_of(self.elements())
     }
 
     /// The arithmetic in computing every element once.

@@ -17,8 +17,12 @@ pub enum DType {
     F16,
     I32,
     U32,
+    I16,
     I8,
     U8,
+    /// These two are packed two to a byte, the even element low.
+    I4,
+    U4,
     /// A byte that is 0 or 1.
     Bool,
 }
@@ -32,32 +36,45 @@ pub enum Arithmetic {
 }
 
 impl DType {
-    pub const ALL: [DType; 7] =
-        [DType::F32, DType::F16, DType::I32, DType::U32, DType::I8, DType::U8, DType::Bool];
+    pub const ALL: [DType; 10] = {
+        use DType::*;
+        [F32, F16, I32, U32, I16, I8, U8, I4, U4, Bool]
+    };
 
     pub fn named(name: &str) -> Option<DType> {
         DType::ALL.into_iter().find(|dtype| dtype.to_string() == name)
     }
 
-    pub fn bytes(self) -> u64 {
+    pub fn bits(self) -> i64 {
         match self {
-            DType::I8 | DType::U8 | DType::Bool => 1,
-            DType::F16 => 2,
-            DType::F32 | DType::I32 | DType::U32 => 4,
+            DType::I4 | DType::U4 => 4,
+            DType::I8 | DType::U8 | DType::Bool => 8,
+            DType::F16 | DType::I16 => 16,
+            DType::F32 | DType::I32 | DType::U32 => 32,
         }
+    }
+
+    /// The elements in a word of 32 bits.
+    pub fn per_word(self) -> i64 {
+        32 / self.bits()
+    }
+
+    /// Whether it is an integer of under 32 bits.
+    pub fn is_narrow(self) -> bool {
+        self.is_integer() && self.bits() < 32
     }
 
     /// The size of so many elements.
     pub fn bytes_of(self, elements: i64) -> u64 {
-        elements as u64 * self.bytes()
+        (elements as u64).saturating_mul(self.bits() as u64).div_ceil(8)
     }
 
     /// The arithmetic that holds all its values.
     pub fn arithmetic(self) -> Arithmetic {
         match self {
             DType::F32 | DType::F16 => Arithmetic::Float,
-            DType::I32 | DType::I8 | DType::U8 | DType::Bool => Arithmetic::Signed,
             DType::U32 => Arithmetic::Unsigned,
+            _ => Arithmetic::Signed,
         }
     }
 
@@ -82,6 +99,9 @@ impl DType {
             DType::U32 => (0, u32::MAX.into()),
             DType::I8 => (i8::MIN.into(), i8::MAX.into()),
             DType::U8 => (0, u8::MAX.into()),
+            DType::I16 => (i16::MIN.into(), i16::MAX.into()),
+            DType::I4 => (-8, 7),
+            DType::U4 => (0, 15),
             DType::Bool => (0, 1),
             DType::F32 | DType::F16 => unreachable!("a float has no range of integers"),
         };

@@ -204,9 +204,9 @@ fn a_wrong_kernel_that_slipped_past_the_sample_does_not_condemn_right_ones() {
 fn poison_is_found_in_every_type_even_where_nothing_else_is_known() {
     for (name, dtype) in [("f32", DType::F32), ("f16", DType::F16), ("i32", DType::I32)] {
         let mut checker = checker(&format!("input x[]\noutput y[i < 4]: {name} = log(-abs(x[]))"), 1);
-        let mut bytes = vec![0; 4 * dtype.bytes() as usize];
+        let mut bytes = vec![0; dtype.bytes_of(4) as usize];
         assert_eq!(checker.judge(0, &[Array::from_bytes(dtype, &bytes)]), Ok(Verdict::Unchecked));
-        bytes[2 * dtype.bytes() as usize..][..4].copy_from_slice(&POISON.to_le_bytes());
+        bytes[dtype.bytes_of(2) as usize..][..4].copy_from_slice(&POISON.to_le_bytes());
         assert_eq!(
             assert_wrong(checker.judge(0, &[Array::from_bytes(dtype, &bytes)])),
             "y[2] was never written"

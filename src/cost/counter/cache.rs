@@ -89,8 +89,8 @@ impl Counter<'_> {
         let mut steps = offset_steps(group.distinct_offsets());
         let irregular = self.block.iter().copied().chain([Level::Lane.var(0, self.capabilities.lanes)]);
         steps.extend(irregular.map(|var| (stride(var), var.extent)));
-        let element = self.arrays[group.array.0].dtype.bytes() as i64;
-        let line = self.capabilities.cache_line_bytes;
+        let (element, line) =
+            (self.arrays[group.array.0].dtype.bits(), 8 * self.capabilities.cache_line_bytes);
         let mut footprints = vec![footprint(&mut steps, element, line)];
         for &var in loops.iter().rev() {
             steps.push((stride(var), var.extent));
@@ -113,6 +113,7 @@ fn offset_steps(mut offsets: Vec<i64>) -> Vec<(i64, i64)> {
     steps
 }
 
+/// `element` and `line` are in bits.
 fn footprint(steps: &mut [(i64, i64)], element: i64, line: i64) -> Footprint {
     steps.sort_unstable();
     let (mut run, mut runs, mut period) = (element, 1.0, 0);
@@ -131,6 +132,6 @@ fn footprint(steps: &mut [(i64, i64)], element: i64, line: i64) -> Footprint {
         }
     }
     let lines_in_run = (run as f64 / line as f64).ceil();
-    let spacing = if period > 0 { gcd(period, WAY) / line } else { 1 };
+    let spacing = if period > 0 { gcd(period, 8 * WAY) / line } else { 1 };
     Footprint { runs, lines_in_run, crowding: (spacing as f64 / lines_in_run).max(1.0) }
 }

@@ -72,7 +72,11 @@ impl Counter<'_> {
         let mut operations = self.counts.arithmetic - before.arithmetic
             + SPECIAL_STEPS * (self.counts.special - before.special)
             + (self.counts.selects - before.selects);
-        if assign.update == Some(ReduceOp::Sum) && matches!(assign.value, Expr::Binary(BinaryOp::Mul, ..)) {
+        let is_float = !self.arrays[assign.target.0].dtype.is_integer();
+        if is_float
+            && assign.update == Some(ReduceOp::Sum)
+            && matches!(assign.value, Expr::Binary(BinaryOp::Mul, ..))
+        {
             operations -= points * trips;
             self.counts.code -= points;
         }
@@ -86,15 +90,25 @@ impl Counter<'_> {
         if assign.update.is_some() {
             let target = &self.arrays[assign.target.0];
             let accumulators = (target.elements() / target.width) as f64;
-            let steps = points / accumulators;
+            let steps = points / accumulators / self.dot.map_or(1.0, |along| along.extent as f64);
+            // Only VNNI and `sdot` add to an integer total themselves. Other products need a register on the way.
+            let is_fused = is_float || self.dot.is_some_and(|along| along.extent > 2);
             // The operand with fewest registers stays in them, and the others pass through one.
             operands.sort_by(f64::total_cmp);
             let kept = if operands.len() > 1 { (operands[0] / steps).ceil() } else { 0.0 };
-            let excess = (accumulators + kept + 1.0 - self.capabilities.registers as f64).max(0.0);
+            let excess = (accumulators + kept + if is_fused { 1.0 } else { 2.0 }
+                - self.capabilities.registers as f64)
+                .max(0.0);
             self.counts.core.spills += excess * steps * trips;
             let length = points * self.loops.last().map_or(1, |var| var.extent) as f64;
             // A spilled accumulator also waits for its store and its load.
-            let latency = model.fma_latency * if excess > 0.0 { 3.0 } else { 1.0 };
+            let latency = if excess > 0.0 {
+                3.0 * model.fma_latency
+            } else if is_fused {
+                model.fma_latency
+            } else {
+                1.0
+            };
             stalls = steps * trips * latency * length / (length + WINDOW);
         }
 
@@ -128,7 +142,20 @@ impl Counter<'_> {
         {
             varies.depth = self.depth();
         }
-        let stride = lane_stride(&group.base);
+        let (stride, dtype) = (lane_stride(&group.base), self.arrays[group.array.0].dtype);
+        if group.word > 1 && !is_store {
+            let words = offsets.len() as f64 / group.word as f64;
+            // Each element is shifted out of its word, unless a dot product takes the word, perhaps widened.
+            let steps = if self.dot.is_some() {
+                f64::from(dtype.per_word() > group.word) / 2.0
+            } else {
+                group.word as f64
+            };
+            let loads = words * self.operations(varies, words * (1.0 + 2.0 * steps));
+            self.counts.core.loads += loads * if group.may_overrun { 1.5 } else { 1.0 };
+            self.counts.core.permutes += loads * steps;
+            return if varies.depth < self.depth() { 0.0 } else { words * self.copies(varies) };
+        }
         let (accesses, permutes, is_vector) = match stride {
             Some((0, _)) => (1.0, 0.0, false),
             Some((1, _)) => (1.0, 0.0, true),
@@ -141,8 +168,14 @@ impl Counter<'_> {
         };
         let is_converted_in_one_step = model.has_widening_loads && !is_store && !group.may_overrun;
         let permutes = permutes
-            + match self.arrays[group.array.0].dtype {
+            + if self.dot.is_some() { 1.0 } else { 0.0 }
+            + match dtype {
                 DType::F32 | DType::I32 | DType::U32 => 0.0,
+                DType::I16 | DType::I8 | DType::U8
+                    if is_vector && !group.may_overrun && model.has_widening_loads =>
+                {
+                    accesses * if is_store { 2.0 } else { 0.5 }
+                }
                 _ if is_converted_in_one_step => 2.0 * accesses,
                 _ => 8.0 * accesses,
             };

@@ -1,7 +1,7 @@
 //! What an expression costs, and which accesses it makes.
 
 use super::state::{ACCESS_CODE, AccessGroup, Counter, Dependence};
-use crate::lower::level::{Level, is_lane, is_unrolled};
+use crate::lower::level::{Level, is_lane, is_unrolled, lane_stride};
 use crate::lower::proof::is_non_negative;
 use crate::workload::{Atom, BinaryOp, Condition, DType, Expr, Index, Read, TensorId, UnaryOp};
 
@@ -115,7 +115,19 @@ impl Counter<'_> {
                 let may_overrun = self.core.is_some()
                     && !view.guards(&by_lane).iter().all(|guard| is_non_negative(guard, &self.proven));
                 let run = self.transposed_run(array, coordinates, &base);
-                self.groups.push(AccessGroup { array, base, offsets, guarded, may_overrun, run });
+                let own = &self.arrays[array.0];
+                let word = match self.dot {
+                    Some(along) if own.holds_words(coordinates, along, self.vector, self.capabilities) => {
+                        along.extent
+                    }
+                    None if own.dtype.is_narrow()
+                        && lane_stride(&base).is_some_and(|(stride, _)| stride == own.dtype.per_word()) =>
+                    {
+                        own.dtype.per_word()
+                    }
+                    _ => 1,
+                };
+                self.groups.push(AccessGroup { array, base, offsets, guarded, may_overrun, run, word });
             }
         }
         varies

@@ -18,7 +18,9 @@ impl Counter<'_> {
 
     fn access(&mut self, group: &AccessGroup, store: bool, width: i64) {
         let (array, base, offsets) = (&self.arrays[group.array.0], &group.base, group.distinct_offsets());
-        let (element_bytes, mut varies) = (array.dtype.bytes() as i64, Dependence::of_index(base));
+        let (element_bytes, mut varies) = (array.dtype.bytes_of(1) as i64, Dependence::of_index(base));
+        let is_packed = array.dtype.is_narrow() && !store;
+        let width = if is_packed { array.dtype.per_word() } else { width };
         if store {
             varies.depth = self.depth();
         }
@@ -29,8 +31,10 @@ impl Counter<'_> {
             offsets.iter().flat_map(|at| [at.div_euclid(width), (at + reach).div_euclid(width)]).collect();
         vectors.sort_unstable();
         vectors.dedup();
-        let (instructions, elements) = (vectors.len() as f64, (vectors.len() as i64 * width) as f64);
-        let selects = wanted * if aligned { 0.0 } else { 2.5 } + if group.guarded { wanted } else { 0.0 };
+        let (instructions, elements) =
+            (vectors.len() as f64, (vectors.len() as i64 * if is_packed { 1 } else { width }) as f64);
+        let selects = wanted * if !aligned { 2.5 } else { f64::from(is_packed && group.word == 1) }
+            + if group.guarded { wanted } else { 0.0 };
 
         let code = elements * if store { ACCESS_CODE / 2.0 } else { ACCESS_CODE };
         let runs = self.operations(varies, code + selects * 2.0);
@@ -45,7 +49,7 @@ impl Counter<'_> {
                 true => self.counts.invocations,
                 false => used.map(|var| var.extent as f64).product(),
             };
-            self.counts.traffic += runs * wanted * distinct * element_bytes as f64;
+            self.counts.traffic += runs * wanted * distinct * array.dtype.bits() as f64 / 8.0;
             let step = base.probe(&|var| (Level::depth(var) == varies.depth && varies.depth > 0).into())
                 - base.probe(&|_| 0);
             self.counts.far_loads +=

@@ -43,6 +43,7 @@ pub fn count_kernel(nest: &Nest, nests: &Nests, capabilities: &Capabilities) -> 
         workgroups,
         block: Vec::new(),
         vector: None,
+        dot: None,
         misses: FxHashMap::default(),
         unprefetched: nests.prepare.iter().map(|nest| nest.output).collect(),
         groups: Vec::new(),
@@ -108,7 +109,8 @@ impl<'a> Counter<'a> {
         let in_vectors =
             |&var: &Var| Var { extent: vector.map_or(var.extent, |_| assign.block.steps(var)), ..var };
         self.block = assign.block.vars.iter().map(in_vectors).collect();
-        (self.vector, self.hoisted) = (vector, 0.0);
+        (self.vector, self.hoisted, self.dot) =
+            (vector, 0.0, assign.block.word.filter(|_| assign.block.dot.is_some()));
         let before = self.counts.clone();
         let everywhere = Dependence { unrolled: u64::MAX, depth: self.depth() };
         let value = self.expr(&assign.value);
@@ -121,7 +123,11 @@ impl<'a> Counter<'a> {
         if target.memory != Memory::Registers {
             self.group(assign.target, &assign.indices, !assign.guards.is_empty());
         } else if assign.update.is_some() {
-            self.counts.arithmetic += self.operations(everywhere, 1.0);
+            let additions = self.operations(everywhere, 1.0);
+            // A dot product takes the place of a multiplication and an addition for each of its terms.
+            let saved = self.dot.map_or(0.0, |along| 2.0 - 1.0 / along.extent as f64);
+            self.counts.arithmetic += additions * (1.0 - saved);
+            self.counts.code -= self.copies(everywhere) * saved;
             held = target.elements() as f64;
         } else {
             self.depths.insert(assign.target, everywhere.depth);

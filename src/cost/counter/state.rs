@@ -46,6 +46,8 @@ pub struct AccessGroup {
     pub may_overrun: bool,
     /// The elements that move at once where the lanes are far apart.
     pub run: i64,
+    /// The narrow integers that one load gives to each lane.
+    pub word: i64,
 }
 
 pub struct Counter<'a> {
@@ -69,6 +71,8 @@ pub struct Counter<'a> {
     /// The statement's variables. Where registers are vectors, the one along them counts whole vectors.
     pub block: Vec<Var>,
     pub vector: Option<Var>,
+    /// If the statement's products are dot products, the variable that each runs along.
+    pub dot: Option<Var>,
     pub misses: FxHashMap<TensorId, Misses>,
     /// The packed weights that nothing prefetches.
     pub unprefetched: Vec<TensorId>,

@@ -70,7 +70,9 @@ pub fn run_export<'a>(
             }
         }
         let outputs = tensors.iter_mut().filter(|(tensor, _)| tensor.role == Role::Output);
-        Ok(outputs.map(|(tensor, (buffer, _))| Array::from_bytes(tensor.dtype, buffer.bytes())).collect())
+        Ok(outputs
+            .map(|(tensor, (buffer, elements))| Array::from_start(tensor.dtype, buffer.bytes(), *elements))
+            .collect())
     };
     runs.map(run).collect()
 }

@@ -18,7 +18,15 @@ pub fn describe(threads: Option<u32>) -> Result<(String, Cpu), String> {
     }
     let (name, (isa, vector_bits)) = (processor::name(), chosen_isa()?);
     let cache_bytes = topology.cache_bytes(threads);
-    let detected = Cpu { isa, vector_bits, fma_latency: 4, threads, cache_bytes, cache_line_bytes: 64 };
+    let detected = Cpu {
+        isa,
+        vector_bits,
+        fma_latency: 4,
+        threads,
+        cache_bytes,
+        cache_line_bytes: 64,
+        byte_dot: has_byte_dot(isa),
+    };
     let cpu = if name == A64FX { Cpu { isa, vector_bits, threads, ..Cpu::A64FX } } else { detected };
     Ok((format!("{name}, {}", spelled(isa).to_uppercase()), cpu))
 }
@@ -29,6 +37,21 @@ pub fn check_can_run(cpu: &Cpu) -> Result<(), String> {
     }
     let (isa, bits) = (spelled(cpu.isa), cpu.vector_bits);
     Err(format!("it needs {isa} with vectors of {bits} bits, which this processor lacks"))
+}
+
+/// An older instruction set that was asked for is for other machines, so it gets no extension of this one's.
+fn has_byte_dot(isa: Isa) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    let has = if isa == Isa::Avx512 {
+        is_x86_feature_detected!("avx512vnni")
+    } else {
+        isa == Isa::Avx2 && is_x86_feature_detected!("avxvnni")
+    };
+    #[cfg(target_arch = "aarch64")]
+    let has = isa == Isa::Sve || std::arch::is_aarch64_feature_detected!("dotprod");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let has = false;
+    has && processor::instruction_sets().first().is_some_and(|(best, _)| *best == isa)
 }
 
 fn chosen_isa() -> Result<(Isa, u32), String> {

@@ -61,7 +61,7 @@ pub struct Kernel {
     threads: Threads,
     prepare: Vec<Step>,
     launches: Vec<Step>,
-    /// The position and the bytes of each buffer of floats that is the same on every run.
+    /// The position and the bytes of each buffer that is the same on every run.
     weights: Vec<(usize, u64)>,
     arguments: Vec<Buffer>,
     temporaries: Vec<Buffer>,
@@ -99,7 +99,7 @@ impl Kernel {
             threads,
             prepare: prepare?,
             launches: launches?,
-            weights: program.fixed_floats(),
+            weights: program.fixed_buffers(),
             temporaries: temporaries.collect::<Result<_, _>>()?,
             _library: library,
         })

@@ -22,7 +22,7 @@ pub struct Kernel {
     buffers: Vec<Rc<Memory>>,
     /// The same as the program declares them, with the contents of any that a template takes by value.
     declared: Vec<Buffer>,
-    /// The position and the bytes of each buffer of floats that is the same on every run.
+    /// The position and the bytes of each buffer that is the same on every run.
     weights: Vec<(usize, u64)>,
     prepare: Vec<Step>,
     launches: Vec<Step>,
@@ -43,7 +43,7 @@ impl Kernel {
             events: Vec::new(),
             buffers: tensors.to_vec(),
             declared: program.buffers.clone(),
-            weights: program.fixed_floats(),
+            weights: program.fixed_buffers(),
             prepare: Vec::new(),
             launches: Vec::new(),
         };

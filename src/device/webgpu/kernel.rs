@@ -15,7 +15,7 @@ pub struct Kernel {
     /// The caller's tensors, then the temporaries.
     buffers: Vec<Buffer>,
     roles: Vec<Role>,
-    /// The position and the bytes of each buffer of floats that is the same on every run.
+    /// The position and the bytes of each buffer that is the same on every run.
     weights: Vec<(usize, u64)>,
     prepare: Vec<Step>,
     launches: Vec<Step>,
@@ -59,7 +59,7 @@ impl Kernel {
             || [&program.prepare, &program.launches].map(|launches| launches.iter().map(step).collect());
         let [prepare, launches] = queue.catch(FailureKind::CompileError, bind).await?;
         let roles = program.buffers.iter().map(|buffer| buffer.role).collect();
-        Ok(Kernel { queue, buffers, roles, weights: program.fixed_floats(), prepare, launches })
+        Ok(Kernel { queue, buffers, roles, weights: program.fixed_buffers(), prepare, launches })
     }
 
     async fn repeat(&self, steps: &[Step], repeats: u32) -> Result<Reading, Failure> {

@@ -43,6 +43,8 @@ pub fn files(export: &Export, cpu: &Cpu) -> (String, String) {
     let names = String::from_iter((0..runs.len()).map(|bucket| format!("run{bucket}_steps, ")));
     let runs =
         String::from_iter(runs.iter().enumerate().map(|(bucket, own)| steps(&format!("run{bucket}"), own)));
+    let uses_byte_dot =
+        u8::from(["dot_mixed_bytes(", "dot_signed_bytes("].iter().any(|call| program.source.contains(call)));
     let is_ranged = u8::from(export.is_ranged());
     let launches = program.prepare.iter().chain(&program.launches);
     let most_bindings = launches.clone().map(|launch| launch.bindings.len()).max().unwrap_or(1);
@@ -62,6 +64,7 @@ pub fn files(export: &Export, cpu: &Cpu) -> (String, String) {
 #define SCRATCH_BYTES {scratch_bytes}
 #define MOST_BINDINGS {most_bindings}
 #define IS_RANGED {is_ranged}
+#define USES_BYTE_DOT {uses_byte_dot}
 #define LINKAGE static
 
 {PROCESSOR}{without_sve}{kernels}

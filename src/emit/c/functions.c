@@ -1,7 +1,11 @@
 /* Adding 2^23 leaves no bits for a fraction. */
 INLINE floats round_v(floats x) {
+#if defined(__AVX__) && LANES == 8
+  return __builtin_ia32_roundps256(x, 8);
+#else
   floats size = abs_v(x);
   return select_v(size < 0x1p23f, with_sign((size + 0x1p23f) - 0x1p23f, x), x);
+#endif
 }
 
 INLINE floats floor_v(floats x) {

@@ -10,7 +10,8 @@ use super::list;
 use crate::workload::ReduceOp;
 
 /// Paragraphs, each of which defines one thing from those before it.
-const LIBRARY: &str = concat!(include_str!("vectors.c"), "\n", include_str!("functions.c"));
+const LIBRARY: &str =
+    concat!(include_str!("vectors.c"), "\n", include_str!("integers.c"), "\n", include_str!("functions.c"));
 
 /// The paragraphs that the kernels use, and those that these use.
 pub fn needed_by(kernels: &str, lanes: i64) -> String {

@@ -12,7 +12,7 @@ use std::fmt::Write;
 use super::Unit;
 use super::buffers::{Buffers, element_type, pointer_name, stem};
 use super::walker::{Dialect, print_body, shift};
-use crate::lower::{IntegerOp, Kernel, Lowered, Memory, Op, Scalar, SsaValue, Type};
+use crate::lower::{DotProduct, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, SsaValue, Type};
 use crate::program::{Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 
@@ -39,8 +39,9 @@ impl<'a> Unit<'a> for Source<'a> {
         for id in kernel.bindings.iter().map(|binding| binding.array) {
             let (array, name, element) = (&arrays[id.0], self.name(id), element_type(arrays[id.0].dtype));
             if array.memory == Memory::Workgroup {
-                let cast = if array.dtype == DType::F32 { String::new() } else { format!("({element} *)") };
-                _ = writeln!(text, "  {element} *{name} = {cast}scratch + {};", scratch_bytes / 4);
+                let start = format!("scratch + {}", scratch_bytes / 4);
+                let start = if array.dtype == DType::F32 { start } else { format!("({element} *)({start})") };
+                _ = writeln!(text, "  {element} *{name} = {start};");
                 scratch_bytes += array.bytes().next_multiple_of(SCRATCH_ALIGNMENT);
                 continue;
             }
@@ -77,10 +78,22 @@ impl Source<'_> {
         pointer_name(&self.lowered.arrays, id)
     }
 
+    fn address(&self, id: TensorId, index: &str) -> String {
+        let is_halved = self.lowered.arrays[id.0].dtype.bits() == 4;
+        format!("&{}[{}]", self.name(id), if is_halved { format!("({index}) >> 1") } else { index.into() })
+    }
+
     fn load(&self, id: TensorId, index: &str, mask: Option<&String>, ty: Type) -> String {
         let (dtype, element) = (self.lowered.arrays[id.0].dtype, format!("{}[{index}]", self.name(id)));
         let vector = vector_type(ty.scalar);
+        let nibbles = |function: &str, rest: &str| {
+            let loaded = format!("{function}({}, {index}{rest})", self.name(id));
+            if dtype == DType::I4 { format!("(({loaded} ^ 8) - 8)") } else { loaded }
+        };
         match (dtype, ty.lanes, mask) {
+            (DType::I4 | DType::U4, 1, _) => nibbles("load_nibble", ""),
+            (DType::I4 | DType::U4, _, None) => nibbles("load_nibbles", ""),
+            (DType::I4 | DType::U4, _, Some(mask)) => nibbles("load_masked_nibbles", &format!(", {mask}")),
             (DType::F16, 1, _) => format!("from_half({element})"),
             (_, 1, _) => element,
             (DType::F32 | DType::I32 | DType::U32, _, None) => format!("*(const loose_{vector} *)&{element}"),
@@ -90,6 +103,10 @@ impl Source<'_> {
             }
             (DType::F16, _, None) => format!("load_halves(&{element})"),
             (DType::F16, _, Some(mask)) => format!("from_halves(load_masked_halves(&{element}, {mask}))"),
+            (DType::I16, _, None) => format!("load_shorts(&{element})"),
+            (DType::I16, _, Some(mask)) => {
+                format!("(load_masked_halves((const void *)&{element}, {mask}) ^ 0x8000) - 0x8000")
+            }
             (DType::I8, _, None) => format!("load_signed_bytes(&{element})"),
             (DType::I8, _, Some(mask)) => format!("(load_masked_bytes(&{element}, {mask}) ^ 0x80) - 0x80"),
             (DType::U8 | DType::Bool, _, None) => format!("load_bytes(&{element})"),
@@ -166,6 +183,19 @@ impl Dialect for Source<'_> {
                 let last = self.lowered.arrays[array.0].view.elements() - 1;
                 self.load(array, &format!("clamp_index({}, {last})", operands[0]), None, ty)
             }
+            Op::LoadWords { array, run, .. } => {
+                match (self.lowered.arrays[array.0].dtype, self.address(array, &operands[0])) {
+                    (_, from) if !is_vector => format!("*(const loose_int *){from}"),
+                    (dtype, from) if dtype.per_word() == run => format!("*(const loose_ints *){from}"),
+                    (DType::I8, from) => format!("load_signed_pairs({from})"),
+                    (_, from) => format!("load_pairs({from})"),
+                }
+            }
+            Op::Dot(DotProduct::Pairs) => call("dot_pairs"),
+            Op::Dot(DotProduct::SignedBytes) => call("dot_signed_bytes"),
+            Op::Dot(DotProduct::MixedBytes) => call("dot_mixed_bytes"),
+            Op::Truncate if is_vector => call("to_ints"),
+            Op::Truncate => format!("((long)to_ints(splat({}))[0])", operands[0]),
             Op::MaskedLoad(array) => self.load(array, &operands[0], operands.get(1), ty),
             Op::Integer(op @ (IntegerOp::ShiftLeft | IntegerOp::ShiftRight)) => {
                 shift(op, &operands[0], &operands[1])
@@ -212,6 +242,13 @@ impl Dialect for Source<'_> {
     fn store(&mut self, id: TensorId, index: &str, value: &str, ty: Type) -> String {
         let element = format!("{}[{index}]", self.name(id));
         match (self.lowered.arrays[id.0].dtype, ty.lanes == self.lanes) {
+            (DType::I4 | DType::U4, is_vector) => {
+                format!(
+                    "store_nibble{}({}, {index}, {value});",
+                    if is_vector { "s" } else { "" },
+                    self.name(id)
+                )
+            }
             (DType::F16, false) => format!("{element} = to_halves(splat({value}))[0];"),
             (_, false) if ty.lanes > 1 => format!("*(run{} *)&{element} = {value};", ty.lanes),
             (_, false) => format!("{element} = {value};"),
@@ -219,8 +256,9 @@ impl Dialect for Source<'_> {
                 format!("*(loose_{} *)&{element} = {value};", vector_type(ty.scalar))
             }
             (DType::I8 | DType::U8 | DType::Bool, true) => {
-                format!("*(loose_bytes *)&{element} = __builtin_convertvector({value}, loose_bytes);")
+                format!("store_bytes(&{element}, {value});")
             }
+            (DType::I16, true) => format!("store_shorts(&{element}, {value});"),
             (DType::F16, true) => {
                 format!(
                     "*(loose_halves *)&{element} = __builtin_convertvector(to_halves({value}), loose_halves);"
@@ -234,7 +272,7 @@ impl Dialect for Source<'_> {
     }
 
     fn prefetch(&self, id: TensorId, index: &str, cache: u8) -> String {
-        format!("__builtin_prefetch(&{}[{index}], 0, {});", self.name(id), 4 - cache)
+        format!("__builtin_prefetch({}, 0, {});", self.address(id, index), 4 - cache)
     }
 
     fn leave(&self) -> &'static str {

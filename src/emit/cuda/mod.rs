@@ -16,6 +16,8 @@ use crate::program::{Launch, Program};
 use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
 
 const LIBRARY: &str = include_str!("library.cu");
+const DOT: &str = include_str!("dot.cu");
+const NIBBLE: &str = include_str!("nibble.cu");
 
 pub struct Source<'a> {
     lowered: &'a Lowered,
@@ -63,7 +65,10 @@ impl<'a> Unit<'a> for Source<'a> {
     }
 
     fn finish(self) -> Program {
-        let source = format!("{LIBRARY}{}{}", String::from_iter(self.lifted), self.kernels);
+        let integers = [("dot_bytes(", DOT), ("store_nibble(", NIBBLE)]
+            .map(|(call, text)| if self.kernels.contains(call) { text } else { "" })
+            .concat();
+        let source = format!("{LIBRARY}{integers}{}{}", String::from_iter(self.lifted), self.kernels);
         Program { source, ..Program::default() }
     }
 }
@@ -81,10 +86,15 @@ impl Source<'_> {
         let width =
             self.bindings.iter().find(|binding| binding.array == id).map_or(1, |binding| binding.width);
         let (array, name) = (&self.lowered.arrays[id.0], self.name(id));
-        let last = (array.view.elements() - 1) / width;
+        let last = (array.view.elements() - 1)
+            / if array.dtype.is_narrow() { array.dtype.per_word() } else { width };
         let index = if clamped { &format!("min((unsigned)({index}), {last}u)") } else { index };
         let element = format!("{name}[{index}]");
-        if array.dtype == DType::F16 { format!("from_half({element})") } else { element }
+        match array.dtype {
+            DType::F16 => format!("from_half({element})"),
+            dtype if dtype.is_narrow() => format!("((const int *){name})[{index}]"),
+            _ => element,
+        }
     }
 
     fn function(&mut self, name: &str, ty: Type, operands: &[String]) -> String {
@@ -118,6 +128,8 @@ impl Dialect for Source<'_> {
                 (Scalar::Float, _) => call("__float2uint_rz"),
                 _ => call(type_name(ty)),
             },
+            Op::Truncate => call("__float2int_rz"),
+            Op::Dot(_) => call("dot_bytes"),
             Op::RoundToF32 => self.function("roundtof32f", ty, operands),
             Op::RoundToF16 => self.function("roundtof16f", ty, operands),
             Op::Pack if operands.len() == 1 => format!("splat({})", call(type_name(Type { lanes: 1, ..ty }))),
@@ -162,6 +174,7 @@ impl Dialect for Source<'_> {
     fn store(&mut self, id: TensorId, index: &str, value: &str, ty: Type) -> String {
         let element = format!("{}[{index}]", self.name(id));
         match (self.lowered.arrays[id.0].dtype, ty.lanes) {
+            (DType::I4 | DType::U4, _) => format!("store_nibble({}, {index}, {value});", self.name(id)),
             (DType::F16, _) => format!("{element} = to_half({value});"),
             (DType::I8 | DType::U8 | DType::Bool, 2..) => format!("{element} = to_bytes({value});"),
             _ => format!("{element} = {value};"),

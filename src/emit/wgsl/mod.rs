@@ -115,10 +115,10 @@ impl<'a> Module<'a> {
         self.bindings.iter().find(|binding| binding.array == id).map_or(1, |binding| binding.width)
     }
 
-    /// Bytes are packed in words by hand, and so are halves without the f16 feature.
+    /// Narrow integers are packed in words by hand, and so are halves without the f16 feature.
     fn is_packed(&self, id: TensorId) -> bool {
         let dtype = self.lowered.arrays[id.0].dtype;
-        dtype.bytes() == 1 || dtype == DType::F16 && !self.gpu.f16
+        dtype.is_narrow() || dtype == DType::F16 && !self.gpu.f16
     }
 
     fn stored_type(&mut self, id: TensorId) -> String {
@@ -146,17 +146,16 @@ impl<'a> Module<'a> {
 
     fn load(&mut self, id: TensorId, index: &str, clamped: bool, ty: Type) -> String {
         let (array, name) = (&self.lowered.arrays[id.0], self.name(id));
-        let last = (array.view.elements() - 1) / self.width(id);
+        let last = (array.view.elements() - 1)
+            / if array.dtype.is_narrow() { array.dtype.per_word() } else { self.width(id) };
         let index = if clamped { format!("min(u32({index}), {last}u)") } else { index.to_string() };
-        let (word, first_bit) = (format!("{name}[u32({index}) / 4u]"), format!("u32({index}) % 4u * 8u"));
         match (array.dtype, ty.lanes) {
             (DType::F16, _) if self.gpu.f16 => format!("{}({name}[{index}])", type_name(ty)),
             (DType::F16, 1) => format!("unpack2x16float({name}[u32({index}) / 2u])[u32({index}) % 2u]"),
             (DType::F16, _) => {
                 format!("vec4f(unpack2x16float({name}[{index}].x), unpack2x16float({name}[{index}].y))")
             }
-            (DType::I8, _) => format!("extractBits(i32({word}), {first_bit}, 8u)"),
-            (DType::U8 | DType::Bool, _) => format!("i32(extractBits({word}, {first_bit}, 8u))"),
+            (dtype, _) if dtype.is_narrow() => format!("i32({name}[{index}])"),
             _ => format!("{name}[{index}]"),
         }
     }
@@ -213,7 +212,11 @@ impl Dialect for Module<'_> {
                 let (floats, words) = (type_name(ty), type_name(Type { scalar: Scalar::Unsigned, ..ty }));
                 format!("bitcast<{floats}>(bitcast<{words}>({}) ^ {words}({HIDDEN_ZERO}))", operands[0])
             }
-            Op::Convert | Op::Pack => call(&type_name(ty)),
+            Op::Dot(_) => format!(
+                "(({}) + dot4I8Packed(bitcast<u32>(i32({})), bitcast<u32>(i32({}))))",
+                operands[2], operands[0], operands[1]
+            ),
+            Op::Convert | Op::Truncate | Op::Pack => call(&type_name(ty)),
             Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),
             Op::Select => format!("select({}, {}, {})", operands[2], operands[1], operands[0]),
             Op::Load { array, clamped, .. } => self.load(array, &operands[0], clamped, ty),
@@ -251,10 +254,13 @@ impl Dialect for Module<'_> {
         let name = self.name(id);
         let dtype = self.lowered.arrays[id.0].dtype;
         match (self.is_packed(id), self.width(id)) {
-            (true, 1) if dtype.is_integer() => format!(
-                "{{ let at = u32({index}); let shift = at % 4u * 8u; atomicAnd(&{name}[at / 4u], ~(0xffu << shift)); \
-                 atomicOr(&{name}[at / 4u], u32(({value}) & 0xff) << shift); }}"
-            ),
+            (true, 1) if dtype.is_integer() => {
+                let (each, bits, mask) = (dtype.per_word(), dtype.bits(), (1 << dtype.bits()) - 1);
+                format!(
+                    "{{ let at = u32({index}); let shift = at % {each}u * {bits}u; atomicAnd(&{name}[at / {each}u], ~({mask:#x}u << shift)); \
+                 atomicOr(&{name}[at / {each}u], u32(({value}) & {mask:#x}) << shift); }}"
+                )
+            }
             (true, _) if dtype.is_integer() => {
                 format!(
                     "{name}[{index}] = dot(vec4u({value} & vec4i(0xff)), vec4u(1u, 0x100u, 0x10000u, 0x1000000u));"

@@ -37,7 +37,7 @@ pub fn read(file: Bytes, external: &mut External) -> Result<Model> {
     for node in graph.nodes {
         model.nodes.push(self::node(node, external)?);
     }
-    // Before any tensor is refused, since a quantised model is better told of its operators.
+    // Before any tensor is refused, since a model is better told of all the operators that it lacks.
     super::operators::check_known(&model.nodes)?;
 
     for tensor in graph.initializers {

@@ -23,7 +23,7 @@ pub fn constant(tensor: proto::TensorProto, external: &mut External) -> Result<O
     {
         return Err(format!("its shape is {shape:?}, and the limit is {} elements", limits::ELEMENTS));
     }
-    let length = elements(shape) as u64 * if is_double { 8 } else { element.bytes() as u64 };
+    let length = (elements(shape) as u64 * if is_double { 64 } else { element.bits() as u64 }).div_ceil(8);
     let raw = match tensor.is_external.then(|| stored_outside(&tensor, length, external)).transpose()? {
         Some(None) if element.is_integer() => {
             let file = entry(&tensor, "location").unwrap_or_default();
@@ -46,14 +46,17 @@ pub fn constant(tensor: proto::TensorProto, external: &mut External) -> Result<O
         (ElementType::Half, _) => {
             Constant::new(shape, element, words.map(|&bits| f16::from_bits(bits as u16).into()))
         }
+        (ElementType::Int4 | ElementType::Uint4, _) => {
+            Constant { shape: shape.clone(), element, bytes: words.map(|&pair| pair as u8).collect() }
+        }
         (ElementType::Int64, _) => Constant::integers(shape, element, tensor.longs.iter().copied()),
         (ElementType::Uint32, _) => {
             Constant::integers(shape, element, tensor.unsigned.iter().map(|&number| number as i64))
         }
         _ => Constant::integers(shape, element, words.map(|&word| word.into())),
     };
-    if constant.bytes.len() as u64 != elements(shape) as u64 * element.bytes() as u64 {
-        let found = constant.bytes.len() / element.bytes();
+    if constant.bytes.len() as u64 != (elements(shape) as u64 * element.bits() as u64).div_ceil(8) {
+        let found = constant.bytes.len() * 8 / element.bits();
         return Err(format!("its shape is {shape:?}, but it has {found} values"));
     }
     Ok(Some(constant))

@@ -36,11 +36,11 @@ impl OpContext<'_> {
 
     /// The same for an input, such as a filter, whose shape must not be ranged.
     pub fn fixed_operand(&self, position: usize) -> Result<(TensorId, Vec<i64>)> {
-        let (id, shape) = self.operand(position)?;
-        Ok((
-            id,
-            shape.iter().map(|extent| fixed(extent, "the shape of this operand")).collect::<Result<_>>()?,
-        ))
+        Ok((self.input(position)?, self.fixed_shape(self.input(position)?)?))
+    }
+
+    pub fn fixed_shape(&self, id: TensorId) -> Result<Vec<i64>> {
+        self.graph[id].extents.iter().map(|extent| fixed(extent, "the shape of this operand")).collect()
     }
 
     pub fn element(&self, position: usize) -> Result<ElementType> {

@@ -12,9 +12,9 @@ use crate::workload::{Expr, Index, TensorId};
 const KEEP_ALL: [&str; 8] =
     ["Cast", "Expand", "Flatten", "Reshape", "Squeeze", "Tile", "Transpose", "Unsqueeze"];
 
-pub fn gather(op: &mut OpContext) -> Result<TensorId> {
+pub fn gather_along(op: &mut OpContext, axis: i64) -> Result<TensorId> {
     let ((_, dims), (_, inner)) = (op.operand(0)?, op.operand(1)?);
-    let along = resolve_axis(op.integer("axis", 0), dims.len())?;
+    let along = resolve_axis(axis, dims.len())?;
     let shape = [&dims[..along], &inner, &dims[along + 1..]].concat();
     let all = axes(shape.len());
     let (before, (within, after)) = (&all[..along], all[along..].split_at(inner.len()));

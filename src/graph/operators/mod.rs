@@ -2,9 +2,11 @@
 
 mod context;
 mod gathers;
+mod integer_products;
 mod movement;
 mod pointwise;
 mod products;
+mod quantisation;
 mod ranged_resize;
 mod reductions;
 mod resize;
@@ -12,7 +14,7 @@ mod shapes;
 mod table;
 mod windows;
 
-pub use table::check_known;
+pub use table::{check_known, rounded_input};
 
 use std::rc::Rc;
 

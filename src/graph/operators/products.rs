@@ -1,15 +1,17 @@
-//! MatMul, Gemm and Einsum.
+//! The matrix product, Gemm and Einsum.
 
 use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 use super::context::{OpContext, broadcast, broadcast_axes, inconsistent, require};
 use crate::graph::Result;
+use crate::graph::constant::ElementType;
 use crate::workload::build::{Ast, axis, read, sum};
 use crate::workload::{Index, TensorId};
 
-pub fn matmul(op: &mut OpContext) -> Result<TensorId> {
-    let ((a, left), (b, right)) = (op.operand(0)?, op.operand(1)?);
+/// As NumPy's `matmul`.
+pub fn multiply(op: &mut OpContext, [a, b]: [TensorId; 2], element: ElementType) -> Result<TensorId> {
+    let [left, right] = [a, b].map(|id| op.graph[id].extents.clone());
     // A vector has no rows on the left, and no columns on the right.
     let (left_batch, rows_and_inner) = left.split_at(left.len().saturating_sub(2));
     let (right_batch, inner_and_columns) = right.split_at(right.len().saturating_sub(2));
@@ -26,7 +28,7 @@ pub fn matmul(op: &mut OpContext) -> Result<TensorId> {
         second.extend(k.iter().cloned().chain(columns.iter().map(|_| axis(shape.len() - 1))));
         read(a, &first) * read(b, &second)
     });
-    op.define(&shape, body)
+    op.define_as(element, &shape, body)
 }
 
 pub fn gemm(op: &mut OpContext) -> Result<TensorId> {

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use super::context::OpContext;
-use super::{gathers, movement, pointwise, products, reductions, resize, shapes, windows};
+use super::{
+    gathers, integer_products, movement, pointwise, products, quantisation, reductions, resize, shapes,
+    windows,
+};
 use crate::graph::Result;
 use crate::graph::model::Node;
 use crate::workload::TensorId;
@@ -103,7 +106,7 @@ pub fn operator(name: &str) -> Option<Operator> {
         "Concat" => Single(movement::concat),
         "DepthToSpace" => Single(movement::depth_to_space),
         "Expand" => Single(movement::expand),
-        "Gather" => Single(gathers::gather),
+        "Gather" => Single(|op| gathers::gather_along(op, op.integer("axis", 0))),
         "GatherElements" => Single(gathers::gather_elements),
         "GatherND" => Single(gathers::gather_tuples),
         "Pad" => Single(movement::pad),
@@ -116,12 +119,22 @@ pub fn operator(name: &str) -> Option<Operator> {
         "Resize" | "Upsample" => Single(resize::resize),
 
         "AveragePool" | "MaxPool" => Single(windows::pool),
-        "Conv" => Single(windows::convolution),
+        "Conv" => Single(integer_products::convolution),
         "ConvTranspose" => Single(windows::transposed_convolution),
         "LRN" => Single(windows::local_response),
         "Einsum" => Single(products::einsum),
-        "Gemm" => Single(products::gemm),
-        "MatMul" => Single(products::matmul),
+        "Gemm" => Single(integer_products::gemm),
+        "MatMul" => Single(integer_products::matmul),
+
+        "ConvInteger" => Single(integer_products::conv_integer),
+        "DequantizeLinear" => Single(quantisation::dequantise),
+        "DynamicQuantizeLinear" => Several(quantisation::quantise_dynamically),
+        "MatMulInteger" => Single(integer_products::matmul_integer),
+        "QLinearConv" => Single(integer_products::linear_convolution),
+        "QLinearMatMul" => Single(integer_products::linear_matmul),
+        "QuantizeLinear" => Single(quantisation::quantise),
+        "com.microsoft.GatherBlockQuantized" => Single(quantisation::gather_blocks),
+        "com.microsoft.MatMulNBits" => Single(integer_products::matmul_in_blocks),
 
         "ArgMax" | "ArgMin" => Single(reductions::position_of_extreme),
         "BatchNormalization" => Single(reductions::batch_norm),
@@ -134,6 +147,16 @@ pub fn operator(name: &str) -> Option<Operator> {
         | "ReduceSumSquare" => Single(reductions::reduction),
         _ => return None,
     })
+}
+
+/// If a node rounds to integers, the floats that decide which way each rounds: those that it rounds, or their scale.
+pub fn rounded_input(node: &Node) -> Option<&str> {
+    let position = match node.operator.as_str() {
+        "DynamicQuantizeLinear" | "QuantizeLinear" => 0,
+        "QLinearConv" | "QLinearMatMul" => 6,
+        _ => return None,
+    };
+    node.inputs.get(position).map(String::as_str)
 }
 
 /// `log(1 + exp(x))`, in a form that does not overflow.
@@ -152,10 +175,8 @@ pub fn check_known(nodes: &[Node]) -> Result<()> {
     if unknown.is_empty() {
         return Ok(());
     }
-    let marks = ["uantize", "Integer", "QLinear", "NBits"];
-    let is_quantised = unknown.iter().any(|name| marks.iter().any(|mark| name.contains(mark)));
-    let advice = if is_quantised {
-        "Use the model from before it was quantised"
+    let advice = if unknown.iter().any(|name| name.starts_with("com.microsoft.Q")) {
+        "Quantise it in the QDQ format"
     } else {
         "Export it without them, or cut out the part before or after them with onnx.utils.extract_model"
     };

@@ -3,6 +3,7 @@
 use super::context::{OpContext, axes_with, require, unsupported};
 use super::shapes::reshaped;
 use crate::graph::Result;
+use crate::graph::constant::ElementType;
 use crate::workload::build::*;
 use crate::workload::{BinaryOp, Index, ReduceOp, TensorId};
 
@@ -96,7 +97,21 @@ fn sum_over_window(slides: &[SlidingWindow], depth: i64, term: impl FnOnce(&[Ast
 }
 
 pub fn convolution(op: &mut OpContext) -> Result<TensorId> {
-    let ((input, dims), (weight, kernel)) = (op.operand(0)?, op.fixed_operand(1)?);
+    let filters = op.fixed_operand(1)?.1.first().copied().unwrap_or_default();
+    convolve(op, [op.input(0)?, op.input(1)?], op.element(0)?, 0.0.into(), |op, total, filter| {
+        biased(op, total, filter, filters)
+    })
+}
+
+/// `finish` is given each sum, and the number of its filter.
+pub fn convolve(
+    op: &mut OpContext,
+    [input, weight]: [TensorId; 2],
+    element: ElementType,
+    padding: Ast,
+    finish: impl FnOnce(&OpContext, Ast, Ast) -> Result<Ast>,
+) -> Result<TensorId> {
+    let (dims, kernel) = (op.graph[input].extents.clone(), op.fixed_shape(weight)?);
     let mut slides = SlidingWindow::all(op, &dims, kernel.get(2..).unwrap_or_default())?;
     let (groups, filters, depth) = (op.integer("group", 1), kernel[0], kernel[1]);
     require(groups > 0 && dims[1] == (groups * depth).into() && filters % groups == 0, || {
@@ -110,11 +125,11 @@ pub fn convolution(op: &mut OpContext) -> Result<TensorId> {
     };
     let total = sum_over_window(&slides, depth, |tap, k| {
         let channel = if groups == 1 { k.clone() } else { axis(1) * depth + k };
-        let element = read_or(input, &under_tap(&slides, channel, 1 + channels.len(), tap), 0.0);
+        let element = read_or(input, &under_tap(&slides, channel, 1 + channels.len(), tap), padding);
         element * read(weight, &[&[filter.clone(), k.clone()], tap].concat())
     });
     let result =
-        op.define(&[&dims[..1], &sized(&channels), &stops].concat(), biased(op, total, filter, filters)?)?;
+        op.define_as(element, &[&dims[..1], &sized(&channels), &stops].concat(), finish(op, total, filter)?)?;
     lay_out_channels_last(op, result, channels.len(), weight, [1, 0]);
     let shape = [&dims[..1], &[filters.into()], &stops[..]].concat();
     if channels.len() == 1 { Ok(result) } else { reshaped(op, result, &shape) }

@@ -19,13 +19,13 @@ impl Prefetcher<'_> {
         self.arrays[array.0].bytes() >= MIN_BYTES
     }
 
-    pub fn element_bytes(&self, array: TensorId) -> i64 {
-        self.arrays[array.0].dtype.bytes() as i64
+    pub fn bytes(&self, array: TensorId, elements: i64) -> i64 {
+        self.arrays[array.0].dtype.bytes_of(elements) as i64
     }
 
     /// Asks for `length` elements from `first` on.
     pub fn fetch(&self, array: TensorId, first: &Index, length: i64, cache: u8) -> Vec<Statement> {
-        let line = self.capabilities.cache_line_bytes / self.element_bytes(array);
+        let line = self.capabilities.cache_line_bytes * 8 / self.arrays[array.0].dtype.bits();
         let prefetch = |at| Statement::Prefetch { array, address: first.clone() + at * line, cache };
         (0..ceil_div(length, line)).map(prefetch).collect()
     }

@@ -48,7 +48,7 @@ impl Prefetcher<'_> {
                 wanted.push((*array, origin.substitute(&|var| (var == row).then(|| next.clone())), *length));
             }
         }
-        let bytes: i64 = wanted.iter().map(|(array, _, length)| length * self.element_bytes(*array)).sum();
+        let bytes: i64 = wanted.iter().map(|(array, _, length)| self.bytes(*array, *length)).sum();
         let mut caches = (1..=2).zip(self.capabilities.cache_bytes);
         let Some((cache, _)) = caches.find(|&(_, room)| 2 * bytes <= room) else {
             return;

@@ -5,9 +5,9 @@ use super::prefetcher::{Prefetcher, iteration};
 use crate::lower::level::count;
 use crate::lower::nest::{Assign, Block, Statement};
 use crate::schedule::ceil_div;
-use crate::workload::{Atom, Read, Var};
+use crate::workload::{Atom, DType, Read, Var};
 
-/// How many elements ahead to fetch a weight that is only streamed. The processor's own prefetcher stops at the end of each page.
+/// How many words ahead to fetch a weight that is only streamed. The processor's own prefetcher stops at the end of each page.
 const DISTANCE: i64 = 1024;
 /// A stream whose elements are used fewer times than this waits for memory anyway, and asking only slows it.
 const MIN_USES: i64 = 4;
@@ -41,10 +41,16 @@ impl Prefetcher<'_> {
         let (step, origin) = (part(&block.vars).range().max + 1, part(outer));
         let panel = step * count(inner);
 
-        let is_streamed = 3 * panel * self.element_bytes(read.tensor) > self.capabilities.cache_bytes[1]
-            || repeats.is_empty();
+        let packed = Some(self.arrays[read.tensor.0].dtype)
+            .filter(|dtype| dtype.is_narrow())
+            .map_or(1, DType::per_word);
+        let is_streamed =
+            3 * self.bytes(read.tensor, panel) > self.capabilities.cache_bytes[1] || repeats.is_empty();
         let (first, share) = if is_streamed {
-            (part(loops) + DISTANCE, if count(&block.vars) >= MIN_USES * step { step } else { 0 })
+            (
+                part(loops) + DISTANCE * packed,
+                if count(&block.vars) * packed >= MIN_USES * step { step } else { 0 },
+            )
         } else {
             let (share, is_last) = (ceil_div(step, count(repeats)), origin.as_constant().is_some());
             // Past the end, each prefetch would walk the page tables.

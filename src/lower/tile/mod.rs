@@ -18,7 +18,7 @@ use std::sync::Arc;
 use super::bind::{Bindings, bound, reads_mut};
 use super::level::Level;
 use super::mapping::AxisMapping;
-use super::nest::{Block, KernelArray, Memory, Nests};
+use super::nest::{Block, KernelArray, Memory, Nests, working_type};
 use super::region::{Region, are_near};
 use super::view::View;
 use crate::hardware::Result;
@@ -29,7 +29,11 @@ use builder::{Binder, Context, LoopScope, MAX_TILES, NestBuilder};
 pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilities) -> Result<Nests> {
     let buffer = |(stage, scheduled): (&Arc<Stage>, &StageSchedule)| KernelArray {
         name: stage.name.clone(),
-        dtype: stage.dtype,
+        dtype: if stage.role == Role::Temporary {
+            working_type(stage.dtype, capabilities)
+        } else {
+            stage.dtype
+        },
         memory: Memory::Buffer(stage.role),
         view: View { ranged: pipeline.ranged_extents(stage), ..View::row_major(&stage.shape) },
         layout: None,

@@ -63,6 +63,7 @@ impl<'a> NestBuilder<'a> {
         let turn = count(&sharers);
         let unroll = tiling.main.unroll.min(ceil_div(most, turn));
         let (lanes, mut block) = (self.lanes_along_reduction(tile, unroll), tile.clone());
+        let lanes = if tiling.dot.is_some() && self.capabilities.has_invocations() { 1 } else { lanes };
         block.push_vector(lanes, self.capabilities.lanes);
         let accumulators = self.allocate(id, Memory::Registers, &block);
         self.define(accumulators, &block, self.identity(reduction.op, accumulators));
@@ -138,7 +139,12 @@ impl<'a> NestBuilder<'a> {
 
         // Sharers take turns by the vector, so that their loads coalesce.
         let by_vector = self.capabilities.has_invocations() && unroll % self.capabilities.lanes == 0;
-        let run = work.lanes.max(if by_vector { self.capabilities.lanes } else { 1 });
+        let by_word = work.lanes == 1 && work.tiling.word > 1 && unroll % work.tiling.word == 0;
+        let run = if by_word {
+            work.tiling.word
+        } else {
+            work.lanes.max(if by_vector { self.capabilities.lanes } else { 1 })
+        };
         let turn = work.sharers.iter().fold(Index::default(), |turn, &var| turn * var.extent + var);
         let round = step * (unroll / run) + block.push(unroll / run);
         let lane = if work.lanes > 1 {
@@ -146,6 +152,7 @@ impl<'a> NestBuilder<'a> {
         } else {
             block.push(run)
         };
+        block.word = block.vars.last().copied().filter(|_| by_word);
         let position = (round * count(&work.sharers) + turn) * run + lane + start;
         let mut guards = Vec::from_iter(
             below(&position, work.length.clone()).filter(|guard| !is_non_negative(guard, &loops)),
@@ -162,6 +169,8 @@ impl<'a> NestBuilder<'a> {
 
         let op = work.reduction.op;
         let term = value(self, &work.reduction.term, &bindings, &block)?;
+        let has_lanes = block.vector.is_some() || !self.capabilities.has_vector_registers;
+        block.dot = work.tiling.dot.filter(|_| by_word && has_lanes && guards.is_empty());
         let value = guarded(guards, term, self.identity(op, work.accumulators));
         self.accumulate(work.accumulators, &work.block, op, value, block);
         while let Some(open) = loops.pop() {

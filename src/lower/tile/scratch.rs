@@ -7,7 +7,7 @@ use crate::hardware::Result;
 use crate::lower::bind::bound;
 use crate::lower::level::{Level, along_memory};
 use crate::lower::mapping::AxisMapping;
-use crate::lower::nest::{Block, Memory};
+use crate::lower::nest::{Block, Memory, storage_type, working_type};
 use crate::lower::region::Region;
 use crate::lower::view::View;
 use crate::schedule::{Tile, ceil_div};
@@ -27,7 +27,8 @@ impl<'a> NestBuilder<'a> {
     }
 
     pub fn read_from_panels(&mut self, read: &mut Read, reader: &Block, value: Evaluate<'a>) -> Result<()> {
-        let cover = |_: &View, reads: &[&[Index]]| Region::by_use(reads[0], is_within_task, reader);
+        let dtype = self.arrays[read.tensor.0].dtype;
+        let cover = |_: &View, reads: &[&[Index]]| Region::by_use(reads[0], dtype, is_within_task, reader);
         let make = |nest: &mut Self, read: &Read, sides: &Block| nest.fill_scratch(read, sides, value);
         self.read_from_tile(&mut [read], Memory::Workgroup, cover, make)
     }
@@ -45,6 +46,11 @@ impl<'a> NestBuilder<'a> {
 
     fn fill_scratch(&mut self, elements: &Read, sides: &Block, value: Evaluate<'a>) -> Result<TensorId> {
         let target = self.allocate(elements.tensor, Memory::Workgroup, sides);
+        let dtype = self.arrays[elements.tensor.0].dtype;
+        if dtype.is_narrow() {
+            self.arrays[target.0].dtype =
+                working_type(storage_type(dtype, elements.fallback.as_deref()), self.capabilities);
+        }
         let mut tiles: Vec<_> =
             sides.vars.iter().map(|&side| self.fill_tile(elements, sides, side)).collect();
         let source = &self.arrays[elements.tensor.0].view;

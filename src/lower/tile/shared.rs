@@ -46,7 +46,7 @@ impl<'a> NestBuilder<'a> {
             (padded.vector, padded.lanes) = (Some(*row), VECTOR);
         }
         let target = self.allocate(elements.tensor, Memory::Workgroup, &padded);
-        if self.capabilities.has_shared_f16 {
+        if self.capabilities.has_shared_f16 && !self.arrays[target.0].dtype.is_integer() {
             self.arrays[target.0].dtype =
                 storage_type(self.arrays[elements.tensor.0].dtype, elements.fallback.as_deref());
         }

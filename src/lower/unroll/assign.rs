@@ -6,7 +6,7 @@ use super::state::Unroller;
 use crate::lower::code::{Instruction, Op, Type, ValueId};
 use crate::lower::level::{Level, count, digits_of, lane_stride};
 use crate::lower::nest::{Assign, Memory, Scalar};
-use crate::workload::{Index, Var};
+use crate::workload::{DType, Expr, Index, Var};
 
 impl Unroller<'_> {
     pub fn assign(&mut self, assign: &Assign) {
@@ -26,6 +26,10 @@ impl Unroller<'_> {
             }
             if let Some(run) = run {
                 self.store_transposed(assign, &at, run);
+                continue;
+            }
+            if let Some((along, types)) = block.word.zip(block.dot) {
+                self.add_dot_product(assign, (along, types), &at);
                 continue;
             }
             let value = self.expr(&assign.value, target.scalar(), &at);
@@ -51,6 +55,19 @@ impl Unroller<'_> {
                 self.emit(value);
             }
         }
+    }
+
+    fn add_dot_product(&mut self, assign: &Assign, (along, types): (Var, [DType; 2]), at: &BlockPoint) {
+        let (Expr::Binary(_, a, b), Some(0)) = (&assign.value, at.value(along)) else { return };
+        let (array, words) =
+            (&self.arrays[assign.target.0], [a, b].map(|factor| self.word(factor, along, at)));
+        let slot =
+            (at.fix(&array.view.address(&assign.indices), Lanes::One(0)).offset() / array.width) as usize;
+        let total = self.values.widen(self.tiles[&assign.target][slot], array.width);
+        let total =
+            self.values.dot(self.capabilities.dot, [0, 1].map(|side| (words[side], types[side])), total);
+        self.tiles.entry(assign.target).and_modify(|held| held[slot] = total);
+        self.emit(total);
     }
 
     fn write_register(&mut self, assign: &Assign, address: i64, mut value: ValueId) {

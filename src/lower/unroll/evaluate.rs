@@ -152,7 +152,7 @@ impl Unroller<'_> {
     }
 
     /// Something that depends on the indices, in every lane that they tell apart.
-    fn in_lanes(
+    pub fn in_lanes(
         &mut self,
         at: &BlockPoint,
         indices: &[Index],

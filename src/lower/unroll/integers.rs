@@ -18,7 +18,7 @@ impl Values {
         }
     }
 
-    fn as_integer(&self, id: ValueId) -> Option<i64> {
+    pub(super) fn as_integer(&self, id: ValueId) -> Option<i64> {
         if let Op::Int(number) = self.get(id).op { Some(number) } else { None }
     }
 
@@ -42,15 +42,16 @@ impl Values {
             let [one, zero] = [1, 0].map(|number| self.int(number));
             return self.select(holds, one, zero);
         }
-        let value = self.convert(value, dtype.arithmetic().into());
+        let value = match dtype.is_narrow() && self.is_clamped(value) {
+            true => self.lanewise(Op::Truncate, &[value], Scalar::Int),
+            false => self.convert(value, dtype.arithmetic().into()),
+        };
         match dtype {
             DType::F32 => self.lanewise(Op::RoundToF32, &[value], Scalar::Float),
             DType::F16 => self.lanewise(Op::RoundToF16, &[value], Scalar::Float),
-            DType::U8 => self.with_constant(IntegerOp::And, value, 0xff),
-            DType::I8 => {
-                let byte = self.with_constant(IntegerOp::And, value, 0xff);
-                let biased = self.with_constant(IntegerOp::Xor, byte, 0x80);
-                self.with_constant(IntegerOp::Sub, biased, 0x80)
+            _ if dtype.is_narrow() && !self.is_field(value, dtype) => {
+                let zero = self.int(0);
+                self.field(value, zero, dtype)
             }
             _ => value,
         }
@@ -104,7 +105,7 @@ impl Values {
     }
 
     /// C and CUDA define overflow only for unsigned integers.
-    fn wrapping(&mut self, op: IntegerOp, a: ValueId, b: ValueId) -> ValueId {
+    pub(super) fn wrapping(&mut self, op: IntegerOp, a: ValueId, b: ValueId) -> ValueId {
         let [left, right] = [a, b].map(|operand| self.convert(operand, Scalar::Unsigned));
         let result = self.integer(op, left, right);
         self.convert(result, self.scalar(a))
@@ -199,7 +200,8 @@ impl Values {
 
     pub fn integer(&mut self, op: IntegerOp, a: ValueId, b: ValueId) -> ValueId {
         match (op, self.get(a).op, self.get(b).op) {
-            (IntegerOp::Add, _, Op::Int(0)) | (IntegerOp::Mul, _, Op::Int(1)) => a,
+            (IntegerOp::Add | IntegerOp::ShiftLeft | IntegerOp::ShiftRight, _, Op::Int(0))
+            | (IntegerOp::Mul, _, Op::Int(1)) => a,
             (IntegerOp::Add, Op::Int(0), _) => b,
             _ => self.lanewise(Op::Integer(op), &[a, b], self.scalar(a)),
         }

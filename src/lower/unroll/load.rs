@@ -118,7 +118,13 @@ impl Unroller<'_> {
         let is_inside = |guard: &Index| is_non_negative(guard, &self.loops);
         let may_overrun =
             !array.view.ranged.is_empty() && !array.view.guards(coordinates).iter().all(is_inside);
-        let element = self.unaligned(id, &address, may_overrun);
+        let element = if array.dtype.is_narrow() && !self.capabilities.has_unaligned_vectors {
+            let (word, position) = address.div_mod(array.dtype.per_word());
+            let (word, position) = (self.aligned_word(id, &word, may_overrun), self.index(&position));
+            self.values.field(word, position, array.dtype)
+        } else {
+            self.unaligned(id, &address, may_overrun)
+        };
         let Some(fallback) = fallback else { return element };
         let inside = self.all_non_negative(&array.view.guards(coordinates));
         self.values.select(inside, element, fallback)
@@ -133,6 +139,24 @@ impl Unroller<'_> {
             }
             (Memory::Buffer(_) | Memory::Workgroup, Some((1, first))) => {
                 self.adjacent(id, &first, &array.view.guards(coordinates), fallback)
+            }
+            (Memory::Buffer(_) | Memory::Workgroup, Some((run, first)))
+                if array.dtype.is_narrow()
+                    && run == array.dtype.per_word()
+                    && first.common_factor() % run == 0
+                    && array.view.ranged.is_empty()
+                    && array.view.elements() % run == 0
+                    && array.view.guards(coordinates).is_empty() =>
+            {
+                let (position, (epoch, depth)) = (first.offset().rem_euclid(run), self.floor);
+                let (index, position) = (self.index(&(first - position)), self.values.int(position));
+                let words = self.values.at_depth(
+                    depth,
+                    Op::LoadWords { array: id, run, epoch },
+                    &[index],
+                    Type { lanes, ..INT },
+                );
+                self.values.field(words, position, array.dtype)
             }
             (Memory::Buffer(_) | Memory::Workgroup, Some((-2 | -1 | 2, _)))
                 if self.capabilities.has_lane_permutes =>
@@ -193,6 +217,14 @@ impl Unroller<'_> {
         Some(self.values.make(Op::Pick { first: -reach.min(0), step }, &[low, high], ty))
     }
 
+    /// A word of narrow integers, by its position, where vectors must be aligned.
+    pub fn aligned_word(&mut self, id: TensorId, position: &Index, may_overrun: bool) -> ValueId {
+        let array = &self.arrays[id.0];
+        let last = (may_overrun && !array.view.ranged.is_empty())
+            .then(|| self.index(&(array.view.ranged_elements() - 1).div_mod(array.dtype.per_word()).0));
+        self.load((id, last), position, array.dtype.per_word())
+    }
+
     /// An element by its address. Where its lane is only known at run time, it is selected from a
     /// window of vectors in steps that neighbouring elements share. `may_overrun` is about ranged extents only.
     fn unaligned(&mut self, id: TensorId, address: &Index, may_overrun: bool) -> ValueId {
@@ -215,7 +247,7 @@ impl Unroller<'_> {
     ) -> ValueId {
         let Some(((weight, bit), lower)) = bits.split_last() else {
             let width = self.arrays[id.0].width;
-            let vector = self.load(from, &(base.clone() + offset.div_euclid(width)));
+            let vector = self.load(from, &(base.clone() + offset.div_euclid(width)), width);
             return self.values.lane(vector, offset.rem_euclid(width) as usize);
         };
         if let Some(known) = bit.as_constant() {
@@ -226,9 +258,10 @@ impl Unroller<'_> {
         self.values.select(is_set, moved, kept)
     }
 
-    fn load(&mut self, (id, last): Source, index: &Index) -> ValueId {
+    /// The index counts in units of so many elements.
+    fn load(&mut self, (id, last): Source, index: &Index, unit: i64) -> ValueId {
         let array = &self.arrays[id.0];
-        let length = array.view.elements().saturating_add(array.width - 1) / array.width;
+        let length = array.view.elements().saturating_add(unit - 1) / unit;
         let (clamped, index) = match (index.as_constant(), last) {
             (_, Some(last)) => {
                 // As an unsigned number, a negative index is past the end too.

@@ -1,10 +1,12 @@
 //! Unrolls register tiles into named values and vectors. On the way it shares loads, hoists what a
 //! loop does not change, and drops the guards that ranges prove.
 //!
-//! Each file uses only those after it: `statements`, `assign`, `evaluate`, `load`, `state`, `arithmetic`, `integers`, `values`.
+//! Each file uses only those after it: `statements`, `assign`, `dot`, `evaluate`, `load`, `state`, `arithmetic`,
+//! `integers` and `words`, `values`.
 
 mod arithmetic;
 mod assign;
+mod dot;
 mod evaluate;
 mod integers;
 mod load;
@@ -12,6 +14,7 @@ mod order;
 mod state;
 mod statements;
 mod values;
+mod words;
 
 use super::code::{Instruction, Kernel, Lowered, Op, Type};
 use super::level::{Level, count};

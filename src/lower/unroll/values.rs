@@ -68,10 +68,14 @@ impl Values {
 
     /// The constant in every lane.
     pub fn as_float(&self, id: ValueId) -> Option<f32> {
+        if let Op::Float(bits) = self.in_every_lane(id) { Some(f32::from_bits(bits)) } else { None }
+    }
+
+    /// Its operation, or that of the one scalar that fills it.
+    pub fn in_every_lane(&self, id: ValueId) -> Op {
         match (self.get(id).op, &self.get(id).operands[..]) {
-            (Op::Float(bits), _) => Some(f32::from_bits(bits)),
-            (Op::Pack, &[lane]) => self.as_float(lane),
-            _ => None,
+            (Op::Pack, &[lane]) => self.get(lane).op,
+            (op, _) => op,
         }
     }
 

@@ -182,7 +182,9 @@ impl Open {
 
     pub fn inputs(&self, subject: &Subject) -> Result<Rc<Arrays>, String> {
         let decode = |text: &&String, port: Port| match BASE64_STANDARD.decode(text) {
-            Ok(bytes) if bytes.len() as u64 == port.bytes() => Ok(Array::from_bytes(port.dtype, &bytes)),
+            Ok(bytes) if bytes.len() as u64 == port.bytes() => {
+                Ok(Array::from_start(port.dtype, &bytes, port.elements()))
+            }
             _ => Err(format!("the input `{}` is not the base64 of {} elements", port.name, port.elements())),
         };
         let texts = Vec::from_iter(self.inputs.iter().map(|(name, text)| (name.clone(), text)));

@@ -112,7 +112,12 @@ impl Decisions {
         };
         let panels = ids.staging.values.iter().position(|&staging| staging == Staging::Panels);
         let packed = panels.filter(|_| preset == Preset::Panel { packed: true } && !ids.weight);
-        self.choose(point, ids.staging.id, packed.unwrap_or(staged.into()));
+        // Narrow integers are read a word at a time, which a box allows as well as panels do, and it is quicker to fill.
+        self.choose(
+            point,
+            ids.staging.id,
+            packed.map(|panels| if ids.narrow { 1 } else { panels }).unwrap_or(staged.into()),
+        );
         if ids.weight && preset != Preset::Scalar {
             let panels = ids.layout.values.iter().position(|layout| *layout == Layout::Panels);
             self.choose(point, ids.layout.id, panels.unwrap_or(0));
@@ -154,7 +159,8 @@ impl Decisions {
     fn preset_unrolling(&self, ids: &StageDecisions, preset: Preset, point: &mut Point) {
         if let Some(reduction) = &ids.reduction {
             let unroll = match preset {
-                Preset::Tiled { .. } | Preset::Panel { .. } | Preset::Scalar => 1,
+                Preset::Tiled { .. } | Preset::Panel { .. } => self.preset_dot(reduction, point),
+                Preset::Scalar => 1,
                 Preset::Rows { .. } => 4 * self.capabilities.lanes,
                 Preset::Lanes => 2 * self.capabilities.lanes,
             };

@@ -8,7 +8,7 @@ mod gpu;
 use std::collections::BTreeSet;
 
 use super::capabilities::{Capabilities, Heuristics};
-use super::decisions::{Decisions, StageDecisions};
+use super::decisions::{Decisions, ReductionDecisions, StageDecisions};
 use super::tiling::Tiling;
 use crate::space::{Point, Rng};
 use crate::workload::Var;
@@ -51,6 +51,12 @@ pub fn plain_tiling(axes: &[Var], vector: bool, capabilities: &Capabilities) -> 
 }
 
 impl Decisions {
+    /// Turns on a reduction's dot products if it can have them, and gives the steps that one word then holds.
+    fn preset_dot(&self, ids: &ReductionDecisions, point: &mut Point) -> i64 {
+        self.choose(point, ids.dot.id, 1);
+        if ids.dot.id.is_some() { self.capabilities.dot.terms() } else { ids.word }
+    }
+
     /// Sensible schedules of a few kinds. They are not canonical: the inactive decisions have sensible values too.
     pub fn starting_points(&self) -> Vec<Point> {
         let mut points = (of(&self.capabilities).starting_points)(self);

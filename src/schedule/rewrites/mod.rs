@@ -1,6 +1,7 @@
 //! The algebraic rewrites of a stage. To add one, write a file with its `apply` and add an entry to [`REWRITES`].
 //! The ordinary rules then place, stage and tile whatever stages it makes.
 
+mod blocks;
 mod editor;
 mod winograd;
 
@@ -15,12 +16,10 @@ use editor::PipelineEditor;
 const MAX_MIXED_FORMS: usize = 24;
 
 /// Logs hold the names of forms, so none may change.
-static REWRITES: [StageRewrite; 1] = [StageRewrite {
-    name: "winograd",
-    variants: &winograd::VARIANTS,
-    is_opt_in: true,
-    apply: winograd::apply,
-}];
+static REWRITES: [StageRewrite; 2] = [
+    StageRewrite { name: "blocks", variants: &[""], is_opt_in: false, apply: blocks::apply },
+    StageRewrite { name: "winograd", variants: &winograd::VARIANTS, is_opt_in: true, apply: winograd::apply },
+];
 
 struct StageRewrite {
     name: &'static str,

@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use super::flips::Flips;
 use super::perturbations::Perturbations;
 use crate::check::Checker;
 use crate::graph::Reference;
@@ -27,6 +28,7 @@ pub struct Comparison<'a> {
     /// For a workload with ranged sizes, whose buckets no trial has run together.
     checker: Option<RefCell<Checker>>,
     perturbations: OnceCell<Perturbations>,
+    flips: OnceCell<Flips>,
 }
 
 /// Why outputs do not pass: they are wrong, or the comparison cannot tell.
@@ -64,8 +66,9 @@ impl<'a> Comparison<'a> {
             inputs,
             output_elements: outputs.iter().map(Port::elements).collect(),
         };
-        let (precision, perturbations) = (Precision::of(&subject), OnceCell::new());
-        let check = Comparison { subject, data, run, precision, reference, plain, checker, perturbations };
+        let (precision, (perturbations, flips)) = (Precision::of(&subject), Default::default());
+        let check =
+            Comparison { subject, data, run, precision, reference, plain, checker, perturbations, flips };
         if let Some(Ok(plain)) = &check.plain
             && let Err(Rejection::Wrong(cause)) = check.compare(plain, check.expected(), true)
         {
@@ -123,6 +126,11 @@ impl<'a> Comparison<'a> {
             let Some(wanted) = wanted else { continue };
             let (port, got) = (self.subject.ports().1[output], &got[output]);
             let tolerance = Tolerance::new(port, wanted, self.precision);
+            let is_close = (0..wanted.len()).all(|at| tolerance.allows(got.get(at), wanted.get(at)));
+            if !is_close && self.are_flips(output, [got, wanted], &tolerance) {
+                has_evidence = true;
+                continue;
+            }
             let (mut first, mut count) = (None, 0);
             for at in 0..wanted.len() {
                 let values @ [got, wanted] = [got.get(at), wanted.get(at)];
@@ -148,6 +156,18 @@ impl<'a> Comparison<'a> {
         doubt
             .or((!has_evidence).then(no_evidence))
             .map_or(Ok(()), |reason| Err(Rejection::Inconclusive(reason)))
+    }
+
+    /// Whether the model quantises, and flipped roundings explain how two outputs differ.
+    fn are_flips(&self, output: usize, both: [&Array; 2], tolerance: &Tolerance) -> bool {
+        let (Some(reference), Some(Ok(plain))) = (self.reference.filter(|own| own.rounds()), &self.plain)
+        else {
+            return false;
+        };
+        let evaluate = |moved: &dyn Fn(f64) -> f64| {
+            reference.evaluate_moved(&self.run.inputs, &self.run.lengths, Some(moved)).ok()
+        };
+        self.flips.get_or_init(|| Flips::new(evaluate)).explain(output, &plain[output], both, tolerance)
     }
 
     /// Whether rounding alone could give an element both of these values.

@@ -3,6 +3,7 @@
 //! With ranged sizes, the export runs at the edges of every bucket and at a prime.
 
 mod comparison;
+mod flips;
 mod perturbations;
 
 use indexmap::IndexSet;

@@ -54,13 +54,14 @@ impl Perturbations {
     }
 }
 
-/// Equal values stay equal and zeros stay zero, since no rounding breaks such a tie.
 fn moved(input: &Array, direction: u64, step: f64) -> Array {
     if input.dtype().is_integer() {
         return input.clone();
     }
-    let values = (0..input.len()).map(|at| input.get(at)).map(|value| {
-        value * (1.0 + step * Rng::seed_from_u64(value.abs().to_bits() ^ direction).random_range(-1.0..1.0))
-    });
-    Array::from_values(input.dtype(), values)
+    Array::from_values(input.dtype(), (0..input.len()).map(|at| moved_by(input.get(at), direction, step)))
+}
+
+/// Equal values stay equal and zeros stay zero, since no rounding breaks such a tie.
+pub fn moved_by(value: f64, direction: u64, step: f64) -> f64 {
+    value * (1.0 + step * Rng::seed_from_u64(value.abs().to_bits() ^ direction).random_range(-1.0..1.0))
 }

@@ -38,14 +38,32 @@ struct Outcome {
 #[test]
 #[ignore = "needs ONNX Runtime and an adapter"]
 fn random_graphs_match_onnx_runtime() {
-    let (seeds, folder) = (seeds(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("differential"));
+    let outcomes = compare("generate.py", seeds(USUAL_SEEDS));
+    if outcomes.len() >= USUAL_SEEDS.count() {
+        assert!(
+            2 * outcomes.iter().filter(|outcome| outcome.compared.contains_key("ranged")).count()
+                > outcomes.len()
+        );
+        assert_eq!(uncovered(&outcomes), [""; 0], "the generator lacks operators that the manual lists");
+    }
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime and an adapter"]
+fn quantised_graphs_match_onnx_runtime() {
+    compare("quantised.py", seeds(0..42));
+}
+
+fn compare(generator: &str, seeds: Range<u64>) -> Vec<Outcome> {
+    let folder =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("differential").join(generator.trim_end_matches(".py"));
     _ = fs::remove_dir_all(&folder);
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let outcomes: Vec<_> = thread::scope(|scope| {
         let share = |core| {
             let (seeds, folder) = (seeds.start + core as u64..seeds.end, &folder);
             scope.spawn(move || {
-                generate(&seeds, cores, folder);
+                generate(generator, &seeds, cores, folder);
                 let mut devices = Devices::open();
                 Vec::from_iter(seeds.step_by(cores).map(|seed| check(seed, folder, &mut devices)))
             })
@@ -70,21 +88,20 @@ fn random_graphs_match_onnx_runtime() {
     assert!(failed.is_empty(), "{} seeds failed, and are in {}: {failed:?}", failed.len(), folder.display());
     if outcomes.len() >= USUAL_SEEDS.count() {
         assert!(compared.iter().all(|&count| count as f64 >= LEAST_COMPARED * elements as f64));
-        assert!(2 * ranged > outcomes.len());
-        assert_eq!(uncovered(&outcomes), [""; 0], "the generator lacks operators that the manual lists");
     }
+    outcomes
 }
 
-fn seeds() -> Range<u64> {
-    env::var("STORMDROP_SEEDS").map_or(USUAL_SEEDS, |range| {
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    env::var("STORMDROP_SEEDS").map_or(usual, |range| {
         let (start, end) = range.split_once("..").unwrap();
         start.parse().unwrap()..end.parse().unwrap()
     })
 }
 
-fn generate(seeds: &Range<u64>, step: usize, folder: &Path) {
+fn generate(generator: &str, seeds: &Range<u64>, step: usize, folder: &Path) {
     let status = Command::new(env::var("PYTHON").unwrap_or("python3".into()))
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/differential/generator/generate.py"))
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/differential/generator").join(generator))
         .args([seeds.start.to_string(), seeds.end.to_string(), format!("--step={step}"), "--out".into()])
         .arg(folder)
         .status();

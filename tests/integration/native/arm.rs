@@ -27,7 +27,7 @@ fn examples_at_awkward_sizes() {
     properties::examples_at_awkward_sizes(&assert_right, 12);
     properties::convolutions(&assert_right, 1);
     properties::ranged_workloads(&assert_right, 2);
-    properties::integers(&assert_right, 4);
+    properties::integers(&assert_right, 11);
     for processor in ["a64fx", "cortex-a72"] {
         properties::every_function(&|subject| rig::assert_right("cpu", &worker(processor), subject));
     }

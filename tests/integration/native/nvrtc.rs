@@ -57,8 +57,8 @@ fn workloads_compile() {
     properties::random_workloads(&assert_compiles, 10);
     properties::examples_at_awkward_sizes(&assert_compiles, 12);
     properties::convolutions(&assert_compiles, 1);
-    properties::ranged_workloads(&assert_compiles, 7);
-    properties::integers(&assert_compiles, 7);
+    properties::ranged_workloads(&assert_compiles, 8);
+    properties::integers(&assert_compiles, 11);
     properties::every_function(&assert_compiles);
 }
 

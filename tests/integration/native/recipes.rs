@@ -16,6 +16,7 @@ use crate::common::sandbox::Sandbox;
 use crate::native::rig::output_of;
 
 const AVX512: Cpu = Cpu {
+    byte_dot: true,
     isa: Isa::Avx512,
     vector_bits: 512,
     fma_latency: 4,
@@ -67,6 +68,7 @@ fn avx512_source_compiles() {
 #[test]
 fn the_default_matmul_hides_the_latency_of_each_processor() {
     let avx2 = Cpu {
+        byte_dot: false,
         isa: Isa::Avx2,
         vector_bits: 256,
         fma_latency: 4,

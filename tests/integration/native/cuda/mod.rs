@@ -93,13 +93,13 @@ fn awkward_workloads() {
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn ranged_sizes() {
-    properties::ranged_workloads(&assert_right, 7);
+    properties::ranged_workloads(&assert_right, 8);
 }
 
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 7);
+    properties::integers(&assert_right, 11);
     hard_values::assert_right(&Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES), "cuda");
 }
 

@@ -40,6 +40,8 @@ inline float __fdividef(float a, float b) { return a / b; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 template <class T> T shim_shuffled(T value, unsigned lane) { return shim_bits<T>(shim_shuffle(shim_bits<float>(value), lane)); }
+inline unsigned atomicAnd(unsigned *word, unsigned bits) { return __atomic_fetch_and(word, bits, __ATOMIC_RELAXED); }
+inline unsigned atomicOr(unsigned *word, unsigned bits) { return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED); }
 template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return shim_shuffled(value, threadIdx.x % 32 ^ mask); }
 template <class T> T __shfl_sync(unsigned, T value, int from, int width) {
   return shim_shuffled(value, threadIdx.x % 32 / width * width + from);

@@ -1,0 +1,83 @@
+//! Narrow integers in words of 32 bits: taking them out, putting them in, and their dot products.
+
+use super::values::Values;
+use crate::lower::code::{IntegerOp, Op, ValueId};
+use crate::lower::nest::Scalar;
+use crate::schedule::DotProduct;
+use crate::workload::{BinaryOp, DType, Range};
+
+impl Values {
+    /// Whether a float has just been clamped between two constants that fit an i32.
+    pub(super) fn is_clamped(&self, value: ValueId) -> bool {
+        let clamp = |id: ValueId| match (self.get(id).op, &self.get(id).operands[..]) {
+            (Op::Clamp(op), &[inner, bound]) => {
+                self.as_float(bound).filter(|bound| bound.abs() < 2e9).map(|_| (op, inner))
+            }
+            _ => None,
+        };
+        clamp(value).is_some_and(|(outer, inner)| clamp(inner).is_some_and(|(op, _)| op != outer))
+    }
+
+    /// Whether a value was last cut down to this type.
+    pub(super) fn is_field(&self, value: ValueId, dtype: DType) -> bool {
+        let (op, constant) = match dtype.range() {
+            Range { min: 0, max } => (IntegerOp::And, max),
+            _ => (IntegerOp::ShiftRight, 32 - dtype.bits()),
+        };
+        self.get(value).op == Op::Integer(op)
+            && self.in_every_lane(self.get(value).operands[1]) == Op::Int(constant)
+    }
+
+    /// The element of a narrow type at a position in a word.
+    pub fn field(&mut self, word: ValueId, position: ValueId, dtype: DType) -> ValueId {
+        let bits = self.int(dtype.bits());
+        let (first, spare) =
+            (self.integer_binary(BinaryOp::Mul, position, bits), self.int(32 - dtype.bits()));
+        if dtype.range().min < 0 {
+            let above = self.integer_binary(BinaryOp::Sub, spare, first);
+            let top = self.wrapping(IntegerOp::ShiftLeft, word, above);
+            return self.integer(IntegerOp::ShiftRight, top, spare);
+        }
+        let low = self.integer(IntegerOp::ShiftRight, word, first);
+        self.with_constant(IntegerOp::And, low, (1 << dtype.bits()) - 1)
+    }
+
+    /// The low bits of some integers, side by side in one word.
+    pub fn word(&mut self, fields: &[ValueId]) -> ValueId {
+        let (bits, zero) = (32 / fields.len() as i64, self.int(0));
+        (0..).zip(fields).fold(zero, |word, (at, &field)| {
+            let (low, first) =
+                (self.with_constant(IntegerOp::And, field, (1 << bits) - 1), self.int(at * bits));
+            let placed = self.wrapping(IntegerOp::ShiftLeft, low, first);
+            if at == 0 { placed } else { self.integer(IntegerOp::Or, word, placed) }
+        })
+    }
+
+    /// Adds the dot product of two words to a total. Bytes that the instruction takes with the other sign are moved by
+    /// 128, and what that changes is added back.
+    pub fn dot(&mut self, kind: DotProduct, mut factors: [(ValueId, DType); 2], total: ValueId) -> ValueId {
+        let dot =
+            |this: &mut Self, operands: [ValueId; 3]| this.lanewise(Op::Dot(kind), &operands, Scalar::Int);
+        let wanted = match kind {
+            DotProduct::Pairs => return dot(self, [factors[0].0, factors[1].0, total]),
+            DotProduct::SignedBytes => [DType::I8; 2],
+            DotProduct::MixedBytes => [DType::U8, DType::I8],
+        };
+        factors.sort_by_key(|(_, dtype)| *dtype != DType::U8);
+        let offsets = [0, 1].map(|at| factors[at].1.range().min - wanted[at].range().min);
+        let [a, b] = [0, 1].map(|at| match offsets[at] {
+            0 => factors[at].0,
+            _ => self.with_constant(IntegerOp::Xor, factors[at].0, DType::I32.wrap(0x8080_8080)),
+        });
+        let (ones, mut total) = (self.int(0x0101_0101), dot(self, [a, b, total]));
+        for (offset, [a, b], more) in [(offsets[0], [ones, b], 4 * offsets[1]), (offsets[1], [a, ones], 0)] {
+            if offset != 0 {
+                let (more, offset) = (self.int(more), self.int(offset));
+                let sum = dot(self, [a, b, more]);
+                let change = self.wrapping(IntegerOp::Mul, sum, offset);
+                total = self.wrapping(IntegerOp::Add, total, change);
+            }
+        }
+        total
+    }
+}
