@@ -19,6 +19,8 @@ class Ready:
     times_itself: bool = False
     # Of the largest expected value.
     tolerance: float = 1e-4
+    # Frees what it holds, where its process lives on.
+    close: Callable[[], Any] = lambda: None
 
 
 # Called in a process of its own.

@@ -35,7 +35,8 @@ def tune(name: str, sizes: dict[str, int], device: str, strategy: str, trials: i
 
 def compiled(source: Path, flags: list[str], library: Path) -> ctypes.CDLL:
     compiler = os.environ.get("CC", "cc").split()
-    subprocess.run([*compiler, *flags, "-shared", "-fPIC", str(source), "-o", str(library)], check=True)
+    if not library.exists() or library.stat().st_mtime < source.stat().st_mtime:
+        subprocess.run([*compiler, *flags, "-shared", "-fPIC", str(source), "-o", str(library)], check=True)
     return ctypes.CDLL(str(library))
 
 

@@ -38,8 +38,12 @@ def product(left: Array, right: Array) -> Ready:
     return Ready(lambda: np.dot(left, right, out=output), lambda: output)
 
 
-def peak(folder: Path) -> Ready:
+def peak_library(folder: Path) -> ctypes.CDLL:
     os.environ |= {"OMP_PROC_BIND": "true", "OMP_WAIT_POLICY": "active"}
     flags = ["-O3", "-march=native", "-ffp-contract=fast", "-fopenmp"]
-    library = compiled(Path(__file__).with_name("peak.c"), flags, folder / "peak.so")
+    return compiled(Path(__file__).with_name("peak.c"), flags, folder / "peak.so")
+
+
+def peak(folder: Path) -> Ready:
+    library = peak_library(folder)
     return Ready(lambda: library.spin(ctypes.c_double(PEAK_OPERATIONS), len(CORES)), None)

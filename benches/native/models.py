@@ -1,5 +1,6 @@
 """Whole models to race on: an ONNX file with every weight and dimension settled, its inputs, and its output."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,38 +22,53 @@ class Model:
     inputs: dict[str, Any]
     # By ONNX Runtime, with no optimisation.
     expected: Any
+    # Of the output's largest magnitude.
+    tolerance: float
     # How far another input moves the output, as a share of its scale.
-    sensitivity: float
+    sensitivity: float = 0.0
+
+
+def session(path: Path, is_optimised: bool) -> Any:
+    import onnxruntime
+
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if is_optimised else levels.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(path, options)
+
+
+@functools.cache
+def tolerance(path: Path) -> float:
+    """Where activations are rounded to 8 bits, one that flips moves all that follows."""
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    return 0.1 if any(node.op_type in ("QuantizeLinear", "DynamicQuantizeLinear") for node in nodes) else 1e-3
 
 
 def prepare(source: Path, folder: Path) -> Model:
     """Also writes the inputs and the output as JSON, for the race in the browser."""
-    import onnxruntime
-
     path = folder / source.name
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         onnx.save(settled(source), path)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session, rng = onnxruntime.InferenceSession(path, options), np.random.default_rng(1)
-    inputs, others = ({port.name: draw(port, rng) for port in session.get_inputs()} for _ in range(2))
-    expected, other = (session.run(None, feeds)[0] for feeds in [inputs, others])
+    plain, rng = session(path, is_optimised=False), np.random.default_rng(1)
+    inputs, others = ({port.name: draw(port, port.shape, rng) for port in plain.get_inputs()} for _ in range(2))
+    expected, other = (plain.run(None, feeds)[0] for feeds in [inputs, others])
     described = {"inputs": {name: as_json(array) for name, array in inputs.items()}, "expected": as_json(expected)}
     path.with_suffix(".json").write_text(json.dumps(described))
-    return Model(source.stem, path, inputs, expected, float(np.abs(expected - other).max() / np.abs(expected).max()))
+    sensitivity = float(np.abs(expected - other).max() / np.abs(expected).max())
+    return Model(source.stem, path, inputs, expected, tolerance(path), sensitivity)
 
 
 def as_json(array: Any) -> dict[str, Any]:
     return {"type": str(array.dtype), "shape": array.shape, "values": array.ravel().tolist()}
 
 
-def draw(port: Any, rng: np.random.Generator) -> Any:
+def draw(port: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
     if "float" in port.type:
-        return rng.standard_normal(port.shape, np.float32)
+        return rng.standard_normal(shape, np.float32)
     if "mask" in port.name:
-        return np.broadcast_to(np.arange(port.shape[-1]) < 0.9 * port.shape[-1], port.shape).astype(np.int64)
-    return rng.integers(0, 2 if "type" in port.name else TOKENS, port.shape)
+        return np.broadcast_to(np.arange(shape[-1]) < 0.9 * shape[-1], shape).astype(np.int64)
+    return rng.integers(0, 2 if "type" in port.name else TOKENS, shape)
 
 
 def settled(source: Path) -> Any:

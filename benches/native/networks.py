@@ -9,6 +9,7 @@ import ctypes
 import json
 import statistics
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -25,8 +26,6 @@ from race import race
 from report import TUNED, UNTUNED, Row, table
 
 LIBRARIES = ["ONNX Runtime", "PyTorch", "TensorFlow"]
-# Of the output's largest magnitude.
-TOLERANCE = 1e-3
 
 
 def tuned(model: Model, folder: Path, options: list[str]) -> Path:
@@ -38,15 +37,22 @@ def tuned(model: Model, folder: Path, options: list[str]) -> Path:
     return folder
 
 
-def export(model: Model, folder: Path) -> Ready:
+def export(model: Model, folder: Path, resize: Callable[[ctypes.CDLL, ctypes.c_void_p], None] | None = None) -> Ready:
     manifest = json.loads((folder / "manifest.json").read_text())
     library = exported.compiled(folder / "kernel.c", manifest["cflags"], folder / "kernel.so")
     library.kernel_load.restype = ctypes.c_void_p
     state = ctypes.c_void_p(library.kernel_load(bytes(folder / "weights.bin")))
+    if resize:
+        resize(library, state)
     resident = [aligned(x) if x.dtype == np.float32 else x.astype(np.int32) for x in model.inputs.values()]
     output = aligned(np.zeros(model.expected.shape))
     inputs, outputs = exported.pointers(resident), exported.pointers([output])
-    return Ready(lambda: (library.kernel_run(state, inputs, outputs), resident), lambda: output, tolerance=TOLERANCE)
+    return Ready(
+        lambda: (library.kernel_run(state, inputs, outputs), resident),
+        lambda: output,
+        tolerance=model.tolerance,
+        close=lambda: library.kernel_destroy(state),
+    )
 
 
 def both_exports(model: Model, device: str, arguments: argparse.Namespace) -> tuple[Path, Path]:
@@ -105,7 +111,7 @@ def check(model: Model, arguments: argparse.Namespace) -> bool:
     print(
         f"{model.name}: off by {error:.1e} of {scale:.2g}; another input moves it {model.sensitivity:.1e}", flush=True
     )
-    return bool(error <= TOLERANCE)
+    return bool(error <= model.tolerance)
 
 
 def parser(description: str) -> argparse.ArgumentParser:

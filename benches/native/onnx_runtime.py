@@ -26,7 +26,7 @@ def session(problem: Problem, name: str) -> Ready:
 
 def whole(network: Model) -> Ready:
     run, output = bound(network.path.read_bytes(), network.inputs)
-    return Ready(run, lambda: output)
+    return Ready(run, lambda: output, tolerance=network.tolerance)
 
 
 def bound(file: bytes, inputs: dict[str, Any]) -> tuple[Callable[[], None], Array]:

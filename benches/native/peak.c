@@ -1,4 +1,4 @@
-/* Independent multiply-adds on every core, with no memory traffic. */
+/* What the processor can do at most: multiply-adds with no memory traffic, and reads with no arithmetic. */
 
 #if defined(__AVX512F__)
 #define BYTES 64
@@ -8,6 +8,7 @@
 #define BYTES 16
 #endif
 #define CHAINS 12
+#define STREAMS 4
 
 typedef float floats __attribute__((vector_size(BYTES)));
 
@@ -25,5 +26,17 @@ void spin(double operations, int threads) {
       for (int at = 0; at < CHAINS; at++) chains[at] = chains[at] * scale + scale;
     }
     for (int at = 0; at < CHAINS; at++) sink = chains[at][0];
+  }
+}
+
+/* Reads memory as fast as the cores can. Each follows several streams, which keeps more requests in flight. */
+void stream(const floats *from, long bytes, int threads) {
+  long length = bytes / BYTES / threads / STREAMS;
+#pragma omp parallel for num_threads(threads)
+  for (int thread = 0; thread < threads; thread++) {
+    floats sums[STREAMS] = {0};
+    for (long at = 0; at < length; at++)
+      for (int own = 0; own < STREAMS; own++) sums[own] += from[(thread * STREAMS + own) * length + at];
+    for (int own = 0; own < STREAMS; own++) sink = sums[own][0];
   }
 }

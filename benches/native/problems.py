@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = sorted(path.stem for path in (ROOT / "examples").glob("*.drop"))
 
 Array = NDArray[np.floating]
 
@@ -104,3 +103,4 @@ REFERENCES: dict[str, Callable[..., Array]] = {
     "row_sum": lambda x: x.sum(-1),
     "softmax": softmax,
 }
+NAMES = sorted(REFERENCES)

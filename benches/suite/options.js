@@ -7,7 +7,7 @@ import { root } from "../../scripts/run.js";
 
 export const usage = `Usage: npm run bench -- [WORKLOAD]... [options]
 
-Tunes each workload (by default, all of examples/), then times it against the peers.
+Tunes each workload (by default, those of examples/ that have only floats), then times it against the peers.
 
   --trials N      trials a workload (300)
   --strategy NAME the search (stormdrop)
@@ -61,7 +61,9 @@ function tasksOf(chosen, overrides) {
   const examples = join(root, "examples");
   const known = readdirSync(examples)
     .filter((file) => file.endsWith(".drop"))
-    .map((file) => basename(file, ".drop"));
+    .map((file) => basename(file, ".drop"))
+    // The peers are given floats.
+    .filter((name) => !/: [iu]\d/.test(readFileSync(join(examples, `${name}.drop`), "utf8")));
   const tasks = (chosen.length > 0 ? chosen : known).map((workload) => {
     if (!known.includes(workload))
       throw new Error(`there is no workload ${workload}; there are ${known.join(", ")}`);

@@ -18,7 +18,7 @@ export class WorkloadError extends Error {
 /** A model that cannot be imported. */
 export class ModelError extends Error {
   override readonly name = "ModelError";
-  /** The names of its dynamic dimensions, which `sizes` must fix. */
+  /** The names of its dynamic dimensions, which `sizes` must set. */
   readonly dimensions: string[];
   /** Its inputs' shapes, in which a dynamic dimension is its name and any other is null. */
   readonly shapes: ModelNeeds["shapes"];

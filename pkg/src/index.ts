@@ -23,10 +23,12 @@ import { checkOptions, requestOf, type TuneEvent, type TuneOptions } from "./opt
 import { type InspectOptions, sourceOf } from "./source.js";
 
 export type {
+  BucketReport,
   Hardware,
   LogRecord,
   Parameters as Schedule,
   RecordingFormat,
+  Size,
   Span,
   Strategy,
   Summary,

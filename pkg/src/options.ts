@@ -74,7 +74,7 @@ const inspectRules: Record<keyof InspectOptions, Rule> = {
     (value) => isObject(value) && Object.values(value).every(isFile),
   ],
   sizes: [
-    "an object of whole numbers by name",
+    "an object of whole numbers, or of ranges such as [1, 512], by name",
     (value) => isObject(value) && !hasMethods(value, Symbol.iterator),
   ],
 };

@@ -1,6 +1,6 @@
 // What is to be tuned, as the worker takes it.
 
-import type { Source } from "../generated/stormdrop.js";
+import type { Size, Source } from "../generated/stormdrop.js";
 
 /** The tag of its version, which no text begins with. */
 const ONNX_START = 8;
@@ -11,8 +11,8 @@ export interface InspectOptions {
    * its file, which may be gzipped. Or the bytes of an ONNX model.
    */
   workload: string | Uint8Array;
-  /** Overrides its named sizes, or fixes a model's dynamic dimensions. */
-  sizes?: Record<string, number>;
+  /** Overrides its named sizes, or sets a model's dynamic dimensions: each a number, or a range as `[least, most]`. */
+  sizes?: Record<string, Size>;
   /** The contents of the files that a template names, or of a model's external data. */
   files?: Record<string, string | Uint8Array>;
 }

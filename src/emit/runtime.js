@@ -185,7 +185,9 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
    */
   function newRun(lengths, values) {
     const { buckets = [] } = manifest;
-    const at = buckets.findIndex((bucket) => bucket.lengths.every(([, max], size) => Number(values[size]) <= max));
+    const at = buckets.findIndex((bucket) =>
+      bucket.lengths.every(([, max], size) => Number(values[size]) <= max),
+    );
     const run = {
       tensors: tensors.map((tensor) => tensorAt(tensor, lengths)),
       steps: at < 0 ? steps : steps.slice(buckets[at]?.launch, buckets[at + 1]?.launch),
@@ -232,7 +234,9 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
     }
     if (!cache.steps) {
       checkBuffers(given);
-      cache.steps = bind(run.steps, run.tensors, (tensor) => (tensor.role === "lengths" ? run.lengths : given.get(tensor)));
+      cache.steps = bind(run.steps, run.tensors, (tensor) =>
+        tensor.role === "lengths" ? run.lengths : given.get(tensor),
+      );
     }
     dispatch(encoder, cache.steps);
   }
@@ -538,7 +542,9 @@ function checkLengths({ sizes, ranged = [] }, lengths) {
     const length = Object.hasOwn(lengths, name) ? lengths[name] : undefined;
     if (length === undefined) throw new TypeError(`give the length of "${name}", as in { ${name}: ${min} }`);
     if (!Number.isInteger(length) || length < min || length > max) {
-      throw new RangeError(`the length of "${name}" must be a whole number from ${min} to ${max}, not ${length}`);
+      throw new RangeError(
+        `the length of "${name}" must be a whole number from ${min} to ${max}, not ${length}`,
+      );
     }
     return length;
   });

@@ -18,6 +18,7 @@ use crate::record::{Log, Record, WorkloadId};
 use crate::space::Parameters;
 use crate::subject::{self, Kind, Subject};
 use crate::tuning::{Best, BucketReport, Speedup, Stop, Strategy, TaskReport, logged_point};
+use crate::workload::Size;
 
 /// What the page adds to each record that it exports.
 #[derive(Deserialize)]
@@ -170,7 +171,7 @@ fn example(records: &[Record]) -> Option<&'static str> {
 #[derive(Deserialize, Tsify)]
 #[serde(rename_all = "camelCase")]
 pub struct ResumableRequest {
-    /// One kernel, or a network's tasks.
+    /// One kernel, or its tasks.
     sources: Vec<Source>,
     is_network: bool,
     hardware: Hardware,

@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tsify::Tsify;
 
-use crate::graph::{Imported, MissingFiles, PlanTensor, Task, warnings};
+use crate::graph::{Imported, MissingFiles, Network, PlanTensor, Task, warnings};
 use crate::record::WorkloadId;
 use crate::space::{Space, Value};
 use crate::subject::{Kind, Subject};
-use crate::workload::{DType, Role, Tensor, Workload};
+use crate::workload::{DType, Role, Size, Tensor, Workload};
 
 #[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
@@ -52,6 +52,10 @@ pub struct TaskSummary {
     operations: f64,
     /// In the workload language.
     text: String,
+    /// Those of its text, if any is ranged. The ranges are its bucket's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[tsify(optional, type = "Record<string, Size>")]
+    sizes: Option<IndexMap<String, Size>>,
 }
 
 #[derive(Serialize, Tsify)]
@@ -108,7 +112,8 @@ fn tasks(network: &Network) -> Vec<TaskSummary> {
         let (WorkloadId { hash, signature, .. }, Task { operators, text }) =
             (WorkloadId::of(workload), network.task(at).clone());
         let layers = network.layers_of(at).map(|layer| layer.name.clone()).collect();
-        TaskSummary { hash, operators, signature, layers, operations: workload.operations(), text }
+        let sizes = network.is_ranged().then(|| workload.sizes.iter().cloned().collect());
+        TaskSummary { hash, operators, signature, layers, operations: workload.operations(), text, sizes }
     };
     network.workloads.iter().enumerate().map(task).collect()
 }

@@ -134,3 +134,41 @@ test("an export from the command line's adapter runs on a device with no feature
   const row = (r: number) => data.W.reduce((sum, w, k) => sum + w * Number(data.X[r * 512 + k]), 0);
   expect(runs).toEqual(Array(3).fill([0, 1, 2, 3].map(row)));
 });
+
+test("one export runs at every length of a range, and takes 4-bit weights", async ({ page, api }) => {
+  const workload = `size T = 1..=20
+    input X[T, 8]
+    weight W[8, 6]: i4
+    output Y[t < T, f < 6] = sum[d < 8](X[t, d] * W[d, f]) + T`;
+  const [X, W] = [pattern(20 * 8, 3), pattern(8 * 6, 7)];
+  const rowsAt = (T: number) =>
+    Array.from({ length: T * 6 }, (_, n) => {
+      const row = X.slice(Math.floor(n / 6) * 8).slice(0, 8);
+      return row.reduce((sum, x, d) => sum + x * Number(W[d * 6 + (n % 6)]), T);
+    });
+  const lengths = [20, 1, 3, 4, 13, 19];
+
+  const alone = await exportAlone(page, api, workload, 6);
+  const { outputs, refusals } = await alone.evaluate(
+    async ({ create, device }, { X, W, lengths }) => {
+      const byte = (at: number) => (Number(W[2 * at]) & 15) | (Number(W[2 * at + 1]) << 4);
+      const kernel = await create(device, { W: Uint8Array.from({ length: 24 }, (_, at) => byte(at)) });
+      const run = (rows: number, T?: number) =>
+        kernel.run({ X: Float32Array.from(X.slice(0, rows * 8)) }, T === undefined ? {} : { T });
+      const refused = [run(20, 21), run(0, 0), run(2, 2.5), run(2), run(2, 3)];
+      return {
+        refusals: await Promise.all(refused.map((call) => call.then(() => "ran", String))),
+        outputs: await Promise.all(lengths.map(async (T) => [...((await run(T, T)).Y ?? [])])),
+      };
+    },
+    { X, W, lengths },
+  );
+  expect(outputs).toEqual(lengths.map(rowsAt));
+  expect(refusals).toEqual([
+    expect.stringContaining("from 1 to 20, not 21"),
+    expect.stringContaining("from 1 to 20, not 0"),
+    expect.stringContaining("from 1 to 20, not 2.5"),
+    expect.stringContaining('give the length of "T"'),
+    expect.stringContaining("needs 24 elements, not 16"),
+  ]);
+});

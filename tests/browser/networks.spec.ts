@@ -236,7 +236,7 @@ test("a model of images opens at a usual size, and keeps the user's", async ({ p
     );
   await page.goto(`${sitePath}#networks`);
   await open(page, "pool.onnx", Buffer.from(dynamic, "latin1"));
-  const height = page.getByRole("spinbutton", { name: /\.2$/ });
+  const height = page.getByRole("textbox", { name: /\.2$/ });
   await expect(height).toHaveValue("224");
   await expect(page.getByText("[1, 1, 222, 222]").first()).toBeVisible();
   await height.fill("32");

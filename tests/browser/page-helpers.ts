@@ -13,7 +13,8 @@ input A[N, N], B[N, N]
 output C[i < N, j < N] = sum[k < N](A[i, k] * B[k, j])`;
 
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
-export const field = (page: Page, name: string) => page.getByRole("spinbutton", { name, exact: true });
+export const field = (page: Page, name: string) =>
+  page.getByRole("spinbutton", { name, exact: true }).or(page.getByRole("textbox", { name, exact: true }));
 export const figure = (page: Page, name: string) => page.getByRole("figure", { name, exact: true });
 export const editor = (page: Page) => page.getByRole("textbox", { name: "Workload text" });
 export const status = (page: Page) => page.getByRole("status");

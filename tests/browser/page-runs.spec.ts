@@ -286,3 +286,19 @@ for (const [fault, arrange] of Object.entries(storageFaults)) {
     await expect(tableRows(page, "Runs")).toHaveCount(1);
   });
 }
+
+test("a size can be a range, and its run has a time for each bucket", async ({ page }, { outputDir }) => {
+  await page.goto(`${sitePath}#tune?example=matmul&size.M=1..%3D20&size.N=16&size.K=16&trials=4`);
+  await expect(field(page, "M")).toHaveValue("1..=20");
+  await field(page, "M").fill("9..=");
+  await expect(field(page, "M")).toHaveJSProperty("validity.valid", false);
+  await field(page, "M").fill("2..=12");
+  await button(page, "Tune").click();
+  const rows = tableRows(page, "Times by length");
+  await expect(rows).toHaveText([/M.=.2\.\.=3.*s/, /M.=.4\.\.=12.*s/]);
+  await expect(page.getByText("Check passed")).toBeVisible();
+  await page.reload();
+  await expect(rows).toHaveCount(2);
+  await expect(field(page, "M")).toHaveValue("2..=12");
+  await page.screenshot({ path: `${outputDir}/ranged.png`, fullPage: true });
+});

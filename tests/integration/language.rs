@@ -418,3 +418,21 @@ fn damaged_examples_are_parsed_or_refused_with_a_place_in_the_text() {
         }
     }
 }
+
+#[test]
+fn a_ranged_size_must_suit_every_length() {
+    let ranged = |rest: &str| format!("size T = 1..=8\ninput X[T], Z[4]\n{rest}");
+    assert_eq!(parse(&ranged("output Y[i < T] = X[T - 1 - i] + (Z[i] ?? 0)"), &[]).err(), None);
+    for (rest, cause) in [
+        ("output Y[i < T] = Z[i]", "out of range"),
+        ("output Y[i < 4] = X[i]", "out of range"),
+        ("output Y[i < T] = X[i + 1]", "out of range"),
+        ("output Y[i < T - 1] = X[i]", "a size that can be 0"),
+        ("weight W[T]\noutput Y[i < T] = W[i]", "cannot have a ranged size"),
+        ("size U = 1..=T\noutput Y[i < U] = 0", "the ends of a range must be fixed"),
+        ("size U = 0..=4\noutput Y[i < U] = 0", "a range starts at 1 or more"),
+        ("size U = 5..=4\noutput Y[i < U] = 0", "ends no lower"),
+    ] {
+        assert_refused(&ranged(rest), cause);
+    }
+}

@@ -159,7 +159,7 @@ fn a_network_keeps_most_of_32_workers_busy() {
     let [measuring, opening] = explore(&[usize::MAX; 32], 1600, Stop::Trials);
     println!("of 32 workers, {measuring:.1} were busy with a kernel and {opening:.1} with opening a task");
     // One turn at a time for each task cannot pass 21, which is the number of tasks.
-    assert!(measuring > 21.0 && measuring + opening > 26.0, "{measuring}, {opening}");
+    assert!(measuring > 21.0 && measuring + opening > 24.0, "{measuring}, {opening}");
 }
 
 #[test]

@@ -116,11 +116,12 @@ def linear_products(model: Model) -> list[str]:
 def qdq(model: Model) -> list[str]:
     """As a static quantiser writes a convolution, a Gemm or a MatMul."""
     is_signed, each, groups = bool(model.pick(0, 1)), [16] * model.pick(0, 1), model.pick(1, 16)
-    operator, given, weights, axis, attributes = [
+    kinds: list[tuple[str, list[int], list[int], int, dict[str, object]]] = [
         ("Conv", [1, 16, 9, 7], [16, 16 // groups, 3, 3], 0, {"group": groups, "pads": [1, 1, 1, 1]}),
         ("Gemm", [5, 32], [16, 32], 0, {"transB": 1, "alpha": 0.5}),
         ("MatMul", [2, 5, 32], [32, 16], 1, {}),
-    ][model.pick(0, 0, 1, 2)]
+    ]
+    operator, given, weights, axis, attributes = kinds[model.pick(0, 0, 1, 2)]
     signed_weights = bool(model.pick(0, 1))
     parts = model.weights(weights, signed_weights), model.scales(*each), model.zeros(each, signed_weights)
     bias = model.constant(model.rng.integers(-900, 900, 16).astype(np.int32)), model.scales(*each, size=1e-3)

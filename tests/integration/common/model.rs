@@ -40,6 +40,12 @@ impl Graph {
         self
     }
 
+    pub fn bytes(mut self, name: &str, shape: &[i64], values: &[u8]) -> Graph {
+        let (name, shape, raw) = (name.into(), shape.into(), values.to_vec().into());
+        self.0.initializers.push(proto::TensorProto { name, shape, element: 2, raw, ..Default::default() });
+        self
+    }
+
     pub fn floats(mut self, name: &str, shape: &[i64], values: &[f32]) -> Graph {
         let (name, shape, floats) = (name.into(), shape.into(), values.into());
         self.0.initializers.push(proto::TensorProto {

@@ -178,3 +178,40 @@ fn drawn_bytes_cover_their_range() {
     model.verify(|_, inputs, _| *seen.borrow_mut() = values(&inputs[0])).unwrap();
     assert!([0.0, 255.0].iter().all(|end| seen.borrow().contains(end)));
 }
+
+/// Three layers that each round their input to 8 bits. The last one's weights have this zero point.
+fn quantised_layers(zero: u8) -> Graph {
+    let mut graph = Graph::default().input("x0", &[24, 64]);
+    for (layer, zero) in [128, 128, zero].into_iter().enumerate() {
+        let weights = Vec::from_iter((0..64 * 64u32).map(|at| (at.wrapping_mul(2_654_435_761) >> 13) as u8));
+        let next = layer + 1;
+        graph = graph
+            .bytes(&format!("w{layer}"), &[64, 64], &weights)
+            .bytes(&format!("zero{layer}"), &[], &[zero])
+            .floats(&format!("scale{layer}"), &[], &[1.0 / 600.0])
+            .floats(&format!("step{layer}"), &[], &[0.031])
+            .bytes(&format!("middle{layer}"), &[], &[128])
+            .node(&format!("q{layer} = QuantizeLinear x{layer} step{layer} middle{layer}"), &[])
+            .node(&format!("a{layer} = DequantizeLinear q{layer} step{layer} middle{layer}"), &[])
+            .node(&format!("b{layer} = DequantizeLinear w{layer} scale{layer} zero{layer}"), &[])
+            .node(&format!("x{next} = MatMul a{layer} b{layer}"), &[]);
+    }
+    graph.output("x3")
+}
+
+#[test]
+fn flipped_roundings_pass_and_a_zero_point_that_is_off_by_one_fails() {
+    let model = Model::new(quantised_layers(128), &[]);
+    let flipped = model.verify(|_, inputs, y| {
+        let nudged = values(&inputs[0]).into_iter().map(|x| x * (1.0 + 4e-5));
+        let inputs = [Array::from_values(DType::F32, nudged)];
+        let other = values(&model.imported.reference.evaluate(&inputs, &[]).unwrap()[0]);
+        assert!(y.iter().zip(&other).any(|(a, b)| (a - b).abs() > 5e-3), "no rounding has flipped");
+        *y = other;
+    });
+    assert_eq!(flipped.unwrap().0.best.verdict, Verdict::Passed);
+
+    let wrong = quantised_layers(129).imported().reference;
+    let verdict = model.verify(|_, inputs, y| *y = values(&wrong.evaluate(inputs, &[]).unwrap()[0]));
+    assert!(verdict.unwrap_err().contains("nothing was exported"));
+}

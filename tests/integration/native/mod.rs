@@ -17,6 +17,7 @@ mod networks;
 mod nvrtc;
 mod own_data;
 mod own_files;
+mod ranged;
 mod recipes;
 mod resuming;
 mod rig;

@@ -22,7 +22,7 @@ const name = /^[A-Za-z_]\w*/;
 
 export const drop = language("#", [
   ["keyword", /^(size|input|weight|output|if|then|else)\b/],
-  ["typeName", /^([fiu]32|f16|[iu]8|bool)\b/],
+  ["typeName", /^([fiu]32|[fi]16|[iu][48]|bool)\b/],
   ["keyword", /^(sum|max|min)(?=\s*\[)/],
   ["macroName", /^[A-Za-z_]\w*(?=\s*\()/],
   ["typeName", /^[A-Za-z_]\w*(?=\s*\[)/],

@@ -4,7 +4,7 @@ import { count, ratio, time, work } from "../format.js";
 import { varyingDecisions } from "../inspect/decisions.js";
 import { methodOf, sizesOf } from "../run/labels.js";
 import { fastestSoFar } from "../run/plot-trials.js";
-import { freshResult, isByHand, isNetwork, type Run, timesOf } from "../run/run.js";
+import { freshResult, hasTasks, isByHand, type Run, timesOf } from "../run/run.js";
 import { Chart, type Size } from "../ui/Chart.js";
 import { offerTable } from "../ui/files.js";
 import { LineKey } from "../ui/LineKey.js";
@@ -104,7 +104,7 @@ export function Comparison({ runs }: { runs: Run[] }) {
 
 function plotProgress(runs: Run[], size: Size) {
   // Only a search of one kernel makes progress.
-  const lines = runs.map((run) => (isNetwork(run) || isByHand(run) ? [] : fastestSoFar(run.trials)));
+  const lines = runs.map((run) => (hasTasks(run) || isByHand(run) ? [] : fastestSoFar(run.trials)));
   const ends = runs.map((run) => {
     const { seconds } = timesOf(run);
     return seconds ? [{ number: run.trials.length, seconds }] : [];

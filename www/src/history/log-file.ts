@@ -4,7 +4,7 @@ import { type Example, examples, inspect, type LogRecord } from "stormdrop";
 import { type About, type LoggedRun, readLog } from "stormdrop/internal";
 import { messageOf } from "../format.js";
 import { kernelSummary, networkSummary } from "../run/outline.js";
-import { isNetwork, type Run, runOf, type SavedRun } from "../run/run.js";
+import { hasTasks, type Run, runOf, type SavedRun } from "../run/run.js";
 import { addRun, listRuns, logOf, newId } from "../run/store.js";
 import { offer, readText, refuseMisfit, stemOf } from "../ui/files.js";
 
@@ -28,7 +28,7 @@ function aboutOf(run: Run): About {
     name: run.name,
     startedAt: run.startedAt,
     search: { strategy, seed, trials, time, schedule, winograd },
-    network: isNetwork(run)
+    network: hasTasks(run)
       ? { signature, sizes, operations, tasks: tasks.map((task) => ({ ...task, text: "" })) }
       : undefined,
     result: result && {
@@ -37,6 +37,7 @@ function aboutOf(run: Run): About {
       defaultSeconds: result.defaultSeconds,
       speedup: result.speedup,
       tasks: result.tasks,
+      buckets: result.buckets,
       check: result.check,
       randomWeights: result.randomWeights,
     },

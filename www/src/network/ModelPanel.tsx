@@ -12,6 +12,7 @@ import { FilePicker } from "../ui/FilePicker.js";
 import { Mistake } from "../ui/Mistake.js";
 import { Notice } from "../ui/Notice.js";
 import { NumberField } from "../ui/NumberField.js";
+import { SizeField } from "../ui/SizeField.js";
 import type { Model } from "./use-model.js";
 
 const usualSearch = { minutes: 5, winograd: false, learns: true };
@@ -107,15 +108,10 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
           <h2>Dimensions</h2>
           <div class="search-options">
             {Object.entries(sizes).map(([name, size]) => (
-              <NumberField
-                key={name}
-                label={name}
-                value={size}
-                min={1}
-                onChange={(size) => model.resize(name, size)}
-              />
+              <SizeField key={name} label={name} value={size} onChange={(size) => model.resize(name, size)} />
             ))}
           </div>
+          <p class="hint">With a range, such as 1..=256, one export serves every length in it.</p>
         </section>
       )}
       {children}

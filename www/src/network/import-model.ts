@@ -2,10 +2,9 @@
 
 import { inspect, ModelError, type Summary } from "stormdrop";
 import { messageOf } from "../format.js";
+import type { Sizes } from "../size.js";
 import { loaded } from "../ui/files.js";
 import type { Source } from "./model-files.js";
-
-export type Sizes = Record<string, number>;
 
 /** It has either a summary or an error. */
 export interface Imported {

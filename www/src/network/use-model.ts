@@ -1,11 +1,13 @@
 // The chosen model, with the user's sizes and data for it.
 
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { Size } from "stormdrop";
 import { messageOf } from "../format.js";
 import { noFiles } from "../setup/OwnData.js";
+import type { Sizes } from "../size.js";
 import { useStored } from "../storage/use-stored.js";
 import { filesIn } from "../ui/files.js";
-import { type Imported, importModel, type Sizes } from "./import-model.js";
+import { type Imported, importModel } from "./import-model.js";
 import { isModel, openModel, type Source } from "./model-files.js";
 
 const FIRST: Source = { name: "squeezenet1_1", workload: "squeezenet1_1", files: {} };
@@ -95,7 +97,7 @@ export function useModel(isWanted: boolean, onDrop: () => void) {
     setOwnData,
     choose,
     open,
-    resize: (name: string, size: number) => setGiven({ ...sizes, [name]: size }),
+    resize: (name: string, size: Size) => setGiven({ ...sizes, [name]: size }),
   };
 }
 

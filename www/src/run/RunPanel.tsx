@@ -1,12 +1,13 @@
 import type { Hardware } from "stormdrop";
 import type { ReadyDevice } from "../device/find-device.js";
 import { Inspector, type OnEdit } from "../inspect/Inspector.js";
+import { TasksCard } from "../network/TasksCard.js";
 import { downloadRecording } from "./download.js";
 import { Failures } from "./Failures.js";
 import { Figures } from "./Figures.js";
 import { Introduction } from "./Introduction.js";
 import { RunHeading } from "./RunHeading.js";
-import type { Run } from "./run.js";
+import { hasTasks, type Run } from "./run.js";
 import { TrialChart } from "./TrialChart.js";
 import type { Runs } from "./use-runs.js";
 
@@ -19,6 +20,13 @@ interface Props {
 
 export function RunPanel({ runs, device, idleDevice, onEdit }: Props) {
   const run = runs.shown("tune");
+  if (run && hasTasks(run)) {
+    return (
+      <div class="results">
+        <TasksCard run={run} runs={runs} device={device} />
+      </div>
+    );
+  }
   return (
     <div class="results">
       {run ? (

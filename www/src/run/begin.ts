@@ -3,7 +3,7 @@
 import type { Hardware, LogRecord } from "stormdrop";
 import { resumable, sourceOf } from "stormdrop/internal";
 import { loaded } from "../ui/files.js";
-import { isByHand, isNetwork, type Job, type SavedRun } from "./run.js";
+import { hasTasks, isByHand, isNetwork, type Job, type SavedRun } from "./run.js";
 import { addRun, listRuns, logOf, newId } from "./store.js";
 
 /** The most earlier runs that a new one learns from. */
@@ -51,8 +51,8 @@ async function recordsOf(ids: string[], except: LogRecord[] = []): Promise<LogRe
 
 async function resumableRecords(job: Job, hardware: Hardware, records: LogRecord[]): Promise<LogRecord[]> {
   const { tasks, sizes } = job.summary;
-  const kernels = isNetwork(job)
-    ? tasks.map(({ text }) => ({ workload: text }))
+  const kernels = hasTasks(job)
+    ? tasks.map(({ text, sizes }) => ({ workload: text, sizes }))
     : [{ ...(await loaded(job.options)), sizes }];
   return resumable({
     sources: await Promise.all(kernels.map(sourceOf)),

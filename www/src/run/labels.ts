@@ -2,13 +2,10 @@
 
 import { count } from "../format.js";
 import { strategyNames } from "../setup/draft.js";
+import { sizesText } from "../size.js";
 import { isByHand, isNetwork, type Job, type Run } from "./run.js";
 
-export function sizesOf({ summary }: Job): string {
-  return Object.entries(summary.sizes)
-    .map(([name, value]) => `${name}\u00a0=\u00a0${value}`)
-    .join(", ");
-}
+export const sizesOf = ({ summary }: Job) => sizesText(summary.sizes);
 
 export function methodOf(job: Job): string {
   if (isNetwork(job)) return "Whole network";

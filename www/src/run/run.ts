@@ -50,7 +50,7 @@ export interface Run extends Omit<SavedRun, "recordsAtResult"> {
   trials: LoggedTrial[];
   /** Absent once the log has grown past it. */
   result?: Result;
-  /** The result's trial, or else the fastest so far. A network has one for each task, and none here. */
+  /** The result's trial, or else the fastest so far. With tasks, each has its own, and there is none here. */
   winner?: LoggedTrial;
   /** Present while this tab's engine is at work on it. */
   live?: Live;
@@ -72,7 +72,7 @@ export function runOf(saved: SavedRun, records: LogRecord[], live?: Live): Run {
   const result = isCurrent ? saved.result : undefined;
   const trials = trialsOf(records, result !== undefined);
   const hardware = records.at(-1)?.hardware ?? saved.hardware;
-  const winner = isNetwork(saved)
+  const winner = hasTasks(saved)
     ? undefined
     : winnerOf(trials, result?.best.parameters ?? saved.options.schedule);
   return { ...saved, saved, hardware, trials, result, winner, live };
@@ -89,6 +89,9 @@ function winnerOf(trials: LoggedTrial[], chosen: Schedule | undefined): LoggedTr
 
 export const isNetwork = ({ summary }: Job) => summary.kind === "network";
 
+/** A network is tuned as tasks, and so is a workload with a ranged size: one for each bucket. */
+export const hasTasks = (job: Job) => isNetwork(job) || job.summary.tasks.length > 0;
+
 export const isByHand = ({ options }: Job) => options.schedule !== undefined;
 
 /** With the device gone, a result has only the search's own times. */
@@ -100,7 +103,7 @@ export function timesOf(run: Run): { seconds?: number; baseline?: number; speedu
   const fresh = freshResult(run);
   if (fresh)
     return { seconds: fresh.best.seconds, baseline: fresh.defaultSeconds, speedup: fresh.speedup?.ratio };
-  if (isNetwork(run)) return {};
+  if (hasTasks(run)) return {};
   const [seconds, baseline] = [run.winner?.seconds, defaultSeconds(run.trials)];
   return { seconds, baseline, speedup: seconds && baseline && baseline / seconds };
 }

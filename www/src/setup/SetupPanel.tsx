@@ -35,7 +35,8 @@ export function SetupPanel({ setup, device, busy, onTune, children }: Props) {
   const obstacle = useObstacle({ workload: text, files }, summary, hardware);
   const canTune =
     !busy && summary !== undefined && !obstacle && (summary.kind === "recording" || hardware !== undefined);
-  const canChoose = hardware !== undefined && !obstacle;
+  // A ranged size has a schedule for each bucket.
+  const canChoose = hardware !== undefined && !obstacle && !summary?.tasks.length;
   const isByHand = canChoose && setup.method === "By hand";
   useDropped(setup.openFiles);
 

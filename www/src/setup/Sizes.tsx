@@ -1,5 +1,5 @@
 import { work } from "../format.js";
-import { NumberField } from "../ui/NumberField.js";
+import { SizeField } from "../ui/SizeField.js";
 import { stillApplying } from "./analyse.js";
 import type { Override } from "./draft.js";
 import { suitsSoftware } from "./shrink.js";
@@ -24,7 +24,7 @@ export function Sizes({ setup }: { setup: Setup }) {
       </div>
       <div class="sizes">
         {sizes.map(([name, value]) => (
-          <NumberField
+          <SizeField
             key={name}
             label={name}
             value={shown(name) ?? value}

@@ -1,6 +1,7 @@
 // What the engine makes of a draft's text and sizes.
 
 import { inspect, type Summary } from "stormdrop";
+import { isSameSize, type Sizes } from "../size.js";
 import type { Draft, Override } from "./draft.js";
 
 /** Those that a template names. */
@@ -28,9 +29,9 @@ export async function analyse({ text: workload, overrides }: Draft, files: Files
 }
 
 export function stillApplying(overrides: Override[], written: Summary): Override[] {
-  return overrides.filter(({ name, replaces }) => written.sizes[name] === replaces);
+  return overrides.filter(({ name, replaces }) => isSameSize(written.sizes[name], replaces));
 }
 
-export function byName(overrides: Override[]): Record<string, number> {
+export function byName(overrides: Override[]): Sizes {
   return Object.fromEntries(overrides.map(({ name, value }) => [name, value]));
 }

@@ -1,13 +1,13 @@
 // What the user has typed and chosen, kept across reloads.
 
-import type { Strategy } from "stormdrop";
+import type { Size, Strategy } from "stormdrop";
 import { loadTexts, newText, saveText } from "./own-texts.js";
 
 /** An override lapses when the text stops giving the size the value that it `replaces`. */
 export interface Override {
   name: string;
-  value: number;
-  replaces: number;
+  value: Size;
+  replaces: Size;
 }
 
 export interface Draft {
@@ -77,7 +77,7 @@ export function saveDraft(draft: Draft): boolean {
 function isSound({ text, overrides, trials = 0, strategy, seed }: Draft): boolean {
   return (
     typeof text === "string" &&
-    [trials, seed, ...overrides.map(({ value }) => value)].every(Number.isInteger) &&
+    [trials, seed, ...overrides.flatMap(({ value }) => value)].every(Number.isInteger) &&
     Object.hasOwn(strategyNames, strategy)
   );
 }

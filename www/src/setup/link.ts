@@ -1,6 +1,7 @@
 // A run's settings as a link. It never holds an agent's address, and opening it only fills in the form.
 
 import { type Example, inspect, type Strategy } from "stormdrop";
+import { readSize, sizeText } from "../size.js";
 import { type Draft, strategyNames } from "./draft.js";
 
 const VERSION = 1;
@@ -14,7 +15,7 @@ export function linkTo(
   const query = new URLSearchParams([
     ["v", String(VERSION)],
     example ? ["example", example.name] : ["text", text],
-    ...overrides.map(({ name, value }) => [`size.${name}`, String(value)]),
+    ...overrides.map(({ name, value }) => [`size.${name}`, sizeText(value)]),
     ["strategy", strategy],
     ["trials", String(trials)],
     ["seed", String(seed)],
@@ -48,7 +49,12 @@ export async function readLink(
   const overrides = sized.map((key) => {
     const name = key.slice("size.".length);
     if (!Object.hasOwn(written, name)) throw new Error(`its workload has no size "${name}"`);
-    return { name, value: whole(key, -(2 ** 31)) ?? 0, replaces: written[name] ?? 0 };
+    const value = readSize(query.get(key) ?? "");
+    if (value === undefined)
+      throw new Error(
+        `its ${key}, "${query.get(key)}", is not a whole number in range, or two as in 1..=512`,
+      );
+    return { name, value, replaces: written[name] ?? 0 };
   });
   return {
     text,

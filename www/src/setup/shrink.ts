@@ -13,11 +13,13 @@ const LEAST_TO_HALVE = 16;
 
 export const suitsSoftware = (summary: Summary) => summary.operations <= SOFTWARE_OPERATIONS;
 
-/** Halves the sizes in turn, which keeps the workload's proportions, until it suits or none can shrink. */
+/** Halves the fixed sizes in turn, which keeps the workload's proportions, until it suits or none can shrink. */
 export async function shrink(workload: string): Promise<Override[]> {
   let summary = await inspect({ workload });
   let overrides: Override[] = [];
-  const queue = Object.entries(summary.sizes).map(([name, value]) => ({ name, value, replaces: value }));
+  const queue = Object.entries(summary.sizes).flatMap(([name, value]) =>
+    typeof value === "number" ? { name, value, replaces: value } : [],
+  );
   for (const size of queue) {
     if (suitsSoftware(summary)) break;
     const followsAnotherSize = summary.sizes[size.name] !== size.value;

@@ -7,6 +7,7 @@ import type { Device } from "../device/find-device.js";
 import { messageOf } from "../format.js";
 import type { Route } from "../route.js";
 import type { Run } from "../run/run.js";
+import { isSameSize } from "../size.js";
 import { useStored } from "../storage/use-stored.js";
 import { type Analysis, analyse, type Files } from "./analyse.js";
 import { blankDraft, type Draft } from "./draft.js";
@@ -82,7 +83,10 @@ export function useSetup(device: Device, route: Route) {
       value,
       replaces: written[name] ?? value,
     }));
-    replace({ text, overrides: sizes.filter(({ value, replaces }) => value !== replaces) }, schedule);
+    replace(
+      { text, overrides: sizes.filter(({ value, replaces }) => !isSameSize(value, replaces)) },
+      schedule,
+    );
     setFiles({ ...files, ...named });
     setMethod("By hand");
   }
