@@ -1,7 +1,8 @@
 // Runs a WebGPU export. It imports nothing, so that each kernel.js can carry a copy.
 
 /**
- * @typedef {number | string | [keyof typeof OPERATIONS, Extent, Extent]} Extent A string is a ranged size.
+ * @typedef {number | string | Operation} Extent A string is a ranged size.
+ * @typedef {{ 0: keyof typeof OPERATIONS, 1: Extent, 2: Extent }} Operation
  * @typedef {Record<string, number>} Lengths Of the ranged sizes, by name.
  *
  * @typedef {object} Tensor

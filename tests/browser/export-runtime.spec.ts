@@ -33,6 +33,7 @@ function launch(entry: string, bindings: number[]): Launch {
 
 const manifest: Manifest = {
   format: 1,
+  sizes: {},
   needsF16: false,
   needsSubgroupSize: null,
   tensors: [

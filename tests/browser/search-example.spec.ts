@@ -20,7 +20,7 @@ test("the search example finds passages by their meaning", async ({ page }, { ou
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^npm_(package|lifecycle|config_local)/.test(name),
   );
-  const PATH = dirname(nativeBinary) + delimiter + process.env.PATH;
+  const PATH = dirname(nativeBinary()) + delimiter + process.env.PATH;
   const env = { ...Object.fromEntries(inherited), PATH, STORMDROP_LOCKS: cwd, STORMDROP_PROBE_SECONDS: "60" };
   const shell = (command: string) => execSync(command, { cwd, env, stdio: "pipe" });
   shell("npm install --prefer-offline --no-audit --no-fund");

@@ -11,9 +11,6 @@ export const sizesText = (sizes: Sizes) =>
     .map(([name, size]) => `${name}\u00a0=\u00a0${sizeText(size)}`)
     .join(", ");
 
-export const rangedOf = (sizes: Sizes): Sizes =>
-  Object.fromEntries(Object.entries(sizes).filter(([, size]) => Array.isArray(size)));
-
 export const isSameSize = (a: Size | undefined, b: Size) => a !== undefined && sizeText(a) === sizeText(b);
 
 /** Gives nothing for any other text, or where a number does not fit 32 bits. */

@@ -145,11 +145,11 @@ impl Counter<'_> {
         let (stride, dtype) = (lane_stride(&group.base), self.arrays[group.array.0].dtype);
         if group.word > 1 && !is_store {
             let words = offsets.len() as f64 / group.word as f64;
-            // Each element is shifted out of its word, unless a dot product takes the word, perhaps widened.
+            // Each element is masked out of its word, unless a dot product takes the word, perhaps widened.
             let steps = if self.dot.is_some() {
                 f64::from(dtype.per_word() > group.word) / 2.0
             } else {
-                group.word as f64
+                group.word as f64 / 2.0
             };
             let loads = words * self.operations(varies, words * (1.0 + 2.0 * steps));
             self.counts.core.loads += loads * if group.may_overrun { 1.5 } else { 1.0 };
@@ -176,6 +176,7 @@ impl Counter<'_> {
                 {
                     accesses * if is_store { 2.0 } else { 0.5 }
                 }
+                DType::I4 | DType::U4 if is_converted_in_one_step => 4.0 * accesses,
                 _ if is_converted_in_one_step => 2.0 * accesses,
                 _ => 8.0 * accesses,
             };

@@ -21,6 +21,9 @@ impl Values {
         if self.scalar(a).is_integer() {
             return self.integer_binary(op, a, b);
         }
+        if let Some(difference) = (op == BinaryOp::Sub).then(|| self.field_less(a, b)).flatten() {
+            return difference;
+        }
         let identity = match op {
             BinaryOp::Add | BinaryOp::Sub => 0.0,
             BinaryOp::Mul | BinaryOp::Div | BinaryOp::Pow => 1.0,

@@ -140,7 +140,9 @@ impl Unroller<'_> {
         let (array, vector) = (&self.arrays[read.tensor.0], at.vector?);
         let lane = self.lane.filter(|_| self.capabilities.has_lane_permutes)?;
         let along = along_memory(&array.view.address(&read.indices), vector)
-            .filter(|along| along.extent % at.lanes == 0 && array.memory != Memory::Registers)?;
+            .filter(|along| along.extent % at.lanes == 0 && array.memory != Memory::Registers)
+            // Each lane's word is one load already.
+            .filter(|along| !array.dtype.is_narrow() || along.extent != array.dtype.per_word())?;
         let position = at.value(along)?;
         let fallback = read.fallback.as_deref().map(|fallback| self.expr(fallback, array.scalar(), at));
         let first = Index::from(position - position % at.lanes);

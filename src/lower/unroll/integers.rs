@@ -31,6 +31,7 @@ impl Values {
             {
                 original
             }
+            _ if to == Scalar::Float && self.fields.contains_key(&value) => self.field_as_float(value),
             _ => self.lanewise(Op::Convert, &[value], to),
         }
     }

@@ -149,14 +149,14 @@ impl Unroller<'_> {
                     && array.view.guards(coordinates).is_empty() =>
             {
                 let (position, (epoch, depth)) = (first.offset().rem_euclid(run), self.floor);
-                let (index, position) = (self.index(&(first - position)), self.values.int(position));
+                let index = self.index(&(first - position));
                 let words = self.values.at_depth(
                     depth,
                     Op::LoadWords { array: id, run, epoch },
                     &[index],
                     Type { lanes, ..INT },
                 );
-                self.values.field(words, position, array.dtype)
+                self.values.field_of_vector(words, position, array.dtype)
             }
             (Memory::Buffer(_) | Memory::Workgroup, Some((-2 | -1 | 2, _)))
                 if self.capabilities.has_lane_permutes =>

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::lower::code::{Op, SsaValue, Type, ValueId};
 use crate::lower::nest::Scalar;
+use crate::workload::DType;
 
 const FLOAT: Type = Type { scalar: Scalar::Float, lanes: 1 };
 pub const INT: Type = Type { scalar: Scalar::Int, lanes: 1 };
@@ -17,6 +18,8 @@ pub struct Values {
     depths: Vec<usize>,
     known: FxHashMap<SsaValue, ValueId>,
     has_integer_vectors: bool,
+    /// Where some narrow integers were taken from: a word, a position in it, and their type.
+    pub(super) fields: FxHashMap<ValueId, (ValueId, i64, DType)>,
 }
 
 impl Values {

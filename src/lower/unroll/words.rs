@@ -42,6 +42,50 @@ impl Values {
         self.with_constant(IntegerOp::And, low, (1 << dtype.bits()) - 1)
     }
 
+    /// The same for a vector of words, where a conversion to floats can then skip the shift.
+    pub fn field_of_vector(&mut self, words: ValueId, position: i64, dtype: DType) -> ValueId {
+        let known = self.int(position);
+        let field = self.field(words, known, dtype);
+        self.fields.insert(field, (words, position, dtype));
+        field
+    }
+
+    /// Masks a field in place, under the exponent that makes its lowest bit worth one, and subtracts the leading bit. That is
+    /// exact, and takes two instructions where a shift, a mask and a conversion take three.
+    pub(super) fn field_as_float(&mut self, field: ValueId) -> ValueId {
+        let (mut words, position, dtype) = self.fields[&field];
+        let (bits, least) = (dtype.bits(), dtype.range().min);
+        if least < 0 {
+            let signs = (0..dtype.per_word()).fold(0, |signs, at| signs | -least << (at * bits));
+            words = self.with_constant(IntegerOp::Xor, words, DType::I32.wrap(signs));
+        }
+        let (half, shift) = (position * bits / 16 * 16, position * bits % 16);
+        let leading = (1 << (23 - shift)) as f32;
+        let half = self.with_constant(IntegerOp::ShiftRight, words, half);
+        let raised = self.with_constant(IntegerOp::Or, half, f32::INFINITY.to_bits().into());
+        let mask = i64::from(leading.to_bits()) | ((1 << bits) - 1) << shift;
+        let masked = self.with_constant(IntegerOp::And, raised, mask);
+        let (biased, bias) =
+            (self.lanewise(Op::FloatOfBits, &[masked], Scalar::Float), self.float(leading - least as f32));
+        self.lanewise(Op::Binary(BinaryOp::Sub), &[biased, bias], Scalar::Float)
+    }
+
+    /// A field as a float, less a small whole number such as its zero point, in one subtraction.
+    pub(super) fn field_less(&mut self, value: ValueId, number: ValueId) -> Option<ValueId> {
+        let (Op::Binary(BinaryOp::Sub), &[biased, bias]) =
+            (self.get(value).op, &self.get(value).operands[..])
+        else {
+            return None;
+        };
+        let is_whole = |number: &f32| number.fract() == 0.0;
+        let (bias, number) = (self.as_float(bias).filter(is_whole)?, self.as_float(number).filter(is_whole)?);
+        let is_exact = self.get(biased).op == Op::FloatOfBits && number.abs() <= 256.0 && bias.abs() < 1e7;
+        is_exact.then(|| {
+            let bias = self.float(bias + number);
+            self.lanewise(Op::Binary(BinaryOp::Sub), &[biased, bias], Scalar::Float)
+        })
+    }
+
     /// The low bits of some integers, side by side in one word.
     pub fn word(&mut self, fields: &[ValueId]) -> ValueId {
         let (bits, zero) = (32 / fields.len() as i64, self.int(0));

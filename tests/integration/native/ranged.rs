@@ -82,12 +82,12 @@ fn one_export_serves_every_length_and_refuses_the_rest() {
 
 #[test]
 fn a_models_shape_arithmetic_follows_the_length_and_a_weight_is_stored_once() {
-    let ramp = Vec::from_iter((0..16 * 24).map(|at| (at % 24) as f32));
-    let turned = Vec::from_iter((0..16 * 24).map(|at| (at / 16) as f32));
+    let ramp = Vec::from_iter((0..16 * 256).map(|at| (at % 256 % 5) as f32));
+    let turned = Vec::from_iter((0..16 * 256).map(|at| (at / 16 % 5) as f32));
     let graph = Graph::default()
         .input("x", &[-1, 16])
-        .floats("up", &[16, 24], &ramp)
-        .floats("down", &[24, 16], &turned)
+        .floats("up", &[16, 256], &ramp)
+        .floats("down", &[256, 16], &turned)
         .node("wide = MatMul x up", &[])
         .node("narrow = MatMul wide down", &[])
         .integers("first", &[0])
@@ -104,7 +104,7 @@ fn a_models_shape_arithmetic_follows_the_length_and_a_weight_is_stored_once() {
     sandbox.succeed("tune model.onnx --size batch=1..=9 --device cpu --trials 0 --out export");
     assert_eq!(sandbox.read("export/weights.bin").len(), 4 * ramp.len());
 
-    let expected: f32 = (0..24).map(|column| (16 * column * column) as f32).sum();
+    let expected: f32 = (0..256).map(|column| (16 * (column % 5) * (column % 5)) as f32).sum();
     for rows in [1, 5, 9] {
         save_rows(&sandbox, "x", rows, 16);
         sandbox.succeed("run export --input x=x --out results");

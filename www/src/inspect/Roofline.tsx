@@ -14,7 +14,7 @@ import { Mistake } from "../ui/Mistake.js";
 import { axisX, axisY, frame, rangeOf, ticksIn } from "../ui/plotting.js";
 import { knownPeaks, learnPeaks } from "./peaks.js";
 
-const ELEMENT_BYTES = { f32: 4, f16: 2, i32: 4, u32: 4, i8: 1, u8: 1, bool: 1 };
+const ELEMENT_BYTES = { f32: 4, f16: 2, i32: 4, u32: 4, i16: 2, i8: 1, u8: 1, i4: 0.5, u4: 0.5, bool: 1 };
 
 export function Roofline({ run, idleDevice }: { run: Run; idleDevice: ReadyDevice | undefined }) {
   const { hardware, summary } = run;

@@ -1,5 +1,4 @@
 import { count, percent, ratio, time, whole } from "../format.js";
-import { rangedOf, sizesText } from "../size.js";
 import { sum } from "../statistics.js";
 import { Scroller } from "../ui/Scroller.js";
 import type { Task } from "./tasks.js";
@@ -46,7 +45,6 @@ export function Layers({ tasks, active }: Props) {
                   <details>
                     <summary>
                       {task.operators} <span class="hint">{task.signature.split("-> Y").at(-1)}</span>{" "}
-                      {task.sizes && <span class="tag">{sizesText(rangedOf(task.sizes))}</span>}{" "}
                       {task.layers.length > 1 && (
                         <span class="tag">{count(task.layers.length, "layer")}</span>
                       )}

@@ -1,4 +1,5 @@
 import { count, percent, ratio, sentence, time, whole, work } from "../format.js";
+import { sizesText } from "../size.js";
 import { Figure } from "../ui/Figure.js";
 import { Notice } from "../ui/Notice.js";
 import { freshResult, isByHand, isNetwork, type Result, type Run, timesOf } from "./run.js";
@@ -41,8 +42,11 @@ export function Verdict({ run }: { run: Run }) {
 export function Measured({ run, result }: { run: Run; result: Result }) {
   const { best, speedup } = result;
   const { hardware, summary } = run;
+  const lengths = result.buckets?.at(-1)?.lengths;
   const notes = [
-    summary.operations > 0 && `${work(summary.operations / best.seconds)}/s`,
+    lengths
+      ? `at ${sizesText(lengths)}`
+      : summary.operations > 0 && `${work(summary.operations / best.seconds)}/s`,
     hardware?.software && "in software",
     hardware?.emulated && "emulated",
     hardware?.target === "recording" && "replayed",
@@ -64,8 +68,16 @@ export function Measured({ run, result }: { run: Run; result: Result }) {
   );
 }
 
-function Comparison({ run, result: { best, speedup, defaultSeconds } }: { run: Run; result: Result }) {
+function Comparison({
+  run,
+  result: { best, speedup, defaultSeconds, buckets },
+}: {
+  run: Run;
+  result: Result;
+}) {
   if (!speedup || !defaultSeconds) return <span>The default schedule failed.</span>;
+  if (best.seconds === defaultSeconds && buckets?.length)
+    return <span>Nothing beat the default in the longest bucket.</span>;
   if (best.seconds === defaultSeconds)
     return <span>This is the default schedule{isByHand(run) ? "." : ": nothing beat it."}</span>;
   return (
