@@ -14,7 +14,7 @@ await main(async () => {
   try {
     const page = await browser.newPage({ viewport: { width: 1440, height: 1200 } });
     await page.goto(`${server.origin}/`);
-    await page.getByRole("spinbutton", { name: "M", exact: true }).waitFor();
+    await page.getByRole("textbox", { name: "M", exact: true }).waitFor();
     await page
       .locator("input[type=file]")
       .setInputFiles({ name: "table.csv", mimeType: "", buffer: Buffer.from(table()) });

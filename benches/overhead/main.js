@@ -24,7 +24,7 @@ await main(async () => {
     const page = await browser.newPage();
     await page.goto(`${server.origin}/`);
     /** @param {string} name */
-    const field = (name) => page.getByRole("spinbutton", { name, exact: true });
+    const field = (name) => page.getByLabel(name, { exact: true });
     await field("M").waitFor();
     await page.getByRole("textbox", { name: "Workload text" }).fill(workload);
     await field("Trials").fill(values.trials);

@@ -101,7 +101,8 @@ pub enum Op {
     Convert,
     /// From a float that is known to fit an i32, or is NaN, which gives zero in the low 16 bits.
     Truncate,
-    /// The float that has an integer's bits. Only a vector from [`Op::LoadWords`] needs it.
+    /// The float that has a mask's exponent, and those of an integer's mantissa bits that the mask has.
+    /// Only a vector from [`Op::LoadWords`] needs it.
     FloatOfBits,
     RoundToF16,
     /// Hides a product from the compiler, which could otherwise fuse it into an addition without rounding it.

@@ -50,6 +50,11 @@ INLINE void store_bytes(void *to, ints x) {
 #endif
 }
 
+/* The exponent's ones are hidden from the compiler, which would otherwise set them anew for each mask. */
+INLINE floats float_of_bits(ints bits, ints mask) {
+  return (floats)((bits | (ints)roundtof32_v((floats)splat_int(0x7f800000))) & mask);
+}
+
 INLINE long load_nibble(const unsigned char *from, long index) { return from[index >> 1] >> (index & 1) * 4 & 15; }
 
 INLINE ints load_masked_nibbles(const unsigned char *from, long index, ints mask) {

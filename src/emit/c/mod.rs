@@ -194,7 +194,7 @@ impl Dialect for Source<'_> {
             Op::Dot(DotProduct::Pairs) => call("dot_pairs"),
             Op::Dot(DotProduct::SignedBytes) => call("dot_signed_bytes"),
             Op::Dot(DotProduct::MixedBytes) => call("dot_mixed_bytes"),
-            Op::FloatOfBits => format!("((floats)({}))", operands[0]),
+            Op::FloatOfBits => call("float_of_bits"),
             Op::Truncate if is_vector => call("to_ints"),
             Op::Truncate => format!("((long)to_ints(splat({}))[0])", operands[0]),
             Op::MaskedLoad(array) => self.load(array, &operands[0], operands.get(1), ty),

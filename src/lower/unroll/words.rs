@@ -62,11 +62,12 @@ impl Values {
         let (half, shift) = (position * bits / 16 * 16, position * bits % 16);
         let leading = (1 << (23 - shift)) as f32;
         let half = self.with_constant(IntegerOp::ShiftRight, words, half);
-        let raised = self.with_constant(IntegerOp::Or, half, f32::INFINITY.to_bits().into());
         let mask = i64::from(leading.to_bits()) | ((1 << bits) - 1) << shift;
-        let masked = self.with_constant(IntegerOp::And, raised, mask);
-        let (biased, bias) =
-            (self.lanewise(Op::FloatOfBits, &[masked], Scalar::Float), self.float(leading - least as f32));
+        let mask = self.int(mask);
+        let (biased, bias) = (
+            self.lanewise(Op::FloatOfBits, &[half, mask], Scalar::Float),
+            self.float(leading - least as f32),
+        );
         self.lanewise(Op::Binary(BinaryOp::Sub), &[biased, bias], Scalar::Float)
     }
 

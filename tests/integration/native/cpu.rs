@@ -37,7 +37,7 @@ fn ranged_sizes() {
 
 #[test]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 11);
+    properties::integers(&assert_right, 12);
     hard_values::assert_right(&Sandbox::new(), "cpu");
 }
 
