@@ -56,7 +56,7 @@ impl KernelSpace {
         share: f64,
         winograd: bool,
     ) -> Result<KernelSpace> {
-        let forms = Forms::new(workload, &Capabilities::of(hardware), winograd);
+        let forms = Forms::new(workload, &Capabilities::for_workload(hardware, workload), winograd);
         KernelSpace::of_forms(workload, hardware, share, forms, None)
     }
 
@@ -90,7 +90,8 @@ impl KernelSpace {
         forms: Forms,
         like: Option<&KernelSpace>,
     ) -> Result<KernelSpace> {
-        let (capabilities, effort) = (Capabilities::of(hardware), (share * REFINING_EFFORT as f64) as usize);
+        let (capabilities, effort) =
+            (Capabilities::for_workload(hardware, workload), (share * REFINING_EFFORT as f64) as usize);
         let (written, layouts) = (&forms.all[0], like.and_then(|like| like.layouts.clone()));
         let mut starts = written.decisions.starting_points();
         starts.extend(
@@ -118,7 +119,7 @@ impl KernelSpace {
     }
 
     pub fn lower(&self, point: &Point) -> Result<Lowered> {
-        Ok(lower::unroll(self.nests(point)?, &self.hardware))
+        Ok(lower::unroll(self.nests(point)?, &self.hardware, &self.capabilities))
     }
 
     /// For a valid point whose inputs, weights and outputs, in order, may lie within larger buffers.
@@ -126,7 +127,7 @@ impl KernelSpace {
         let (form, own) = self.forms.split(point);
         let schedule = form.decisions.schedule(&own);
         let nests = lower::build(&form.pipeline, schedule, &self.capabilities, windows, &mut |_, _| {})?;
-        Ok(lower::unroll(nests, &self.hardware))
+        Ok(lower::unroll(nests, &self.hardware, &self.capabilities))
     }
 
     /// The point nearest to the parameters of another space. The decisions that they lack are those of their form's best point.

@@ -50,13 +50,19 @@ pub fn draw(workload: &Workload, distribution: Distribution, seed: u64) -> Vec<A
     let given = workload.tensors.iter().zip(index_extents(workload));
     given
         .filter(|(tensor, _)| tensor.definition.is_none())
-        .map(|(tensor, extent)| match tensor.dtype {
-            DType::F32 | DType::F16 => floats(tensor, distribution, &mut rng),
-            _ if extent.is_some() || distribution.trend.is_random() => {
-                integers(tensor, extent, distribution, &mut rng)
-            }
-            // A ramp of integers needs a step for each element.
-            _ => floats(tensor, Distribution { scale: distribution.scale * 63.0, ..distribution }, &mut rng),
+        .map(|(tensor, extent)| {
+            tensor.clamped(match tensor.dtype {
+                DType::F32 | DType::F16 => floats(tensor, distribution, &mut rng),
+                _ if extent.is_some() || distribution.trend.is_random() => {
+                    integers(tensor, extent, distribution, &mut rng)
+                }
+                // A ramp of integers needs a step for each element.
+                _ => floats(
+                    tensor,
+                    Distribution { scale: distribution.scale * 63.0, ..distribution },
+                    &mut rng,
+                ),
+            })
         })
         .collect()
 }

@@ -176,6 +176,17 @@ impl Network {
         Network::new(plan)
     }
 
+    /// How the layers that use one of the plan's tensors declare it.
+    pub fn declarations_of(&self, tensor: usize) -> impl Iterator<Item = &workload::Tensor> {
+        self.plan.layers.iter().flat_map(move |layer| {
+            let ports = self.workloads[layer.task].tensors.iter().filter(|own| own.role != Role::Temporary);
+            ports
+                .zip(&layer.operands)
+                .filter(move |(_, operand)| operand.tensor == tensor)
+                .map(|(own, _)| own)
+        })
+    }
+
     /// Whether it rounds floats to narrow integers.
     pub fn quantises(&self) -> bool {
         let definitions = self

@@ -53,7 +53,7 @@ pub fn workload(
             let (name, tensor) = (numbered(letter, number), &graph[id]);
             let dimensions = merged(tensor, &reads_of(id), window(id));
             let shape: Vec<_> = dimensions.iter().map(|run| extent(tensor, run)).collect();
-            text += &format!("{keyword} {name}{shape:?}{}\n", suffix(tensor.dtype));
+            text += &format!("{keyword} {name}{shape:?}{}{}\n", suffix(tensor.dtype), promise(tensor));
             names.declarations.insert(id, Declared { name, dimensions });
             declared.push(id);
         }
@@ -77,6 +77,14 @@ pub fn workload(
     }
     declared.push(group.result());
     (text, declared)
+}
+
+/// Quantisers offer to keep weights this small, since more dot products can then take them. Tighter ranges would gain
+/// nothing, and would stop layers from sharing a task.
+fn promise(tensor: &GraphTensor) -> &'static str {
+    let weight = tensor.constant().filter(|_| tensor.dtype == DType::I8);
+    let is_small = weight.is_some_and(|own| own.all_integers().all(|value| value.abs() <= 64));
+    if is_small { " in -64..=64" } else { "" }
 }
 
 /// The type annotation that follows a tensor's brackets.

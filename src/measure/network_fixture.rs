@@ -46,7 +46,10 @@ impl NetworkFixture {
                 let floats = Array::from_bytes(DType::F32, &floats());
                 Array::from_values(DType::F16, (0..floats.len()).map(|at| floats.get(at))).to_bytes()
             }
-            (Role::Weight, dtype) if dtype.is_narrow() => Draw::Varied.array(port, self.seed, at).to_bytes(),
+            (Role::Weight, dtype) if dtype.is_narrow() => {
+                let drawn = Draw::Varied.array(port, self.seed, at);
+                self.network.declarations_of(at).fold(drawn, |values, own| own.clamped(values)).to_bytes()
+            }
             (Role::Weight, _) => Draw::Plain.array(port, self.seed, at).to_bytes(),
         })
     }

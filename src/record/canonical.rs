@@ -55,7 +55,10 @@ impl Spelled for Workload {
 
 impl Spelled for Tensor {
     fn spell(&self, out: &mut Formatter) -> Result {
-        let Tensor { name, shape, dtype, role, definition, .. } = self;
+        let Tensor { name, shape, dtype, range, role, definition, .. } = self;
+        if let Some(range) = range {
+            write!(out, "{}..={} ", range.min, range.max)?;
+        }
         write!(
             out,
             "Tensor {{ name: \"{name}\", shape: {shape:?}, dtype: {dtype:?}, role: {role:?}, definition: "

@@ -38,6 +38,8 @@ pub struct Capabilities {
     /// Single instructions move values between the lanes of vectors.
     pub has_lane_permutes: bool,
     pub dot: DotProduct,
+    /// Whether [`DotProduct::SmallBytes`] can take its place.
+    pub has_small_byte_dot: bool,
     /// The next compiler keeps arithmetic in the order that it is given, so that order decides what is spilled.
     pub keeps_instruction_order: bool,
     /// The most values of one read that may leave a loop. More would only be spilled, and loaded again.
@@ -92,7 +94,6 @@ pub struct CoreModel {
 }
 
 /// The instruction that multiplies the integers in two words and adds the products to a third. All of these are exact.
-/// x86's product of bytes without VNNI is not among them, since it saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DotProduct {
     /// Of signed 16-bit integers.
@@ -100,6 +101,8 @@ pub enum DotProduct {
     SignedBytes,
     /// The first word's are unsigned, and the second's signed.
     MixedBytes,
+    /// The same without VNNI. It adds two products in 16 bits, so it is only for factors whose sum cannot saturate those.
+    SmallBytes,
 }
 
 impl DotProduct {
@@ -149,6 +152,7 @@ impl Capabilities {
             has_integer_vectors: false,
             has_lane_permutes: false,
             dot: DotProduct::SignedBytes,
+            has_small_byte_dot: false,
             keeps_instruction_order: false,
             max_hoisted_values: i64::MAX,
             has_prefetch: false,
@@ -194,6 +198,7 @@ impl Capabilities {
                 (_, true) => DotProduct::MixedBytes,
                 (_, false) => DotProduct::Pairs,
             },
+            has_small_byte_dot: matches!(cpu.isa, Isa::Avx2 | Isa::Avx512) && !cpu.byte_dot,
             keeps_instruction_order: true,
             max_hoisted_values: cpu.vector_registers() * 3 / 4,
             has_prefetch: true,

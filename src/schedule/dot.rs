@@ -1,21 +1,44 @@
 //! Which sums can use a target's dot product: those of products of small integers.
 
-use super::capabilities::DotProduct;
+use super::capabilities::{Capabilities, DotProduct};
+use super::lift;
 use super::pipeline::{Computation, Pipeline, Stage};
-use crate::workload::{Arithmetic, BinaryOp, DType, Expr, Range, ReduceOp};
+use crate::hardware::Hardware;
+use crate::workload::{Arithmetic, BinaryOp, DType, Expr, Range, ReduceOp, Workload};
 
 /// How many stages a range is followed through.
 const MAX_DEPTH: usize = 3;
+
+impl Capabilities {
+    /// With the fastest dot product that suits all of a workload's sums. It is one for all, since it decides the type of their
+    /// operands' copies.
+    pub fn for_workload(hardware: &Hardware, workload: &Workload) -> Capabilities {
+        let own = Capabilities::of(hardware);
+        if !own.has_small_byte_dot {
+            return own;
+        }
+        let pipeline = lift::pipeline(workload);
+        let count = |dot| {
+            pipeline.stages.iter().filter(|stage| operand_types(&pipeline, stage, dot).is_some()).count()
+        };
+        let suits = count(DotProduct::SmallBytes) >= count(own.dot).max(1);
+        Capabilities { dot: if suits { DotProduct::SmallBytes } else { own.dot }, ..own }
+    }
+}
 
 /// For each of the term's two factors, the type in which the dot product takes it.
 pub fn operand_types(pipeline: &Pipeline, stage: &Stage, dot: DotProduct) -> Option<[DType; 2]> {
     let reduction = stage.reduction().filter(|own| own.op == ReduceOp::Sum && stage.dtype == DType::I32)?;
     let Expr::Binary(BinaryOp::Mul, a, b) = &reduction.term else { return None };
+    let [a, b] = [range(pipeline, a, MAX_DEPTH)?, range(pipeline, b, MAX_DEPTH)?];
+    if dot == DotProduct::SmallBytes {
+        let products = BinaryOp::Mul.range(a, b);
+        let types = [[DType::U8, DType::I8], [DType::I8, DType::U8]];
+        let is_exact = BinaryOp::Add.range(products, products).fits(DType::I16);
+        return types.into_iter().find(|&[left, right]| is_exact && a.fits(left) && b.fits(right));
+    }
     let offered: &[_] = if dot == DotProduct::Pairs { &[DType::I16] } else { &[DType::I8, DType::U8] };
-    let fitting = |factor| {
-        let range = range(pipeline, factor, MAX_DEPTH)?;
-        offered.iter().copied().find(|&dtype| range.fits(dtype))
-    };
+    let fitting = |range: Range| offered.iter().copied().find(|&dtype| range.fits(dtype));
     Some([fitting(a)?, fitting(b)?])
 }
 
@@ -29,7 +52,7 @@ fn range(pipeline: &Pipeline, expr: &Expr, depth: usize) -> Option<Range> {
                 Stage { dtype: DType::I32, computation: Computation::Map(body), .. } => {
                     range(pipeline, body, depth.checked_sub(1)?)?
                 }
-                stage => stage.dtype.range(),
+                stage => stage.range.unwrap_or(stage.dtype.range()),
             };
             read.fallback.as_deref().map_or(Some(own), |fallback| Some(own.with(of(fallback)?)))?
         }

@@ -42,6 +42,7 @@ pub fn pipeline(workload: &Workload) -> Pipeline {
             shape: tensor.shape.clone(),
             given_extents: if tensor.role == Role::Input { tensor.extents.clone() } else { Vec::new() },
             dtype: tensor.dtype,
+            range: tensor.range,
             role: tensor.role,
             ..Stage::temporary(&tensor.name, axes.collect(), computation)
         });

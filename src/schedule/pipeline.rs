@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::workload::{
-    Arithmetic, Bounds, Condition, DType, Expr, Index, Read, ReduceOp, Role, Subexpr, TensorId, Var,
+    Arithmetic, Bounds, Condition, DType, Expr, Index, Range, Read, ReduceOp, Role, Subexpr, TensorId, Var,
 };
 
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub struct Stage {
     /// The extents of an input in a run. Those of another stage are the bounds of its axes.
     pub given_extents: Vec<Index>,
     pub dtype: DType,
+    /// See [`Tensor::range`](crate::workload::Tensor::range).
+    pub range: Option<Range>,
     pub role: Role,
     pub axes: Vec<Var>,
     pub computation: Computation,
@@ -120,6 +122,7 @@ impl Stage {
             shape,
             given_extents,
             dtype,
+            range: None,
             role,
             axes,
             computation,

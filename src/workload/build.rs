@@ -32,7 +32,13 @@ pub fn definition<'a>(
     for (&id, name) in &operands {
         let (shape, dtype) = type_of(id)?;
         let shape = shape.iter().map(Ast::from).collect();
-        statements.push(Declaration::Given { role: Role::Input, name: name.clone(), shape, dtype });
+        statements.push(Declaration::Given {
+            role: Role::Input,
+            name: name.clone(),
+            shape,
+            dtype,
+            range: None,
+        });
     }
     parser::check_nesting(body.depth, &body.place).map_err(|error| error.message)?;
     let (name, axes) = (identifier("Y"), bindings('i', shape));

@@ -72,7 +72,15 @@ impl<'t, 'a> Parser<'t, 'a> {
     fn given(&mut self, role: Role) -> Result<Declaration> {
         let name = self.name("the name of a tensor")?;
         let shape = self.list("[", "]", Self::expression)?;
-        Ok(Declaration::Given { role, name, shape, dtype: self.dtype()? })
+        let dtype = self.dtype()?;
+        let range = self.accept("in").then(|| self.range()).transpose()?;
+        Ok(Declaration::Given { role, name, shape, dtype, range })
+    }
+
+    fn range(&mut self) -> Result<[Ast; 2]> {
+        let least = self.expression()?;
+        self.expect("..=")?;
+        Ok([least, self.expression()?])
     }
 
     fn computed(&mut self, role: Role) -> Result<Declaration> {

@@ -19,6 +19,8 @@ pub enum Declaration {
         name: Identifier,
         shape: Vec<Ast>,
         dtype: DType,
+        /// The least and the greatest that its elements are promised to be.
+        range: Option<[Ast; 2]>,
     },
     Computed {
         role: Role,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bounds, DType, Expr, Index, Size, TensorId, Var};
+use super::{Array, Bounds, DType, Expr, Index, Range, Size, TensorId, Var};
 
 /// A checked computation. Every read is in range wherever it is evaluated, every extent is
 /// positive, and every element count and index without a gather fits an `i32`.
@@ -27,6 +27,8 @@ pub struct Tensor {
     /// The extents in a run, at which the elements are dense.
     pub extents: Vec<Index>,
     pub dtype: DType,
+    /// What the elements of an input or a weight are promised to lie in. No proof that a read is in range relies on it.
+    pub range: Option<Range>,
     pub role: Role,
     /// Absent for inputs and weights.
     pub definition: Option<Definition>,
@@ -66,6 +68,15 @@ impl Tensor {
 
     pub fn bytes(&self) -> u64 {
         self.dtype.bytes_of(self.elements())
+    }
+
+    /// Test values that keep its promise.
+    pub fn clamped(&self, values: Array) -> Array {
+        let Some(Range { min, max }) = self.range else { return values };
+        Array::from_values(
+            self.dtype,
+            (0..values.len()).map(|at| values.get(at).clamp(min as f64, max as f64)),
+        )
     }
 
     /// The arithmetic in computing every element once.

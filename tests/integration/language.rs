@@ -436,3 +436,13 @@ fn a_ranged_size_must_suit_every_length() {
         assert_refused(&ranged(rest), cause);
     }
 }
+
+#[test]
+fn a_promised_range_must_fit_a_small_integer_type() {
+    for declared in ["", ": i32", ": u8", ": i4"] {
+        assert_refused(
+            &format!("weight W[4]{declared} in -9..=9\noutput Y[i < 4] = W[i]"),
+            "can have a range",
+        );
+    }
+}

@@ -62,7 +62,7 @@ fn ranged_sizes() {
 
 #[test]
 fn integers() {
-    properties::integers(&assert_right, 12);
+    properties::integers(&assert_right, 13);
 }
 
 #[test]

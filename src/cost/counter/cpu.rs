@@ -7,7 +7,7 @@ use crate::cost::counts::KernelCounts;
 use crate::lower::bind::restated;
 use crate::lower::level::{Level, along_memory, count, is_lane, lane_stride};
 use crate::lower::nest::Assign;
-use crate::schedule::CoreModel;
+use crate::schedule::{CoreModel, DotProduct};
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
 
 /// What an exponential costs, in vector instructions. They mostly wait for each other.
@@ -91,20 +91,22 @@ impl Counter<'_> {
             let target = &self.arrays[assign.target.0];
             let accumulators = (target.elements() / target.width) as f64;
             let steps = points / accumulators / self.dot.map_or(1.0, |along| along.extent as f64);
-            // Only VNNI and `sdot` add to an integer total themselves. Other products need a register on the way.
-            let is_fused = is_float || self.dot.is_some_and(|along| along.extent > 2);
+            // Only VNNI and `sdot` add to an integer total themselves. Other products need registers on the way.
+            let passing = match self.dot.map(|_| self.capabilities.dot) {
+                Some(DotProduct::SmallBytes) => 2.0,
+                Some(DotProduct::SignedBytes | DotProduct::MixedBytes) => 0.0,
+                _ => f64::from(!is_float),
+            };
             // The operand with fewest registers stays in them, and the others pass through one.
             operands.sort_by(f64::total_cmp);
             let kept = if operands.len() > 1 { (operands[0] / steps).ceil() } else { 0.0 };
-            let excess = (accumulators + kept + if is_fused { 1.0 } else { 2.0 }
-                - self.capabilities.registers as f64)
-                .max(0.0);
+            let excess = (accumulators + kept + 1.0 + passing - self.capabilities.registers as f64).max(0.0);
             self.counts.core.spills += excess * steps * trips;
             let length = points * self.loops.last().map_or(1, |var| var.extent) as f64;
             // A spilled accumulator also waits for its store and its load.
             let latency = if excess > 0.0 {
                 3.0 * model.fma_latency
-            } else if is_fused {
+            } else if passing == 0.0 {
                 model.fma_latency
             } else {
                 1.0

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::counts::{KernelCounts, WARP};
 use crate::lower::level::{count, digits_of};
 use crate::lower::nest::{Assign, Memory, Nest, Nests, Statement, workgroup_bytes};
-use crate::schedule::{Capabilities, MachineModel};
+use crate::schedule::{Capabilities, DotProduct, MachineModel};
 use crate::workload::{Index, Var};
 use state::{ACCESS_CODE, Counter, Dependence};
 
@@ -125,7 +125,8 @@ impl<'a> Counter<'a> {
         } else if assign.update.is_some() {
             let additions = self.operations(everywhere, 1.0);
             // A dot product takes the place of a multiplication and an addition for each of its terms.
-            let saved = self.dot.map_or(0.0, |along| 2.0 - 1.0 / along.extent as f64);
+            let steps = if self.capabilities.dot == DotProduct::SmallBytes { 2.0 } else { 1.0 };
+            let saved = self.dot.map_or(0.0, |along| 2.0 - steps / along.extent as f64);
             self.counts.arithmetic += additions * (1.0 - saved);
             self.counts.code -= self.copies(everywhere) * saved;
             held = target.elements() as f64;

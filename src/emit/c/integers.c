@@ -112,6 +112,13 @@ INLINE ints dot_mixed_bytes(ints a, ints b, ints sum) {
   return sum;
 }
 
+INLINE ints dot_small_bytes(ints a, ints b, ints sum) {
+  ints products;
+  __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+          : "+v"(sum), "=&v"(products) : "v"(a), "vm"(b), "vm"(splat_int(0x10001)));
+  return sum;
+}
+
 INLINE ints dot_signed_bytes(ints a, ints b, ints sum) {
 #if defined(__ARM_FEATURE_SVE)
   return (sve_ints)svdot_s32((sve_ints)sum, svreinterpret_s8_s32((sve_ints)a), svreinterpret_s8_s32((sve_ints)b));

@@ -193,6 +193,7 @@ impl Dialect for Source<'_> {
             }
             Op::Dot(DotProduct::Pairs) => call("dot_pairs"),
             Op::Dot(DotProduct::SignedBytes) => call("dot_signed_bytes"),
+            Op::Dot(DotProduct::SmallBytes) => call("dot_small_bytes"),
             Op::Dot(DotProduct::MixedBytes) => call("dot_mixed_bytes"),
             Op::FloatOfBits => call("float_of_bits"),
             Op::Truncate if is_vector => call("to_ints"),

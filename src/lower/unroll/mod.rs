@@ -25,11 +25,10 @@ use crate::workload::Var;
 use state::Unroller;
 use values::INT;
 
-pub fn unroll(nests: Nests, hardware: &Hardware) -> Lowered {
+pub fn unroll(nests: Nests, hardware: &Hardware, capabilities: &Capabilities) -> Lowered {
     let Nests { arrays, interface, prepare, run } = nests;
-    let capabilities = Capabilities::of(hardware);
     let [prepare, run] = [(prepare, true), (run, false)].map(|(nests, runs_once)| {
-        nests.iter().map(|nest| kernel(nest, runs_once, &arrays, &capabilities)).collect()
+        nests.iter().map(|nest| kernel(nest, runs_once, &arrays, capabilities)).collect()
     });
     Lowered { arrays, interface, prepare, run, hardware: hardware.clone() }
 }

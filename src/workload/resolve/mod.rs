@@ -7,6 +7,7 @@ mod integer;
 mod scope;
 mod value;
 
+use super::Range;
 use super::error::{Mistake, Result, fail};
 use super::syntax::{Ast, Declaration, Identifier, VarBinding};
 use super::{DType, Definition, Index, Length, Role, Size, Sizes, Tensor, Workload, limits, ranged};
@@ -18,7 +19,11 @@ pub fn workload(text: &str, statements: &[Declaration], overrides: &Sizes) -> Re
     for statement in statements {
         match statement {
             Declaration::Size { name, value, end } => resolver.size(name, value, end.as_ref(), overrides)?,
-            Declaration::Given { role, name, shape, dtype } => resolver.given(*role, name, shape, *dtype)?,
+            Declaration::Given { role, name, shape, dtype, range } => {
+                let range =
+                    range.as_ref().map(|ends| resolver.promised_range(name, *dtype, ends)).transpose()?;
+                resolver.given(*role, name, shape, *dtype, range)?
+            }
             Declaration::Computed { role, name, axes, dtype, body } => {
                 resolver.computed(*role, name, axes, *dtype, body)?
             }
@@ -87,7 +92,29 @@ impl Resolver<'_> {
         Ok(end)
     }
 
-    fn given(&mut self, role: Role, name: &Identifier, shape: &[Ast], dtype: DType) -> Result<()> {
+    fn promised_range(
+        &mut self,
+        name: &Identifier,
+        dtype: DType,
+        [least, greatest]: &[Ast; 2],
+    ) -> Result<Range> {
+        let range = Range { min: self.end_of_range(least)?, max: self.end_of_range(greatest)? };
+        if !dtype.is_narrow() || range.min > range.max || !range.fits(dtype) {
+            let cause =
+                "only integers of up to 16 bits can have a range, which must run upwards within their type";
+            return fail(&name.place, format!("{name} is of type `{dtype}`, and {cause}"));
+        }
+        Ok(range)
+    }
+
+    fn given(
+        &mut self,
+        role: Role,
+        name: &Identifier,
+        shape: &[Ast],
+        dtype: DType,
+        range: Option<Range>,
+    ) -> Result<()> {
         self.check_new(name)?;
         let extents = shape.iter().enumerate().map(|(dimension, extent)| {
             self.extent(extent, &format!("dimension {} of {name}", dimension + 1))
@@ -108,6 +135,7 @@ impl Resolver<'_> {
             shape,
             extents,
             dtype,
+            range,
             role,
             definition: None,
         });
@@ -129,7 +157,7 @@ impl Resolver<'_> {
         check_shape(name, &shape)?;
         let extents = axes.iter().map(|&axis| self.workload.bounds.of(axis)).collect();
         let definition = Some(Definition { axes, body: self.body(body, dtype)? });
-        let tensor = Tensor { name: name.text.clone(), shape, extents, dtype, role, definition };
+        let tensor = Tensor { name: name.text.clone(), shape, extents, dtype, range: None, role, definition };
         self.variables.clear();
         self.guards.clear();
 

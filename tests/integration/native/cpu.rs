@@ -37,7 +37,7 @@ fn ranged_sizes() {
 
 #[test]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 12);
+    properties::integers(&assert_right, 13);
     hard_values::assert_right(&Sandbox::new(), "cpu");
 }
 
@@ -84,4 +84,19 @@ fn the_affinity_mask_bounds_the_threads() {
         .wait_with_output()
         .unwrap();
     assert!(text(&output.stderr).contains("2 threads were asked for"));
+}
+
+#[test]
+fn the_largest_products_of_bytes_do_not_saturate() {
+    let sandbox = Sandbox::new();
+    sandbox.save("a", "|u1", "False", "(12, 64)", &[255; 12 * 64]);
+    for (range, weight) in [(" in -64..=64", 64i8), (" in -64..=64", -64), (" in -65..=65", 65), ("", -128)] {
+        let product = "output C[i < 12, j < 32]: i32 = sum[k < 64](A[i, k] * W[k, j])";
+        sandbox.write("bytes.drop", format!("input A[12, 64]: u8\nweight W[64, 32]: i8{range}\n{product}"));
+        sandbox.save("w", "|i1", "False", "(64, 32)", &[weight as u8; 64 * 32]);
+        sandbox.succeed("tune bytes.drop --device cpu --trials 0 --out export");
+        assert!(text(&sandbox.read("export/kernel.c")).contains("= dot_"), "it has no dot product");
+        sandbox.succeed("run export --input A=a --input W=w --out results");
+        assert_eq!(sandbox.load::<i32>("results/C.npy").1, [64 * 255 * i32::from(weight); 12 * 32]);
+    }
 }

@@ -15,7 +15,7 @@ fn on_real_cuda() {
     properties::awkward_workloads(&assert_right);
     properties::convolutions(&assert_right, 10);
     properties::ranged_workloads(&assert_right, 16);
-    properties::integers(&assert_right, 12);
+    properties::integers(&assert_right, 13);
     properties::every_function(&assert_right);
 }
 

@@ -99,7 +99,7 @@ fn ranged_sizes() {
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 12);
+    properties::integers(&assert_right, 13);
     hard_values::assert_right(&Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES), "cuda");
 }
 
