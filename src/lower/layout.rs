@@ -112,7 +112,7 @@ fn pack_panels(
                     ..copy_of(given, view, Layout::Panels, padding, capabilities)?
                 });
                 let mapping = AxisMapping::new(
-                    &plain_tiling(&block.vars, true, capabilities),
+                    &plain_tiling(&block.vars, &Bounds::default(), true, capabilities),
                     &Bounds::default(),
                     capabilities,
                 );
@@ -226,8 +226,11 @@ fn copy_nest(
     capabilities: &Capabilities,
 ) -> Nest {
     let axes: Vec<_> = view.shape().into_iter().zip(0..).map(|(extent, id)| Var { id, extent }).collect();
-    let mapping =
-        AxisMapping::new(&plain_tiling(&axes, true, capabilities), &Bounds::default(), capabilities);
+    let mapping = AxisMapping::new(
+        &plain_tiling(&axes, &Bounds::default(), true, capabilities),
+        &Bounds::default(),
+        capabilities,
+    );
     source.indices = view.intervals.iter().map(|interval| interval.start.into()).collect();
     for (digit, value) in view.digits.iter().zip(bound(&axes, &mapping.bindings)) {
         source.indices[digit.dimension].add_scaled(&value, digit.step);

@@ -45,7 +45,8 @@ pub fn split_reductions(
                 dot: None,
                 word: 1,
             });
-            let combining = whole.root.then(|| plain_tiling(&stage.axes, false, capabilities));
+            let combining =
+                whole.root.then(|| plain_tiling(&stage.axes, &pipeline.bounds, false, capabilities));
             let mut tiling = std::mem::replace(&mut whole.tiling, combining);
             if let Some(tiling) = &mut tiling {
                 tiling.tiles.insert(0, Tile::single(&[part]));

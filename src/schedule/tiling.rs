@@ -123,6 +123,10 @@ impl LoopAxis {
 
     /// Its extent in a run. Only its first variable may have a ranged bound.
     pub fn length(&self, bounds: &Bounds) -> Index {
+        assert!(
+            !self.0.iter().skip(1).any(|&var| bounds.is_ranged(var)),
+            "a ranged axis is merged into another"
+        );
         self.0.first().map_or(1.into(), |&first| bounds.of(first) * (self.extent() / first.extent))
     }
 

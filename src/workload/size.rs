@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// As JSON, `17` or `[1, 512]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(untagged, expecting = "a size must be a whole number, or a range such as [1, 512]")]
+#[serde(untagged)]
 pub enum Size {
     Fixed(i64),
     /// The least and the greatest length.
@@ -68,6 +68,20 @@ pub fn narrowed(sizes: &Sizes, narrower: &[impl Into<Size> + Copy]) -> Vec<(Stri
 impl From<i64> for Size {
     fn from(value: i64) -> Size {
         Size::Fixed(value)
+    }
+}
+
+/// Unlike the derived one, its error has the value.
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Size, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let size = match value.as_array().map(Vec::as_slice) {
+            Some([min, max]) => min.as_i64().zip(max.as_i64()).map(|(min, max)| Size::Ranged(min, max)),
+            _ => value.as_i64().map(Size::Fixed),
+        };
+        size.ok_or_else(|| {
+            de::Error::custom(format!("{value} is not a whole number, or a range such as [1, 512]"))
+        })
     }
 }
 

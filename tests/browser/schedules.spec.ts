@@ -39,12 +39,20 @@ const smallSizes: Record<string, [aligned: Sizes, prime: Sizes]> = {
     { N: 32, K: 128 },
     { N: 19, K: 131 },
   ],
+  gemv_q4: [
+    { N: 16, K: 128 },
+    { N: 19, K: 67 },
+  ],
   layer_norm: [
     { R: 8, N: 96 },
     { R: 7, N: 67 },
   ],
   matmul: [
     { M: 32, N: 24, K: 16 },
+    { M: 17, N: 23, K: 13 },
+  ],
+  matmul_int8: [
+    { M: 16, N: 24, K: 32 },
     { M: 17, N: 23, K: 13 },
   ],
   max_pool: [
@@ -54,6 +62,10 @@ const smallSizes: Record<string, [aligned: Sizes, prime: Sizes]> = {
   row_sum: [
     { R: 4, N: 2048 },
     { R: 3, N: 1031 },
+  ],
+  sharpen_u8: [
+    { H: 16, W: 32 },
+    { H: 13, W: 29 },
   ],
   softmax: [
     { R: 8, N: 128 },
@@ -93,9 +105,14 @@ for (const file of readdirSync(join(root, "examples")).filter((name) => name.end
   });
 }
 
-test("random schedules with every type and function compile and match the interpreter", async ({ page }) => {
-  await page.goto("/blank");
-  const workloads = readFileSync(join(root, "tests/common/typed_workloads.txt"), "utf8").split("\n\n");
-  for (const [seed, workload] of workloads.entries())
-    await expectRight(page, { workload, sizes: {} }, 3, seed);
-});
+for (const [file, subject] of [
+  ["typed_workloads.txt", "every type and function"],
+  ["ranged_workloads.txt", "ranged sizes"],
+] as const) {
+  test(`random schedules with ${subject} compile and match the interpreter`, async ({ page }) => {
+    await page.goto("/blank");
+    const workloads = readFileSync(join(root, "tests/common", file), "utf8").split("\n\n");
+    for (const [seed, workload] of workloads.entries())
+      await expectRight(page, { workload, sizes: {} }, 3, seed);
+  });
+}

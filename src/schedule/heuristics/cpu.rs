@@ -10,7 +10,7 @@ use crate::schedule::decisions::{Decisions, StageDecisions};
 use crate::schedule::sizes::{MAX_UNROLL, ceil_div, divisors, power_of_two_between, powers_of_two};
 use crate::schedule::tiling::{Layout, Staging, Tile, Tiling};
 use crate::space::{Point, Rng, below};
-use crate::workload::Var;
+use crate::workload::{Bounds, Var};
 
 /// A reduction's lanes span at most this many vectors.
 const MAX_UNROLLED_VECTORS: i64 = 8;
@@ -31,7 +31,7 @@ pub fn unrolls(extent: i64, capabilities: &Capabilities) -> BTreeSet<i64> {
 }
 
 /// Vectors along the last axis, or all of it at once if it is too short for one.
-pub fn plain_tiling(axes: &[Var], _: bool, &Capabilities { lanes, .. }: &Capabilities) -> Tiling {
+pub fn plain_tiling(axes: &[Var], _: &Bounds, _: bool, &Capabilities { lanes, .. }: &Capabilities) -> Tiling {
     let mut tiles: Vec<_> =
         axes.iter().filter(|var| var.extent > 1).map(|&var| Tile::single(&[var])).collect();
     if let Some(row) = tiles.last_mut() {

@@ -11,7 +11,7 @@ use crate::schedule::decisions::{DecisionId, Decisions, StageDecisions, TileDeci
 use crate::schedule::sizes::{MAX_UNROLL, ceil_div, power_of_two_between, powers_of_two, tile_sizes};
 use crate::schedule::tiling::{Tile, Tiling};
 use crate::space::{Point, Rng};
-use crate::workload::Var;
+use crate::workload::{Bounds, Var};
 
 const MAX_REGISTERS: i64 = 32;
 const MAX_SERIAL: i64 = 32;
@@ -51,10 +51,15 @@ pub fn unrolls(extent: i64, _: &Capabilities) -> BTreeSet<i64> {
 }
 
 /// All axes as one, in workgroups that any device has.
-pub fn plain_tiling(axes: &[Var], vector: bool, _: &Capabilities) -> Tiling {
-    let (tile, registers) = (Tile::single(axes), if vector { VECTOR } else { 1 });
-    let invocations = ceil_div(tile.axis.extent(), registers).min(64);
-    Tiling::of(vec![Tile { registers, vector, invocations, ..tile }])
+pub fn plain_tiling(axes: &[Var], bounds: &Bounds, vector: bool, _: &Capabilities) -> Tiling {
+    let mut tiles = Vec::from_iter(axes.chunk_by(|_, &next| !bounds.is_ranged(next)).map(Tile::single));
+    let (last, mut spare) = (tiles.pop().unwrap_or_else(|| Tile::single(&[])), 64);
+    tiles.push(Tile { registers: if vector { VECTOR } else { 1 }, vector, ..last });
+    for tile in tiles.iter_mut().rev() {
+        tile.invocations = ceil_div(tile.axis.extent(), tile.registers).min(spare);
+        spare /= tile.invocations;
+    }
+    Tiling::of(tiles)
 }
 
 impl Decisions {

@@ -11,7 +11,7 @@ use super::capabilities::{Capabilities, Heuristics};
 use super::decisions::{Decisions, ReductionDecisions, StageDecisions};
 use super::tiling::Tiling;
 use crate::space::{Point, Rng};
-use crate::workload::Var;
+use crate::workload::{Bounds, Var};
 
 type Sizes = BTreeSet<i64>;
 
@@ -23,7 +23,7 @@ pub(super) struct HeuristicSet {
     /// Gives a stage random tile sizes.
     pub draw_tiles: fn(&Decisions, &StageDecisions, &mut Point, &mut Rng),
     starting_points: fn(&Decisions) -> Vec<Point>,
-    plain_tiling: fn(&[Var], bool, &Capabilities) -> Tiling,
+    plain_tiling: fn(&[Var], &Bounds, bool, &Capabilities) -> Tiling,
 }
 
 pub(super) fn of(capabilities: &Capabilities) -> HeuristicSet {
@@ -46,8 +46,8 @@ pub(super) fn of(capabilities: &Capabilities) -> HeuristicSet {
 }
 
 /// A tiling for kernels too light to be worth tuning. `vector` asks that each invocation compute a whole vector.
-pub fn plain_tiling(axes: &[Var], vector: bool, capabilities: &Capabilities) -> Tiling {
-    (of(capabilities).plain_tiling)(axes, vector, capabilities)
+pub fn plain_tiling(axes: &[Var], bounds: &Bounds, vector: bool, capabilities: &Capabilities) -> Tiling {
+    (of(capabilities).plain_tiling)(axes, bounds, vector, capabilities)
 }
 
 impl Decisions {
