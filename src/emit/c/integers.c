@@ -119,11 +119,17 @@ INLINE ints dot_small_bytes(ints a, ints b, ints sum) {
   return sum;
 }
 
+/* NEON's `sdot` is given by its encoding. Its name would need a flag, with which all the other code could stop working
+   on the older processors that `kernel_create` has to turn away. */
+#if !defined(__ARM_FEATURE_SVE)
+__asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Lnumber_v\\n, \\n\n.endr");
+#endif
 INLINE ints dot_signed_bytes(ints a, ints b, ints sum) {
 #if defined(__ARM_FEATURE_SVE)
   return (sve_ints)svdot_s32((sve_ints)sum, svreinterpret_s8_s32((sve_ints)a), svreinterpret_s8_s32((sve_ints)b));
 #else
-  __asm__(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+  __asm__(".inst 0x4e809400 + .Lnumber_%0 + .Lnumber_%1 * 32 + .Lnumber_%2 * 65536" : "+w"(sum) : "w"(a), "w"(b));
   return sum;
 #endif
 }

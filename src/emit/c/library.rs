@@ -21,7 +21,7 @@ pub fn needed_by(kernels: &str, lanes: i64) -> String {
     let mut used: BTreeSet<_> = words(kernels).chain(["floats"]).collect();
     let mut kept = Vec::new();
     for paragraph in paragraphs.into_iter().rev() {
-        if defined_by(paragraph).is_some_and(|name| used.contains(name)) {
+        if defined_by(paragraph).any(|name| used.contains(name)) {
             used.extend(words(paragraph));
             kept.push(paragraph.trim_end());
         }
@@ -58,12 +58,14 @@ fn run(lanes: i64) -> [String; 2] {
     ]
 }
 
-/// The last name before the first bracket of its first definition.
-fn defined_by(paragraph: &str) -> Option<&str> {
+/// The last name before the first bracket of its first definition, and of its other types.
+fn defined_by(paragraph: &str) -> impl Iterator<Item = &str> {
     let defines =
         |line: &&str| ["INLINE", "static", "typedef", "#define"].iter().any(|start| line.starts_with(start));
-    let (head, _) = paragraph.lines().find(defines)?.split_once('(')?;
-    words(head).filter(|word| *word != "__attribute__").last()
+    let types = paragraph.lines().filter(|line| line.starts_with("typedef"));
+    let heads =
+        paragraph.lines().find(defines).into_iter().chain(types).filter_map(|line| line.split_once('('));
+    heads.filter_map(|(head, _)| words(head).filter(|word| *word != "__attribute__").last())
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
