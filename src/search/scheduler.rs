@@ -56,8 +56,9 @@ pub fn next_turn(tasks: &[Standing], workers: usize) -> Option<Turn> {
         let other = others
             .map(|other| task.operations * other.seconds / other.operations)
             .fold(f64::INFINITY, f64::min);
-        // A similar task's rate may be out of reach, so the estimate shrinks with the rounds spent.
-        let potential = (now / rounds).max((now - SIMILAR_RATE_FACTOR * other) / rounds.sqrt());
+        // What is left to gain falls as 1 / rounds, and so a round's gain as the square of that. A similar task's rate may be
+        // out of reach, so that estimate shrinks too.
+        let potential = (now / rounds.powi(2)).max((now - SIMILAR_RATE_FACTOR * other) / rounds);
         let potential =
             if task.is_advised && task.trials.len() > 1 { ADVISED_DISCOUNT * potential } else { potential };
         task.layers * (RECENT_WEIGHT * recent + (1.0 - RECENT_WEIGHT) * potential) / (1 + task.running) as f64
@@ -118,6 +119,11 @@ mod tests {
         let mut gaining = task(1.0, 1.0, 64);
         gaining.trials[..40].fill(2.0);
         assert_eq!(chosen(&[task(1.0, 1.1, 64), gaining]), Some(1));
+    }
+
+    #[test]
+    fn a_light_task_is_tried_before_a_heavy_one_that_has_settled_gets_more() {
+        assert_eq!(chosen(&[task(1.0, 20.0, 64), task(1.0, 1.0, 0)]), Some(1));
     }
 
     #[test]

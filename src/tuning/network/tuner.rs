@@ -184,12 +184,16 @@ impl NetworkTuner {
         let whole = |first: usize| {
             (first..first + count).map(|at| self.tasks[at].layers as f64 * seconds[at][1]).sum::<f64>()
         };
+        // A longer bucket's rate is out of reach, since it uses each weight more often.
+        let similar = |at: usize| {
+            Vec::from_iter(self.similar(at).into_iter().filter(|other| other / count == at / count))
+        };
         let input = |(at, (task, &[_, seconds])): (usize, (&TaskState, &[f64; 2]))| Standing {
             layers: task.layers as f64 * whole(0) / whole(at - at % count),
             operations: task.operations,
             trials: task.times(),
             seconds,
-            similar: if task.trials.is_empty() { Vec::new() } else { self.similar(at) },
+            similar: if task.trials.is_empty() { Vec::new() } else { similar(at) },
             is_exhausted: task.is_exhausted,
             running: occupancy.turns_of(at),
             is_advised: task.prior_model.is_some(),
