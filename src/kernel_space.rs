@@ -56,8 +56,7 @@ impl KernelSpace {
         share: f64,
         winograd: bool,
     ) -> Result<KernelSpace> {
-        let forms = Forms::new(workload, &Capabilities::for_workload(hardware, workload), winograd);
-        KernelSpace::of_forms(workload, hardware, share, forms, None)
+        KernelSpace::like(None, workload, hardware, share, winograd)
     }
 
     /// Keeps only the points that lay out the weights as the default does.
@@ -71,27 +70,20 @@ impl KernelSpace {
 
     /// The space of the same workload in another bucket. It has this one's layouts, unless no starting point there can.
     pub fn neighbour(&self, workload: &Workload, share: f64) -> Result<KernelSpace> {
-        let space = |like| {
-            KernelSpace::of_forms(
-                workload,
-                &self.hardware,
-                share,
-                Forms::new(workload, &self.capabilities, false),
-                like,
-            )
-        };
+        let space = |like| KernelSpace::like(like, workload, &self.hardware, share, false);
         space(Some(self)).or_else(|_| space(None).map(KernelSpace::with_fixed_layouts))
     }
 
-    fn of_forms(
+    fn like(
+        like: Option<&KernelSpace>,
         workload: &Workload,
         hardware: &Hardware,
         share: f64,
-        forms: Forms,
-        like: Option<&KernelSpace>,
+        winograd: bool,
     ) -> Result<KernelSpace> {
         let (capabilities, effort) =
             (Capabilities::for_workload(hardware, workload), (share * REFINING_EFFORT as f64) as usize);
+        let forms = Forms::new(workload, &capabilities, winograd);
         let (written, layouts) = (&forms.all[0], like.and_then(|like| like.layouts.clone()));
         let mut starts = written.decisions.starting_points();
         starts.extend(

@@ -6,6 +6,8 @@ use super::size::{Size, Sizes, ranged};
 pub const MAX_BUCKETS: usize = 6;
 /// A bucket's longest length is under this many times its shortest, unless that makes too many.
 const LEAST_RATIO: i64 = 4;
+/// A smaller prime is itself the size of a register tile.
+const LEAST_PRIME: i64 = 11;
 
 /// A part of the range of each ranged size.
 pub type Bucket = Vec<Size>;
@@ -43,9 +45,9 @@ pub fn typical_lengths(sizes: &Sizes) -> Vec<i64> {
         let middle = middle(size.ends()[0], size.ends()[1]);
         // No gap between primes of 32 bits is wider.
         let mut near = (0..400).flat_map(|gap| [middle + gap, middle - gap]);
-        let prime =
-            near.find(|&length| size.contains(length) && !lengths.contains(&length) && is_prime(length));
-        lengths.push(prime.unwrap_or(middle));
+        let suits = |&length: &i64| size.contains(length) && !lengths.contains(&length) && is_prime(length);
+        let large = near.clone().filter(suits).find(|&prime| prime >= LEAST_PRIME);
+        lengths.push(large.or_else(|| near.find(suits)).unwrap_or(middle));
         lengths
     })
 }
@@ -79,5 +81,6 @@ mod tests {
     #[test]
     fn typical_lengths_are_distinct_primes_where_there_are_some() {
         assert_eq!(typical_lengths(&named(&[(16, 63), (5, 5), (16, 63), (8, 10)])), [31, 29, 8]);
+        assert_eq!(typical_lengths(&named(&[(1, 3), (4, 15)])), [2, 11]);
     }
 }

@@ -13,7 +13,8 @@ pub fn prefetch(nests: &mut Nests, capabilities: &Capabilities) {
     let packed = prepare.iter().map(|nest| nest.output).collect();
     let prefetcher = Prefetcher { arrays, packed, capabilities };
     for nest in run {
-        prefetcher.fetch_weights(&mut nest.body, &nest.workgroups);
+        let tasks = Vec::from_iter(nest.workgroups.iter().map(|&var| (var, var.extent.into())));
+        prefetcher.fetch_weights(&mut nest.body, &tasks);
         prefetcher.fetch_rows(&mut nest.body, &nest.workgroups);
     }
 }
