@@ -15,6 +15,8 @@ pub struct GraphTensor {
     pub sizes: Option<Vec<Fraction>>,
     /// What it is dequantised from, if it is.
     pub quantised: Option<Quantised>,
+    /// It is a sum of integers times their scales, so its last bits already differ from those of the model's own formula.
+    pub is_rescaled: bool,
     /// Its type in the model.
     pub element: ElementType,
     /// The type that stores it in a kernel.

@@ -80,6 +80,7 @@ impl TensorGraph {
             extents,
             sizes: None,
             quantised: None,
+            is_rescaled: false,
             element,
             dtype,
             source,

@@ -101,6 +101,8 @@ pub enum Op {
     Convert,
     /// From a float that is known to fit an i32, or is NaN, which gives zero in the low 16 bits.
     Truncate,
+    /// The same, but to the nearest integer, and a tie to the even one.
+    Nearest,
     /// The float that has a mask's exponent, and those of an integer's mantissa bits that the mask has.
     /// Only a vector from [`Op::LoadWords`] needs it.
     FloatOfBits,

@@ -8,6 +8,14 @@ INLINE floats round_v(floats x) {
 #endif
 }
 
+INLINE ints nearest_v(floats x) {
+#if defined(__AVX__) && LANES == 8
+  return __builtin_ia32_cvtps2dq256(x);
+#else
+  return to_ints(round_v(x));
+#endif
+}
+
 INLINE floats floor_v(floats x) {
   floats whole = round_v(x);
   return whole - (floats)((whole > x) & (ints)splat(1.0f));

@@ -198,6 +198,8 @@ impl Dialect for Source<'_> {
             Op::FloatOfBits => call("float_of_bits"),
             Op::Truncate if is_vector => call("to_ints"),
             Op::Truncate => format!("((long)to_ints(splat({}))[0])", operands[0]),
+            Op::Nearest if is_vector => call("nearest_v"),
+            Op::Nearest => format!("((long){})", function("nearest")),
             Op::MaskedLoad(array) => self.load(array, &operands[0], operands.get(1), ty),
             Op::Integer(op @ (IntegerOp::ShiftLeft | IntegerOp::ShiftRight)) => {
                 shift(op, &operands[0], &operands[1])

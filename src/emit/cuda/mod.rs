@@ -129,6 +129,7 @@ impl Dialect for Source<'_> {
                 _ => call(type_name(ty)),
             },
             Op::Truncate => call("__float2int_rz"),
+            Op::Nearest => call("__float2int_rn"),
             Op::Dot(_) => call("dot_bytes"),
             Op::RoundToF32 => self.function("roundtof32f", ty, operands),
             Op::RoundToF16 => self.function("roundtof16f", ty, operands),

@@ -216,6 +216,7 @@ impl Dialect for Module<'_> {
                 "(({}) + dot4I8Packed(bitcast<u32>(i32({})), bitcast<u32>(i32({}))))",
                 operands[2], operands[0], operands[1]
             ),
+            Op::Nearest => format!("{}({})", type_name(ty), call("round")),
             Op::Convert | Op::Truncate | Op::Pack => call(&type_name(ty)),
             Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),
             Op::Select => format!("select({}, {}, {})", operands[2], operands[1], operands[0]),

@@ -99,7 +99,9 @@ fn scaled_product(op: &mut OpContext, [a, b]: [Quantised; 2]) -> Result<TensorId
     let (left, right) = (offset(op, a.values, a.zero, 1)?, offset(op, b.values, b.zero, 0)?);
     let (sums, scales) = (multiply(op, left, right)?, [along(op, a.scale, 1)?, along(op, b.scale, 0)?]);
     let scale = op.pointwise(scales, |[a, b]| a * b)?;
-    op.pointwise([scale, sums], |[scale, sum]| sum * scale)
+    let id = op.pointwise([scale, sums], |[scale, sum]| sum * scale)?;
+    op.graph[id].is_rescaled = true;
+    Ok(id)
 }
 
 pub fn matmul_integer(op: &mut OpContext) -> Result<TensorId> {
@@ -178,13 +180,16 @@ fn scaled_convolution(
         })?;
     }
     let is_integer = bias.is_some_and(|bias| op.graph[bias].element.is_integer());
-    convolve(op, [(x.values, x.zero), (w.values, w.zero)], op.graph[scale].element, |sum, of_filter| {
-        match bias {
-            Some(bias) if is_integer => cast(DType::I32, sum + of_filter(bias)) * of_filter(scale),
-            Some(bias) => sum * of_filter(scale) + of_filter(bias),
-            None => sum * of_filter(scale),
-        }
-    })
+    let id =
+        convolve(op, [(x.values, x.zero), (w.values, w.zero)], op.graph[scale].element, |sum, of_filter| {
+            match bias {
+                Some(bias) if is_integer => cast(DType::I32, sum + of_filter(bias)) * of_filter(scale),
+                Some(bias) => sum * of_filter(scale) + of_filter(bias),
+                None => sum * of_filter(scale),
+            }
+        })?;
+    op.graph[id].is_rescaled = true;
+    Ok(id)
 }
 
 pub fn conv_integer(op: &mut OpContext) -> Result<TensorId> {

@@ -70,7 +70,16 @@ impl OpContext<'_> {
         if !dtype.is_narrow() {
             return Err(unsupported(&format!("quantising to {dtype}")));
         }
-        let steps = round(read(own.values, &axes(shape.len())) / self.parameter(own, own.scale));
+        let (value, scale) = (read(own.values, &axes(shape.len())), &self.graph[own.scale]);
+        let reciprocal =
+            scale.constant().filter(|_| scale.elements() == 1).map(|scale| 1.0 / scale.float(0) as f32);
+        // Beside a short sum, a division would take a tenth of the time.
+        let steps = round(
+            match reciprocal.filter(|number| number.is_normal() && self.graph[own.values].is_rescaled) {
+                Some(reciprocal) => value * reciprocal,
+                None => value / self.parameter(own, own.scale),
+            },
+        );
         let shifted = self.nonzero(own.zero).map_or(steps.clone(), |zero| steps + self.parameter(own, zero));
         self.define_as(
             element,

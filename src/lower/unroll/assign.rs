@@ -88,6 +88,7 @@ impl Unroller<'_> {
 
     /// Stores a vector whole where its lanes are adjacent, and otherwise one by one.
     fn store_vector(&mut self, assign: &Assign, at: &BlockPoint, value: ValueId) {
+        let value = self.values.uncut(value, self.arrays[assign.target.0].dtype);
         let (view, guards) = (&self.arrays[assign.target.0].view, at.fix_all(&assign.guards, Lanes::One(0)));
         if let Some((1, first)) = lane_stride(&view.address(&at.fix_all(&assign.indices, Lanes::All))) {
             let value = self.values.widen(value, at.lanes);

@@ -43,16 +43,16 @@ impl Values {
             let [one, zero] = [1, 0].map(|number| self.int(number));
             return self.select(holds, one, zero);
         }
-        let value = match dtype.is_narrow() && self.is_clamped(value) {
-            true => self.lanewise(Op::Truncate, &[value], Scalar::Int),
-            false => self.convert(value, dtype.arithmetic().into()),
-        };
+        let clamped = dtype.is_narrow().then(|| self.clamped_as_integer(value)).flatten();
+        let value = clamped.unwrap_or_else(|| self.convert(value, dtype.arithmetic().into()));
         match dtype {
             DType::F32 => self.lanewise(Op::RoundToF32, &[value], Scalar::Float),
             DType::F16 => self.lanewise(Op::RoundToF16, &[value], Scalar::Float),
             _ if dtype.is_narrow() && !self.is_field(value, dtype) => {
                 let zero = self.int(0);
-                self.field(value, zero, dtype)
+                let cut = self.field(value, zero, dtype);
+                self.cuts.insert((cut, dtype), value);
+                cut
             }
             _ => value,
         }

@@ -20,6 +20,8 @@ pub struct Values {
     has_integer_vectors: bool,
     /// Where some narrow integers were taken from: a word, a position in it, and their type.
     pub(super) fields: FxHashMap<ValueId, (ValueId, i64, DType)>,
+    /// What some integers were before they were cut down to a narrow type.
+    pub(super) cuts: FxHashMap<(ValueId, DType), ValueId>,
 }
 
 impl Values {

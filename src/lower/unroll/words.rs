@@ -4,18 +4,32 @@ use super::values::Values;
 use crate::lower::code::{IntegerOp, Op, ValueId};
 use crate::lower::nest::Scalar;
 use crate::schedule::DotProduct;
-use crate::workload::{BinaryOp, DType, Range};
+use crate::workload::{BinaryOp, DType, Range, UnaryOp};
 
 impl Values {
-    /// Whether a float has just been clamped between two constants that fit an i32.
-    pub(super) fn is_clamped(&self, value: ValueId) -> bool {
+    /// A float as an integer, if it has just been clamped between two constants that fit an i32. Where it was rounded before
+    /// that, one instruction rounds and converts.
+    pub(super) fn clamped_as_integer(&mut self, value: ValueId) -> Option<ValueId> {
         let clamp = |id: ValueId| match (self.get(id).op, &self.get(id).operands[..]) {
-            (Op::Clamp(op), &[inner, bound]) => {
-                self.as_float(bound).filter(|bound| bound.abs() < 2e9).map(|_| (op, inner))
-            }
+            (Op::Clamp(op), &[inner, bound]) => self
+                .as_float(bound)
+                .filter(|bound| bound.abs() < 2e9)
+                .map(|number| (op, inner, bound, number)),
             _ => None,
         };
-        clamp(value).is_some_and(|(outer, inner)| clamp(inner).is_some_and(|(op, _)| op != outer))
+        let (second, inner, last, a) = clamp(value)?;
+        let (first, inner, earlier, b) = clamp(inner).filter(|(op, ..)| *op != second)?;
+        if self.get(inner).op != Op::Unary(UnaryOp::Round) || a.fract() != 0.0 || b.fract() != 0.0 {
+            return Some(self.lanewise(Op::Truncate, &[value], Scalar::Int));
+        }
+        let unrounded = self.binary(first, self.get(inner).operands[0], earlier);
+        let unrounded = self.binary(second, unrounded, last);
+        Some(self.lanewise(Op::Nearest, &[unrounded], Scalar::Int))
+    }
+
+    /// The value before it was cut down to a narrow type, which a store of that type does anyway.
+    pub fn uncut(&self, value: ValueId, dtype: DType) -> ValueId {
+        self.cuts.get(&(value, dtype)).copied().unwrap_or(value)
     }
 
     /// Whether a value was last cut down to this type.

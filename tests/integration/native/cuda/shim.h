@@ -34,6 +34,7 @@ template <class To, class From> To shim_bits(From from) { return __builtin_bit_c
 inline float __uint_as_float(unsigned bits) { return shim_bits<float>(bits); }
 inline unsigned __float_as_uint(float x) { return shim_bits<unsigned>(x); }
 inline int __float2int_rz(float x) { return x >= 0x1p31f ? 0x7fffffff : x < -0x1p31f ? ~0x7fffffff : x == x ? int(x) : 0; }
+inline int __float2int_rn(float x) { return __float2int_rz(__builtin_rintf(x)); }
 inline unsigned __float2uint_rz(float x) { return x >= 0x1p32f ? ~0u : x > 0 ? unsigned(x) : 0; }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float __fdividef(float a, float b) { return a / b; }
