@@ -15,20 +15,22 @@ const REFINING_EFFORT: usize = 12_000;
 /// The most seed points, and how many times slower than the default one may be estimated to be.
 const SEED_POINTS: usize = 5;
 const MAX_SEED_SLOWDOWN: f32 = 4.0;
-/// The same for the refined points of each rewritten form.
+/// The same for the refined points of each other form.
 const REWRITES: usize = 2;
 const MAX_REWRITE_SLOWDOWN: f32 = 1.25;
+/// A form that may be the default is left out of a search if its best starting point is this many times slower than another's.
+const HOPELESS_SLOWDOWN: f32 = 8.0;
 
 pub struct KernelSpace {
     forms: Forms,
     hardware: Hardware,
     capabilities: Capabilities,
-    /// It is of the written form. Another form rounds differently, so only a tuning that has checked it may choose it.
     default: Point,
-    /// Where the other starting points led.
-    runners_up: Vec<Estimated>,
+    /// The numbers of the forms that are searched, with the default's first.
+    searched: Vec<usize>,
+    /// For each form, where its starting points lead.
+    refined: Vec<OnceCell<Vec<Estimated>>>,
     effort: usize,
-    rewrites: OnceCell<Vec<Vec<Estimated>>>,
     /// If it shares its weights with other spaces, the layouts that every point must give them.
     layouts: Option<WeightLayouts>,
     pub operations: f64,
@@ -62,10 +64,7 @@ impl KernelSpace {
     /// Keeps only the points that lay out the weights as the default does.
     pub fn with_fixed_layouts(mut self) -> KernelSpace {
         self.layouts = self.nests(&self.default).ok().map(|nests| nests.weight_layouts());
-        let mut runners_up = std::mem::take(&mut self.runners_up);
-        runners_up
-            .retain(|(_, own)| self.describe(&self.forms.join(&self.forms.all[0], own.clone())).is_some());
-        KernelSpace { runners_up, ..self }
+        self
     }
 
     /// The space of the same workload in another bucket. It has this one's layouts, unless no starting point there can.
@@ -84,30 +83,53 @@ impl KernelSpace {
         let (capabilities, effort) =
             (Capabilities::for_workload(hardware, workload), (share * REFINING_EFFORT as f64) as usize);
         let forms = Forms::new(workload, &capabilities, winograd);
-        let (written, layouts) = (&forms.all[0], like.and_then(|like| like.layouts.clone()));
-        let mut starts = written.decisions.starting_points();
-        starts.extend(
-            like.map(|like| written.decisions.nearest(starts[0].clone(), &like.parameters(&like.default))),
-        );
-        let mut runners_up = cost::refined_points(
-            written,
-            starts,
-            &|point| cost::describe(written, point, &capabilities, layouts.as_ref()),
-            effort,
-        )?;
-        let default = forms.join(&forms.all[0], runners_up.remove(0).1);
-        let (hardware, rewrites, operations) = (hardware.clone(), OnceCell::new(), workload.operations());
-        Ok(KernelSpace {
+        let mut space = KernelSpace {
+            refined: vec![OnceCell::new(); forms.all.len()],
             forms,
-            hardware,
+            hardware: hardware.clone(),
             capabilities,
-            default,
-            runners_up,
+            default: Point(Vec::new()),
+            searched: Vec::new(),
             effort,
-            rewrites,
-            layouts,
-            operations,
-        })
+            layouts: like.and_then(|like| like.layouts.clone()),
+            operations: workload.operations(),
+        };
+        space.choose_default(like.map(|like| like.parameters(&like.default)))?;
+        Ok(space)
+    }
+
+    /// `hint` is one more starting point.
+    fn choose_default(&mut self, hint: Option<Parameters>) -> Result<()> {
+        let ranked = |form: &Form| {
+            let mut starts = form.decisions.starting_points();
+            starts.extend(hint.as_ref().map(|hint| form.decisions.nearest(starts[0].clone(), hint)));
+            cost::ranked(starts, &self.describer(form))
+        };
+        let ranked = Vec::from_iter(self.forms.all[..self.forms.eligible].iter().map(ranked));
+        let Some(least) = ranked.iter().flatten().map(|starts| starts[0].0).reduce(f32::min) else {
+            return Err(ranked.into_iter().find_map(Result::err).expect("there is a form"));
+        };
+        let mut searched = Vec::new();
+        for (form, starts) in self.forms.all.iter().zip(ranked) {
+            if let Some(starts) =
+                starts.ok().filter(|starts| starts[0].0 < least + libm::logf(HOPELESS_SLOWDOWN))
+            {
+                let refined = || cost::refined_points(form, starts, &self.describer(form), self.effort);
+                searched.push((self.refined[form.number].get_or_init(refined)[0].clone(), form));
+            }
+        }
+        searched.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
+        let ((_, best), form) = searched[0].clone();
+        let others = self.forms.eligible..self.forms.all.len();
+        (self.default, self.searched) = (
+            self.forms.join(form, best),
+            searched.iter().map(|(_, form)| form.number).chain(others).collect(),
+        );
+        Ok(())
+    }
+
+    fn describer(&self, form: &Form) -> impl Fn(&Point) -> Result<Description> {
+        |point| cost::describe(form, point, &self.capabilities, self.layouts.as_ref())
     }
 
     pub fn lower(&self, point: &Point) -> Result<Lowered> {
@@ -124,29 +146,23 @@ impl KernelSpace {
 
     /// The point nearest to the parameters of another space. The decisions that they lack are those of their form's best point.
     pub fn nearest(&self, parameters: &Parameters) -> Point {
-        let (form, start) = match self.forms.named_by(parameters).filter(|form| form.number > 0) {
-            Some(form) => {
-                let best = self.refined_rewrites()[form.number - 1].first();
-                (form, best.map_or(Point(vec![0; form.span.len()]), |(_, own)| own.clone()))
-            }
-            None => self.forms.split(&self.default),
-        };
+        let form = self.forms.named_by(parameters).unwrap_or(self.default_form());
+        let start =
+            self.refined(form).first().map_or(Point(vec![0; form.span.len()]), |(_, own)| own.clone());
         self.forms.join(form, form.decisions.nearest(start, parameters))
     }
 
-    /// The decisions of the workload as it is written.
-    pub fn written_decisions(&self) -> &[Decision] {
-        &self.forms.all[0].decisions.all
+    pub fn default_form(&self) -> &Form {
+        &self.forms.all[self.searched[0]]
     }
 
-    /// For each rewritten form, where its starting points lead. It has about twice the stages of the written one.
-    fn refined_rewrites(&self) -> &[Vec<Estimated>] {
-        let refine = |form: &Form| {
-            let describe = |point: &Point| cost::describe(form, point, &self.capabilities, None);
-            cost::refined_points(form, form.decisions.starting_points(), &describe, 2 * self.effort)
-                .unwrap_or_default()
-        };
-        self.rewrites.get_or_init(|| self.forms.all[1..].iter().map(refine).collect())
+    /// A form that cannot be the default has about twice the stages of one that can.
+    fn refined(&self, form: &Form) -> &[Estimated] {
+        self.refined[form.number].get_or_init(|| {
+            let starts =
+                cost::ranked(form.decisions.starting_points(), &self.describer(form)).unwrap_or_default();
+            cost::refined_points(form, starts, &self.describer(form), 2 * self.effort)
+        })
     }
 
     /// The loop IR after each pass before unrolling, whose result reads best as source, and what
@@ -168,10 +184,13 @@ impl KernelSpace {
         Ok(cost::analyse(form, &own, &self.capabilities, &mut |_, _| {})?.0)
     }
 
-    /// The points that are estimated to be at most this many times slower than the default.
-    fn near_default(&self, points: Vec<Estimated>, times: f32) -> impl Iterator<Item = Point> {
+    /// The valid points of a form that are estimated to be at most this many times slower than the default.
+    fn near_default(&self, form: &Form, points: &[Estimated], times: f32) -> impl Iterator<Item = Point> {
         let limit = self.describe(&self.default).expect("the default is valid").estimate + libm::logf(times);
-        points.into_iter().filter(move |(estimate, _)| *estimate < limit).map(|(_, point)| point)
+        let near = points
+            .iter()
+            .filter(move |(estimate, own)| *estimate < limit && self.describer(form)(own).is_ok());
+        near.map(|(_, own)| self.forms.join(form, form.decisions.canonical(own)))
     }
 }
 
@@ -186,26 +205,23 @@ impl Space for KernelSpace {
 
     /// GPUs differ far more than one formula can tell, so there the starting points are tried unrefined.
     fn seed_points(&self) -> Vec<Point> {
-        let written = &self.forms.all[0];
+        let form = self.default_form();
         let starts = match self.capabilities.machine_model {
-            MachineModel::Cores(_) => self.runners_up.clone(),
+            MachineModel::Cores(_) => &self.refined(form)[1..],
             MachineModel::Warps(_) | MachineModel::SoftwareWarps => {
-                let describe =
-                    |point: &Point| cost::describe(written, point, &self.capabilities, self.layouts.as_ref());
-                cost::ranked(written.decisions.starting_points(), &describe).unwrap_or_default()
+                &cost::ranked(form.decisions.starting_points(), &self.describer(form)).unwrap_or_default()
             }
         };
-        let starts = self.near_default(starts, MAX_SEED_SLOWDOWN).take(SEED_POINTS);
-        starts.map(|start| self.forms.join(written, written.decisions.canonical(&start))).collect()
+        self.near_default(form, starts, MAX_SEED_SLOWDOWN).take(SEED_POINTS).collect()
     }
 
     fn rewrites(&self) -> Vec<Point> {
-        let best = |(form, refined): (_, &Vec<Estimated>)| {
-            self.near_default(refined.clone(), MAX_REWRITE_SLOWDOWN)
-                .take(REWRITES)
-                .map(move |own| self.forms.join(form, own))
+        let best = |form: &Form| {
+            let times =
+                if form.number < self.forms.eligible { MAX_SEED_SLOWDOWN } else { MAX_REWRITE_SLOWDOWN };
+            Vec::from_iter(self.near_default(form, self.refined(form), times).take(REWRITES))
         };
-        self.forms.all[1..].iter().zip(self.refined_rewrites()).flat_map(best).collect()
+        self.searched[1..].iter().flat_map(|&number| best(&self.forms.all[number])).collect()
     }
 
     fn points(&self) -> Points<'_> {
@@ -221,11 +237,11 @@ impl Space for KernelSpace {
 
     fn describe(&self, point: &Point) -> Option<Description> {
         let (form, own) = self.forms.split(point);
-        cost::describe(form, &own, &self.capabilities, self.layouts.as_ref()).ok()
+        self.describer(form)(&own).ok()
     }
 
     fn sample(&self, rng: &mut Rng) -> Point {
-        self.forms.sample(rng)
+        self.forms.sample(&self.searched, rng)
     }
 
     fn canonical(&self, point: Point) -> Point {

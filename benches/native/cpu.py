@@ -1,4 +1,4 @@
-"""Tunes the suite on this CPU, and races the exports against ONNX Runtime, OpenBLAS and TVM.
+"""Tunes the suite on this CPU, and races the exports against ONNX Runtime, OpenVINO, OpenBLAS and TVM.
 
 Needs Linux, `cargo build --release` and requirements.txt; with --tvm, requirements-tvm.txt too.
 A finished tuning is reused and an unfinished one resumes, so use a new --logs after changing Stormdrop.
@@ -17,6 +17,7 @@ import tvm_peer
 from contender import Contender
 from libraries import openblas, peak
 from onnx_runtime import onnx_runtime
+from openvino_peer import openvino
 from race import race
 from report import PEAK, TUNED, TVM, UNTUNED, Row, markdown
 
@@ -25,7 +26,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Row:
     sizes, folder = options.sizes_and_folder(name, arguments)
     problem = problems.problem(name, sizes)
 
-    contenders: dict[str, Contender] = onnx_runtime(problem) | openblas(problem)
+    contenders: dict[str, Contender] = onnx_runtime(problem) | openvino(problem) | openblas(problem)
     seconds = {}
     for label, trials in [(UNTUNED, 0), (TUNED, arguments.trials)]:
         export = folder / f"cpu{trials}-seed{arguments.seed}"

@@ -1,4 +1,4 @@
-"""Tunes whole networks on the CPU, and races their exports against ONNX Runtime, PyTorch and TensorFlow.
+"""Tunes whole networks on the CPU, and races their exports against ONNX Runtime, OpenVINO, PyTorch and TensorFlow.
 
 Needs Linux, `cargo build --release` and requirements.txt; a framework that is not installed is left out. A graph
 without its weights gets random ones. A finished tuning is reused, so use a new --logs after changing Stormdrop.
@@ -19,13 +19,15 @@ import exported
 import frameworks
 import models
 import onnx_runtime
+import openvino_peer
 from contender import Contender, Ready
 from models import Model
 from problems import aligned
 from race import race
 from report import TUNED, UNTUNED, Row, table
 
-LIBRARIES = ["ONNX Runtime", "PyTorch", "TensorFlow"]
+LIBRARIES = ["ONNX Runtime", "OpenVINO", "PyTorch", "TensorFlow"]
+DTYPES = {"f32": np.float32, "i32": np.int32, "i8": np.int8, "u8": np.uint8, "bool": np.bool_}
 
 
 def tuned(model: Model, folder: Path, options: list[str]) -> Path:
@@ -44,12 +46,13 @@ def export(model: Model, folder: Path, resize: Callable[[ctypes.CDLL, ctypes.c_v
     state = ctypes.c_void_p(library.kernel_load(bytes(folder / "weights.bin")))
     if resize:
         resize(library, state)
-    resident = [aligned(x) if x.dtype == np.float32 else x.astype(np.int32) for x in model.inputs.values()]
-    output = aligned(np.zeros(model.expected.shape))
-    inputs, outputs = exported.pointers(resident), exported.pointers([output])
+    resident = [aligned(x, np.int32 if x.dtype == np.int64 else x.dtype) for x in model.inputs.values()]
+    ports = [port for port in manifest["tensors"] if port["role"] == "output"]
+    results = [aligned(np.zeros(port["shape"]), DTYPES[port["dtype"]]) for port in ports]
+    inputs, outputs = exported.pointers(resident), exported.pointers(results)
     return Ready(
         lambda: (library.kernel_run(state, inputs, outputs), resident),
-        lambda: output,
+        lambda: results[0].ravel()[: model.expected.size],
         tolerance=model.tolerance,
         close=lambda: library.kernel_destroy(state),
     )
@@ -72,6 +75,7 @@ def measure(model: Model, arguments: argparse.Namespace) -> Row:
         TUNED: partial(export, model, best),
         UNTUNED: partial(export, model, untuned),
         "ONNX Runtime: all": partial(onnx_runtime.whole, model),
+        "OpenVINO: latency": partial(openvino_peer.whole, model),
         "PyTorch: eager": partial(frameworks.pytorch, model, False),
         "PyTorch: compiled": partial(frameworks.pytorch, model, True),
         "TensorFlow: graph": partial(frameworks.tensorflow, model),

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from contender import CORES, Contender, Ready
@@ -42,11 +41,12 @@ def bound(file: bytes, inputs: dict[str, Any]) -> tuple[Callable[[], None], Arra
     runner = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     os.sched_setaffinity(0, CORES[:1])
 
-    output, binding = aligned(runner.run(None, inputs)[0]), runner.io_binding()
+    outputs, binding = [aligned(array, array.dtype) for array in runner.run(None, inputs)], runner.io_binding()
     for tensor, array in inputs.items():
         binding.bind_cpu_input(tensor, array)
-    binding.bind_output(runner.get_outputs()[0].name, "cpu", 0, np.float32, output.shape, output.ctypes.data)
-    return lambda: (runner.run_with_iobinding(binding), inputs)[0], output
+    for port, output in zip(runner.get_outputs(), outputs, strict=True):
+        binding.bind_output(port.name, "cpu", 0, output.dtype, output.shape, output.ctypes.data)
+    return lambda: (runner.run_with_iobinding(binding), inputs, outputs)[0], outputs[0]
 
 
 def model(graph: Graph) -> bytes:

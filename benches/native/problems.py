@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -47,10 +47,10 @@ def problem(name: str, sizes: dict[str, int]) -> Problem:
     return Problem(name, inputs, weights, REFERENCES[name](*exact))
 
 
-def aligned(values: Array) -> Array:
-    """As float32 on a cache line, which is how every runtime allocates its own tensors."""
-    room = np.empty(values.size + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
+def aligned(values: Array, dtype: DTypeLike = np.float32) -> Array:
+    """On a cache line, which is how every runtime allocates its own tensors."""
+    room = np.empty(values.size + 64, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
     array = room[start : start + values.size].reshape(values.shape)
     array[...] = values
     return array

@@ -69,7 +69,8 @@ def serve(contender: Contender, expected: Array, pipe: Connection) -> None:
 def check(ready: Ready, expected: Array) -> None:
     ready.run()
     if ready.output:
-        error = np.abs(ready.output().reshape(expected.shape) - expected).max() / np.abs(expected).max()
+        wanted = expected.astype(np.float64)
+        error = np.abs(ready.output().reshape(wanted.shape) - wanted).max() / (np.abs(wanted).max() or 1)
         if not error <= ready.tolerance:
             raise ValueError(f"its output is off by {error:.1e} of the largest value")
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::rngs::Xoshiro256PlusPlus as Rng;
 use rand::{RngExt, SeedableRng};
 
-use crate::workload::{Array, Condition, DType, Expr, Index, Subexpr, Tensor, TensorId, Workload};
+use crate::workload::{Array, Condition, DType, Expr, Index, Limit, Subexpr, Tensor, TensorId, Workload};
 
 /// Nothing is near zero, so that every term of a sum is missed if it is dropped.
 const MAGNITUDES: Range<f64> = 0.25..2.0;
@@ -47,12 +47,15 @@ pub enum Sign {
 
 pub fn draw(workload: &Workload, distribution: Distribution, seed: u64) -> Vec<Array> {
     let mut rng = Rng::seed_from_u64(seed);
-    let given = workload.tensors.iter().zip(index_extents(workload));
+    let given = workload.tensors.iter().enumerate().zip(index_extents(workload));
     given
-        .filter(|(tensor, _)| tensor.definition.is_none())
-        .map(|(tensor, extent)| {
+        .filter(|((_, tensor), _)| tensor.definition.is_none())
+        .map(|((id, tensor), extent)| {
             tensor.clamped(match tensor.dtype {
                 DType::F32 | DType::F16 => floats(tensor, distribution, &mut rng),
+                _ if distribution.trend.is_random() && holds_offsets(workload, TensorId(id)) => {
+                    offsets(tensor, extent.unwrap_or(1), &mut rng)
+                }
                 _ if extent.is_some() || distribution.trend.is_random() => {
                     integers(tensor, extent, distribution, &mut rng)
                 }
@@ -112,6 +115,33 @@ fn integers(tensor: &Tensor, extent: Option<i64>, distribution: Distribution, rn
         (None, Sign::Positive | Sign::Negative) => rng.random_range(1..=largest),
     });
     Array::from_values(tensor.dtype, values.map(|value| tensor.dtype.wrap(value) as f64))
+}
+
+/// Whether its elements are where runs of a reduction's terms begin, and also where they end, as a sparse matrix's rows do.
+fn holds_offsets(workload: &Workload, id: TensorId) -> bool {
+    let bodies = workload.tensors.iter().filter_map(|tensor| Some(&tensor.definition.as_ref()?.body));
+    bodies.flat_map(Expr::reductions).any(|(over, term)| {
+        let guards = term.walk().filter_map(|part| match part {
+            Subexpr::Condition(Condition::NonNegative(guard)) => Some(guard),
+            _ => None,
+        });
+        let limits = guards.flat_map(|guard| over.iter().filter_map(|&var| Limit::of(guard, var)));
+        let mut sides = [false; 2];
+        limits.for_each(|limit| {
+            limit.at.for_each_gather(&mut |read| sides[usize::from(limit.is_lower)] |= read.tensor == id)
+        });
+        sides == [true; 2]
+    })
+}
+
+/// They rise from just below zero to just past the extent. Unsorted, each run would take a sixth of all the terms.
+fn offsets(tensor: &Tensor, extent: i64, rng: &mut Rng) -> Array {
+    let inner = (2..tensor.elements()).map(|_| rng.random_range(0..=extent));
+    let mut values =
+        Vec::from_iter([extent + 1, -1].into_iter().chain(inner).take(tensor.elements() as usize));
+    values.sort_unstable();
+    let own = tensor.dtype.range();
+    Array::from_values(tensor.dtype, values.into_iter().map(|value| value.clamp(own.min, own.max) as f64))
 }
 
 /// Whether some input or weight holds integers that are values, and not indices.

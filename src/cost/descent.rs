@@ -1,5 +1,5 @@
 //! Finds the best schedules of one form with no device, by coordinate descent on the estimate from a few starting
-//! points. The best of the written form is the default schedule.
+//! points.
 
 use rustc_hash::FxHashMap;
 
@@ -35,18 +35,18 @@ pub fn ranked(points: Vec<Point>, describe: Describe) -> Result<Vec<Estimated>> 
 /// Where the most promising starting points lead, best first. `effort` is the number of stages to lower in all.
 pub fn refined_points(
     form: &Form,
-    starts: Vec<Point>,
+    ranked: Vec<Estimated>,
     describe: Describe,
     effort: usize,
-) -> Result<Vec<Estimated>> {
+) -> Vec<Estimated> {
     let effort = effort / REFINED_POINTS / form.pipeline.order.len();
     let estimate = |point: &Point| describe(point).map_or(f32::MAX, |own| own.estimate);
-    let starts = ranked(starts, describe)?.into_iter().take(REFINED_POINTS);
+    let starts = ranked.into_iter().take(REFINED_POINTS);
     let mut refined = Vec::from_iter(starts.map(|start| descend(&form.decisions, start, estimate, effort)));
     refined.iter_mut().for_each(|(_, point)| *point = form.decisions.canonical(point));
     refined.sort_by(|a, b| a.0.total_cmp(&b.0));
     refined.dedup_by_key(|(estimate, _)| *estimate);
-    Ok(refined)
+    refined
 }
 
 /// Stops when no move gains, or when `effort` points have been estimated.

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::lower::{Instruction, IntegerOp, Kernel, Op, SsaValue, Type, ValueId};
-use crate::workload::{BinaryOp, Comparison, TensorId, UnaryOp};
+use crate::workload::{BinaryOp, Comparison, ReduceOp, TensorId, UnaryOp};
 
 /// Longer expressions are named, for the reader and for parsers that limit nesting.
 const MAX_INLINED_LENGTH: usize = 100;
@@ -21,6 +21,8 @@ pub trait Dialect {
     fn constant(&self, name: &str, ty: Type, value: &str) -> String;
     fn variable(&self, name: &str, ty: Type, value: &str) -> String;
     fn store(&mut self, array: TensorId, index: &str, value: &str, ty: Type) -> String;
+    /// Combines a value with an element.
+    fn update(&mut self, array: TensorId, index: &str, value: &str, ty: Type, op: ReduceOp) -> String;
     fn loop_header(&self, counter: &str, trips: &str) -> String;
     fn barrier(&self) -> &'static str;
     /// Ends the work of a workgroup.
@@ -107,10 +109,13 @@ impl<D: Dialect> Walker<'_, D> {
                 Instruction::Set { variable, value } => {
                     format!("{} = {};", self.variable(*variable), self.text(*value).code)
                 }
-                Instruction::Store { array, index, value, guard } => {
+                Instruction::Store { array, index, value, guard, update } => {
                     let ty = self.kernel.values[value.0].ty;
                     let (index, value) = (self.text(*index).code, self.text(*value).code);
-                    let store = self.dialect.store(*array, &index, &value, ty);
+                    let store = match update {
+                        Some(op) => self.dialect.update(*array, &index, &value, ty, *op),
+                        None => self.dialect.store(*array, &index, &value, ty),
+                    };
                     match guard {
                         Some(guard) => format!("if ({}) {{ {store} }}", self.text(*guard).code),
                         None => store,

@@ -1,14 +1,14 @@
 //! Groups tensors into layers, of which only the last tensor needs a buffer.
 //!
 //! A layer is a product (a convolution, a matrix product or overlapping windows) with the elementwise
-//! work around it, or reductions along rows with theirs, as in a softmax. Like the schedules' rules,
-//! these read expressions and no operator's name.
+//! work around it, or reductions along rows with theirs, as in a softmax. Attention is one layer too: a product,
+//! its softmax, and the product that this weights. Like the schedules' rules, these read expressions and no operator's name.
 
 use std::collections::BTreeSet;
 
 use super::tensor::TensorSource;
 use super::tensor_graph::TensorGraph;
-use crate::workload::{Definition, TensorId};
+use crate::workload::{BinaryOp, Definition, Expr, TensorId, UnaryOp};
 
 /// Bounds a task's space, and the depth of its expressions.
 const MOST_MEMBERS: usize = 20;
@@ -34,6 +34,8 @@ enum Pattern {
     Statistic,
     /// Elementwise work with such a statistic.
     Normalised,
+    /// Exponentials that are divided by their sum, and elementwise work on nothing else.
+    Softmax,
     Plain,
 }
 
@@ -46,6 +48,9 @@ struct OpenGroup {
     has_reduction: bool,
     /// Some index divides, as in a reshape that merges axes.
     has_nonlinear_index: bool,
+    /// The elements of the softmax that weights its product, until it has also taken in the product that makes those.
+    scores: Option<i64>,
+    is_attention: bool,
 }
 
 /// Which groups read a tensor.
@@ -95,6 +100,13 @@ pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec
         };
         let group = &mut groups[at];
         group.members.push(id);
+        match patterns[id.0] {
+            Pattern::Softmax if group.has_product => {
+                (group.scores, group.is_attention) = (Some(graph[id].elements()), true)
+            }
+            Pattern::Product => group.scores = None,
+            _ => {}
+        }
         group.has_product |= patterns[id.0] == Pattern::Product;
         group.has_reduction |= matches!(patterns[id.0], Pattern::Product | Pattern::Reduction);
         for access in definition.body.accesses() {
@@ -114,10 +126,16 @@ impl OpenGroup {
     fn admits(&self, graph: &TensorGraph, id: TensorId, pattern: Pattern) -> bool {
         let is_as_large = graph[id].elements() == graph[self.members[0]].elements();
         let suits = match pattern {
+            Pattern::Product | Pattern::Epilogue if self.is_attention => {
+                self.scores == Some(graph[id].elements())
+            }
             Pattern::Product | Pattern::Epilogue => {
                 !self.has_reduction && !self.has_nonlinear_index && is_as_large
             }
-            Pattern::Reduction | Pattern::Statistic | Pattern::Normalised => !self.has_product,
+            Pattern::Softmax => !self.is_attention || self.scores.is_some(),
+            Pattern::Reduction | Pattern::Statistic | Pattern::Normalised => {
+                !self.has_product || self.scores.is_some()
+            }
             Pattern::Plain => true,
         };
         suits && self.members.len() < MOST_MEMBERS
@@ -148,11 +166,21 @@ fn pattern(graph: &TensorGraph, Definition { axes, body }: &Definition, patterns
     let is_statistic = |pattern: &Pattern| matches!(pattern, Pattern::Reduction | Pattern::Statistic);
     match (operands.iter().any(is_statistic), operands.iter().all(is_statistic)) {
         (true, true) => Pattern::Statistic,
+        (true, false) if is_softmax(graph, body) => Pattern::Softmax,
         (true, false) => Pattern::Normalised,
+        _ if !operands.is_empty() && operands.iter().all(|own| *own == Pattern::Softmax) => Pattern::Softmax,
         _ if operands.contains(&Pattern::Product) || operands.contains(&Pattern::Epilogue) => {
             Pattern::Epilogue
         }
-        _ if operands.contains(&Pattern::Normalised) => Pattern::Normalised,
+        _ if operands.contains(&Pattern::Normalised) || operands.contains(&Pattern::Softmax) => {
+            Pattern::Normalised
+        }
         _ => Pattern::Plain,
     }
+}
+
+fn is_softmax(graph: &TensorGraph, body: &Expr) -> bool {
+    let Expr::Binary(BinaryOp::Div, power, _) = body else { return false };
+    let power = power.reads().next().and_then(|read| graph[read.tensor].definition());
+    power.is_some_and(|power| matches!(power.body, Expr::Unary(UnaryOp::Exp, _)))
 }

@@ -7,7 +7,7 @@ use super::network::Network;
 use super::reference::Reference;
 use super::tensor_graph::TensorGraph;
 use super::weight::Weight;
-use super::{Result, batch_norm, concat, extract, fusion, layout, operators, random_weights, sharing};
+use super::{Result, bands, batch_norm, concat, extract, fusion, layout, operators, random_weights, sharing};
 use crate::workload::{Length, Sizes, TensorId, ranged};
 
 pub struct Imported {
@@ -36,6 +36,7 @@ pub fn import(mut model: Model, sizes: &Sizes) -> Result<Imported> {
     let (mut graph, results) = operators::apply_all(&model, &sizes).map_err(with_legend)?;
     let warnings = misdeclared(&model, &graph, &results, &sizes);
     let outputs = outputs(&model, &mut graph, results)?;
+    bands::compute_bands(&mut graph);
     sharing::share_weights(&mut graph);
     layout::assign(&mut graph, &outputs);
     let (mut groups, concats) = fusion::fuse(&graph, &outputs);

@@ -46,13 +46,17 @@ fn view<'a>(graph: &TensorGraph, tensor: &'a GraphTensor) -> Option<(&'a Definit
     [tensor.dtype.widened(), graph[read.tensor].dtype].contains(&tensor.dtype).then_some((definition, read))
 }
 
-/// The formula of a weight that is worked out from narrow integers, at some indices. Its readers compute it for
-/// themselves, so that it is never stored any wider.
-fn dequantised(graph: &TensorGraph, Read { tensor, indices, fallback }: &Read) -> Option<Expr> {
+/// The formula, at some indices, of a tensor that its readers compute for themselves. A weight that is worked out from narrow
+/// integers is then never stored any wider, and a mask that depends on indices alone is not stored at all.
+fn recomputed(graph: &TensorGraph, Read { tensor, indices, fallback }: &Read) -> Option<Expr> {
     let (own, definition) = (&graph[*tensor], graph[*tensor].definition()?);
     let operands = || definition.body.accesses().map(|access| &graph[access.tensor]);
-    if !operands().all(|operand| operand.constant().is_some())
-        || !operands().any(|operand| operand.dtype.is_narrow())
+    let is_dequantised = operands().all(|operand| operand.constant().is_some())
+        && operands().any(|operand| operand.dtype.is_narrow());
+    let is_choice =
+        |value: &Expr| matches!(value, Expr::If(..) | Expr::Const(_) | Expr::Int(_) | Expr::Convert(..));
+    let is_mask = operands().count() == 0 && definition.body.values().all(is_choice);
+    if !(is_dequantised || is_mask)
         || definition.body.largest_reduction().is_some()
         || definition.body.values().count() > MOST_VARIABLES
     {
@@ -111,7 +115,7 @@ fn store_products_as_transposed(graph: &mut TensorGraph) {
 fn through_view(graph: &TensorGraph, read: Read, reduces: bool) -> Expr {
     let tensor = &graph[read.tensor];
     let Some((definition, inner)) = view(graph, tensor) else {
-        return dequantised(graph, &read).unwrap_or(Expr::Read(read));
+        return recomputed(graph, &read).unwrap_or(Expr::Read(read));
     };
     // A reduction would divide again for every term, where a copy divides once.
     let is_costly = definition.body.variables().count() > MOST_VARIABLES

@@ -1,6 +1,7 @@
 //! Whole networks: from an ONNX file or a built-in name to tasks in the workload language.
 
 mod assembly;
+mod bands;
 mod batch_norm;
 mod concat;
 mod constant;

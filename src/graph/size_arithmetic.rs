@@ -86,7 +86,7 @@ fn value(graph: &TensorGraph, expr: &Expr, arithmetic: Arithmetic) -> Option<Fra
             let whole = own.whole().or_else(|| (own.numerator.range().min >= 0).then(|| own.floor()));
             if to.is_integer() { whole.map(Fraction::from) } else { Some(own) }
         }
-        Expr::Unary(..) | Expr::Reduce(..) => None,
+        Expr::Unary(..) | Expr::Reduce(..) | Expr::Rank(_) => None,
     }
 }
 

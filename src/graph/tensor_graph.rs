@@ -180,7 +180,7 @@ impl TensorGraph {
         self[id].source = TensorSource::Computed(Definition { axes, body });
     }
 
-    fn new_axes(&mut self, like: TensorId) -> Vec<Var> {
+    pub fn new_axes(&mut self, like: TensorId) -> Vec<Var> {
         let extents = self.tensors[like.0].extents.iter().zip(self.variables..);
         let axes = Vec::from_iter(extents.map(|(extent, id)| self.bounds.declare(id, extent)));
         self.variables += axes.len() as u32;

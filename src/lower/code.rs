@@ -22,6 +22,8 @@ pub struct Kernel {
     pub output: TensorId,
     /// It only prepares a weight, so its speed hardly matters.
     pub runs_once: bool,
+    /// Its stores into its output are updates.
+    pub updates: bool,
     pub workgroups: i64,
     pub invocations: i64,
     pub workgroup_bytes: i64,
@@ -48,8 +50,15 @@ pub enum Instruction {
     Declare { variable: usize, value: ValueId },
     /// Assigns to a variable.
     Set { variable: usize, value: ValueId },
-    /// Writes to a buffer or to workgroup memory, unless there is a guard and it is false.
-    Store { array: TensorId, index: ValueId, value: ValueId, guard: Option<ValueId> },
+    /// Writes to a buffer or to workgroup memory, unless there is a guard and it is false. An update combines the value
+    /// with what is there.
+    Store {
+        array: TensorId,
+        index: ValueId,
+        value: ValueId,
+        guard: Option<ValueId>,
+        update: Option<ReduceOp>,
+    },
     /// The counter runs over `0..trips`.
     Loop { counter: ValueId, trips: ValueId, body: Vec<Instruction> },
     /// Ends the workgroup unless a condition holds.

@@ -14,7 +14,7 @@ pub struct AxisMapping {
     pub invocations: Vec<Var>,
     pub block: Block,
     pub bindings: Bindings,
-    guards: Vec<Index>,
+    pub guards: Vec<Index>,
     workgroup_guards: Vec<Index>,
 }
 
@@ -104,6 +104,22 @@ impl AxisMapping {
             true => Index::binary(BinaryOp::Min, start, length - size) + element,
             false => Index::binary(BinaryOp::Min, start + element, length - 1),
         }
+    }
+
+    /// Leaves out the tiles of the innermost loop that are wholly outside a span of its axis, which they must walk from the start.
+    pub fn keep_to(&mut self, [first, end]: [Index; 2], size: i64) {
+        let Some((var, trips)) = self.loops.last_mut() else { return };
+        let skipped = first.div_mod(size).0;
+        let kept = Index::binary(BinaryOp::Min, trips.clone(), end.ceil_div(size)) - &skipped;
+        // Its variable needs a loop.
+        if kept.is_one() {
+            return;
+        }
+        *trips = kept;
+        let step = Index::binary(BinaryOp::Min, skipped + *var, (var.extent - 1).into());
+        self.bindings
+            .iter_mut()
+            .for_each(|(_, index)| *index = index.substitute(&|own| (own == *var).then(|| step.clone())));
     }
 
     /// Adds a loop over a workgroup's tiles along one axis, of which there are `serial` at most.

@@ -109,7 +109,7 @@ pub struct Assign {
     pub target: TensorId,
     pub indices: Vec<Index>,
     pub block: Block,
-    /// Combines the value with what is there. Only for registers.
+    /// Combines the value with what is there. In a buffer, it does so atomically if a workgroup can have several invocations.
     pub update: Option<ReduceOp>,
     /// It has no reduction, and each fallback is a constant.
     pub value: Expr,

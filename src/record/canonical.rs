@@ -100,6 +100,10 @@ impl Spelled for Expr {
             Expr::Binary(op, a, b) => spell!(out, "Binary({op:?}, {}, {})", &**a, &**b),
             Expr::If(condition, a, b) => spell!(out, "If({}, {}, {})", &**condition, &**a, &**b),
             Expr::Reduce(op, vars, term) => spell!(out, "Reduce({op:?}, {}, {})", &vars[..], &**term),
+            Expr::Rank(ranking) => {
+                let op = ranking.op;
+                spell!(out, "Rank({op:?}, {}, {}, {})", &ranking.var, &ranking.key, &ranking.rank)
+            }
             Expr::Convert(from, to, operand) => spell!(out, "Convert({from:?}, {to:?}, {})", &**operand),
         }
     }

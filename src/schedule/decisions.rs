@@ -48,6 +48,10 @@ pub(super) struct StageDecisions {
     pub always_root: bool,
     /// Its one consumer reads each element once, so fusing it repeats no work.
     pub read_once: bool,
+    /// It cannot be a root.
+    pub is_local: bool,
+    /// A sum runs along its last dimension.
+    pub is_reduced_along_rows: bool,
     pub root: DecisionId,
     pub staging: Choice<Staging>,
     pub layout: Choice<Layout>,
@@ -75,6 +79,8 @@ pub(super) struct Mergeable<T> {
 pub(super) struct TileDecisions {
     pub axis: LoopAxis,
     pub period: i64,
+    /// How many operands are the same all along it.
+    pub reuse: usize,
     pub registers: DecisionId,
     pub invocations: DecisionId,
     pub serial: DecisionId,
@@ -87,6 +93,7 @@ pub(super) struct LoopDecisions {
     pub innermost: Choice<usize>,
 }
 
+#[derive(Default)]
 pub(super) struct ReductionDecisions {
     /// The main axis first.
     pub unrolls: Mergeable<(LoopAxis, DecisionId)>,
@@ -95,6 +102,7 @@ pub(super) struct ReductionDecisions {
     pub dot: Choice<Option<[DType; 2]>>,
     /// The terms that one word of a narrow weight holds, or else one.
     pub word: i64,
+    pub is_product: bool,
 }
 
 impl StageDecisions {

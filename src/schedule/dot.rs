@@ -28,7 +28,8 @@ impl Capabilities {
 
 /// For each of the term's two factors, the type in which the dot product takes it.
 pub fn operand_types(pipeline: &Pipeline, stage: &Stage, dot: DotProduct) -> Option<[DType; 2]> {
-    let reduction = stage.reduction().filter(|own| own.op == ReduceOp::Sum && stage.dtype == DType::I32)?;
+    let reduction =
+        stage.plain_reduction().filter(|own| own.op == ReduceOp::Sum && stage.dtype == DType::I32)?;
     let Expr::Binary(BinaryOp::Mul, a, b) = &reduction.term else { return None };
     let [a, b] = [range(pipeline, a, MAX_DEPTH)?, range(pipeline, b, MAX_DEPTH)?];
     if dot == DotProduct::SmallBytes {

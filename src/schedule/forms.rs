@@ -12,7 +12,7 @@ use super::{lift, rewrites, rules};
 use crate::space::{Decision, Parameters, Point, Rng, Value, below};
 use crate::workload::Workload;
 
-/// The last decision, if a workload can be rewritten, chooses the form. Parameters that omit it mean the written form.
+/// The last decision, if a workload can be rewritten, chooses the form.
 const FORM: &str = "form";
 const WRITTEN: &str = "written";
 
@@ -20,6 +20,8 @@ pub struct Forms {
     /// The written one is first.
     pub all: Vec<Form>,
     pub decisions: Vec<Decision>,
+    /// How many of the first forms may be the default.
+    pub eligible: usize,
     /// Some rewrite matches. Parameters then name their form, so that they are the same whether or not it is allowed.
     is_rewritable: bool,
 }
@@ -37,9 +39,15 @@ impl Forms {
     pub fn new(workload: &Workload, capabilities: &Capabilities, opt_in: bool) -> Forms {
         let (written, mut names) = (lift::pipeline(workload), vec![Value::Choice(WRITTEN.into())]);
         let matches = rewrites::matches(&written);
-        let mut forms = Forms { all: Vec::new(), decisions: Vec::new(), is_rewritable: !matches.is_empty() };
+        let defaults = rewrites::default_forms(&written, &matches);
+        let mut forms = Forms {
+            all: Vec::new(),
+            decisions: Vec::new(),
+            eligible: 1 + defaults.len(),
+            is_rewritable: !matches.is_empty(),
+        };
         forms.push(written.clone(), "", capabilities);
-        for (name, pipeline) in rewrites::forms(&written, &matches, opt_in) {
+        for (name, pipeline) in defaults.into_iter().chain(rewrites::forms(&written, &matches, opt_in)) {
             forms.push(pipeline, &format!("{name}."), capabilities);
             names.push(Value::Choice(name));
         }
@@ -75,10 +83,10 @@ impl Forms {
         Point(positions)
     }
 
-    /// A random point. Half are of the written form, whose random points are far likelier to be good.
-    pub fn sample(&self, rng: &mut Rng) -> Point {
-        let is_written = self.all.len() == 1 || rng.random_bool(0.5);
-        let form = &self.all[if is_written { 0 } else { 1 + below(rng, self.all.len() - 1) }];
+    /// A random point of the forms with these numbers. Half are of the first, whose random points are far likelier to be good.
+    pub fn sample(&self, among: &[usize], rng: &mut Rng) -> Point {
+        let is_first = among.len() == 1 || rng.random_bool(0.5);
+        let form = &self.all[among[if is_first { 0 } else { 1 + below(rng, among.len() - 1) }]];
         self.join(form, form.decisions.sample(rng))
     }
 
@@ -98,14 +106,17 @@ impl Forms {
     }
 
     pub fn point(&self, parameters: &Parameters) -> Option<Point> {
-        let (form, mut own) = (self.named_by(parameters)?, parameters.clone());
-        own.remove(FORM);
+        let (form, mut own) = (self.named_by(parameters).unwrap_or(&self.all[0]), parameters.clone());
+        own.remove(FORM).is_none_or(|name| self.name(form) == Some(&name)).then_some(())?;
         Some(self.join(form, form.decisions.point(&own)?))
     }
 
-    /// The form that the parameters name, if it is one of these.
+    /// The form that the parameters name, or else the first whose decisions they set.
     pub fn named_by(&self, parameters: &Parameters) -> Option<&Form> {
-        self.all.iter().find(|form| parameters.get(FORM).is_none_or(|name| self.name(form) == Some(name)))
+        self.all.iter().find(|form| match parameters.get(FORM) {
+            Some(name) => self.name(form) == Some(name),
+            None => form.decisions.all.iter().any(|decision| parameters.contains_key(&decision.name)),
+        })
     }
 
     fn name(&self, form: &Form) -> Option<&Value> {

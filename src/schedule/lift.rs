@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::pipeline::{Computation, Pipeline, Reduction, Stage};
-use super::rounding;
+use super::{ranking, rounding};
 use crate::workload::{
-    Arithmetic, Comparison, Condition, Expr, Index, Read, ReduceOp, Role, TensorId, Var, Workload, ranged,
+    Arithmetic, Comparison, Condition, Expr, Index, Ranking, Read, ReduceOp, Role, TensorId, Var, Workload,
+    ranged,
 };
 
 /// With its output, this is the number of buffers that every WebGPU device can bind. Lengths take one of them.
@@ -51,7 +52,7 @@ pub fn pipeline(workload: &Workload) -> Pipeline {
     let (variable_names, bounds) =
         (workload.variable_names.as_slice().into(), workload.bounds.clone().into());
     let pipeline = Pipeline { stages, order, variable_names, bounds, lengths };
-    rounding::apply(pipeline.pruned())
+    rounding::apply(ranking::expand(pipeline.pruned()))
 }
 
 struct Lifter<'a> {
@@ -106,6 +107,15 @@ impl Lifter<'_> {
                 Expr::If(self.as_condition(condition), a.into(), b.into())
             }
             Expr::Reduce(op, over, term) => self.lift_reduction(*op, over, term),
+            Expr::Rank(ranking) => {
+                let key = self.within(ranking.arithmetic, |this| match this.expr(&ranking.key) {
+                    read @ Expr::Read(Read { fallback: None, .. }) => read,
+                    key => this.lift("key", variables(&key), Computation::Map(key)),
+                });
+                let ranked = Expr::Rank(Ranking { key, ..(**ranking).clone() }.into());
+                let axes = variables(&ranked).into_iter().filter(|&var| var != ranking.var).collect();
+                self.within(Arithmetic::Signed, |this| this.lift("rank", axes, Computation::Map(ranked)))
+            }
         }
     }
 
@@ -169,12 +179,14 @@ impl Lifter<'_> {
     }
 
     fn lift_reduction(&mut self, op: ReduceOp, over: &[Var], term: &Expr) -> Expr {
-        let mut reduction = self.reduction(op, over, term);
+        let reduction = self.reduction(op, over, term);
         let mut axes = variables(&reduction.term);
         axes.retain(|var| !reduction.over.contains(var));
         let on_own_axes = |condition: &&Index| !condition.uses(|var| !axes.contains(&var));
-        reduction.predicate = self.conditions.iter().filter(on_own_axes).cloned().collect();
-        self.lift(&format!("{op:?}").to_lowercase(), axes, Computation::Reduce(reduction))
+        let predicate = self.conditions.iter().filter(on_own_axes).cloned().collect();
+        let read = self.lift(&format!("{op:?}").to_lowercase(), axes, Computation::Reduce(reduction));
+        self.stages.last_mut().expect("it was just lifted").predicate = predicate;
+        read
     }
 
     /// Lifts as many operands as it takes for one kernel to bind what is left.

@@ -8,11 +8,13 @@ mod capabilities;
 mod decisions;
 mod decode;
 mod dot;
+mod editor;
 mod forms;
 mod heuristics;
 mod lift;
 mod moves;
 mod pipeline;
+mod ranking;
 mod rewrites;
 mod rounding;
 mod rules;
@@ -23,7 +25,7 @@ pub use capabilities::{Capabilities, CoreModel, DotProduct, MachineModel, Tails}
 pub use decisions::Decisions;
 pub use forms::{Form, Forms};
 pub use heuristics::plain_tiling;
-pub use pipeline::{Computation, Pipeline, Reduction, Stage};
+pub use pipeline::{Computation, Key, Pipeline, Reduction, Stage, Weighting};
 pub use sizes::ceil_div;
 pub use tiling::{
     Layout, LoopAxis, ReductionTiling, Schedule, StageSchedule, Staging, Tile, Tiling, Unrolled,

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::workload::{
-    Arithmetic, Bounds, Condition, DType, Expr, Index, Range, Read, ReduceOp, Role, Subexpr, TensorId, Var,
+    Arithmetic, BinaryOp, Bounds, Comparison, Condition, DType, Expr, Index, Range, Read, ReduceOp, Role,
+    Subexpr, TensorId, UnaryOp, Var,
 };
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,10 @@ pub struct Stage {
     pub periods: Vec<(Var, i64)>,
     /// It is only a step in its consumer's formula, and has no decisions.
     pub is_inline: bool,
+    /// It is too large to store, so each workgroup computes the part that it needs.
+    pub is_local: bool,
+    /// An element is used only where all of these are non-negative.
+    pub predicate: Vec<Index>,
 }
 
 /// How a stage gets its elements. The expressions hold no reduction.
@@ -57,8 +62,59 @@ pub struct Reduction {
     pub op: ReduceOp,
     pub over: Vec<Var>,
     pub term: Expr,
-    /// An element is used only where all of these are non-negative.
-    pub predicate: Vec<Index>,
+    /// With this it reduces tuples, of the greatest key so far and the terms as weighted against that.
+    pub key: Option<Key>,
+    /// If there are any, it is a scatter: each term goes to the one element that has these indices along these axes.
+    pub targets: Vec<(Var, Index)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    pub value: Expr,
+    pub arithmetic: Arithmetic,
+    pub weighting: Weighting,
+}
+
+/// How a term counts, given its key and the greatest of all keys.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weighting {
+    /// Only if they are equal.
+    Greatest,
+    /// By the softmax of the keys. Where that is undefined the result is NaN, or else zero.
+    Softmax { or_zero: bool },
+}
+
+impl Weighting {
+    /// Moves a value that was weighted against one key to a greater one. Two moves make one, so partial results can be moved.
+    pub fn moved(self, value: Expr, identity: Expr, [from, to]: [Expr; 2], arithmetic: Arithmetic) -> Expr {
+        match self {
+            Weighting::Greatest => Expr::If(
+                Condition::Compare(Comparison::Equal, arithmetic, from, to).into(),
+                value.into(),
+                identity.into(),
+            ),
+            Weighting::Softmax { .. } => {
+                Expr::Binary(BinaryOp::Mul, Weighting::exponential(from, to).into(), value.into())
+            }
+        }
+    }
+
+    /// It is zero, and not NaN, where both are minus infinity.
+    pub fn exponential(key: Expr, greatest: Expr) -> Expr {
+        let finite = Expr::Binary(BinaryOp::Max, greatest.into(), Expr::Const(f32::MIN).into());
+        Expr::Unary(UnaryOp::Exp, Expr::Binary(BinaryOp::Sub, key.into(), finite.into()).into())
+    }
+
+    /// The result, given the weighted sum and the sum of the weights.
+    pub fn normalised(self, sum: Expr, total: Expr) -> Expr {
+        let reciprocal = Expr::Binary(BinaryOp::Div, Expr::Const(1.0).into(), total.clone().into());
+        let mean = Expr::Binary(BinaryOp::Mul, sum.into(), reciprocal.into());
+        if self != (Weighting::Softmax { or_zero: true }) {
+            return mean;
+        }
+        let is_defined = Condition::Compare(Comparison::Less, Arithmetic::Float, Expr::Const(0.0), total);
+        Expr::If(is_defined.into(), mean.into(), Expr::Const(0.0).into())
+    }
 }
 
 impl Pipeline {
@@ -66,8 +122,11 @@ impl Pipeline {
     pub(super) fn pruned(mut self) -> Pipeline {
         let mut needed: Vec<_> = self.stages.iter().map(|stage| stage.role == Role::Output).collect();
         for &id in self.order.iter().rev() {
-            if let Some(body) = self.stage(id).body().filter(|_| needed[id.0]) {
-                body.accesses().for_each(|access| needed[access.tensor.0] = true);
+            if needed[id.0] {
+                self.stage(id)
+                    .bodies()
+                    .flat_map(Expr::accesses)
+                    .for_each(|access| needed[access.tensor.0] = true);
             }
         }
         self.order.retain(|id| needed[id.0]);
@@ -80,17 +139,17 @@ impl Pipeline {
         let mut sources = vec![BTreeSet::new(); self.stages.len()];
         let mut found = BTreeSet::new();
         for &id in &self.order {
-            let Some(body) = self.stage(id).body() else { continue };
+            let stage = self.stage(id);
             let behind = |expr: &Expr| {
                 BTreeSet::from_iter(expr.reads().flat_map(|read| &sources[read.tensor.0]).copied())
             };
-            for part in body.walk() {
+            for part in stage.bodies().flat_map(Expr::walk) {
                 if let Subexpr::Condition(Condition::Compare(_, Arithmetic::Float, a, b)) = part {
                     found.extend(behind(a).intersection(&behind(b)));
                 }
             }
-            sources[id.0] = behind(body);
-            sources[id.0].insert(id);
+            sources[id.0] =
+                stage.bodies().flat_map(behind).chain((!stage.is_given()).then_some(id)).collect();
         }
         found
     }
@@ -109,7 +168,13 @@ impl Pipeline {
 
 impl Reduction {
     pub fn new(op: ReduceOp, over: Vec<Var>, term: Expr) -> Reduction {
-        Reduction { op, over, term, predicate: Vec::new() }
+        Reduction { op, over, term, key: None, targets: Vec::new() }
+    }
+
+    /// The variable that it runs along, if only one has more than one value.
+    pub fn sole_variable(&self) -> Option<Var> {
+        let mut long = self.over.iter().copied().filter(|var| var.extent > 1);
+        long.next().filter(|_| long.next().is_none())
     }
 }
 
@@ -128,6 +193,8 @@ impl Stage {
             computation,
             periods,
             is_inline: false,
+            is_local: false,
+            predicate: Vec::new(),
         }
     }
 
@@ -137,7 +204,7 @@ impl Stage {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = &Read> {
-        self.body().into_iter().flat_map(Expr::reads)
+        self.bodies().flat_map(Expr::reads)
     }
 
     /// Whether it is in a buffer before any kernel runs.
@@ -170,10 +237,20 @@ impl Stage {
         if let Computation::Reduce(reduction) = &self.computation { Some(reduction) } else { None }
     }
 
-    pub fn body(&self) -> Option<&Expr> {
-        match &self.computation {
-            Computation::Given | Computation::Derived(_) => None,
-            Computation::Map(body) | Computation::Reduce(Reduction { term: body, .. }) => Some(body),
-        }
+    /// Its reduction, unless that has a key or targets.
+    pub fn plain_reduction(&self) -> Option<&Reduction> {
+        self.reduction().filter(|own| own.key.is_none() && own.targets.is_empty())
+    }
+
+    /// The expressions that kernels evaluate for it.
+    pub fn bodies(&self) -> impl Iterator<Item = &Expr> {
+        let (body, key) = match &self.computation {
+            Computation::Given | Computation::Derived(_) => (None, None),
+            Computation::Map(body) => (Some(body), None),
+            Computation::Reduce(Reduction { term, key, .. }) => {
+                (Some(term), key.as_ref().map(|key| &key.value))
+            }
+        };
+        body.into_iter().chain(key)
     }
 }

@@ -31,7 +31,7 @@ pub fn apply(mut pipeline: Pipeline) -> Pipeline {
 
 /// A product that several stages read must not fuse into an addition in one of them. A scaled mask of -1e30, minus its
 /// own maximum, would then be 1e22 and not zero.
-fn round_products(value: &mut Expr) {
+pub fn round_products(value: &mut Expr) {
     match value {
         Expr::Binary(BinaryOp::Mul, ..) => {
             *value = Expr::Convert(Arithmetic::Float, DType::F32, value.clone().into())

@@ -15,7 +15,7 @@ use super::pipeline::{Computation, Pipeline, Reduction, Stage};
 use super::sizes::{MAX_UNROLL, ceil_div, divisors, powers_of_two, tile_sizes};
 use super::tiling::{Layout, LoopAxis, Staging};
 use crate::space::{Decision, Value};
-use crate::workload::{DType, Expr, Index, Read, Role, TensorId, Var};
+use crate::workload::{BinaryOp, DType, Expr, Index, Read, Role, Selection, TensorId, Var};
 
 const MAX_DEPTH: i64 = 16;
 const MAX_DEQUANTISING_STAGES: usize = 2;
@@ -36,7 +36,7 @@ pub fn decisions(pipeline: &Pipeline, capabilities: &Capabilities) -> Decisions 
     let mut uses: Vec<_> = pipeline.stages.iter().map(|_| Uses::default()).collect();
     for consumer in pipeline.order.iter().map(|&id| pipeline.stage(id)) {
         consumer.reads().for_each(|read| uses[read.tensor.0].reads.push((consumer, read)));
-        let gathers = consumer.body().into_iter().flat_map(Expr::accesses).filter(|access| access.is_gather);
+        let gathers = consumer.bodies().flat_map(Expr::accesses).filter(|access| access.is_gather);
         gathers.for_each(|gather| uses[gather.tensor.0].gathered = true);
     }
     for id in pipeline.compared_with_themselves() {
@@ -68,6 +68,14 @@ impl Uses<'_> {
         self.reads.iter().all(|(consumer, read)| {
             let axes = consumer.axes.iter().map(|&var| Index::from(var));
             consumer.reduction().is_none() && axes.eq(read.indices.iter().cloned())
+        })
+    }
+
+    /// Whether a sum runs along its last dimension.
+    fn are_reduced_along_rows(&self) -> bool {
+        self.reads.iter().any(|(consumer, read)| {
+            let sum = consumer.reduction().zip(read.indices.last());
+            sum.is_some_and(|(sum, last)| last.uses(|var| sum.over.contains(&var)))
         })
     }
 
@@ -104,7 +112,9 @@ impl Rules<'_> {
         {
             return StageDecisions { producers, read_once: true, ..StageDecisions::default() };
         }
-        let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree;
+        let is_scatter = stage.reduction().is_some_and(|own| !own.targets.is_empty());
+        let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree || is_scatter;
+        let is_local = stage.is_local && !always_root;
 
         let reused = !uses.are_elementwise()
             && stage.elements() > 1
@@ -112,10 +122,10 @@ impl Rules<'_> {
         let &Capabilities { has_shared_memory, has_unaligned_vectors, lanes, .. } = self.capabilities;
         let has_subgroups = self.capabilities.subgroup_size.is_some();
         let stagings = [
-            (Staging::None, true),
+            (Staging::None, has_shared_memory || !is_local),
             (Staging::Workgroup, has_shared_memory && reused),
             (Staging::Quad, has_subgroups && reused),
-            (Staging::Box, !has_shared_memory && reused),
+            (Staging::Box, !has_shared_memory && (reused || is_local)),
             (Staging::Panels, !has_shared_memory && reused && given),
         ];
         let stagings = stagings.into_iter().filter(|(_, offered)| *offered).map(|(staging, _)| staging);
@@ -137,7 +147,9 @@ impl Rules<'_> {
             narrow: stage.dtype.is_narrow(),
             always_root,
             read_once,
-            root: self.flag("root", stage, Structure, !always_root),
+            is_local,
+            is_reduced_along_rows: uses.are_reduced_along_rows(),
+            root: self.flag("root", stage, Structure, !always_root && !is_local),
             staging: self.choice("stage", stage, stagings.collect(), |own| format!("{own:?}").to_lowercase()),
             layout: self.choice("layout", stage, layouts, |layout| layout.name().into()),
             vector_loads: self.flag("vec4", stage, Other, has_vectors && !has_unaligned_vectors),
@@ -145,7 +157,9 @@ impl Rules<'_> {
             whole_vectors: stage.role == Role::Temporary || fixed_elements % lanes == 0,
             ..StageDecisions::default()
         };
-        if !given {
+        if let Some(scatter) = stage.reduction().filter(|_| is_scatter) {
+            ids.reduction = Some(self.scatter(stage, scatter));
+        } else if !given {
             ids.tiles = self.tiles(stage, &operands);
             if self.capabilities.has_vector_registers {
                 ids.loops[0] = self.loops("", stage, &ids.tiles.separate);
@@ -186,7 +200,11 @@ impl Rules<'_> {
                 && operands.iter().all(|axes| axes.contains(a) == axes.contains(b))
         };
         let runs = Vec::from_iter(long.chunk_by(alike));
-        let separate: Vec<_> = long.iter().map(|&axis| self.tile(stage, vec![stage.axes[axis]])).collect();
+        let tile = |&axis: &usize| TileDecisions {
+            reuse: operands.iter().filter(|axes| !axes.contains(&axis)).count(),
+            ..self.tile(stage, vec![stage.axes[axis]])
+        };
+        let separate: Vec<_> = long.iter().map(tile).collect();
         let mut merged = Vec::new();
         for run in runs {
             let vars: Vec<_> = run.iter().map(|&axis| stage.axes[axis]).collect();
@@ -208,6 +226,7 @@ impl Rules<'_> {
         TileDecisions {
             axis,
             period,
+            reuse: 0,
             registers: self.numbers(format!("registers.{name}"), kind, registers),
             invocations: self.numbers(format!("invocations.{name}"), kind, invocations),
             serial: self.numbers(format!("serial.{name}"), kind, serial),
@@ -250,8 +269,6 @@ impl Rules<'_> {
         let merge = self.flag("merge-reduction", stage, Structure, mergeable);
 
         let length = reduction.over.iter().fold(1i64, |length, var| length.saturating_mul(var.extent));
-        let parts = if stage.elements() <= MAX_SPLIT_ELEMENTS { length / MIN_PART } else { 1 };
-        let splits = powers_of_two(parts.min(MAX_SPLIT).min(main.map_or(1, |var| var.extent))).collect();
         let depths =
             powers_of_two(if self.capabilities.has_shared_memory { MAX_DEPTH.min(length) } else { 1 });
         let types = dot::operand_types(self.pipeline, stage, self.capabilities.dot);
@@ -261,8 +278,39 @@ impl Rules<'_> {
             word: self.narrowest_weight(stage, MAX_DEQUANTISING_STAGES).map_or(1, DType::per_word),
             unrolls: Mergeable { merge, separate, merged },
             depth: self.numbers(format!("depth.{}", stage.name), kind, depths.collect()),
-            split: self.numbers(format!("split.{}", stage.name), Split, splits),
+            split: self.split(stage, reduction, main),
+            is_product: matches!(
+                Selection::of(reduction.op, stage.dtype.arithmetic(), &reduction.term).value,
+                Expr::Binary(BinaryOp::Mul, ..)
+            ),
         }
+    }
+
+    /// Its loops are fixed, since a tile that is computed twice would be added twice.
+    fn scatter(&mut self, stage: &Stage, reduction: &Reduction) -> ReductionDecisions {
+        let main = reduction.over.iter().copied().max_by_key(|var| var.extent);
+        let unrolls = Mergeable {
+            separate: vec![(LoopAxis(main.into_iter().collect()), None)],
+            ..Mergeable::default()
+        };
+        ReductionDecisions {
+            unrolls,
+            split: self.split(stage, reduction, main),
+            word: 1,
+            ..ReductionDecisions::default()
+        }
+    }
+
+    /// The parts of a reduction of tuples would need a buffer for each member.
+    fn split(&mut self, stage: &Stage, reduction: &Reduction, main: Option<Var>) -> DecisionId {
+        let length = reduction.over.iter().fold(1i64, |length, var| length.saturating_mul(var.extent));
+        let parts = if stage.elements() <= MAX_SPLIT_ELEMENTS && reduction.key.is_none() {
+            length / MIN_PART
+        } else {
+            1
+        };
+        let splits = powers_of_two(parts.min(MAX_SPLIT).min(main.map_or(1, |var| var.extent))).collect();
+        self.numbers(format!("split.{}", stage.name), Split, splits)
     }
 
     /// Of those that a stage reads, itself or through this many elementwise stages.

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::lexer::Literal;
 pub use super::syntax::{Ast, Relation};
-use super::syntax::{AstKind, Declaration, Identifier, InfixOp, Subscript, VarBinding};
+use super::syntax::{AstKind, Declaration, Identifier, InfixOp, Reduction, Subscript, VarBinding};
 use super::{BinaryOp, Bounds, DType, Definition, Index, ReduceOp, Role, TensorId, limits, parser, resolve};
 
 /// A checked definition. Its variables are numbered from zero, and its tensors are positions in `operands`.
@@ -57,6 +57,11 @@ pub fn axis(position: usize) -> Ast {
     variable('i', position)
 }
 
+/// The variable of the reduction around an expression, at this position among its own.
+pub fn reduced(position: usize) -> Ast {
+    variable('r', position)
+}
+
 pub fn axes(rank: usize) -> Vec<Ast> {
     (0..rank).map(axis).collect()
 }
@@ -82,8 +87,23 @@ pub fn cast(dtype: DType, operand: impl Into<Ast>) -> Ast {
 
 /// `term` is given one variable for each extent, and must not hold another reduction.
 pub fn reduce(op: ReduceOp, extents: &[impl Into<Index> + Clone], term: impl FnOnce(&[Ast]) -> Ast) -> Ast {
-    let variables = Vec::from_iter((0..extents.len()).map(|position| variable('r', position)));
-    Ast::new(AstKind::Reduce(op, bindings('r', &sized(extents)), term(&variables).into()))
+    reduce_where(op, extents, |variables| (None, term(variables)))
+}
+
+/// The same, where `term` also gives the condition under which it counts.
+pub fn reduce_where(
+    op: ReduceOp,
+    extents: &[impl Into<Index> + Clone],
+    term: impl FnOnce(&[Ast]) -> (Option<Ast>, Ast),
+) -> Ast {
+    let (filter, term) = term(&Vec::from_iter((0..extents.len()).map(reduced)));
+    Ast::new(AstKind::Reduce(Reduction { op, bindings: bindings('r', &sized(extents)), filter, term }.into()))
+}
+
+/// The position at which `key` has a rank, as `argmax` and `argmin` give it.
+pub fn ranked(op: ReduceOp, extent: &Index, key: impl FnOnce(Ast) -> Ast, rank: Ast) -> Ast {
+    let binding = bindings('r', std::slice::from_ref(extent)).remove(0);
+    Ast::new(AstKind::Rank(op, binding.into(), [key(reduced(0)), rank].into()))
 }
 
 pub fn sum(extents: &[impl Into<Index> + Clone], term: impl FnOnce(&[Ast]) -> Ast) -> Ast {

@@ -15,6 +15,31 @@ pub enum Expr {
     Reduce(ReduceOp, Vec<Var>, Box<Expr>),
     /// Computes its operand in an arithmetic, and converts that as a store into a tensor of the type would.
     Convert(Arithmetic, DType, Box<Expr>),
+    Rank(Box<Ranking>),
+}
+
+/// The value of `var` at which `key` has the place `rank`, counted from zero. `op` is `Max` if the greatest is first, or else `Min`.
+/// Equal keys keep their order, and a NaN counts as the infinity that is first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ranking {
+    pub op: ReduceOp,
+    pub var: Var,
+    /// That of the key.
+    pub arithmetic: Arithmetic,
+    pub key: Expr,
+    pub rank: Index,
+}
+
+impl Ranking {
+    /// A key as a number that is less the earlier it ranks.
+    pub fn lateness(&self, key: f64) -> f64 {
+        match self.op {
+            _ if key.is_nan() => f64::NEG_INFINITY,
+            // Adding zero makes the two zeros one.
+            ReduceOp::Max => -key + 0.0,
+            _ => key + 0.0,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +69,10 @@ impl ReduceOp {
         }
     }
 
+    pub fn is_identity(self, expr: &Expr, arithmetic: Arithmetic) -> bool {
+        *expr == self.identity(arithmetic) || self == ReduceOp::Sum && *expr == Expr::Int(0.into())
+    }
+
     pub fn identity(self, arithmetic: Arithmetic) -> Expr {
         match (self, arithmetic) {
             (ReduceOp::Sum, Arithmetic::Float) => Expr::Const(0.0),
@@ -67,6 +96,21 @@ impl Expr {
     /// Makes this value, computed in `from`, the body of a tensor of type `dtype`.
     pub fn stored(self, from: Arithmetic, dtype: DType) -> Expr {
         if from == dtype.arithmetic() { self } else { Expr::Convert(from, dtype, self.into()) }
+    }
+
+    /// A reduction of the terms that pass a filter.
+    pub fn reduction(
+        op: ReduceOp,
+        arithmetic: Arithmetic,
+        over: Vec<Var>,
+        filter: Option<Condition>,
+        term: Expr,
+    ) -> Expr {
+        let term = match filter {
+            Some(filter) => Expr::If(filter.into(), term.into(), op.identity(arithmetic).into()),
+            None => term,
+        };
+        Expr::Reduce(op, over, term.into())
     }
 
     /// One where a condition holds, and zero elsewhere.

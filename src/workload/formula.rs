@@ -76,7 +76,7 @@ impl Formula {
                     "the functions here are min, max and pow of two, and abs, floor and sqrt of one",
                 ),
             },
-            AstKind::Size(_) | AstKind::Read(_) | AstKind::Reduce(..) => {
+            AstKind::Size(_) | AstKind::Read(_) | AstKind::Reduce(_) | AstKind::Rank(..) => {
                 fail(&node.place, "only numbers can be used here, and no tensor")
             }
         }

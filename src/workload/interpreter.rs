@@ -6,7 +6,8 @@ use super::expected::{TINY, Truth};
 use super::point::{IndexEvaluator, Location};
 use super::summation::Summation;
 use super::{
-    Arithmetic, Array, Condition, DType, ExpectedValue, Expr, Index, ReduceOp, TensorId, Var, Workload,
+    Arithmetic, Array, Condition, DType, ExpectedValue, Expr, Index, Ranking, ReduceOp, TensorId, Var,
+    Workload,
 };
 
 /// When this many computed elements are cached, the cache is emptied. It bounds memory near 25 MB.
@@ -18,8 +19,8 @@ pub struct Interpreter<'a> {
     workload: &'a Workload,
     /// By tensor; absent for those that are computed.
     given: Vec<Option<&'a Array>>,
-    /// By tensor and element, which both fit 32 bits.
-    cache: FxHashMap<(u32, u32), ExpectedValue>,
+    /// By element and tensor, as one number.
+    cache: FxHashMap<u64, ExpectedValue>,
     /// By [`Var::id`]. A tensor reads only earlier ones, so no variable is in use twice at once.
     variables: Vec<i64>,
     steps: u64,
@@ -73,16 +74,21 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The element at a row-major offset.
-    #[inline]
     pub fn element(&mut self, id: TensorId, at: usize) -> ExpectedValue {
+        self.at(id, at as i64)
+    }
+
+    /// An intermediate tensor may have more elements than a `usize` counts.
+    #[inline]
+    fn at(&mut self, id: TensorId, at: i64) -> ExpectedValue {
         match self.given[id.0] {
-            Some(array) => ExpectedValue::given(array.get(at)),
+            Some(array) => ExpectedValue::given(array.get(at as usize)),
             None => self.computed(id, at),
         }
     }
 
-    fn computed(&mut self, id: TensorId, at: usize) -> ExpectedValue {
-        let key = (id.0 as u32, at as u32);
+    fn computed(&mut self, id: TensorId, at: i64) -> ExpectedValue {
+        let key = (at * self.given.len() as i64) as u64 + id.0 as u64;
         if let Some(expected) = self.cache.get(&key) {
             return *expected;
         }
@@ -92,7 +98,7 @@ impl<'a> Interpreter<'a> {
         }
         let tensor = self.workload.tensor(id);
         let definition = tensor.definition.as_ref().expect("a tensor is given or defined");
-        let mut rest = at as i64;
+        let mut rest = at;
         for axis in definition.axes.iter().rev() {
             self.variables[axis.id as usize] = rest % axis.extent;
             rest /= axis.extent;
@@ -116,9 +122,9 @@ impl<'a> Interpreter<'a> {
             },
             Expr::Read(read) => match (self.locate(read.tensor, &read.indices), &read.fallback) {
                 (Some(Location::At(at)), _) if self.workload.tensor(read.tensor).dtype.is_integer() => {
-                    self.element(read.tensor, at).read_as(arithmetic)
+                    self.at(read.tensor, at).read_as(arithmetic)
                 }
-                (Some(Location::At(at)), _) => self.element(read.tensor, at),
+                (Some(Location::At(at)), _) => self.at(read.tensor, at),
                 (Some(Location::Outside), Some(fallback)) => self.value(fallback, arithmetic),
                 _ => ExpectedValue::UNKNOWN,
             },
@@ -133,6 +139,7 @@ impl<'a> Interpreter<'a> {
                 if is_certain { taken } else { taken.or(self.value(other, arithmetic)) }
             }
             Expr::Reduce(op, vars, body) => self.reduce(*op, vars, body, arithmetic),
+            Expr::Rank(ranking) => self.rank(ranking).read_as(arithmetic),
             Expr::Convert(from, to, operand) => {
                 let stored = self.value(operand, *from).stored_as(*from, *to);
                 if to.is_integer() { stored.read_as(arithmetic) } else { stored }
@@ -161,6 +168,33 @@ impl<'a> Interpreter<'a> {
             if !self.advance(vars) {
                 return if order_matters { sum.total() } else { combined };
             }
+        }
+    }
+
+    /// It is unknown if rounding could move any key past the one that has the rank.
+    #[inline(never)]
+    fn rank(&mut self, ranking @ Ranking { var, arithmetic, key, rank, .. }: &Ranking) -> ExpectedValue {
+        let mut keys = Vec::new();
+        for position in 0..var.extent {
+            self.variables[var.id as usize] = position;
+            let key = self.value(key, *arithmetic);
+            if !key.is_known() || self.is_exhausted() {
+                return ExpectedValue::UNKNOWN;
+            }
+            keys.push((ranking.lateness(key.value), position, key.tolerance));
+        }
+        let Some(rank) = self.index(rank).filter(|rank| (0..var.extent).contains(rank)) else {
+            return ExpectedValue::UNKNOWN;
+        };
+        let (earlier, &mut (own, position, tolerance), later) =
+            keys.select_nth_unstable_by(rank as usize, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let is_apart = |&(other, _, more): &(f64, i64, f64)| {
+            tolerance + more == 0.0 || (other - own).abs() > tolerance + more
+        };
+        if earlier.iter().chain(&*later).all(is_apart) {
+            ExpectedValue::exact(position as f64)
+        } else {
+            ExpectedValue::UNKNOWN
         }
     }
 
@@ -194,8 +228,8 @@ impl<'a> IndexEvaluator<'a> for Interpreter<'a> {
     }
 
     /// `None` if kernels may disagree on it.
-    fn gather(&mut self, tensor: TensorId, at: usize) -> Option<i64> {
-        let element = self.element(tensor, at);
+    fn gather(&mut self, tensor: TensorId, at: i64) -> Option<i64> {
+        let element = self.at(tensor, at);
         (element.tolerance == 0.0).then_some(element.value as i64)
     }
 

@@ -54,7 +54,7 @@ impl Bounds {
     }
 
     /// What an index never exceeds, in terms of lengths alone.
-    fn greatest(&self, index: &Index) -> Index {
+    pub fn greatest(&self, index: &Index) -> Index {
         let of_atom = |atom: &Atom| match atom {
             Atom::Var(var) => self.of(*var) - 1,
             Atom::Op(op, operands) => match (op, &**operands) {

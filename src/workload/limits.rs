@@ -14,6 +14,8 @@ pub const NESTING: usize = 256;
 pub const CHAIN_DEPTH: usize = 512;
 /// The elements of a tensor, and the terms of a reduction with those around it.
 pub const ELEMENTS: i64 = i32::MAX as i64;
+/// The elements of an intermediate tensor. Past [`ELEMENTS`] it cannot be stored, so its readers compute it.
+pub const INTERMEDIATE_ELEMENTS: i64 = 1 << 40;
 /// The arithmetic in one run, as [`Workload::operations`](super::Workload::operations) counts them.
 pub const OPERATIONS: f64 = 1e14;
 /// The steps that proving all of a workload's reads in range may take.

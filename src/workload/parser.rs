@@ -2,7 +2,7 @@
 
 use super::error::{Place, Result, did_you_mean, fail};
 use super::lexer::{Token, TokenKind};
-use super::syntax::{Ast, AstKind, Declaration, Identifier, InfixOp, Subscript, VarBinding};
+use super::syntax::{Ast, AstKind, Declaration, Identifier, InfixOp, Reduction, Subscript, VarBinding};
 use super::{DType, ReduceOp, Role, limits};
 
 pub fn statements(tokens: &[Token]) -> Result<Vec<Declaration>> {
@@ -194,13 +194,41 @@ impl<'t, 'a> Parser<'t, 'a> {
             ("sum", "<") => ReduceOp::Sum,
             ("max", "<") => ReduceOp::Max,
             ("min", "<") => ReduceOp::Min,
+            ("argmax", "<") => return self.ranking(name, ReduceOp::Max),
+            ("argmin", "<") => return self.ranking(name, ReduceOp::Min),
             _ => return self.read(name),
         };
-        let bindings = self.list("[", "]", Self::binding)?;
+        self.expect("[")?;
+        let mut bindings = vec![self.binding()?];
+        while self.accept(",") && self.peek(0).text != "]" {
+            bindings.push(self.binding()?);
+        }
+        let filter = self.accept("if").then(|| self.expression()).transpose()?;
+        if !self.accept("]") {
+            return self.expected("`,` or `]`");
+        }
         self.expect("(")?;
-        let body = self.expression()?;
+        let term = self.expression()?;
         self.expect(")")?;
-        Ok(AstKind::Reduce(op, bindings, Box::new(body)))
+        Ok(AstKind::Reduce(Box::new(Reduction { op, bindings, filter, term })))
+    }
+
+    fn ranking(&mut self, name: Identifier, op: ReduceOp) -> Result<AstKind> {
+        let (bindings, mut arguments) =
+            (self.list("[", "]", Self::binding)?, self.list("(", ")", Self::expression)?);
+        if arguments.len() == 1 {
+            arguments.push(self.node(name.place.start, AstKind::Number(0.into()))?);
+        }
+        match (<[_; 1]>::try_from(bindings), arguments.try_into()) {
+            (Ok([binding]), Ok(arguments)) => Ok(AstKind::Rank(op, Box::new(binding), Box::new(arguments))),
+            _ => fail(
+                &name.place,
+                format!(
+                    "{name} takes one variable, a value and perhaps a rank, as in `{}[k < K](X[k], 2)`",
+                    name.text
+                ),
+            ),
+        }
     }
 
     fn read(&mut self, tensor: Identifier) -> Result<AstKind> {

@@ -4,7 +4,7 @@ use super::{Atom, Index, TensorId, Var};
 
 pub enum Location {
     /// A row-major offset.
-    At(usize),
+    At(i64),
     Outside,
 }
 
@@ -15,7 +15,7 @@ pub trait IndexEvaluator<'a> {
     fn shape(&self, tensor: TensorId) -> &'a [i64];
 
     /// The element of an integer tensor at a row-major offset.
-    fn gather(&mut self, tensor: TensorId, at: usize) -> Option<i64>;
+    fn gather(&mut self, tensor: TensorId, at: i64) -> Option<i64>;
 
     /// Whether an index is certain to have this value, which was summed in 64 bits.
     fn is_certain(&self, _: &Index, _value: i64, _has_overflowed: bool) -> bool {
@@ -63,7 +63,7 @@ pub trait IndexEvaluator<'a> {
             }
             at = at * extent + position;
         }
-        Some(Location::At(at as usize))
+        Some(Location::At(at))
     }
 
     /// Moves to the next point in row-major order. After the last it returns to zero, and gives false.

@@ -103,6 +103,11 @@ fn value(names: &impl Names, expr: &Expr, arithmetic: Arithmetic) -> Printed {
                 call(op, format!("[{}]({})", names.bounds(&long), whole(term)))
             }
         }
+        Expr::Rank(ranking) => {
+            let (var, key) = (names.bounds(&[ranking.var]), marked(names, &ranking.key, ranking.arithmetic));
+            let rank = names.index(&ranking.rank);
+            (format!("arg{}[{var}]({key}, {rank})", function_name(ranking.op)), Precedence::Atom)
+        }
         Expr::Convert(Arithmetic::Float, to, inner) if to.is_integer() => {
             (format!("{to}({})", marked(names, inner, Arithmetic::Float)), Precedence::Atom)
         }

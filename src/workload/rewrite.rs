@@ -1,6 +1,6 @@
 //! Rewrites an expression: into a copy through [`Rewrite`], or in place through [`Expr::rewrite_bottom_up`].
 
-use super::{Atom, Condition, Expr, Gather, Index, Read, TensorId, Var};
+use super::{Atom, Condition, Expr, Gather, Index, Ranking, Read, TensorId, Var};
 
 /// Copies an expression, and simplifies its indices again. An implementation overrides the methods for what it replaces.
 pub trait Rewrite {
@@ -39,6 +39,12 @@ pub trait Rewrite {
             Expr::Reduce(op, vars, term) => {
                 let vars = vars.iter().map(|&var| self.declared(var)).collect();
                 Expr::Reduce(*op, vars, self.expr(term).into())
+            }
+            Expr::Rank(ranking) if ranking.var.extent == 1 => Expr::Int(0.into()),
+            Expr::Rank(ranking) => {
+                let (var, key, rank) =
+                    (self.declared(ranking.var), self.expr(&ranking.key), self.index(&ranking.rank));
+                Expr::Rank(Ranking { var, key, rank, ..**ranking }.into())
             }
         }
     }
@@ -109,6 +115,7 @@ impl Expr {
             Expr::Unary(_, operand) | Expr::Reduce(_, _, operand) | Expr::Convert(_, _, operand) => {
                 visit(operand)
             }
+            Expr::Rank(ranking) => visit(&mut ranking.key),
             Expr::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| visit(operand)),
             Expr::If(condition, a, b) => {
                 condition.for_each_value_mut(visit);

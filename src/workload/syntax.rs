@@ -66,7 +66,18 @@ pub enum AstKind {
     Not(Box<Ast>),
     Infix(InfixOp, Box<[Ast; 2]>),
     If(Box<[Ast; 3]>),
-    Reduce(ReduceOp, Vec<VarBinding>, Box<Ast>),
+    Reduce(Box<Reduction>),
+    /// `argmax[variable](key, rank)`
+    Rank(ReduceOp, Box<VarBinding>, Box<[Ast; 2]>),
+}
+
+/// `op[bindings if filter](term)`
+#[derive(Clone)]
+pub struct Reduction {
+    pub op: ReduceOp,
+    pub bindings: Vec<VarBinding>,
+    pub filter: Option<Ast>,
+    pub term: Ast,
 }
 
 /// `tensor[indices] ?? fallback`
@@ -151,8 +162,12 @@ impl AstKind {
             AstKind::Negate(operand) | AstKind::Not(operand) => vec![operand],
             AstKind::Infix(_, operands) => operands.iter().collect(),
             AstKind::If(parts) => parts.iter().collect(),
-            AstKind::Reduce(_, bindings, body) => {
-                bindings.iter().map(|own| &own.bound).chain([&**body]).collect()
+            AstKind::Reduce(reduction) => {
+                let bounds = reduction.bindings.iter().map(|own| &own.bound);
+                bounds.chain(&reduction.filter).chain([&reduction.term]).collect()
+            }
+            AstKind::Rank(_, binding, arguments) => {
+                [&binding.bound].into_iter().chain(&**arguments).collect()
             }
         }
     }

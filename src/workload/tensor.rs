@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Array, Bounds, DType, Expr, Index, Range, Size, TensorId, Var};
 
 /// A checked computation. Every read is in range wherever it is evaluated, every extent is
-/// positive, and every element count and index without a gather fits an `i32`.
+/// positive, and every index without a gather fits an `i32`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
     /// The named sizes in declaration order, after overrides. Those that follow a ranged one are left out.

@@ -2,6 +2,7 @@
 //!
 //! Generated source and the hashes of tasks depend on the order of these walks.
 
+use super::selection::sparsity;
 use super::{Atom, Condition, Expr, Index, Read, TensorId, Var};
 
 /// Any part of an expression.
@@ -35,6 +36,9 @@ impl<'a> Subexpr<'a> {
                 indices.iter().map(Subexpr::Index).chain(fallback.as_deref().map(Value)).for_each(visit)
             }
             Value(Expr::Unary(_, a) | Expr::Reduce(_, _, a) | Expr::Convert(_, _, a)) => visit(Value(a)),
+            Value(Expr::Rank(ranking)) => {
+                [Value(&ranking.key), Subexpr::Index(&ranking.rank)].into_iter().for_each(visit)
+            }
             Value(Expr::Binary(_, a, b)) => [Value(a), Value(b)].into_iter().for_each(visit),
             Value(Expr::If(condition, a, b)) => {
                 [Subexpr::Condition(condition), Value(a), Value(b)].into_iter().for_each(visit)
@@ -106,6 +110,7 @@ impl Expr {
     pub fn reductions(&self) -> impl Iterator<Item = (&[Var], &Expr)> {
         self.values().filter_map(|value| match value {
             Expr::Reduce(_, vars, term) => Some((&vars[..], &**term)),
+            Expr::Rank(ranking) => Some((std::slice::from_ref(&ranking.var), &ranking.key)),
             _ => None,
         })
     }
@@ -149,8 +154,14 @@ impl Expr {
             }
             match part {
                 Subexpr::Value(Expr::Unary(..) | Expr::Binary(..) | Expr::If(..)) => inside + 1.0,
-                Subexpr::Value(Expr::Reduce(_, vars, _)) => {
+                Subexpr::Value(Expr::Reduce(op, vars, term)) => {
                     vars.iter().fold(inside + 1.0, |total, var| total * var.extent as f64)
+                        / sparsity(*op, vars, term)
+                }
+                // All the ranks share one pass.
+                Subexpr::Value(Expr::Rank(ranking)) => {
+                    (inside + 1.0) * ranking.var.extent as f64
+                        / (ranking.rank.range().max.clamp(0, ranking.var.extent) + 1) as f64
                 }
                 _ => inside,
             }

@@ -66,6 +66,11 @@ fn integers() {
 }
 
 #[test]
+fn selections() {
+    properties::selections(&assert_right, 16);
+}
+
+#[test]
 fn hard_values() {
     hard_values::assert_right(&sandbox::Sandbox::new(), "webgpu");
 }

@@ -87,7 +87,7 @@ impl Counter<'_> {
         self.count_misses(loads.iter().chain(&store));
 
         let mut stalls = 0.0;
-        if assign.update.is_some() {
+        if assign.update.is_some() && store.is_none() {
             let target = &self.arrays[assign.target.0];
             let accumulators = (target.elements() / target.width) as f64;
             let steps = points / accumulators / self.dot.map_or(1.0, |along| along.extent as f64);

@@ -31,7 +31,7 @@ impl Counter<'_> {
                 self.counts.selects += self.operations(varies, 2.0);
                 return varies;
             }
-            Expr::Reduce(_, _, term) => (self.expr(term), 0.0),
+            Expr::Reduce(..) | Expr::Rank(_) => unreachable!("a nest's expressions hold no reduction"),
         };
         let runs = self.operations(varies, 1.0 + special * 2.0 * ACCESS_CODE);
         self.counts.arithmetic += runs;

@@ -69,7 +69,9 @@ impl<'a> Counter<'a> {
             let trips = self.trips();
             match statement {
                 Statement::Loop { var, trips: own, guards, body } => {
-                    let typical = own.probe(&|_| 0);
+                    // A triangle's rows are half as long as its last, on average.
+                    let middle = if own.has_gather() { 0 } else { own.probe(&|var| var.extent / 2) };
+                    let typical = own.probe(&|_| 0).max(middle).max(0);
                     let inside = trips * typical as f64 * if guards.is_empty() { 1.0 } else { GUARDED_SHARE };
                     self.counts.iterations += inside;
                     self.trips.push(inside);

@@ -13,6 +13,13 @@ use crate::workload::ReduceOp;
 const LIBRARY: &str =
     concat!(include_str!("vectors.c"), "\n", include_str!("integers.c"), "\n", include_str!("functions.c"));
 
+/// For kernels that choose between scalars, which compiles to jumps.
+const NO_JUMP_THREADING: &str = "\
+/* Without the passes that are turned off below, gcc 12 carries a comparison round a loop as if it still held. */
+#if !defined(__clang__)
+#pragma GCC optimize(\"no-thread-jumps\")
+#endif";
+
 /// The paragraphs that the kernels use, and those that these use.
 pub fn needed_by(kernels: &str, lanes: i64) -> String {
     let across = [ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min].map(|op| across(op, lanes));
@@ -26,6 +33,7 @@ pub fn needed_by(kernels: &str, lanes: i64) -> String {
             kept.push(paragraph.trim_end());
         }
     }
+    kept.extend(kernels.contains(" ? ").then_some(NO_JUMP_THREADING));
     kept.reverse();
     kept.join("\n\n") + "\n"
 }

@@ -14,7 +14,7 @@ use super::buffers::{Buffers, element_type, pointer_name, stem};
 use super::walker::{Dialect, print_body, shift};
 use crate::lower::{DotProduct, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, SsaValue, Type};
 use crate::program::{Launch, Program};
-use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
+use crate::workload::{BinaryOp, DType, ReduceOp, TensorId, UnaryOp};
 
 /// Each array of scratch memory starts on a cache line of its own.
 const SCRATCH_ALIGNMENT: u64 = 256;
@@ -269,6 +269,25 @@ impl Dialect for Source<'_> {
                 )
             }
         }
+    }
+
+    fn update(&mut self, id: TensorId, index: &str, value: &str, ty: Type, op: ReduceOp) -> String {
+        let operands = [self.load(id, index, None, ty), value.into()];
+        let [held, value] = &operands;
+        let op = match (op, ty.scalar) {
+            (ReduceOp::Sum, Scalar::Int) if ty.lanes > 1 => {
+                return self.store(id, index, &format!("(ints)((words){held} + (words)({value}))"), ty);
+            }
+            (ReduceOp::Sum, Scalar::Int) => {
+                return self.store(id, index, &format!("(long){held} + ({value})"), ty);
+            }
+            (ReduceOp::Sum, _) => return self.store(id, index, &format!("{held} + ({value})"), ty),
+            (_, Scalar::Float) => Op::Binary(op.combiner()),
+            (ReduceOp::Max, _) => Op::Integer(IntegerOp::Max),
+            (ReduceOp::Min, _) => Op::Integer(IntegerOp::Min),
+        };
+        let combined = self.operation(&SsaValue { op, operands: Vec::new(), ty }, &operands, &[ty; 2]);
+        self.store(id, index, &combined, ty)
     }
 
     fn loop_header(&self, counter: &str, trips: &str) -> String {

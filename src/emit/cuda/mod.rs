@@ -13,10 +13,11 @@ use super::buffers::{Buffers, element_type, pointer_name, stem};
 use super::walker::{Dialect, print_body, shift};
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, SsaValue, Type};
 use crate::program::{Launch, Program};
-use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
+use crate::workload::{BinaryOp, DType, ReduceOp, TensorId, UnaryOp};
 
 const LIBRARY: &str = include_str!("library.cu");
 const DOT: &str = include_str!("dot.cu");
+const EXTREME: &str = include_str!("extreme.cu");
 const NIBBLE: &str = include_str!("nibble.cu");
 
 pub struct Source<'a> {
@@ -65,10 +66,10 @@ impl<'a> Unit<'a> for Source<'a> {
     }
 
     fn finish(self) -> Program {
-        let integers = [("dot_bytes(", DOT), ("store_nibble(", NIBBLE)]
+        let helpers = [("dot_bytes(", DOT), ("update_extreme(", EXTREME), ("store_nibble(", NIBBLE)]
             .map(|(call, text)| if self.kernels.contains(call) { text } else { "" })
             .concat();
-        let source = format!("{LIBRARY}{integers}{}{}", String::from_iter(self.lifted), self.kernels);
+        let source = format!("{LIBRARY}{helpers}{}{}", String::from_iter(self.lifted), self.kernels);
         Program { source, ..Program::default() }
     }
 }
@@ -179,6 +180,15 @@ impl Dialect for Source<'_> {
             (DType::F16, _) => format!("{element} = to_half({value});"),
             (DType::I8 | DType::U8 | DType::Bool, 2..) => format!("{element} = to_bytes({value});"),
             _ => format!("{element} = {value};"),
+        }
+    }
+
+    fn update(&mut self, id: TensorId, index: &str, value: &str, ty: Type, op: ReduceOp) -> String {
+        let operands = format!("&{}[{index}], {}({value})", self.name(id), type_name(ty));
+        match (op, ty.scalar) {
+            (ReduceOp::Sum, _) => format!("atomicAdd({operands});"),
+            (_, Scalar::Float) => format!("update_extreme({operands}, {});", op == ReduceOp::Max),
+            _ => format!("atomic{op:?}({operands});"),
         }
     }
 

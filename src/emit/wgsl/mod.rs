@@ -11,7 +11,7 @@ use super::walker::{Dialect, print_body, shift};
 use crate::hardware::Gpu;
 use crate::lower::{Binding, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, SsaValue, Type};
 use crate::program::{KERNEL_MARK, Launch, Program};
-use crate::workload::{BinaryOp, DType, TensorId, UnaryOp};
+use crate::workload::{BinaryOp, DType, ReduceOp, TensorId, UnaryOp};
 use functions::{Helper, function};
 
 /// This is always zero, which a compiler cannot know, so it hides a value from constant folding.
@@ -36,7 +36,7 @@ impl<'a> Unit<'a> for Module<'a> {
         let mut text = format!("\n{KERNEL_MARK}");
         let mut bindings = Vec::new();
         for &Binding { array: id, width } in &kernel.bindings {
-            let (name, ty) = (self.name(id), self.array_type(id, width, id == kernel.output));
+            let (name, ty) = (self.name(id), self.array_type(id, width, kernel));
             if lowered.arrays[id.0].memory == Memory::Workgroup {
                 _ = writeln!(text, "var<workgroup> {name}: {ty};");
                 continue;
@@ -127,10 +127,13 @@ impl<'a> Module<'a> {
         if self.width(id) > 1 { format!("vec{}<{dtype}>", self.width(id)) } else { dtype.to_string() }
     }
 
-    fn array_type(&mut self, id: TensorId, width: i64, written: bool) -> String {
+    fn array_type(&mut self, id: TensorId, width: i64, kernel: &Kernel) -> String {
+        let written = id == kernel.output;
         let array = &self.lowered.arrays[id.0];
         let (elements, words) = (array.elements(), array.bytes() as i64 / 4);
         let (element, count) = match (self.is_packed(id), array.dtype, width) {
+            (_, DType::I32, _) if written && kernel.updates => ("atomic<i32>".into(), words),
+            _ if written && kernel.updates => ("atomic<u32>".into(), words),
             // Several invocations may write the parts of one word.
             (true, _, 1) if written => ("atomic<u32>".into(), words),
             (true, DType::F16, 2..) => ("vec2u".into(), elements / width),
@@ -277,6 +280,23 @@ impl Dialect for Module<'_> {
             _ if dtype != DType::F16 => format!("{name}[{index}] = {value};"),
             _ => format!("{name}[{index}] = {}({value});", self.stored_type(id)),
         }
+    }
+
+    /// There are no atomic floats, so their bits are exchanged until no other invocation has come between.
+    fn update(&mut self, id: TensorId, index: &str, value: &str, ty: Type, op: ReduceOp) -> String {
+        let element = format!("&{}[{index}]", self.name(id));
+        let (atomic, combined) = match op {
+            ReduceOp::Sum => ("atomicAdd", "held + term"),
+            ReduceOp::Max => ("atomicMax", "max(held, term)"),
+            ReduceOp::Min => ("atomicMin", "min(held, term)"),
+        };
+        if ty.scalar != Scalar::Float {
+            return format!("{atomic}({element}, {value});");
+        }
+        format!(
+            "{{ let element = {element}; let term = {value}; loop {{ let bits = atomicLoad(element); let held = bitcast<f32>(bits); \
+             if (atomicCompareExchangeWeak(element, bits, bitcast<u32>({combined})).exchanged) {{ break; }} }} }}"
+        )
     }
 
     fn loop_header(&self, counter: &str, trips: &str) -> String {

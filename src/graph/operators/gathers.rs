@@ -50,7 +50,11 @@ pub fn gather_tuples(op: &mut OpContext) -> Result<TensorId> {
 }
 
 /// The position along each of some extents, which the indices give in turn. `place` says where each one's index is.
-fn positions(op: &mut OpContext, extents: &[Index], place: impl Fn(usize) -> Vec<Ast>) -> Result<Vec<Ast>> {
+pub fn positions(
+    op: &mut OpContext,
+    extents: &[Index],
+    place: impl Fn(usize) -> Vec<Ast>,
+) -> Result<Vec<Ast>> {
     let chosen = op.input(1)?;
     require(op.graph[chosen].dtype.is_integer(), || "its indices are not integers".into())?;
     let parts = extents.iter().enumerate().map(|(part, extent)| (read(chosen, &place(part)), extent));

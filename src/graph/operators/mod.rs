@@ -1,5 +1,6 @@
 //! ONNX's operators, each defined as tensor expressions.
 
+mod attention;
 mod context;
 mod gathers;
 mod integer_products;
@@ -8,8 +9,10 @@ mod pointwise;
 mod products;
 mod quantisation;
 mod ranged_resize;
+mod rankings;
 mod reductions;
 mod resize;
+mod scatters;
 mod shapes;
 mod table;
 mod windows;

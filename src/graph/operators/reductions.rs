@@ -4,7 +4,6 @@ use super::context::{OpContext, axes_with, fixed, require, resolve_axes, resolve
 use super::pointwise::quotient;
 use super::shapes::reshaped;
 use crate::graph::Result;
-use crate::graph::constant::ElementType;
 use crate::workload::build::Relation::*;
 use crate::workload::build::*;
 use crate::workload::{Index, ReduceOp, TensorId, product};
@@ -50,7 +49,7 @@ fn over(
 }
 
 /// Drops the reduced axes, unless `keepdims` is set.
-fn perhaps_squeezed(op: &mut OpContext, result: TensorId, reduced: &[usize]) -> Result<TensorId> {
+pub fn perhaps_squeezed(op: &mut OpContext, result: TensorId, reduced: &[usize]) -> Result<TensorId> {
     if op.integer("keepdims", 1) != 0 {
         return Ok(result);
     }
@@ -86,27 +85,6 @@ pub fn global_pool(op: &mut OpContext) -> Result<TensorId> {
     over(op, input, &Vec::from_iter(2..shape.len()), pooled)
 }
 
-pub fn position_of_extreme(op: &mut OpContext) -> Result<TensorId> {
-    let (input, mut shape) = op.operand(0)?;
-    let (rank, along) = (shape.len(), resolve_axis(op.integer("axis", 0), shape.len())?);
-    let kind = if op.node.operator == "ArgMax" { ReduceOp::Max } else { ReduceOp::Min };
-    let extreme = over(op, input, &[along], |row| row.reduce(kind, |x| x))?;
-    let (count, dtype) = (std::mem::replace(&mut shape[along], 1.into()), op.graph[input].dtype.widened());
-    let (pick, otherwise) = if op.flag("select_last_index") {
-        (ReduceOp::Max, 0.into())
-    } else {
-        (ReduceOp::Min, count.clone() - 1)
-    };
-    let body = reduce(pick, &[count], |k| {
-        let element = read(input, &axes_with(rank, along, &k[0]));
-        let is_extreme = cast(dtype, &element).compare(Equal, read(extreme, &axes(rank)));
-        // A NaN is the extreme of its row.
-        select(if dtype.is_integer() { is_extreme } else { is_extreme.or(isnan(element)) }, &k[0], otherwise)
-    });
-    let result = op.define_as(ElementType::Int64, &shape, body)?;
-    perhaps_squeezed(op, result, &[along])
-}
-
 pub fn running_sum(op: &mut OpContext) -> Result<TensorId> {
     let (input, shape) = op.operand(0)?;
     let given = op.list(1, "axis")?.and_then(|values| values.first().copied()).ok_or("it has no axis")?;
@@ -125,12 +103,16 @@ pub fn softmax(op: &mut OpContext) -> Result<TensorId> {
     let is_old = op.opset < 13;
     let first = resolve_axis(op.integer("axis", if is_old { 1 } else { -1 }), shape.len())?;
     let reduced = Vec::from_iter(first..if is_old { shape.len() } else { first + 1 });
-    let peak = over(op, input, &reduced, |row| row.reduce(ReduceOp::Max, |x| x))?;
+    softmax_along(op, input, &reduced)
+}
+
+pub fn softmax_along(op: &mut OpContext, input: TensorId, reduced: &[usize]) -> Result<TensorId> {
+    let peak = over(op, input, reduced, |row| row.reduce(ReduceOp::Max, |x| x))?;
     let powers = op.pointwise([input, peak], |[x, peak]| exp(x - peak))?;
-    let total = over(op, powers, &reduced, |row| row.sum())?;
+    let total = over(op, powers, reduced, |row| row.sum())?;
     match op.node.operator.as_str() {
-        "Softmax" => op.pointwise([powers, total], |[power, total]| power / total),
-        _ => op.pointwise([input, peak, total], |[x, peak, total]| x - peak - log(total)),
+        "LogSoftmax" => op.pointwise([input, peak, total], |[x, peak, total]| x - peak - log(total)),
+        _ => op.pointwise([powers, total], |[power, total]| power / total),
     }
 }
 

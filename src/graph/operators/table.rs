@@ -5,8 +5,8 @@ use std::f32::consts::FRAC_1_SQRT_2;
 
 use super::context::OpContext;
 use super::{
-    gathers, integer_products, movement, pointwise, products, quantisation, reductions, resize, shapes,
-    windows,
+    attention, gathers, integer_products, movement, pointwise, products, quantisation, rankings, reductions,
+    resize, scatters, shapes, windows,
 };
 use crate::graph::Result;
 use crate::graph::model::Node;
@@ -110,6 +110,8 @@ pub fn operator(name: &str) -> Option<Operator> {
         "GatherElements" => Single(gathers::gather_elements),
         "GatherND" => Single(gathers::gather_tuples),
         "Pad" => Single(movement::pad),
+        "Scatter" | "ScatterElements" => Single(scatters::scatter_elements),
+        "ScatterND" => Single(scatters::scatter_tuples),
         "Slice" => Single(movement::slice),
         "SpaceToDepth" => Single(movement::space_to_depth),
         "Split" => Several(movement::split),
@@ -122,6 +124,7 @@ pub fn operator(name: &str) -> Option<Operator> {
         "Conv" => Single(integer_products::convolution),
         "ConvTranspose" => Single(windows::transposed_convolution),
         "LRN" => Single(windows::local_response),
+        "Attention" => Several(attention::attention),
         "Einsum" => Single(products::einsum),
         "Gemm" => Single(integer_products::gemm),
         "MatMul" => Single(integer_products::matmul),
@@ -136,7 +139,8 @@ pub fn operator(name: &str) -> Option<Operator> {
         "com.microsoft.GatherBlockQuantized" => Single(quantisation::gather_blocks),
         "com.microsoft.MatMulNBits" => Single(integer_products::matmul_in_blocks),
 
-        "ArgMax" | "ArgMin" => Single(reductions::position_of_extreme),
+        "ArgMax" | "ArgMin" => Single(rankings::position_of_extreme),
+        "TopK" => Several(rankings::top),
         "BatchNormalization" => Single(reductions::batch_norm),
         "CumSum" => Single(reductions::running_sum),
         "GlobalAveragePool" | "GlobalMaxPool" => Single(reductions::global_pool),

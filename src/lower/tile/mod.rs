@@ -9,20 +9,26 @@
 //! kind of tile, and are given the function that evaluates its elements.
 
 mod builder;
+mod combine;
+mod keyed;
 mod reduce;
+mod scatter;
 mod scratch;
 mod shared;
+mod span;
 
 use std::sync::Arc;
 
 use super::bind::{Bindings, bound, reads_mut};
 use super::level::Level;
 use super::mapping::AxisMapping;
-use super::nest::{Block, KernelArray, Memory, Nests, working_type};
+use super::nest::{Assign, Block, KernelArray, Memory, Nests, Statement, working_type};
 use super::region::{Region, are_near};
 use super::view::View;
 use crate::hardware::Result;
-use crate::schedule::{Capabilities, Computation, Pipeline, Schedule, Stage, StageSchedule, Staging};
+use crate::schedule::{
+    Capabilities, Computation, Pipeline, Schedule, Stage, StageSchedule, Staging, plain_tiling,
+};
 use crate::workload::{DType, Expr, Index, LENGTHS, Read, Rewrite, Role, TensorId, Var};
 use builder::{Binder, Context, LoopScope, MAX_TILES, NestBuilder};
 
@@ -57,8 +63,22 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
     let mut run = Vec::new();
     for &id in &pipeline.order {
         let Some(tiling) = &schedule[id.0].tiling else { continue };
-        let mut mapping = AxisMapping::new(tiling, &pipeline.bounds, capabilities);
-        let indices = bound(&pipeline.stage(id).axes, &mapping.bindings);
+        let (stage, bounds) = (pipeline.stage(id), &pipeline.bounds);
+        let scatter =
+            stage.reduction().filter(|own| !own.targets.is_empty()).zip(schedule[id.0].reduction.as_ref());
+        let mut mapping = match scatter {
+            Some((reduction, tiling)) => {
+                let all = AxisMapping::new(
+                    &plain_tiling(&stage.axes, bounds, false, capabilities),
+                    bounds,
+                    capabilities,
+                );
+                let indices = bound(&stage.axes, &all.bindings);
+                run.push(all.copy(id, indices, reduction.op.identity(stage.dtype.arithmetic())));
+                scatter::mapping(stage, reduction, tiling, bounds, capabilities)
+            }
+            None => AxisMapping::new(tiling, bounds, capabilities),
+        };
         let mut builder = NestBuilder {
             pipeline,
             schedule,
@@ -70,9 +90,7 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
             scopes: (0..=mapping.loops.len()).map(|_| LoopScope::default()).collect(),
             context: Context { floor: 0, nesting: 0, staging: true, sharing: true, filling: None },
         };
-        let mut read = Read::new(id, indices.clone());
-        builder.read_from_registers(&mut [&mut read], &mapping.block)?;
-        builder.push(mapping.store(id, indices, Expr::Read(read)));
+        builder.store(id, &mapping)?;
         while let Some(open) = mapping.loops.pop() {
             builder.close_loop(open, Vec::new());
         }
@@ -83,6 +101,30 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
 }
 
 impl NestBuilder<'_> {
+    /// Computes a root stage's tile, or a scatter's terms, into its buffer.
+    fn store(&mut self, id: TensorId, mapping: &AxisMapping) -> Result<()> {
+        let stage = self.pipeline.stage(id);
+        let mut read = Read::new(id, bound(&stage.axes, &mapping.bindings));
+        let store = match stage.reduction().filter(|own| !own.targets.is_empty()) {
+            Some(scatter) => {
+                let term = self.value(&scatter.term, &mapping.bindings, &mapping.block)?;
+                let guards = [mapping.guards.clone(), self.arrays[id.0].view.guards(&read.indices)].concat();
+                Statement::Assign(Assign {
+                    update: Some(scatter.op),
+                    guards,
+                    ..Assign::new(id, read.indices, &mapping.block, term)
+                })
+            }
+            None => {
+                let indices = read.indices.clone();
+                self.read_from_registers(&mut [&mut read], &mapping.block)?;
+                mapping.store(id, indices, Expr::Read(read))
+            }
+        };
+        self.push(store);
+        Ok(())
+    }
+
     /// A stage's expression as a statement over `block` can use it. Whatever tiles it reads are
     /// computed first.
     fn value(&mut self, expr: &Expr, bindings: &[(Var, Index)], block: &Block) -> Result<Expr> {

@@ -2,28 +2,34 @@
 //! are its sharers: each reduces part of the axis, and they combine their results. So a softmax gets a workgroup a row.
 
 use super::builder::{Evaluate, NestBuilder};
+use super::keyed::{Accumulator, Keyed};
+use super::span::{Span, Sweep, at_most, is_within_workgroup};
 use crate::hardware::Result;
 use crate::lower::bind::{Bindings, below, guarded, lookup};
 use crate::lower::level::{Level, count};
-use crate::lower::nest::{Assign, Block, Memory, Statement};
+use crate::lower::nest::{Block, Memory};
 use crate::lower::proof::is_non_negative;
 use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};
-use crate::workload::{Atom, Expr, Index, Read, ReduceOp, TensorId, Var, gcd};
+use crate::workload::{Atom, BinaryOp, Expr, Index, Limit, ReduceOp, Selection, TensorId, Var, gcd};
 
 /// A larger tile has enough independent accumulators without more in vector lanes.
 const MAX_TILE_WITH_LANES: i64 = 8;
 /// A longer axis is walked outside the staged tile, which would otherwise have to span it.
 const MAX_STAGED_AXIS: i64 = 16;
-/// The partial results that an invocation combines at each level of a tree.
-const RADIX: i64 = 8;
+/// A shorter main axis is walked whole, whatever its limits.
+const MIN_LIMITED_AXIS: i64 = 24;
 
 /// One reduction into one tile.
 struct TileReduction<'a> {
-    reduction: &'a Reduction,
+    stage: TensorId,
     tiling: &'a ReductionTiling,
     bindings: &'a Bindings,
-    accumulators: TensorId,
-    block: Block,
+    /// Without the guards that have become the limits of the main axis, and the ends of the others.
+    term: Expr,
+    limits: Vec<Limit>,
+    ends: Vec<(Var, Index)>,
+    result: Accumulator,
+    keyed: Option<Keyed>,
     /// Above one, the extent of the accumulators' last dimension, which runs along the main axis.
     lanes: i64,
     /// Invocations that need the same tile, and take turns along the main axis.
@@ -31,14 +37,6 @@ struct TileReduction<'a> {
     /// The stretch of the main axis to reduce.
     origin: Index,
     length: Index,
-}
-
-/// A pass over part of the main axis, and all of the others.
-struct Sweep {
-    start: Index,
-    trips: Index,
-    depth: i64,
-    unroll: i64,
 }
 
 impl<'a> NestBuilder<'a> {
@@ -60,48 +58,94 @@ impl<'a> NestBuilder<'a> {
         while !sharers.is_empty() && (!self.context.sharing || count(&sharers) > most) {
             sharers.remove(0);
         }
-        let turn = count(&sharers);
-        let unroll = tiling.main.unroll.min(ceil_div(most, turn));
+        let unroll = tiling.main.unroll.min(ceil_div(most, count(&sharers)));
         let (lanes, mut block) = (self.lanes_along_reduction(tile, unroll), tile.clone());
         let lanes = if tiling.dot.is_some() && self.capabilities.has_invocations() { 1 } else { lanes };
         block.push_vector(lanes, self.capabilities.lanes);
-        let accumulators = self.allocate(id, Memory::Registers, &block);
-        self.define(accumulators, &block, self.identity(reduction.op, accumulators));
-        let work = TileReduction {
-            reduction,
+        let result = self.accumulator(id, self.arrays[id.0].dtype.widened(), reduction.op, &block);
+        let keyed = reduction.key.clone().map(|key| self.begin_keyed(key, &result, tile, bindings));
+        let (term, (limits, ends)) = (reduction.term.clone(), Default::default());
+        let mut work = TileReduction {
+            stage: id,
             tiling,
             bindings,
-            accumulators,
-            block,
+            term,
+            limits,
+            ends,
+            result,
+            keyed,
             lanes,
             sharers,
             origin,
-            length: length.clone(),
+            length,
         };
+        self.take_limits(&mut work, &reduction.over);
 
-        let depth = tiling.depth.unwrap_or(1).min(most / (turn * unroll)).max(1);
-        let (trips, rest) = length.div_mod(turn * unroll * depth);
-        self.sweep(&work, Sweep { start: 0.into(), trips: trips.clone(), depth, unroll }, value)?;
-        // The tail has a loop of its own, which keeps guards out of the main one.
-        let (start, unroll) = (trips * (turn * unroll * depth), lanes);
-        let staging = std::mem::replace(&mut self.context.staging, false);
-        let trips = rest.ceil_div(turn * unroll);
-        self.sweep(&work, Sweep { start, trips, depth: 1, unroll }, value)?;
-        self.context.staging = staging;
-
-        let mut result = accumulators;
-        if lanes > 1 && self.capabilities.has_lane_permutes {
-            result = self.allocate(id, Memory::Registers, tile);
-            self.push(Statement::Fold { from: accumulators, to: result, op: reduction.op });
-        } else if lanes > 1 {
-            let block = Block::scalar(work.block.vars.clone());
-            result = self.reduce_block(reduction.op, tile, Read::new(accumulators, block.indices()), block);
+        // Invocations that read limits of their own leave the loops at different times, and so cannot meet inside them.
+        let (outside, is_read) = (self.context, work.limits.iter().any(|limit| limit.at.has_gather()));
+        for sweep in work.sweeps(unroll, is_read) {
+            self.context.staging = outside.staging && !sweep.is_edge && !is_read;
+            self.context.sharing = outside.sharing && !is_read;
+            self.sweep(&work, sweep, value)?;
         }
-        Ok(self.combine(result, reduction.op, tile, &work.sharers))
+        self.context = outside;
+        Ok(self.finish(&work, tile))
     }
 
-    fn identity(&self, op: ReduceOp, tile: TensorId) -> Expr {
-        op.identity(self.arrays[tile.0].dtype.arithmetic())
+    /// Takes the limits out of the key if there is one, and otherwise out of the term.
+    fn take_limits(&self, work: &mut TileReduction, over: &[Var]) {
+        let (op, arithmetic, guarded) = match &mut work.keyed {
+            Some(Keyed { key, .. }) => (ReduceOp::Max, key.arithmetic, &mut key.value),
+            None => (work.result.op, self.arrays[work.result.tile.0].dtype.arithmetic(), &mut work.term),
+        };
+        if work.tiling.dot.is_some() || !guarded.values().any(|value| matches!(value, Expr::If(..))) {
+            return;
+        }
+        let restated =
+            |limit: Limit| Limit { at: limit.at.substitute(&|var| lookup(work.bindings, var)), ..limit };
+        let mut selection = Selection::of(op, arithmetic, guarded);
+        if let [main] = work.tiling.main.axis.0[..]
+            && main.extent >= MIN_LIMITED_AXIS
+            && work.tiling.split == 1
+        {
+            work.limits = selection.take_limits(main, over).into_iter().map(restated).collect();
+        }
+        for other in
+            work.tiling.others.iter().filter(|other| other.unroll == 1).flat_map(|other| &other.axis.0)
+        {
+            selection.guards.retain(|guard| {
+                let limit = Limit::of(guard, *other)
+                    .filter(|limit| !limit.is_lower && !limit.at.uses(|var| over.contains(&var)));
+                let end = limit
+                    .map(restated)
+                    .filter(|end| !end.at.uses(is_within_workgroup) && !end.at.has_gather());
+                end.map(|end| work.ends.push((*other, end.at))).is_none()
+            });
+        }
+        if !work.limits.is_empty() || !work.ends.is_empty() {
+            *guarded = selection.or_else(op.identity(arithmetic));
+        }
+    }
+
+    fn finish(
+        &mut self,
+        TileReduction { result, keyed, sharers, lanes, .. }: &TileReduction,
+        tile: &Block,
+    ) -> TensorId {
+        let Some(keyed) = keyed else { return self.combine(result, tile, sharers).tile };
+        if *lanes > 1 || !sharers.is_empty() {
+            let own = self.copy(&keyed.greatest);
+            let greatest = self.combine(&own, &keyed.narrowed(tile), sharers);
+            self.reweigh(keyed, result, [keyed.greatest.read(), greatest.read()]);
+        }
+        let result = self.combine(result, tile, sharers);
+        let Some(total) = &keyed.total else { return result.tile };
+        let (total, mean) = (
+            self.combine(total, &keyed.narrowed(tile), sharers),
+            self.allocate(result.tile, Memory::Registers, tile),
+        );
+        self.define(mean, tile, keyed.key.weighting.normalised(result.read(), total.read()));
+        mean
     }
 
     /// Where no other invocations can hide an addition's latency, this takes several vectors.
@@ -116,14 +160,15 @@ impl<'a> NestBuilder<'a> {
     }
 
     fn sweep(&mut self, work: &TileReduction, sweep: Sweep, value: Evaluate<'a>) -> Result<()> {
-        let Sweep { start, trips, depth, unroll } = sweep;
-        if trips.range().max == 0 {
+        let Sweep { start, trips, depth, unroll, is_edge } = sweep;
+        if trips.range().max <= 0 {
             return Ok(());
         }
         let staged = self.context.staging && work.tiling.depth.is_some();
         let is_inside = |other: &&Unrolled| staged && other.axis.extent() <= MAX_STAGED_AXIS;
         let (inside, outside): (Vec<_>, Vec<_>) = work.tiling.others.iter().partition(is_inside);
-        let (mut loops, mut block, mut bindings) = (Vec::new(), work.block.clone(), work.bindings.clone());
+        let (mut loops, mut block, mut bindings) =
+            (Vec::new(), work.result.block.clone(), work.bindings.clone());
         let mut open = |builder: &mut Self, level, trips: Index| {
             let (var, trips) = builder.open_loop(level, trips);
             loops.extend((trips != 1.into()).then_some((var, trips)));
@@ -131,10 +176,21 @@ impl<'a> NestBuilder<'a> {
         };
 
         let bounds = &self.pipeline.bounds;
-        let trips_of = |other: &Unrolled| other.axis.length(bounds).ceil_div(other.unroll);
+        let trips_of = |other: &Unrolled| {
+            let ends = work.ends.iter().filter(|(var, _)| other.axis.0 == [*var]);
+            let all = other.axis.length(bounds).ceil_div(other.unroll);
+            ends.fold(all, |trips, (_, end)| {
+                Index::binary(BinaryOp::Min, trips, Index::binary(BinaryOp::Max, end.clone(), 0.into()))
+            })
+        };
         let mut others: Vec<_> =
             outside.into_iter().map(|other| (other, open(self, Level::Serial, trips_of(other)))).collect();
-        let step = open(self, Level::Serial, trips) * depth + open(self, Level::Step, depth.into());
+        let reach = count(&work.sharers) * depth * unroll;
+        let mut first = open(self, Level::Serial, trips) * reach + &start;
+        if !work.limits.is_empty() && start != 0.into() {
+            first = at_most(first, &(work.length.clone() - if is_edge { 1 } else { reach }));
+        }
+        let step = open(self, Level::Step, depth.into());
         others.extend(inside.into_iter().map(|other| (other, open(self, Level::Step, trips_of(other)))));
 
         // Sharers take turns by the vector, so that their loads coalesce.
@@ -148,15 +204,16 @@ impl<'a> NestBuilder<'a> {
         let turn = work.sharers.iter().fold(Index::default(), |turn, &var| turn * var.extent + var);
         let round = step * (unroll / run) + block.push(unroll / run);
         let lane = if work.lanes > 1 {
-            work.block.vector.map(Index::from).unwrap_or_default()
+            work.result.block.vector.map(Index::from).unwrap_or_default()
         } else {
             block.push(run)
         };
         block.word = block.vars.last().copied().filter(|_| by_word);
-        let position = (round * count(&work.sharers) + turn) * run + lane + start;
+        let position = (round * count(&work.sharers) + turn) * run + lane + first;
         let mut guards = Vec::from_iter(
             below(&position, work.length.clone()).filter(|guard| !is_non_negative(guard, &loops)),
         );
+        guards.extend(work.limits.iter().filter(|_| is_edge).map(|limit| limit.guard(position.clone())));
         let position = position + work.origin.clone();
         let whole = work.tiling.main.axis.length(bounds);
         if work.length.clone() * work.tiling.split != whole {
@@ -167,12 +224,14 @@ impl<'a> NestBuilder<'a> {
             bindings.extend(other.axis.unravel(trip * other.unroll + block.push(other.unroll)));
         }
 
-        let op = work.reduction.op;
-        let term = value(self, &work.reduction.term, &bindings, &block)?;
+        let mut term = value(self, &work.term, &bindings, &block)?;
+        if let Some(keyed) = &work.keyed {
+            let key = value(self, &keyed.key.value, &bindings, &keyed.narrowed(&block))?;
+            term = self.weigh(keyed, &work.result, [key, term], &guards, &block);
+        }
         let has_lanes = block.vector.is_some() || !self.capabilities.has_vector_registers;
         block.dot = work.tiling.dot.filter(|_| by_word && has_lanes && guards.is_empty());
-        let value = guarded(guards, term, self.identity(op, work.accumulators));
-        self.accumulate(work.accumulators, &work.block, op, value, block);
+        self.accumulate(&work.result, guarded(guards, term, self.identity(&work.result)), block);
         while let Some(open) = loops.pop() {
             let guards = if loops.is_empty() { self.is_needed(work) } else { Vec::new() };
             self.close_loop(open, guards);
@@ -189,7 +248,7 @@ impl<'a> NestBuilder<'a> {
             Level::Invocation | Level::Local => together,
             _ => false,
         };
-        let loosened = work.reduction.predicate.iter().map(|condition| {
+        let loosened = self.pipeline.stage(work.stage).predicate.iter().map(|condition| {
             let condition = condition.substitute(&|var| lookup(work.bindings, var));
             let (inner, outer) =
                 condition.partition(|atom, _| !matches!(atom, Atom::Var(var) if !is_inner(*var)));
@@ -197,72 +256,20 @@ impl<'a> NestBuilder<'a> {
         });
         loosened.filter(|guard| guard.range().min < 0).collect()
     }
+}
 
-    /// Combines a term into a tile at each point of `block`, which starts with the tile's variables.
-    fn accumulate(&mut self, target: TensorId, tile: &Block, op: ReduceOp, value: Expr, block: Block) {
-        let (indices, update) = (tile.indices(), Some(op));
-        self.push(Statement::Assign(Assign { target, indices, block, update, value, guards: Vec::new() }));
-    }
-
-    /// A new tile that reduces `term` over the variables of `block` that are not the tile's.
-    fn reduce_block(&mut self, op: ReduceOp, tile: &Block, term: Read, block: Block) -> TensorId {
-        let target = self.allocate(term.tensor, Memory::Registers, tile);
-        self.define(target, tile, self.identity(op, target));
-        self.accumulate(target, tile, op, Expr::Read(term), block);
-        target
-    }
-
-    /// Leaves every sharer with the combination of all their partial results.
-    fn combine(&mut self, mut partial: TensorId, op: ReduceOp, tile: &Block, sharers: &[Var]) -> TensorId {
-        // Runs of sharers in the invocation's number, innermost first, as a stride and an extent.
-        let (mut runs, mut stride) = (Vec::<(i64, i64)>::new(), 1);
-        for var in self.invocations.iter().rev() {
-            match runs.last_mut() {
-                _ if !sharers.contains(var) => {}
-                Some((start, extent)) if *start * *extent == stride => *extent *= var.extent,
-                _ => runs.push((stride, var.extent)),
-            }
-            stride *= var.extent;
+impl TileReduction<'_> {
+    /// The edges have loops of their own, which keeps guards out of the main one.
+    fn sweeps(&self, unroll: i64, is_read: bool) -> Vec<Sweep> {
+        let turn = count(&self.sharers);
+        let depth = self.tiling.depth.unwrap_or(1).min(self.length.range().max / (turn * unroll)).max(1);
+        if !self.limits.is_empty() {
+            let is_inner = |var| Level::of(var) == Level::Unrolled || !is_read && is_within_workgroup(var);
+            return Span::of(&self.limits, &self.length, is_inner).sweeps(turn, depth, unroll, self.lanes);
         }
-        // This assumes that consecutive invocations form a subgroup. WebGPU does not promise that, so it rests on the
-        // check that every candidate passes on its device.
-        if let (Some(size), true, Some(run @ (1, _))) =
-            (self.capabilities.subgroup_size, self.subgroups, runs.first_mut())
-        {
-            let lanes = gcd(run.1, size);
-            if lanes > 1 {
-                *run = (lanes, run.1 / lanes);
-                self.push(Statement::Shuffle { tile: partial, op, lanes });
-            }
-        }
-
-        let mut levels = Vec::new();
-        for (mut stride, mut extent) in runs {
-            while let Some(radix) =
-                (2..=RADIX).rev().chain(RADIX + 1..=extent).find(|radix| extent % radix == 0)
-            {
-                levels.push((stride, radix));
-                (stride, extent) = (stride * radix, extent / radix);
-            }
-        }
-        if levels.is_empty() {
-            return partial;
-        }
-        let mut slots = Block::scalar(tile.vars.clone());
-        slots.push(count(&self.invocations));
-        let exchange = self.allocate(partial, Memory::Workgroup, &slots);
-        let slot_of = |invocation| [tile.indices(), vec![invocation]].concat();
-        for (level, &(stride, radix)) in levels.iter().enumerate() {
-            let (indices, value) = (slot_of(self.local()), Expr::Read(Read::new(partial, tile.indices())));
-            self.push(Statement::Assign(Assign::new(exchange, indices, tile, value)));
-            self.push(Statement::Barrier);
-            let (own, mut block) = (self.local().div_mod(stride).0.div_mod(radix).1, tile.clone());
-            let partner = self.local() + (block.push(radix) - own) * stride;
-            partial = self.reduce_block(op, tile, Read::new(exchange, slot_of(partner)), block);
-            if level + 1 < levels.len() || self.scopes.len() > 1 {
-                self.push(Statement::Barrier);
-            }
-        }
-        partial
+        let (trips, rest) = self.length.div_mod(turn * unroll * depth);
+        let (start, last) = (trips.clone() * (turn * unroll * depth), rest.ceil_div(turn * self.lanes));
+        let tail = Sweep { start, trips: last, depth: 1, unroll: self.lanes, is_edge: true };
+        vec![Sweep { start: 0.into(), trips, depth, unroll, is_edge: false }, tail]
     }
 }

@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 
 use super::builder::{Evaluate, NestBuilder};
+use super::span::{Span, is_within_workgroup};
 use crate::hardware::Result;
-use crate::lower::bind::bound;
+use crate::lower::bind::{bound, lookup, restated};
 use crate::lower::level::{Level, along_memory};
 use crate::lower::mapping::AxisMapping;
 use crate::lower::nest::{Block, Memory, storage_type, working_type};
 use crate::lower::region::Region;
 use crate::lower::view::View;
 use crate::schedule::{Tile, ceil_div};
-use crate::workload::{Atom, Bounds, Expr, Index, Read, TensorId, Var};
+use crate::workload::{Atom, Bounds, Expr, Index, Limit, Read, TensorId, Var};
 
 /// A row that is whole vectors, and no more than this many, is copied without a loop.
 const MAX_UNROLLED_VECTORS: i64 = 4;
@@ -65,14 +66,39 @@ impl<'a> NestBuilder<'a> {
                 sides.vars.iter().find(|&&side| *index == side.into() && side.extent == extent.range().max);
             side.inspect(|side| _ = bounds.declare(side.id, extent));
         }
-        let mapping =
+        let mut mapping =
             AxisMapping::shifted_inwards(&tiles, &bounds, self.capabilities.lanes, self.scopes.len() - 1);
+        if let Some(row) = tiles.last().filter(|row| row.registers < row.axis.extent()) {
+            self.skip_unused(&mut mapping, elements, row.axis.0[0]);
+        }
         mapping.loops.iter().for_each(|(_, trips)| _ = self.open_loop(Level::Serial, trips.clone()));
         self.context.filling = Some(elements.tensor);
         let value = value(self, &Expr::Read(elements.clone()), &mapping.bindings, &mapping.block)?;
         self.push(mapping.store(target, bound(&sides.vars, &mapping.bindings), value));
         mapping.loops.into_iter().rev().for_each(|open| self.close_loop(open, Vec::new()));
         Ok(target)
+    }
+
+    /// Keeps the innermost loop, which runs along `row`, to the elements that their stage's predicate lets be used.
+    fn skip_unused(&self, mapping: &mut AxisMapping, elements: &Read, row: Var) {
+        let stage = self.pipeline.stage(elements.tensor);
+        let bindings = Vec::from_iter(stage.axes.iter().copied().zip(elements.indices.iter().cloned()));
+        let limit = |guard: &Index| {
+            let Limit { at, is_lower } = Limit::of(guard, row).filter(|limit| !limit.at.has_gather())?;
+            Some(Limit { at: at.substitute(&|var| lookup(&mapping.bindings, var)), is_lower })
+        };
+        let limits = Vec::from_iter(restated(&stage.predicate, &bindings).iter().filter_map(limit));
+        let (position, last) =
+            (bound(&[row], &mapping.bindings).remove(0), mapping.loops.last().map(|(var, _)| *var));
+        if !limits.is_empty() && position.uses(|var| Some(var) == last) {
+            let size = mapping
+                .block
+                .vars
+                .last()
+                .filter(|&&var| position.uses(|used| used == var))
+                .map_or(1, |var| var.extent);
+            mapping.keep_to(Span::of(&limits, &row.extent.into(), is_within_workgroup).some, size);
+        }
     }
 
     /// A stage is computed in its own register tiles, and what is in memory is copied by the row, or by the square if

@@ -16,7 +16,9 @@ impl Unroller<'_> {
             true => order::fewest_live_values(assign, self.arrays),
             false => (0..count(&block.vars)).map(|point| digits_of(&block.vars, point)).collect(),
         };
-        let can_transpose = self.capabilities.has_lane_permutes && target.memory != Memory::Registers;
+        let can_transpose = self.capabilities.has_lane_permutes
+            && target.memory != Memory::Registers
+            && assign.update.is_none();
         let run = can_transpose.then(|| assign.store_run(target)).flatten();
         self.elements.clear();
         for values in &points {
@@ -50,7 +52,7 @@ impl Unroller<'_> {
             }
         }
         // Not left until they are needed: by then the workgroup memory they read may be overwritten.
-        if assign.update.is_some() {
+        if assign.update.is_some() && target.memory == Memory::Registers {
             for value in self.tiles[&assign.target].clone() {
                 self.emit(value);
             }
@@ -133,7 +135,7 @@ impl Unroller<'_> {
         };
         let index = self.index(&address.split_multiples(width).0);
         let (value, index) = (self.emit(value), self.emit(index));
-        self.push(Instruction::Store { array: assign.target, value, index, guard });
+        self.push(Instruction::Store { array: assign.target, value, index, guard, update: assign.update });
         self.bind(assign.target, width);
     }
 }

@@ -80,7 +80,7 @@ impl Unroller<'_> {
                 let stored = self.values.stored(operand, *to);
                 self.values.convert(stored, scalar)
             }
-            Expr::Reduce(..) => unreachable!("a nest's expressions hold no reduction"),
+            Expr::Reduce(..) | Expr::Rank(_) => unreachable!("a nest's expressions hold no reduction"),
         }
     }
 

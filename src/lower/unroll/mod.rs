@@ -18,7 +18,7 @@ mod words;
 
 use super::code::{Instruction, Kernel, Lowered, Op, Type};
 use super::level::{Level, count};
-use super::nest::{KernelArray, Nest, Nests, workgroup_bytes};
+use super::nest::{KernelArray, Nest, Nests, Statement, workgroup_bytes};
 use crate::hardware::Hardware;
 use crate::schedule::{Capabilities, LoopAxis};
 use crate::workload::Var;
@@ -53,6 +53,9 @@ fn kernel(nest: &Nest, runs_once: bool, arrays: &[KernelArray], capabilities: &C
     Kernel {
         output: nest.output,
         runs_once,
+        updates: Statement::assigns(&nest.body)
+            .iter()
+            .any(|assign| assign.target == nest.output && assign.update.is_some()),
         workgroups: count(&nest.workgroups),
         invocations: count(&nest.invocations),
         workgroup_bytes: workgroup_bytes(bindings.iter().map(|binding| &arrays[binding.array.0])),

@@ -23,7 +23,7 @@ pub struct Unroller<'a> {
     pub emitted: Vec<bool>,
     pub vars: FxHashMap<Var, ValueId>,
     pub loops: Vec<Trips>,
-    /// The values of atoms since the last loop began. Nested gathers would otherwise take exponential time.
+    /// The values of atoms since the last loop began or ended. Nested gathers would otherwise take exponential time.
     pub atoms: FxHashMap<Atom, ValueId>,
     /// What each register tile holds now, a vector or a scalar at a time.
     pub tiles: FxHashMap<TensorId, Vec<ValueId>>,

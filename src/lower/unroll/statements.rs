@@ -88,6 +88,8 @@ impl Unroller<'_> {
         let mut carried: Vec<_> =
             updated.map(|assign| assign.target).filter(|tile| self.tiles.contains_key(tile)).collect();
         carried.dedup();
+        // The later members of a tuple depend on the old value of the first, so that is set last.
+        carried.reverse();
         let (needed, all, none) = (self.all_non_negative(guards), self.index(&open.1), self.values.int(0));
         let trips = self.values.select(needed, all, none);
         self.emit(trips);
@@ -102,6 +104,7 @@ impl Unroller<'_> {
         let outer_tiles: Vec<_> = self.tiles.keys().copied().collect();
         self.statements(body);
         self.loops.pop();
+        self.atoms.clear();
         self.save(&carried);
         self.tiles.retain(|tile, _| outer_tiles.contains(tile));
         let body = self.scopes.pop().unwrap_or_default();

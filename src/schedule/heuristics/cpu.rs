@@ -54,6 +54,8 @@ enum Preset {
     Panel { packed: bool },
     /// A task walks whole rows, and keeps in scratch memory what it reads twice.
     Rows { staged: bool },
+    /// A task takes so many tiles of whole rows, and keeps its part of each local stage in scratch memory.
+    Local { tiles: i64 },
     /// Vectors run along reductions.
     Lanes,
     /// One element at a time, which fits wherever anything does.
@@ -101,14 +103,21 @@ impl Decisions {
             })
         };
         let fusions = [Fusion::Cheap, Fusion::All, Fusion::None];
-        tiled.chain(others).flat_map(|preset| fusions.map(|fusion| start(preset, fusion))).flatten().collect()
+        let local = [1, 4].into_iter().filter(|_| self.stages.iter().any(|ids| ids.is_local));
+        let local = local.map(|tiles| start(Preset::Local { tiles }, Fusion::All));
+        tiled
+            .chain(others)
+            .flat_map(|preset| fusions.map(|fusion| start(preset, fusion)))
+            .chain(local)
+            .flatten()
+            .collect()
     }
 
     fn preset_placement(&self, ids: &StageDecisions, preset: Preset, root: bool, point: &mut Point) {
         let staged = match preset {
             Preset::Tiled { staged, .. } => staged && (ids.given && !ids.weight || !root && !ids.read_once),
             Preset::Rows { staged } => staged && !root && !ids.read_once && ids.reduction.is_none(),
-            Preset::Panel { .. } | Preset::Lanes | Preset::Scalar => false,
+            Preset::Panel { .. } | Preset::Local { .. } | Preset::Lanes | Preset::Scalar => false,
         };
         let panels = ids.staging.values.iter().position(|&staging| staging == Staging::Panels);
         let packed = panels.filter(|_| preset == Preset::Panel { packed: true } && !ids.weight);
@@ -118,7 +127,9 @@ impl Decisions {
             ids.staging.id,
             packed.map(|panels| if ids.narrow { 1 } else { panels }).unwrap_or(staged.into()),
         );
-        if ids.weight && preset != Preset::Scalar {
+        if ids.weight && preset != Preset::Scalar
+            || ids.is_reduced_along_rows && matches!(preset, Preset::Local { .. })
+        {
             let panels = ids.layout.values.iter().position(|layout| *layout == Layout::Panels);
             self.choose(point, ids.layout.id, panels.unwrap_or(0));
         }
@@ -129,13 +140,14 @@ impl Decisions {
         let loops = &ids.loops[usize::from(merged)];
         let position = match preset {
             Preset::Tiled { vector, .. } => vector,
-            Preset::Panel { .. } | Preset::Rows { .. } => 0,
+            Preset::Panel { .. } | Preset::Rows { .. } | Preset::Local { .. } => 0,
             Preset::Lanes | Preset::Scalar => usize::MAX,
         };
         self.choose(point, loops.vector.id, position);
         let vector = loops.vector.values.get(position).copied().flatten();
         let available = self.capabilities.registers;
-        let rows = (0..tiles.len()).rfind(|&at| Some(at) != vector);
+        let reuse = |&at: &usize| if matches!(preset, Preset::Local { .. }) { tiles[at].reuse } else { 0 };
+        let rows = (0..tiles.len()).filter(|&at| Some(at) != vector).max_by_key(reuse);
         for (at, tile) in tiles.iter().enumerate() {
             let (registers, serial) = match preset {
                 // A period's registers leave room for one vector, and a task is a row of periods.
@@ -148,6 +160,8 @@ impl Decisions {
                 Preset::Panel { .. } if Some(at) == rows => (6, i64::MAX),
                 Preset::Panel { .. } if Some(at + 1) == rows => (1, i64::MAX),
                 Preset::Rows { .. } if Some(at) == vector => (4, i64::MAX),
+                Preset::Local { .. } if Some(at) == vector => (available / 8, i64::MAX),
+                Preset::Local { tiles } if Some(at) == rows => (6, tiles),
                 Preset::Lanes if Some(at) == rows => (4, 1),
                 _ => (1, 1),
             };
@@ -161,6 +175,8 @@ impl Decisions {
             let unroll = match preset {
                 Preset::Tiled { .. } | Preset::Panel { .. } => self.preset_dot(reduction, point),
                 Preset::Scalar => 1,
+                Preset::Local { .. } if reduction.is_product => 2,
+                Preset::Local { .. } => self.capabilities.lanes,
                 Preset::Rows { .. } => 4 * self.capabilities.lanes,
                 Preset::Lanes => 2 * self.capabilities.lanes,
             };

@@ -45,11 +45,12 @@ impl Decisions {
             let reduces =
                 ids.reduction.is_some() || ids.is_periodic() || behind.clone().any(|(_, reduces)| reduces);
             let root = ids.always_root
-                || match fusion {
-                    Fusion::Cheap => reduces && !ids.read_once || length >= MAX_CHAIN,
-                    Fusion::All => length >= 2 * MAX_CHAIN,
-                    Fusion::None => true,
-                };
+                || !ids.is_local
+                    && match fusion {
+                        Fusion::Cheap => reduces && !ids.read_once || length >= MAX_CHAIN,
+                        Fusion::All => length >= 2 * MAX_CHAIN,
+                        Fusion::None => true,
+                    };
             if !root {
                 chains[id.0] = (length, reduces);
             }

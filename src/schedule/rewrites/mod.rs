@@ -2,33 +2,59 @@
 //! The ordinary rules then place, stage and tile whatever stages it makes.
 
 mod blocks;
-mod editor;
+mod phases;
+mod scan;
+mod scatter;
+mod softmax;
 mod winograd;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
+use super::editor::PipelineEditor;
 use super::pipeline::{Pipeline, Stage};
 use crate::workload::TensorId;
-use editor::PipelineEditor;
 
 /// The mixtures grow exponentially with the stages that match. These are all that three convolutions have.
 const MAX_MIXED_FORMS: usize = 24;
 
 /// Logs hold the names of forms, so none may change.
-static REWRITES: [StageRewrite; 2] = [
-    StageRewrite { name: "blocks", variants: &[""], is_opt_in: false, apply: blocks::apply },
-    StageRewrite { name: "winograd", variants: &winograd::VARIANTS, is_opt_in: true, apply: winograd::apply },
+static REWRITES: [StageRewrite; 6] = [
+    StageRewrite { name: "scan", variants: &[""], policy: Policy::Default, apply: scan::apply },
+    StageRewrite { name: "scatter", variants: &[""], policy: Policy::Default, apply: scatter::apply },
+    StageRewrite { name: "phases", variants: &[""], policy: Policy::Default, apply: phases::apply },
+    StageRewrite {
+        name: "softmax",
+        variants: &softmax::VARIANTS,
+        policy: Policy::Default,
+        apply: softmax::apply,
+    },
+    StageRewrite { name: "blocks", variants: &[""], policy: Policy::Searched, apply: blocks::apply },
+    StageRewrite {
+        name: "winograd",
+        variants: &winograd::VARIANTS,
+        policy: Policy::OptIn,
+        apply: winograd::apply,
+    },
 ];
+
+/// What may choose a rewrite.
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    /// The default schedule. It saves so much that all of these are applied together.
+    Default,
+    /// A search, which checks the result.
+    Searched,
+    /// Only the user, since it can change a result by more than reordering a sum does.
+    OptIn,
+}
 
 struct StageRewrite {
     name: &'static str,
     /// A form's name is the rewrite's followed by the variant's. A sole variant's may be empty.
     variants: &'static [&'static str],
-    /// It can change a result by more than reordering a sum does, so the user has to allow it.
-    is_opt_in: bool,
+    policy: Policy,
     /// Applies the variant at this position to a stage: adds any stages that it needs, and gives the stage's
-    /// replacement. If the stage does not match, it adds nothing and gives `None`.
+    /// replacement. If the stage does not match, it gives `None`.
     apply: fn(&mut PipelineEditor, &Stage, usize) -> Option<Stage>,
 }
 
@@ -55,10 +81,24 @@ pub fn matches(pipeline: &Pipeline) -> Vec<Match> {
     found
 }
 
-/// The rewritten pipelines, by name. First each variant is applied wherever it matches, as in `winograd6`. Then each
+/// The pipelines that may be the default, by name: one with each variant of the rewrites that have several.
+pub fn default_forms(original: &Pipeline, matches: &[Match]) -> Vec<(String, Pipeline)> {
+    let eligible = || matches.iter().filter(|one| one.rewrite.policy == Policy::Default);
+    let form = |variant: usize| {
+        let chosen = Vec::from_iter(
+            eligible().filter(|one| one.variant == variant.min(one.rewrite.variants.len() - 1)),
+        );
+        let names = chosen.chunk_by(|a, b| a.name == b.name).map(|same| same[0].name.as_str());
+        (Vec::from_iter(names).join("+"), rewritten(original, &chosen))
+    };
+    (0..eligible().map(|one| one.variant + 1).max().unwrap_or(0)).map(form).collect()
+}
+
+/// The other rewritten pipelines. First each variant is applied wherever it matches, as in `winograd6`. Then each
 /// stage chooses for itself, as in `winograd4(H)+winograd6(Y)`, starting with the fewest rewritten stages.
 pub fn forms(original: &Pipeline, matches: &[Match], opt_in: bool) -> Vec<(String, Pipeline)> {
-    let allowed = Vec::from_iter(matches.iter().filter(|one| opt_in || !one.rewrite.is_opt_in));
+    let is_allowed = |policy| policy == Policy::Searched || policy == Policy::OptIn && opt_in;
+    let allowed = Vec::from_iter(matches.iter().filter(|one| is_allowed(one.rewrite.policy)));
     let uniform = allowed.chunk_by(|a, b| a.name == b.name);
     let mut forms = Vec::from_iter(uniform.map(|all| (all[0].name.clone(), rewritten(original, all))));
     let (mut queue, limit) = (VecDeque::from([Vec::<&Match>::new()]), forms.len() + MAX_MIXED_FORMS);
@@ -76,19 +116,16 @@ pub fn forms(original: &Pipeline, matches: &[Match], opt_in: bool) -> Vec<(Strin
 
 /// Whether the form of this name has a rewrite that the user has to allow.
 pub fn is_opt_in(form: &str) -> bool {
-    form.split('+').any(|part| REWRITES.iter().any(|one| one.is_opt_in && part.starts_with(one.name)))
+    form.split('+')
+        .any(|part| REWRITES.iter().any(|one| one.policy == Policy::OptIn && part.starts_with(one.name)))
 }
 
 fn rewritten(original: &Pipeline, chosen: &[&Match]) -> Pipeline {
-    let mut editor = PipelineEditor::new(original);
-    for &id in &original.order {
+    PipelineEditor::edit(original, |editor, id| {
         let (stage, choice) = (original.stage(id), chosen.iter().find(|one| one.stage == id));
-        let replacement = choice.and_then(|one| (one.rewrite.apply)(&mut editor, stage, one.variant));
-        let stage = replacement.unwrap_or_else(|| with_inherited_periods(&editor.edited, stage));
-        editor.edited.stages[id.0] = Arc::new(stage);
-        editor.edited.order.push(id);
-    }
-    editor.edited.pruned()
+        let replacement = choice.and_then(|one| (one.rewrite.apply)(editor, stage, one.variant));
+        replacement.unwrap_or_else(|| with_inherited_periods(&editor.edited, stage))
+    })
 }
 
 /// An epilogue is tiled as the stage that is fused into it.

@@ -10,7 +10,7 @@
 //! - `S.products`, a matrix product of those two for each point;
 //! - `S`, the outputs, interpolated from the products.
 
-use super::editor::PipelineEditor;
+use crate::schedule::editor::PipelineEditor;
 use crate::schedule::pipeline::{Computation, Pipeline, Reduction, Stage};
 use crate::schedule::sizes::ceil_div;
 use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, ReduceOp, Role, UnaryOp, Var};

@@ -51,7 +51,13 @@ impl TaskState {
             prior_model: None,
             is_exhausted: false,
             examples: Vec::new(),
-            decisions: space.written_decisions().iter().map(|decision| decision.name.clone()).collect(),
+            decisions: space
+                .default_form()
+                .decisions
+                .all
+                .iter()
+                .map(|decision| decision.name.clone())
+                .collect(),
             shape: workload.outputs().flat_map(|(_, output)| output.shape.clone()).collect(),
         }
     }

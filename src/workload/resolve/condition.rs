@@ -74,7 +74,9 @@ fn has_form_of_index(node: &Ast) -> bool {
         }
         AstKind::Negate(operand) => has_form_of_index(operand),
         AstKind::Infix(InfixOp::Binary(_), operands) => operands.iter().all(has_form_of_index),
-        AstKind::Infix(..) | AstKind::Not(_) | AstKind::If(_) | AstKind::Reduce(..) => false,
+        AstKind::Infix(..) | AstKind::Not(_) | AstKind::If(_) | AstKind::Reduce(_) | AstKind::Rank(..) => {
+            false
+        }
     }
 }
 

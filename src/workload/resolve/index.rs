@@ -192,6 +192,14 @@ impl Resolver<'_> {
         Ok((id, indices))
     }
 
+    /// Whether an index is proven to be in `0..extent` here.
+    pub(super) fn is_below(&mut self, index: &Index, extent: &Index, node: &Ast) -> Result<bool> {
+        let mut is_natural = |index: &Index| {
+            Ok(self.range_here(index, node, |range| range.min >= 0)?.is_none_or(|range| range.min >= 0))
+        };
+        Ok(is_natural(index)? && is_natural(&(extent.clone() - index - 1))?)
+    }
+
     /// The range of an index, narrowed by the enclosing guards unless it `suffices` without them.
     /// `None` if this place is never reached.
     fn range_here(

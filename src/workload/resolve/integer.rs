@@ -2,8 +2,10 @@
 
 use super::scope::Resolver;
 use crate::workload::error::{Result, fail};
-use crate::workload::syntax::{Ast, AstKind, InfixOp, Subscript};
-use crate::workload::{Arithmetic, BinaryOp, DType, Expr, Index, Range, Read, ReduceOp, UnaryOp, product};
+use crate::workload::syntax::{Ast, AstKind, InfixOp, Reduction, Subscript, VarBinding};
+use crate::workload::{
+    Arithmetic, BinaryOp, DType, Expr, Index, Range, Ranking, Read, ReduceOp, UnaryOp, product,
+};
 
 pub(super) struct Integer {
     pub expr: Expr,
@@ -43,7 +45,7 @@ impl Resolver<'_> {
         let all = |nodes: &[Ast]| nodes.iter().all(|node| self.is_integer(node, may_round));
         match &node.kind {
             AstKind::Number(literal) => literal.integer.is_some(),
-            AstKind::Size(_) => true,
+            AstKind::Size(_) | AstKind::Rank(..) => true,
             AstKind::Name(name) => self.float_named(name).is_none(),
             AstKind::Read(read) => {
                 self.tensor_named(&read.tensor.text)
@@ -58,7 +60,8 @@ impl Resolver<'_> {
                         && all(arguments)
                 }
             },
-            AstKind::Negate(operand) | AstKind::Reduce(_, _, operand) => self.is_integer(operand, may_round),
+            AstKind::Negate(operand) => self.is_integer(operand, may_round),
+            AstKind::Reduce(reduction) => self.is_integer(&reduction.term, may_round),
             AstKind::Infix(InfixOp::Binary(op), operands) => {
                 op.needs_integers() || (may_round || *op != BinaryOp::Div) && all(&**operands)
             }
@@ -114,15 +117,42 @@ impl Resolver<'_> {
                 let [a, b] = [a, b].map(|side| side.computed_as(arithmetic).into());
                 Ok(Integer::new(Expr::If(condition.into(), a, b), arithmetic, range))
             }
-            AstKind::Reduce(op, bindings, body) => {
-                let (vars, Integer { expr, arithmetic, range }) =
-                    self.reduction(bindings, body, Self::integer)?;
-                let bounds = Vec::from_iter(vars.iter().map(|&var| self.workload.bounds.of(var)));
-                let terms = if *op == ReduceOp::Sum { product(&bounds).range() } else { Range::of(1) };
-                let range = BinaryOp::Mul.range(range, Range { min: terms.min.max(1), ..terms });
-                Ok(Integer::new(Expr::Reduce(*op, vars, expr.into()), arithmetic, range))
-            }
+            AstKind::Reduce(reduction) => self.integer_reduction(reduction),
+            AstKind::Rank(op, binding, arguments) => self.ranking(*op, binding, arguments),
         }
+    }
+
+    fn integer_reduction(
+        &mut self,
+        reduction @ Reduction { op, bindings, .. }: &Reduction,
+    ) -> Result<Integer> {
+        let (vars, (filter, Integer { expr, arithmetic, mut range })) =
+            self.over(bindings, |this| this.filtered(reduction, Self::integer))?;
+        if let (Some(_), Expr::Int(identity)) = (&filter, op.identity(arithmetic)) {
+            range = range.with(identity.range());
+        }
+        let bounds = Vec::from_iter(vars.iter().map(|&var| self.workload.bounds.of(var)));
+        let terms = if *op == ReduceOp::Sum { product(&bounds).range() } else { Range::of(1) };
+        let range = BinaryOp::Mul.range(range, Range { min: terms.min.max(1), ..terms });
+        Ok(Integer::new(Expr::reduction(*op, arithmetic, vars, filter, expr), arithmetic, range))
+    }
+
+    fn ranking(&mut self, op: ReduceOp, binding: &VarBinding, [key, place]: &[Ast; 2]) -> Result<Integer> {
+        let (vars, (arithmetic, key)) =
+            self.over(std::slice::from_ref(binding), |this| match this.is_integer(key, false) {
+                true => this.integer(key).map(|key| (key.arithmetic, key.expr)),
+                false => Ok((Arithmetic::Float, this.value(key)?)),
+            })?;
+        let (var, rank) = (vars[0], self.index(place)?);
+        if rank.has_gather() || !self.is_below(&rank, &self.workload.bounds.of(var), place)? {
+            let (rank, count) = (self.source(place), self.source(&binding.bound));
+            let message = format!(
+                "the rank `{rank}` must be from 0 to one less than `{count}`, and cannot be read from a tensor"
+            );
+            return fail(&place.place, message);
+        }
+        let expr = Expr::Rank(Ranking { op, var, arithmetic, key, rank }.into());
+        Ok(Integer::new(expr, Arithmetic::Signed, Range { min: 0, max: var.extent - 1 }))
     }
 
     fn literal(&self, number: i64, node: &Ast) -> Result<Integer> {

@@ -129,7 +129,7 @@ impl Resolver<'_> {
             );
         }
         let shape = Vec::from_iter(extents.iter().map(|extent| extent.range().max));
-        check_shape(name, &shape)?;
+        check_shape(name, &shape, role)?;
         self.workload.tensors.push(Tensor {
             name: name.text.clone(),
             shape,
@@ -154,7 +154,7 @@ impl Resolver<'_> {
         self.check_new(name)?;
         let axes = self.bind(axes)?;
         let shape: Vec<i64> = axes.iter().map(|axis| axis.extent).collect();
-        check_shape(name, &shape)?;
+        check_shape(name, &shape, role)?;
         let extents = axes.iter().map(|&axis| self.workload.bounds.of(axis)).collect();
         let definition = Some(Definition { axes, body: self.body(body, dtype)? });
         let tensor = Tensor { name: name.text.clone(), shape, extents, dtype, range: None, role, definition };
@@ -195,13 +195,13 @@ impl Resolver<'_> {
     }
 }
 
-fn check_shape(name: &Identifier, shape: &[i64]) -> Result<()> {
+fn check_shape(name: &Identifier, shape: &[i64], role: Role) -> Result<()> {
     if shape.len() > limits::RANK {
         let (rank, limit) = (shape.len(), limits::RANK);
         return fail(&name.place, format!("{name} has {rank} dimensions; the limit is {limit}"));
     }
-    if shape.iter().copied().fold(1, i64::saturating_mul) > limits::ELEMENTS {
-        let limit = limits::ELEMENTS;
+    let limit = if role == Role::Temporary { limits::INTERMEDIATE_ELEMENTS } else { limits::ELEMENTS };
+    if shape.iter().copied().fold(1, i64::saturating_mul) > limit {
         let message =
             format!("{name} is too large: its shape is {shape:?}, and the limit is {limit} elements");
         return fail(&name.place, message);

@@ -3,7 +3,7 @@
 use super::scope::Resolver;
 use crate::workload::error::{Result, did_you_mean, fail};
 use crate::workload::ops::function_name;
-use crate::workload::syntax::{Ast, AstKind, Identifier, InfixOp, Subscript, VarBinding};
+use crate::workload::syntax::{Ast, AstKind, Identifier, InfixOp, Reduction, Subscript, VarBinding};
 use crate::workload::{Arithmetic, BinaryOp, Condition, DType, Expr, Read, UnaryOp, Var, limits};
 
 const UNARY_FUNCTIONS: [UnaryOp; 15] = {
@@ -46,7 +46,7 @@ impl Resolver<'_> {
             AstKind::Name(name) => {
                 self.float_named(name).map_or_else(|| self.converted(node), |number| Ok(Expr::Const(number)))
             }
-            AstKind::Size(_) => self.converted(node),
+            AstKind::Size(_) | AstKind::Rank(..) => self.converted(node),
             AstKind::Read(read) => self.read(read),
             AstKind::Call(name, arguments) => self.call(name, arguments),
             AstKind::Negate(operand) => Ok(match self.value(operand)? {
@@ -60,9 +60,10 @@ impl Resolver<'_> {
                 let (condition, chosen, otherwise) = self.conditional(parts, Self::value)?;
                 Ok(Expr::If(condition.into(), chosen.into(), otherwise.into()))
             }
-            AstKind::Reduce(op, bindings, body) => {
-                let (vars, term) = self.reduction(bindings, body, Self::value)?;
-                Ok(Expr::Reduce(*op, vars, term.into()))
+            AstKind::Reduce(reduction) => {
+                let (vars, (filter, term)) =
+                    self.over(&reduction.bindings, |this| this.filtered(reduction, Self::value))?;
+                Ok(Expr::reduction(reduction.op, Arithmetic::Float, vars, filter, term))
             }
         }
     }
@@ -143,11 +144,22 @@ impl Resolver<'_> {
         Ok((condition, chosen, otherwise))
     }
 
-    pub(super) fn reduction<T>(
+    /// A reduction's filter, and its term where that holds.
+    pub(super) fn filtered<T>(
+        &mut self,
+        reduction: &Reduction,
+        term: fn(&mut Self, &Ast) -> Result<T>,
+    ) -> Result<(Option<Condition>, T)> {
+        let filter = reduction.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+        self.guards.extend(filter.clone().map(|filter| (filter, true)));
+        Ok((filter, term(self, &reduction.term)?))
+    }
+
+    /// Resolves `body` with a reduction's variables in scope.
+    pub(super) fn over<T>(
         &mut self,
         bindings: &[VarBinding],
-        body: &Ast,
-        term: fn(&mut Self, &Ast) -> Result<T>,
+        body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(Vec<Var>, T)> {
         let (outer_variables, outer_guards, outer_terms) =
             (self.variables.len(), self.guards.len(), self.enclosing_terms);
@@ -159,7 +171,7 @@ impl Resolver<'_> {
                 return fail(&binding.bound.place, message);
             }
         }
-        let body = term(self, body)?;
+        let body = body(self)?;
         self.variables.truncate(outer_variables);
         self.guards.truncate(outer_guards);
         self.enclosing_terms = outer_terms;

@@ -251,3 +251,11 @@ pub fn integers(assert_right: AssertRight, count: u64) {
         assert_right(&subject(text, &[], seed, 4));
     }
 }
+
+/// Scans, scatters, limits that are read, rankings, strided phases and attention.
+pub fn selections(assert_right: AssertRight, count: u64) {
+    let workloads = Vec::from_iter(include_str!("../../common/selecting_workloads.txt").split("\n\n"));
+    for seed in seeds(0..count) {
+        assert_right(&subject(workloads[seed as usize % workloads.len()], &[], seed, 4));
+    }
+}

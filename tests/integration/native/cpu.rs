@@ -42,6 +42,11 @@ fn awkward_types_and_values() {
 }
 
 #[test]
+fn selections() {
+    properties::selections(&assert_right, 16);
+}
+
+#[test]
 #[ignore = "needs clang"]
 fn with_clang() {
     let assert_right = |subject: &Subject| rig::assert_right("cpu", &format!("CC=clang {WORKER}"), subject);

@@ -16,6 +16,7 @@ fn on_real_cuda() {
     properties::convolutions(&assert_right, 10);
     properties::ranged_workloads(&assert_right, 16);
     properties::integers(&assert_right, 13);
+    properties::selections(&assert_right, 16);
     properties::every_function(&assert_right);
 }
 

@@ -59,6 +59,7 @@ fn workloads_compile() {
     properties::convolutions(&assert_compiles, 1);
     properties::ranged_workloads(&assert_compiles, 8);
     properties::integers(&assert_compiles, 13);
+    properties::selections(&assert_compiles, 6);
     properties::every_function(&assert_compiles);
 }
 

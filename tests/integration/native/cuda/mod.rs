@@ -105,6 +105,12 @@ fn awkward_types_and_values() {
 
 #[test]
 #[ignore = "needs g++ on Linux"]
+fn selections() {
+    properties::selections(&assert_right, 16);
+}
+
+#[test]
+#[ignore = "needs g++ on Linux"]
 fn a_network_runs_from_the_command_line_and_loads_in_a_program() {
     let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES);
     classifying::assert_tunes(&sandbox, "cuda");

@@ -43,6 +43,11 @@ template <class T> T max(T a, T b) { return a > b ? a : b; }
 template <class T> T shim_shuffled(T value, unsigned lane) { return shim_bits<T>(shim_shuffle(shim_bits<float>(value), lane)); }
 inline unsigned atomicAnd(unsigned *word, unsigned bits) { return __atomic_fetch_and(word, bits, __ATOMIC_RELAXED); }
 inline unsigned atomicOr(unsigned *word, unsigned bits) { return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED); }
+// A thread runs until it waits for others, so these need no lock.
+template <class T> void atomicAdd(T *to, T x) { *to = T(1) / 2 ? *to + x : T(unsigned(*to) + unsigned(x)); }
+template <class T> void atomicMax(T *to, T x) { *to = *to > x ? *to : x; }
+template <class T> void atomicMin(T *to, T x) { *to = *to < x ? *to : x; }
+inline unsigned atomicCAS(unsigned *word, unsigned old, unsigned bits) { return __sync_val_compare_and_swap(word, old, bits); }
 template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return shim_shuffled(value, threadIdx.x % 32 ^ mask); }
 template <class T> T __shfl_sync(unsigned, T value, int from, int width) {
   return shim_shuffled(value, threadIdx.x % 32 / width * width + from);

@@ -1,10 +1,11 @@
 //! Computes a whole tensor from constants, in IEEE floats and 64-bit integers. It folds constants, and is the reference for a
 //! whole network. Unlike the workload's interpreter, it has no tolerances and leaves no value unknown.
 
+mod products;
+mod selections;
+
 use std::collections::BTreeSet;
-use std::iter::Sum;
 use std::num::Wrapping;
-use std::ops::{AddAssign, Mul};
 
 use super::constant::{Constant, ElementType};
 use super::tensor::GraphTensor;
@@ -12,11 +13,7 @@ use crate::workload::{
     Arithmetic, BinaryOp, Condition, DType, Definition, Expr, Index, IndexEvaluator, Location, Read,
     ReduceOp, TensorId, Var,
 };
-
-/// The rows of a product's taller side that are multiplied together, and so stay in the cache.
-const BLOCK_ROWS: usize = 32;
-/// A dot product has this many partial sums, which a compiler keeps in vectors.
-const LANES: usize = 16;
+use products::dot;
 
 /// Every tensor that the definition reads must be a constant.
 pub fn evaluate(
@@ -28,10 +25,10 @@ pub fn evaluate(
     let ids = BTreeSet::from_iter(axes.iter().chain(reduced).map(|var| var.id));
     let [first, last] = [ids.first(), ids.last()].map(|id| id.copied().unwrap_or_default());
     let values = vec![0; (last - first) as usize + 1];
-    let mut evaluator = Evaluator { tensors, element, first, values, products: Vec::new(), at: 0 };
+    let mut evaluator = Evaluator { tensors, element, first, values, ahead: Vec::new(), at: 0 };
     let shape = Vec::from_iter(axes.iter().map(|axis| axis.extent));
     let arithmetic = element.dtype().arithmetic();
-    evaluator.multiply_ahead(axes, body, arithmetic);
+    evaluator.work_ahead(axes, body, arithmetic);
     if element.is_integer() {
         let values = (0..count(axes)).map(|at| {
             evaluator.at = at;
@@ -53,12 +50,10 @@ struct Evaluator<'a> {
     /// The value of each variable, from the one with this id on. It is zero outside its own loop.
     first: u32,
     values: Vec<i64>,
-    /// Sums of products, each worked out ahead for every element, and the element at hand.
-    products: Vec<(&'a Expr, Vec<f64>)>,
+    /// Reductions that were worked out ahead for every element, and the element at hand.
+    ahead: Vec<(&'a Expr, Vec<f64>)>,
     at: usize,
 }
-
-type Evaluate<'a, T> = fn(&mut Evaluator<'a>, &Expr) -> T;
 
 fn count(vars: &[Var]) -> usize {
     vars.iter().map(|var| var.extent as usize).product()
@@ -73,8 +68,8 @@ impl<'a> IndexEvaluator<'a> for Evaluator<'a> {
         &self.tensors[tensor.0].shape
     }
 
-    fn gather(&mut self, tensor: TensorId, at: usize) -> Option<i64> {
-        Some(self.constant(tensor).integer(at))
+    fn gather(&mut self, tensor: TensorId, at: i64) -> Option<i64> {
+        Some(self.constant(tensor).integer(at as usize))
     }
 }
 
@@ -101,13 +96,14 @@ impl<'a> Evaluator<'a> {
                 self.float(side)
             }
             Expr::Reduce(op, vars, term) => {
-                if let Some(sum) = self.known_sum(expr) {
-                    return sum as f32;
+                if let Some(result) = self.known(expr) {
+                    return result as f32;
                 }
                 let terms =
                     (0..count(vars)).map(|_| f64::from(self.then_advance(vars, |this| this.float(term))));
                 terms.reduce(|a, b| op.combiner().of_floats(a, b)).expect("there is a term") as f32
             }
+            Expr::Rank(_) => self.integer(expr, Arithmetic::Signed) as f32,
             Expr::Convert(_, DType::F16, operand) => half::f16::from_f32(self.float(operand)).into(),
             Expr::Convert(_, to, _) => self.integer(expr, to.arithmetic()) as f32,
         }
@@ -133,13 +129,17 @@ impl<'a> Evaluator<'a> {
                 self.integer(side, arithmetic)
             }
             Expr::Reduce(op, vars, term) => {
-                if let Some(sum) = self.known_sum(expr) {
-                    return sum as i64;
+                if let Some(result) = self.known(expr) {
+                    return result as i64;
                 }
                 let terms =
                     (0..count(vars)).map(|_| self.then_advance(vars, |this| this.integer(term, arithmetic)));
                 terms.reduce(|a, b| op.combiner().of_integers(a, b)).expect("there is a term")
             }
+            Expr::Rank(ranking) => match self.known(expr) {
+                Some(position) => position as i64,
+                None => self.order(ranking)[self.number(&ranking.rank) as usize],
+            },
             Expr::Convert(Arithmetic::Float, DType::I32, operand) if self.element == ElementType::Int64 => {
                 self.float(operand) as i64
             }
@@ -170,113 +170,41 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn find(&mut self, read: &Read) -> Option<(&'a Constant, usize)> {
         let Location::At(at) = self.locate(read.tensor, &read.indices)? else { return None };
-        Some((self.constant(read.tensor), at))
+        Some((self.constant(read.tensor), at as usize))
     }
 
     fn number(&mut self, index: &Index) -> i64 {
         self.index(index).expect("constants are certain")
     }
 
-    /// Nearly all of a network's work is sums of products, which are a hundred times quicker as products of matrices.
-    fn multiply_ahead(&mut self, axes: &[Var], expr: &'a Expr, arithmetic: Arithmetic) {
-        match expr {
+    /// Works out the reductions that are far quicker for all elements together.
+    fn work_ahead(&mut self, axes: &[Var], expr: &'a Expr, arithmetic: Arithmetic) {
+        let results = match expr {
             Expr::Binary(_, a, b) => {
-                [a, b].into_iter().for_each(|operand| self.multiply_ahead(axes, operand, arithmetic))
+                return [a, b].into_iter().for_each(|operand| self.work_ahead(axes, operand, arithmetic));
             }
-            Expr::Convert(from, _, operand) => self.multiply_ahead(axes, operand, *from),
-            Expr::Reduce(ReduceOp::Sum, over, term) => {
-                let Expr::Binary(BinaryOp::Mul, a, b) = &**term else { return };
-                let sums = match arithmetic {
-                    Arithmetic::Float => {
-                        self.multiply(axes, over, [a, b], Self::float, |a, b| dot(a, b).into())
-                    }
-                    Arithmetic::Signed if self.element != ElementType::Int64 => {
-                        let value = |this: &mut Self, factor: &Expr| {
-                            Wrapping(this.integer(factor, Arithmetic::Signed) as i32)
-                        };
-                        self.multiply(axes, over, [a, b], value, |a, b| dot(a, b).0.into())
-                    }
-                    _ => return,
-                };
-                self.products.push((expr, sums));
-            }
-            _ => {}
-        }
-    }
-
-    fn known_sum(&self, expr: &Expr) -> Option<f64> {
-        self.products.iter().find(|(own, _)| std::ptr::eq(*own, expr)).map(|(_, sums)| sums[self.at])
-    }
-
-    /// The sum over `over` of the factors' product, for every element, as a batch of matrix products.
-    fn multiply<T>(
-        &mut self,
-        axes: &[Var],
-        over: &[Var],
-        factors: [&Expr; 2],
-        value: Evaluate<'a, T>,
-        dot: fn(&[T], &[T]) -> f64,
-    ) -> Vec<f64> {
-        let uses = |factor: &Expr, axis: Var| factor.variables().any(|var| var == axis);
-        let without = |other: &Expr| Vec::from_iter(axes.iter().copied().filter(|&axis| !uses(other, axis)));
-        let mut sides = [(factors[0], without(factors[1])), (factors[1], without(factors[0]))];
-        sides.sort_by_key(|(_, own)| count(own));
-        let [(short, mut columns), (tall, rows)] = sides;
-        columns.retain(|axis| !rows.contains(axis));
-        let batch = Vec::from_iter(
-            axes.iter().copied().filter(|axis| !rows.contains(axis) && !columns.contains(axis)),
-        );
-
-        let (mut sums, depth) = (vec![0.0; count(axes)], count(over));
-        for _ in 0..count(&batch) {
-            let (base, (column_places, right)) =
-                (self.place(axes, &batch), self.pack((short, value), axes, &columns, count(&columns), over));
-            for first in (0..count(&rows)).step_by(BLOCK_ROWS) {
-                let (row_places, left) =
-                    self.pack((tall, value), axes, &rows, BLOCK_ROWS.min(count(&rows) - first), over);
-                for (column, b) in column_places.iter().zip(right.chunks(depth)) {
-                    for (row, a) in row_places.iter().zip(left.chunks(depth)) {
-                        sums[base + row + column] = dot(a, b);
-                    }
+            Expr::Convert(from, _, operand) => return self.work_ahead(axes, operand, *from),
+            Expr::Rank(ranking) => Some(self.rank_all(axes, ranking)),
+            Expr::Reduce(op, over, term) => match (op, &**term, arithmetic) {
+                (ReduceOp::Sum, Expr::Binary(BinaryOp::Mul, a, b), Arithmetic::Float) => {
+                    Some(self.multiply(axes, over, [a, b], Self::float, |a, b| dot(a, b).into()))
                 }
-            }
-            self.advance(&batch);
-        }
-        sums
+                (ReduceOp::Sum, Expr::Binary(BinaryOp::Mul, a, b), Arithmetic::Signed)
+                    if self.element != ElementType::Int64 =>
+                {
+                    let value = |this: &mut Self, factor: &Expr| {
+                        Wrapping(this.integer(factor, Arithmetic::Signed) as i32)
+                    };
+                    Some(self.multiply(axes, over, [a, b], value, |a, b| dot(a, b).0.into()))
+                }
+                _ => self.select_all(axes, (*op, arithmetic), over, term),
+            },
+            _ => None,
+        };
+        self.ahead.extend(results.map(|results| (expr, results)));
     }
 
-    /// Evaluates the next rows of a factor, and gives each one's offset in the result.
-    fn pack<T>(
-        &mut self,
-        (factor, value): (&Expr, Evaluate<'a, T>),
-        axes: &[Var],
-        own: &[Var],
-        rows: usize,
-        over: &[Var],
-    ) -> (Vec<usize>, Vec<T>) {
-        let (mut places, mut packed) = (Vec::new(), Vec::with_capacity(rows * count(over)));
-        for _ in 0..rows {
-            packed.extend((0..count(over)).map(|_| self.then_advance(over, |this| value(this, factor))));
-            places.push(self.then_advance(own, |this| this.place(axes, own)));
-        }
-        (places, packed)
+    fn known(&self, expr: &Expr) -> Option<f64> {
+        self.ahead.iter().find(|(own, _)| std::ptr::eq(*own, expr)).map(|(_, results)| results[self.at])
     }
-
-    /// What some of the axes add to an element's row-major offset.
-    fn place(&mut self, axes: &[Var], some: &[Var]) -> usize {
-        axes.iter().fold(0, |place, &axis| {
-            place * axis.extent + if some.contains(&axis) { *self.variable(axis) } else { 0 }
-        }) as usize
-    }
-}
-
-fn dot<T: Copy + Default + AddAssign + Mul<Output = T> + Sum>(a: &[T], b: &[T]) -> T {
-    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [T::default(); LANES];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.into_iter().chain(a_tail.iter().zip(b_tail).map(|(&a, &b)| a * b)).sum()
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::schedule::pipeline::{Computation, Pipeline, Stage};
-use crate::workload::{Expr, TensorId, Var};
+use super::pipeline::{Computation, Pipeline, Stage};
+use crate::workload::{DType, Expr, Index, TensorId, Var};
 
 pub struct PipelineEditor<'a> {
     pub original: &'a Pipeline,
@@ -24,15 +24,37 @@ impl PipelineEditor<'_> {
         self.edited.stage(id).read_at_axes(id)
     }
 
+    /// The same for a temporary of a type.
+    pub fn define(&mut self, name: &str, dtype: DType, axes: &[Var], computation: Computation) -> Expr {
+        self.add(Stage { dtype, ..Stage::temporary(name, axes.to_vec(), computation) })
+    }
+
     /// The same for a stage that has no decisions.
     pub fn add_inline(&mut self, name: &str, axes: &[Var], body: Expr) -> Expr {
         self.add(Stage { is_inline: true, ..Stage::temporary(name, axes.to_vec(), Computation::Map(body)) })
     }
 
     /// A new variable that is named after another, as in `y-tile`.
-    pub fn variable(&mut self, like: Var, suffix: &str, extent: i64) -> Var {
-        let names = &mut self.edited.variable_names;
+    pub fn variable(&mut self, like: Var, suffix: &str, bound: impl Into<Index>) -> Var {
+        let Pipeline { variable_names: names, bounds, .. } = &mut self.edited;
         *names = names.iter().cloned().chain([format!("{}-{suffix}", names[like.id as usize])]).collect();
-        Var { id: names.len() as u32 - 1, extent }
+        Arc::make_mut(bounds).declare(names.len() as u32 - 1, &bound.into())
+    }
+
+    pub fn bound(&self, var: Var) -> Index {
+        self.edited.bounds.of(var)
+    }
+
+    /// Visits the stages in order. `edit` may add stages, and gives what takes the place of the one at hand.
+    pub fn edit(
+        original: &Pipeline,
+        mut edit: impl FnMut(&mut PipelineEditor, TensorId) -> Stage,
+    ) -> Pipeline {
+        let mut editor = PipelineEditor::new(original);
+        for &id in &original.order {
+            editor.edited.stages[id.0] = Arc::new(edit(&mut editor, id));
+            editor.edited.order.push(id);
+        }
+        editor.edited.pruned()
     }
 }

@@ -1,0 +1,174 @@
+//! Expands `argmax` and `argmin` into reductions. The first rank takes one pass, as a reduction of tuples.
+//!
+//! For the first `K` of `N`, the candidates are dealt into about `√(N K)` groups. The first `K` are all in the `K` groups whose
+//! leaders are first, so one pass leaves two problems of that size. A small one counts the candidates ahead of each.
+
+use super::editor::PipelineEditor;
+use super::pipeline::{Computation, Key, Pipeline, Reduction, Stage, Weighting};
+use crate::workload::{
+    Arithmetic, BinaryOp, Comparison, Condition, DType, Expr, Gather, Index, Ranking, ReduceOp, Selection,
+    UnaryOp, Var,
+};
+
+/// Candidates are compared in pairs if there are no more than this, or than so many times the ranks wanted.
+const MAX_COMPARED: i64 = 320;
+const MAX_COMPARED_FOR_A_RANK: i64 = 4;
+/// The groups are whole vectors.
+const GROUP_MULTIPLE: i64 = 16;
+
+/// At each value of `var` there is one. The greater key is ahead, and then the lesser position.
+#[derive(Clone)]
+struct Candidates {
+    var: Var,
+    key: Expr,
+    position: Expr,
+}
+
+struct Ranker<'a, 'p> {
+    editor: &'a mut PipelineEditor<'p>,
+    name: &'a str,
+    /// The axes along which the keys differ.
+    rows: Vec<Var>,
+    arithmetic: Arithmetic,
+    /// How many ranks are wanted.
+    count: i64,
+}
+
+pub fn expand(pipeline: Pipeline) -> Pipeline {
+    PipelineEditor::edit(&pipeline, |editor, id| {
+        let stage = pipeline.stage(id);
+        let Computation::Map(Expr::Rank(ranking)) = &stage.computation else { return stage.clone() };
+        let Ranking { var, arithmetic, ref rank, .. } = **ranking;
+        let all = Candidates { var, key: greatest_first(ranking), position: Expr::Int(var.into()) };
+        let rows =
+            stage.axes.iter().copied().filter(|&axis| all.key.variables().any(|var| var == axis)).collect();
+        let count = rank.range().max.clamp(0, var.extent - 1) + 1;
+        let mut ranker = Ranker { editor, name: &stage.name, rows, arithmetic, count };
+        let computation = if count == 1 {
+            ranker.leader(&all)
+        } else {
+            let (place, first) = ranker.first(&all);
+            Computation::Map(first.at(&[place], std::slice::from_ref(rank)))
+        };
+        Stage { computation, ..stage.clone() }
+    })
+}
+
+/// A key that has no NaN, and of which the greatest ranks first.
+fn greatest_first(Ranking { op, arithmetic, key, .. }: &Ranking) -> Expr {
+    let key = match (op, arithmetic) {
+        (ReduceOp::Max, _) => key.clone(),
+        (_, Arithmetic::Float) => Expr::Unary(UnaryOp::Neg, key.clone().into()),
+        _ => Expr::Binary(
+            BinaryOp::Xor,
+            key.clone().into(),
+            Expr::Int(arithmetic.dtype().wrap(-1).into()).into(),
+        ),
+    };
+    if *arithmetic != Arithmetic::Float {
+        return key;
+    }
+    let infinity = Expr::Const(f32::INFINITY);
+    let is_number = Condition::Compare(Comparison::Less, *arithmetic, key.clone(), infinity.clone());
+    Expr::If(is_number.into(), key.into(), infinity.into())
+}
+
+impl Ranker<'_, '_> {
+    /// A new variable for the rank, and the number of the candidate that has it.
+    fn first(&mut self, all: &Candidates) -> (Var, Expr) {
+        if all.var.extent <= MAX_COMPARED.max(MAX_COMPARED_FOR_A_RANK * self.count) {
+            return self.by_counting(all);
+        }
+        let groups = ((all.var.extent * self.count).isqrt() / GROUP_MULTIPLE + 1) * GROUP_MULTIPLE;
+        let rounds = self.editor.bound(all.var).ceil_div(groups);
+        let [group, round] = [("group", groups.into()), ("round", rounds.clone())]
+            .map(|(suffix, bound): (_, Index)| self.editor.variable(all.var, suffix, bound));
+        let members = self.at(all, round, Index::from(round) * groups + group);
+        let greatest = Computation::Reduce(Reduction::new(ReduceOp::Max, vec![round], members.key.clone()));
+        let key = self.define("keys", self.arithmetic.dtype(), group, greatest);
+        let position = self.define("leaders", DType::I32, group, self.leader(&members));
+        let (place, best_group) = self.first(&Candidates { var: group, key, position });
+
+        let var = self.editor.variable(all.var, "finalist", rounds * self.count);
+        let (round, rank) = Index::from(var).div_mod(self.count);
+        let number = Expr::Binary(
+            BinaryOp::Add,
+            Expr::Int(round * groups).into(),
+            best_group.at(&[place], &[rank]).into(),
+        );
+        let number = self.define("finalists", DType::I32, var, Computation::Map(number));
+        let Candidates { key, position, .. } = self.at(all, var, as_index(&number));
+        let key = self.define("keys", self.arithmetic.dtype(), var, Computation::Map(key));
+        let position = self.define("positions", DType::I32, var, Computation::Map(position));
+        let (place, best) = self.first(&Candidates { var, key, position });
+        let number = Selection {
+            guards: vec![as_index(&best)],
+            ..Selection::whole(&number.at(&[var], &[as_index(&best)]))
+        };
+        let number = Computation::Map(number.or_else(ReduceOp::Max.identity(Arithmetic::Signed)));
+        (place, self.define("first", DType::I32, place, number))
+    }
+
+    /// A rank that no candidate has, as may be past the length of a run, gets the least i32.
+    fn by_counting(&mut self, all: &Candidates) -> (Var, Expr) {
+        let (other, place) = (
+            self.editor.variable(all.var, "other", self.editor.bound(all.var)),
+            self.editor.variable(all.var, "rank", self.count),
+        );
+        let Candidates { key, position, .. } = self.at(all, other, other.into());
+        let compare = |op| Box::new(Condition::Compare(op, self.arithmetic, all.key.clone(), key.clone()));
+        let is_earlier =
+            Condition::Compare(Comparison::Less, Arithmetic::Signed, position, all.position.clone());
+        let is_ahead = Condition::Or(
+            compare(Comparison::Less),
+            Condition::And(compare(Comparison::Equal), is_earlier.into()).into(),
+        );
+        let ahead = Computation::Reduce(Reduction::new(ReduceOp::Sum, vec![other], Expr::truth(is_ahead)));
+        let gap = as_index(&self.define("ahead", DType::I32, all.var, ahead)) - place;
+        let number =
+            Selection { guards: vec![gap.clone(), -gap], ..Selection::whole(&Expr::Int(all.var.into())) };
+        let number = Reduction::new(
+            ReduceOp::Max,
+            vec![all.var],
+            number.or_else(ReduceOp::Max.identity(Arithmetic::Signed)),
+        );
+        (place, self.define("first", DType::I32, place, Computation::Reduce(number)))
+    }
+
+    /// The position of the first candidate.
+    fn leader(&self, Candidates { var, key, position }: &Candidates) -> Computation {
+        let key =
+            Some(Key { value: key.clone(), arithmetic: self.arithmetic, weighting: Weighting::Greatest });
+        Computation::Reduce(Reduction { key, ..Reduction::new(ReduceOp::Min, vec![*var], position.clone()) })
+    }
+
+    /// The candidates with these numbers. Where there is none, its stand-in is behind them all.
+    fn at(&self, all: &Candidates, var: Var, number: Index) -> Candidates {
+        let length = self.editor.bound(all.var);
+        let mut guards = vec![number.clone(), length.clone() - &number - 1];
+        guards.retain(|guard| {
+            guard.range().min < 0 && !self.editor.edited.bounds.keeps_within(&number, &length)
+        });
+        let or_else = |own: &Expr, last| {
+            let value = own.at(&[all.var], std::slice::from_ref(&number));
+            Selection { guards: guards.clone(), tests: Vec::new(), value }.or_else(last)
+        };
+        let key = or_else(&all.key, ReduceOp::Max.identity(self.arithmetic));
+        Candidates { var, key, position: or_else(&all.position, ReduceOp::Min.identity(Arithmetic::Signed)) }
+    }
+
+    fn define(&mut self, what: &str, dtype: DType, axis: Var, computation: Computation) -> Expr {
+        let name = format!(
+            "{}.{what}{}",
+            self.name,
+            self.editor.edited.stages.len() - self.editor.original.stages.len() + 1
+        );
+        self.editor.define(&name, dtype, &[&self.rows[..], &[axis]].concat(), computation)
+    }
+}
+
+/// A read of an i32 stage, as an index.
+pub fn as_index(read: &Expr) -> Index {
+    let Expr::Read(read) = read else { unreachable!("a stage is read") };
+    Gather { tensor: read.tensor, dtype: DType::I32, indices: read.indices.clone(), fallback: None }.into()
+}
