@@ -33,7 +33,8 @@ def session(path: Path, is_optimised: bool) -> Any:
 
     options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if is_optimised else levels.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # With more, its ScatterND loses some of the updates that it adds.
+    options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(path, options)
 
 

@@ -27,7 +27,7 @@ from race import race
 from report import TUNED, UNTUNED, Row, table
 
 LIBRARIES = ["ONNX Runtime", "OpenVINO", "PyTorch", "TensorFlow"]
-DTYPES = {"f32": np.float32, "i32": np.int32, "i8": np.int8, "u8": np.uint8, "bool": np.bool_}
+DTYPES = {"f32": np.float32, "i32": np.int32, "i8": np.int8, "u8": np.uint8}
 
 
 def tuned(model: Model, folder: Path, options: list[str]) -> Path:
@@ -46,9 +46,9 @@ def export(model: Model, folder: Path, resize: Callable[[ctypes.CDLL, ctypes.c_v
     state = ctypes.c_void_p(library.kernel_load(bytes(folder / "weights.bin")))
     if resize:
         resize(library, state)
-    resident = [aligned(x, np.int32 if x.dtype == np.int64 else x.dtype) for x in model.inputs.values()]
-    ports = [port for port in manifest["tensors"] if port["role"] == "output"]
-    results = [aligned(np.zeros(port["shape"]), DTYPES[port["dtype"]]) for port in ports]
+    given, made = ([port for port in manifest["tensors"] if port["role"] == role] for role in ["input", "output"])
+    resident = [aligned(model.inputs[port["name"]], DTYPES[port["dtype"]]) for port in given]
+    results = [aligned(np.zeros(port["shape"]), DTYPES[port["dtype"]]) for port in made]
     inputs, outputs = exported.pointers(resident), exported.pointers(results)
     return Ready(
         lambda: (library.kernel_run(state, inputs, outputs), resident),

@@ -34,7 +34,11 @@ def race(contenders: dict[str, Contender], expected: Array, rounds: int) -> dict
             process = multiprocessing.get_context("spawn").Process(target=serve, args=(contender, expected, theirs))
             process.start()
             theirs.close()
-            if problem := ours.recv():
+            try:
+                problem = ours.recv()
+            except EOFError:
+                problem = "it crashed"
+            if problem:
                 outcomes[name] = problem
             elif process.pid:
                 os.kill(process.pid, signal.SIGSTOP)

@@ -1,5 +1,6 @@
 //! The loop IR after unrolling: loops and stores around values that are each computed once.
 
+use super::level::MAX_SHUFFLED_LANES;
 use super::nest::{KernelArray, Scalar};
 use crate::hardware::Hardware;
 use crate::schedule::DotProduct;
@@ -143,6 +144,8 @@ pub enum Op {
         first: i64,
         step: i64,
     },
+    /// Each lane is the one with this number among those of two vectors.
+    Shuffle([u8; MAX_SHUFFLED_LANES]),
     /// One step of a transposition: of two vectors' lanes, those whose number has this bit as `is_set` says. The first
     /// vector's go where the bit is clear, and the second's where it is set.
     Trade {

@@ -2,6 +2,8 @@
 
 use crate::workload::{Atom, Index, Var};
 
+pub const MAX_SHUFFLED_LANES: usize = 16;
+
 /// What a variable counts. It is kept in the variable's id, beside a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -62,6 +64,25 @@ pub fn depth(indices: &[Index]) -> usize {
 pub fn lane_stride(address: &Index) -> Option<(i64, Index)> {
     let (along, first) = address.partition(|atom, _| matches!(atom, Atom::Var(var) if is_lane(*var)));
     (!first.uses(is_lane)).then(|| (along.terms().first().map_or(0, |(_, stride)| *stride), first))
+}
+
+/// Where a vector's lanes lie in a few runs of memory, as those of `X[i / 2]` do: the start of each run, and for each lane the
+/// number of its run and its place there.
+pub fn lane_runs(address: &Index, lanes: i64) -> Option<(Vec<Index>, Vec<(usize, i64)>)> {
+    if address.has_gather() || lanes > MAX_SHUFFLED_LANES as i64 {
+        return None;
+    }
+    let addresses =
+        Vec::from_iter((0..lanes).map(|lane| address.substitute(&|var| is_lane(var).then(|| lane.into()))));
+    let place = |start: &Index, own: &Index| {
+        (own.clone() - start).as_constant().filter(|place| (0..lanes).contains(place))
+    };
+    let mut starts = addresses.clone();
+    starts.sort();
+    starts.dedup_by(|own, start| place(start, own).is_some());
+    let find = |own| starts.iter().enumerate().find_map(|(run, start)| Some((run, place(start, own)?)));
+    let places = addresses.iter().map(find).collect::<Option<_>>()?;
+    (8 * starts.len() as i64 <= 3 * lanes).then_some((starts, places))
 }
 
 /// Where a vector's lanes are far apart in memory, another unrolled variable that runs along it. A block can then be moved by

@@ -106,9 +106,9 @@ impl AxisMapping {
         }
     }
 
-    /// Leaves out the tiles of the innermost loop that are wholly outside a span of its axis, which they must walk from the start.
-    pub fn keep_to(&mut self, [first, end]: [Index; 2], size: i64) {
-        let Some((var, trips)) = self.loops.last_mut() else { return };
+    /// Leaves out the tiles of the loop at a position that are wholly outside a span of its axis.
+    pub fn keep_to(&mut self, at: usize, [first, end]: [Index; 2], size: i64) {
+        let (var, trips) = &mut self.loops[at];
         let skipped = first.div_mod(size).0;
         let kept = Index::binary(BinaryOp::Min, trips.clone(), end.ceil_div(size)) - &skipped;
         // Its variable needs a loop.

@@ -131,10 +131,17 @@ impl Decoder<'_> {
                 && (ids.whole_vectors || layout != Layout::RowMajor)
                 && self.flag(ids.vector_loads),
             tiling: has_kernel.then(|| self.tiling(ids, inside)),
-            fill: (!root && staging == Staging::Box)
-                .then(|| Tiling::of(self.register_tiles(&ids.tiles.separate, &ids.loops[0]))),
+            fill: (!root && staging == Staging::Box).then(|| self.fill(ids)),
             reduction,
         }
+    }
+
+    fn fill(&mut self, ids: &StageDecisions) -> Tiling {
+        let mut tiles = self.register_tiles(&ids.tiles.separate, &ids.loops[0]);
+        if ids.is_local && ids.loops[0].innermost.id.is_some() {
+            tiles[self.choice(&ids.loops[0].innermost)..].rotate_left(1);
+        }
+        Tiling::of(tiles)
     }
 
     fn tiling(&mut self, ids: &StageDecisions, inside: Involved) -> Tiling {

@@ -5,16 +5,14 @@
 
 use super::editor::PipelineEditor;
 use super::pipeline::{Computation, Key, Pipeline, Reduction, Stage, Weighting};
+use super::sizes::ceil_div;
 use crate::workload::{
     Arithmetic, BinaryOp, Comparison, Condition, DType, Expr, Gather, Index, Ranking, ReduceOp, Selection,
     UnaryOp, Var,
 };
 
-/// Candidates are compared in pairs if there are no more than this, or than so many times the ranks wanted.
-const MAX_COMPARED: i64 = 320;
-const MAX_COMPARED_FOR_A_RANK: i64 = 4;
-/// The groups are whole vectors.
-const GROUP_MULTIPLE: i64 = 16;
+/// Dealing into groups takes several more kernels, which cost as much as comparing this many pairs.
+const PAIRS_FOR_GROUPS: i64 = 60_000;
 
 /// At each value of `var` there is one. The greater key is ahead, and then the lesser position.
 #[derive(Clone)]
@@ -76,10 +74,12 @@ fn greatest_first(Ranking { op, arithmetic, key, .. }: &Ranking) -> Expr {
 impl Ranker<'_, '_> {
     /// A new variable for the rank, and the number of the candidate that has it.
     fn first(&mut self, all: &Candidates) -> (Var, Expr) {
-        if all.var.extent <= MAX_COMPARED.max(MAX_COMPARED_FOR_A_RANK * self.count) {
+        let (size, most_rounds) = (all.var.extent, ((4 * all.var.extent / self.count).isqrt() + 1) / 2);
+        let groups = ceil_div(size, most_rounds.max(1));
+        let saved = size.pow(2) - groups.pow(2) - (most_rounds * self.count).pow(2);
+        if self.rows.iter().fold(saved, |pairs, row| pairs.saturating_mul(row.extent)) < PAIRS_FOR_GROUPS {
             return self.by_counting(all);
         }
-        let groups = ((all.var.extent * self.count).isqrt() / GROUP_MULTIPLE + 1) * GROUP_MULTIPLE;
         let rounds = self.editor.bound(all.var).ceil_div(groups);
         let [group, round] = [("group", groups.into()), ("round", rounds.clone())]
             .map(|(suffix, bound): (_, Index)| self.editor.variable(all.var, suffix, bound));

@@ -15,7 +15,7 @@ pub struct StageSchedule {
     pub vector_loads: bool,
     /// Of the kernel that computes the stage, or that computes its parts if it is split.
     pub tiling: Option<Tiling>,
-    /// The register tiles in which it is computed into a box of scratch memory.
+    /// The register tiles in which it is computed into a box of scratch memory. Those of a local stage are in the order of their loops.
     pub fill: Option<Tiling>,
     pub reduction: Option<ReductionTiling>,
 }

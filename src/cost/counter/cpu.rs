@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::state::{AccessGroup, Counter, Dependence};
 use crate::cost::counts::KernelCounts;
 use crate::lower::bind::restated;
-use crate::lower::level::{Level, along_memory, count, is_lane, lane_stride};
+use crate::lower::level::{Level, along_memory, count, is_lane, lane_runs, lane_stride};
 use crate::lower::nest::Assign;
 use crate::schedule::{CoreModel, DotProduct};
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
@@ -158,6 +158,8 @@ impl Counter<'_> {
             self.counts.core.permutes += loads * steps;
             return if varies.depth < self.depth() { 0.0 } else { words * self.copies(varies) };
         }
+        let first_vector =
+            || group.base.substitute(&|var| (Level::of(var) == Level::Unrolled).then(Index::default));
         let (accesses, permutes, is_vector) = match stride {
             Some((0, _)) => (1.0, 0.0, false),
             Some((1, _)) => (1.0, 0.0, true),
@@ -165,6 +167,9 @@ impl Counter<'_> {
             _ if group.run > 1 => {
                 let runs = (lanes / group.run) as f64;
                 (runs, f64::from(group.run.ilog2()) + runs - 1.0, true)
+            }
+            None if let Some((runs, _)) = lane_runs(&first_vector(), lanes).filter(|_| !is_store) => {
+                (runs.len() as f64, 2.0 * runs.len() as f64, true)
             }
             _ => (lanes as f64, lanes as f64, false),
         };

@@ -77,9 +77,14 @@ INLINE floats log_v(floats x) {
   return select_v((x > 0.0f) & (x < __builtin_inff()), result, edge);
 }
 
+/* As `log_v` of 1 + x, except that near zero it takes x itself, before the sum has rounded it. */
 INLINE floats log1p_v(floats x) {
-  floats s = x / (x + 2.0f), z = s * s;
-  return select_v(abs_v(x) < 0.25f, s * (((2.0f / 7 * z + 2.0f / 5) * z + 2.0f / 3) * z + 2.0f), log_v(1.0f + x));
+  floats sum = 1.0f + x;
+  ints n = ((ints)abs_v(sum) - 0x3f3504f3) >> 23;
+  floats f = select_v(n == 0, x, (floats)((words)sum - ((words)n << 23)) - 1.0f), s = f / (f + 2.0f), z = s * s;
+  floats near = s * ((((2.0f / 9 * z + 2.0f / 7) * z + 2.0f / 5) * z + 2.0f / 3) * z + 2.0f);
+  floats edge = select_v(sum == 0.0f, splat(-__builtin_inff()), (floats)((ints)sum | (sum < 0.0f)));
+  return select_v((sum > 0.0f) & (sum < __builtin_inff()), to_floats(n) * 0.693147181f + near, edge);
 }
 
 INLINE floats expm1_v(floats x) {
@@ -115,11 +120,13 @@ static floats pow_v(floats x, floats y) {
 
 INLINE floats sigmoid_v(floats x) { return 1.0f / (1.0f + exp_v(-x)); }
 
-/* The series keeps small arguments from cancelling. */
+/* A rational function, fitted for its relative error up to 9, where it has reached one. */
 INLINE floats tanh_v(floats x) {
-  floats size = abs_v(x), z = x * x;
-  floats small = size + size * z * (z * (2.0f / 15) - 1.0f / 3);
-  return with_sign(select_v(size < 0.1f, small, 1.0f - 2.0f / (exp_v(size + size) + 1.0f)), x);
+  x = min_v(splat(9.0f), max_v(splat(-9.0f), x));
+  floats z = x * x;
+  floats above = (((1.34196343e-8f * z + 2.06611294e-5f) * z + 0.00349898799f) * z + 0.133839741f) * z + 1.0f;
+  floats below = (((7.80465314e-7f * z + 0.000329102506f) * z + 0.0258901753f) * z + 0.467172951f) * z + 1.0f;
+  return min_v(splat(1.0f), max_v(splat(-1.0f), x * above / below));
 }
 
 /* A minimax rational function, whose relative error is 2e-8 up to where erf rounds to one. */

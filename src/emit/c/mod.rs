@@ -166,6 +166,9 @@ impl Dialect for Source<'_> {
                     (0..ty.lanes).map(|lane| first + lane * step).map(|at| at + i64::from(at >= ty.lanes));
                 format!("PICK({}, {})", operands.join(", "), list(places))
             }
+            Op::Shuffle(places) => {
+                format!("PICK({}, {})", operands.join(", "), list(places[..ty.lanes as usize].iter()))
+            }
             Op::Trade { bit, is_set } => {
                 let place =
                     |lane: i64| (lane & !bit) + i64::from(is_set) * bit + (lane & bit).signum() * ty.lanes;

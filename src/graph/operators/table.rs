@@ -48,7 +48,7 @@ pub fn operator(name: &str) -> Option<Operator> {
         "HardSwish" => Unary(|x| x * min(max(x * (Ast::from(1.0) / 6.0) + 0.5, 0.0), 1.0)),
         "Identity" => Single(|op| op.input(0)),
         "Log" => Unary(|x| log(x)),
-        "Mish" => Unary(|x| x * tanh(softplus(x))),
+        "Mish" => Unary(mish),
         "Neg" => Unary(|x| neg(x)),
         "Not" => Unary(|x| 1 - x),
         "Or" => Binary(|a, b| max(a, b)),
@@ -166,6 +166,13 @@ pub fn rounded_input(node: &Node) -> Option<&str> {
 /// `log(1 + exp(x))`, in a form that does not overflow.
 fn softplus(x: &Ast) -> Ast {
     max(x, 0.0) + log1p(exp(neg(abs(x))))
+}
+
+/// `x * tanh(softplus(x))`, with one exponential.
+fn mish(x: &Ast) -> Ast {
+    let power = exp(min(x, 20.0));
+    let grown = &power * (&power + 2.0);
+    x * (&grown / (&grown + 2.0))
 }
 
 fn elu(x: &Ast, alpha: f32) -> Ast {

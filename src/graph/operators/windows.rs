@@ -237,5 +237,9 @@ pub fn local_response(op: &mut OpContext) -> Result<TensorId> {
         |k: &[Ast]| read_or(input, &axes_with(shape.len(), 1, axis(1) + &k[0] - (size - 1) / 2), 0.0);
     let (alpha, beta, bias) = (op.float("alpha", 1e-4), op.float("beta", 0.75), op.float("bias", 1.0));
     let energy = bias + Ast::from(alpha) / size * sum(&[size], |k| pow(neighbour(k), 2.0));
-    op.define(&shape, read(input, &axes(shape.len())) * pow(energy, -beta))
+    let energy = op.define(&shape, energy)?;
+    // Nearly every model has this exponent, and roots are ten times quicker than a power.
+    op.pointwise([input, energy], |[x, energy]| {
+        x * if beta == 0.75 { rsqrt(energy) * sqrt(rsqrt(energy)) } else { pow(energy, -beta) }
+    })
 }

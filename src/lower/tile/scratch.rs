@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::builder::{Evaluate, NestBuilder};
-use super::span::{Span, is_within_workgroup};
+use super::span::Span;
 use crate::hardware::Result;
 use crate::lower::bind::{bound, lookup, restated};
 use crate::lower::level::{Level, along_memory};
@@ -56,6 +56,10 @@ impl<'a> NestBuilder<'a> {
             sides.vars.iter().map(|&side| self.fill_tile(elements, sides, side)).collect();
         let source = &self.arrays[elements.tensor.0].view;
         tiles.sort_by_cached_key(|tile| Reverse(source.stride(&elements.indices, tile.axis.0[0])));
+        let row = tiles.last().map(|row| row.axis.0[0]);
+        if self.pipeline.stage(elements.tensor).is_local {
+            tiles.sort_by_key(|tile| self.scheduled_tile(elements, tile.axis.0[0]).map(|(at, _)| at));
+        }
 
         // A side that spans a ranged dimension is filled as far as that reaches, unless padding follows.
         let mut bounds = Bounds::default();
@@ -68,8 +72,8 @@ impl<'a> NestBuilder<'a> {
         }
         let mut mapping =
             AxisMapping::shifted_inwards(&tiles, &bounds, self.capabilities.lanes, self.scopes.len() - 1);
-        if let Some(row) = tiles.last().filter(|row| row.registers < row.axis.extent()) {
-            self.skip_unused(&mut mapping, elements, row.axis.0[0]);
+        if let Some(row) = row {
+            self.skip_unused(&mut mapping, elements, row);
         }
         mapping.loops.iter().for_each(|(_, trips)| _ = self.open_loop(Level::Serial, trips.clone()));
         self.context.filling = Some(elements.tensor);
@@ -79,7 +83,7 @@ impl<'a> NestBuilder<'a> {
         Ok(target)
     }
 
-    /// Keeps the innermost loop, which runs along `row`, to the elements that their stage's predicate lets be used.
+    /// Keeps the loop along a row to the elements that their stage's predicate lets be used.
     fn skip_unused(&self, mapping: &mut AxisMapping, elements: &Read, row: Var) {
         let stage = self.pipeline.stage(elements.tensor);
         let bindings = Vec::from_iter(stage.axes.iter().copied().zip(elements.indices.iter().cloned()));
@@ -88,23 +92,40 @@ impl<'a> NestBuilder<'a> {
             Some(Limit { at: at.substitute(&|var| lookup(&mapping.bindings, var)), is_lower })
         };
         let limits = Vec::from_iter(restated(&stage.predicate, &bindings).iter().filter_map(limit));
-        let (position, last) =
-            (bound(&[row], &mapping.bindings).remove(0), mapping.loops.last().map(|(var, _)| *var));
-        if !limits.is_empty() && position.uses(|var| Some(var) == last) {
-            let size = mapping
-                .block
-                .vars
-                .last()
-                .filter(|&&var| position.uses(|used| used == var))
-                .map_or(1, |var| var.extent);
-            mapping.keep_to(Span::of(&limits, &row.extent.into(), is_within_workgroup).some, size);
+        let position = bound(&[row], &mapping.bindings).remove(0);
+        let is_along = |var: &Var| position.uses(|used| used == *var);
+        if let Some(at) =
+            mapping.loops.iter().position(|(var, _)| is_along(var)).filter(|_| !limits.is_empty())
+        {
+            let is_inner = |var| {
+                Level::of(var) == Level::Unrolled || mapping.loops[at..].iter().any(|(own, _)| *own == var)
+            };
+            let span = Span::of(&limits, &row.extent.into(), is_inner).some;
+            mapping.keep_to(
+                at,
+                span,
+                mapping.block.vars.iter().copied().find(is_along).map_or(1, |var| var.extent),
+            );
         }
+    }
+
+    /// The tile that a stage's schedule gives to a side of its box, and its position among the others.
+    fn scheduled_tile(&self, elements: &Read, side: Var) -> Option<(usize, &'a Tile)> {
+        let dimension = elements.indices.iter().position(|index| index.uses(|var| var == side))?;
+        let axis = *self.pipeline.stage(elements.tensor).axes.get(dimension)?;
+        self.schedule[elements.tensor.0]
+            .fill
+            .as_ref()?
+            .tiles
+            .iter()
+            .enumerate()
+            .find(|(_, tile)| tile.axis.0 == [axis])
     }
 
     /// A stage is computed in its own register tiles, and what is in memory is copied by the row, or by the square if
     /// it is transposed on the way.
     fn fill_tile(&self, elements: &Read, sides: &Block, side: Var) -> Tile {
-        let (lanes, axes) = (self.capabilities.lanes, &self.pipeline.stage(elements.tensor).axes);
+        let lanes = self.capabilities.lanes;
         let (address, row) =
             (self.arrays[elements.tensor.0].view.address(&elements.indices), sides.vars.last());
         let along = row.and_then(|&row| {
@@ -112,12 +133,9 @@ impl<'a> NestBuilder<'a> {
         });
         let is_short = side.extent % lanes == 0 && side.extent <= MAX_UNROLLED_VECTORS * lanes;
         let (registers, vector) = match &self.schedule[elements.tensor.0].fill {
-            Some(tiling) => {
-                let dimension = elements.indices.iter().position(|index| index.uses(|var| var == side));
-                let tile =
-                    tiling.tiles.iter().find(|tile| dimension.is_some_and(|at| tile.axis.0 == [axes[at]]));
-                tile.map_or((1, false), |tile| (tile.registers, tile.vector))
-            }
+            Some(_) => self
+                .scheduled_tile(elements, side)
+                .map_or((1, false), |(_, tile)| (tile.registers, tile.vector)),
             None if sides.vars.last() != Some(&side) => (if along == Some(side) { lanes } else { 1 }, false),
             None if along.is_none() && is_short => (side.extent, true),
             None => (lanes, true),

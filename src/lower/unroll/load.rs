@@ -6,7 +6,7 @@
 use super::state::Unroller;
 use super::values::INT;
 use crate::lower::code::{IntegerOp, Op, Type, ValueId};
-use crate::lower::level::{Level, is_lane, lane_stride};
+use crate::lower::level::{Level, MAX_SHUFFLED_LANES, is_lane, lane_runs, lane_stride};
 use crate::lower::nest::{Memory, Scalar};
 use crate::lower::proof::is_non_negative;
 use crate::workload::{Atom, BinaryOp, DType, Index, Role, TensorId};
@@ -164,8 +164,40 @@ impl Unroller<'_> {
                 self.picked(id, coordinates, fallback)
                     .unwrap_or_else(|| self.gathered(id, coordinates, fallback))
             }
+            (Memory::Buffer(_) | Memory::Workgroup, None) if self.capabilities.has_lane_permutes => self
+                .shuffled(id, coordinates, fallback)
+                .unwrap_or_else(|| self.gathered(id, coordinates, fallback)),
             _ => self.gathered(id, coordinates, fallback),
         }
+    }
+
+    /// Lanes out of the few vectors that hold them.
+    fn shuffled(
+        &mut self,
+        id: TensorId,
+        coordinates: &[Index],
+        fallback: Option<ValueId>,
+    ) -> Option<ValueId> {
+        let (view, lane) = (&self.arrays[id.0].view, self.lane?);
+        let (starts, places) = lane_runs(&view.address(coordinates), lane.extent)?;
+        let elements = if view.ranged.is_empty() { view.elements().into() } else { view.ranged_elements() };
+        let mut whole = None;
+        for (run, start) in starts.into_iter().enumerate() {
+            let address = start.clone() + lane;
+            let loaded = self.adjacent(id, &start, &[elements.clone() - &address - 1, address], None);
+            let mut order = [0; MAX_SHUFFLED_LANES];
+            for (at, &(own, place)) in places.iter().enumerate() {
+                order[at] = if own == run { (lane.extent + place) as u8 } else { at as u8 };
+            }
+            whole = Some(self.values.make(
+                Op::Shuffle(order),
+                &[whole.unwrap_or(loaded), loaded],
+                self.values.get(loaded).ty,
+            ));
+        }
+        let Some(fallback) = fallback else { return whole };
+        let inside = self.all_non_negative(&view.guards(coordinates));
+        Some(self.values.select(inside, whole?, fallback))
     }
 
     fn gathered(&mut self, id: TensorId, coordinates: &[Index], fallback: Option<ValueId>) -> ValueId {
@@ -188,6 +220,13 @@ impl Unroller<'_> {
         if self.values.as_bool(inside) == Some(true) {
             let (epoch, depth) = self.floor;
             return self.values.at_depth(depth, Op::Load { array: id, clamped: false, epoch }, &[index], ty);
+        }
+        // A masked load is very slow where its address is far outside any buffer.
+        if first.has_gather() && self.values.get(inside).ty.lanes == 1 {
+            let start = self.values.int(0);
+            let index = self.values.select(inside, index, start);
+            let loaded = self.values.make(Op::Load { array: id, clamped: false, epoch: 0 }, &[index], ty);
+            return fallback.map_or(loaded, |fallback| self.values.select(inside, loaded, fallback));
         }
         let mask = self.values.widen(inside, ty.lanes);
         let loaded = self.values.make(Op::MaskedLoad(id), &[index, mask], ty);

@@ -10,7 +10,7 @@ use crate::schedule::decisions::{Decisions, StageDecisions};
 use crate::schedule::sizes::{MAX_UNROLL, ceil_div, divisors, power_of_two_between, powers_of_two};
 use crate::schedule::tiling::{Layout, Staging, Tile, Tiling};
 use crate::space::{Point, Rng, below};
-use crate::workload::{Bounds, Var};
+use crate::workload::{Bounds, TensorId, Var};
 
 /// A reduction's lanes span at most this many vectors.
 const MAX_UNROLLED_VECTORS: i64 = 8;
@@ -148,6 +148,15 @@ impl Decisions {
         let available = self.capabilities.registers;
         let reuse = |&at: &usize| if matches!(preset, Preset::Local { .. }) { tiles[at].reuse } else { 0 };
         let rows = (0..tiles.len()).filter(|&at| Some(at) != vector).max_by_key(reuse);
+        let multiplies =
+            |id: &TensorId| self.stages[id.0].reduction.as_ref().is_some_and(|own| own.is_product);
+        if matches!(preset, Preset::Local { .. }) && ids.producers.iter().any(multiplies) {
+            self.choose(
+                point,
+                loops.innermost.id,
+                loops.innermost.values.iter().position(|&at| Some(at) == rows).unwrap_or(0),
+            );
+        }
         for (at, tile) in tiles.iter().enumerate() {
             let (registers, serial) = match preset {
                 // A period's registers leave room for one vector, and a task is a row of periods.
