@@ -39,7 +39,7 @@ pub struct Stage {
     pub periods: Vec<(Var, i64)>,
     /// It is only a step in its consumer's formula, and has no decisions.
     pub is_inline: bool,
-    /// It is too large to store, so each workgroup computes the part that it needs.
+    /// It has no buffer. Each workgroup computes the part that it needs, and a task keeps that in scratch memory.
     pub is_local: bool,
     /// An element is used only where all of these are non-negative.
     pub predicate: Vec<Index>,

@@ -54,8 +54,8 @@ enum Preset {
     Panel { packed: bool },
     /// A task walks whole rows, and keeps in scratch memory what it reads twice.
     Rows { staged: bool },
-    /// A task takes so many tiles of whole rows, and keeps its part of each local stage in scratch memory.
-    Local { tiles: i64 },
+    /// A task takes so many tiles of whole rows, and keeps its part of each local stage in scratch memory. It may pack all its inputs.
+    Local { tiles: i64, packed: bool },
     /// Vectors run along reductions.
     Lanes,
     /// One element at a time, which fits wherever anything does.
@@ -103,8 +103,10 @@ impl Decisions {
             })
         };
         let fusions = [Fusion::Cheap, Fusion::All, Fusion::None];
-        let local = [1, 4].into_iter().filter(|_| self.stages.iter().any(|ids| ids.is_local));
-        let local = local.map(|tiles| start(Preset::Local { tiles }, Fusion::All));
+        let local = [(1, false), (4, false), (4, true), (16, false)]
+            .into_iter()
+            .filter(|_| self.stages.iter().any(|ids| ids.is_local));
+        let local = local.map(|(tiles, packed)| start(Preset::Local { tiles, packed }, Fusion::All));
         tiled
             .chain(others)
             .flat_map(|preset| fusions.map(|fusion| start(preset, fusion)))
@@ -117,7 +119,9 @@ impl Decisions {
         let staged = match preset {
             Preset::Tiled { staged, .. } => staged && (ids.given && !ids.weight || !root && !ids.read_once),
             Preset::Rows { staged } => staged && !root && !ids.read_once && ids.reduction.is_none(),
-            Preset::Panel { .. } | Preset::Local { .. } | Preset::Lanes | Preset::Scalar => false,
+            // It has to be transposed, and a ranged input has no other layout.
+            Preset::Local { .. } => ids.given && ids.is_reduced_along_rows && ids.layout.id.is_none(),
+            Preset::Panel { .. } | Preset::Lanes | Preset::Scalar => false,
         };
         let panels = ids.staging.values.iter().position(|&staging| staging == Staging::Panels);
         let packed = panels.filter(|_| preset == Preset::Panel { packed: true } && !ids.weight);
@@ -127,9 +131,8 @@ impl Decisions {
             ids.staging.id,
             packed.map(|panels| if ids.narrow { 1 } else { panels }).unwrap_or(staged.into()),
         );
-        if ids.weight && preset != Preset::Scalar
-            || ids.is_reduced_along_rows && matches!(preset, Preset::Local { .. })
-        {
+        let is_packed = matches!(preset, Preset::Local { packed, .. } if packed || ids.is_reduced_along_rows);
+        if ids.weight && preset != Preset::Scalar || is_packed {
             let panels = ids.layout.values.iter().position(|layout| *layout == Layout::Panels);
             self.choose(point, ids.layout.id, panels.unwrap_or(0));
         }
@@ -138,7 +141,9 @@ impl Decisions {
     fn preset_cpu_tiles(&self, ids: &StageDecisions, preset: Preset, merged: bool, point: &mut Point) {
         let tiles = ids.tiles.variant(merged);
         let loops = &ids.loops[usize::from(merged)];
+        let is_statistic = ids.reduction.as_ref().is_some_and(|own| !own.is_product);
         let position = match preset {
+            Preset::Local { .. } if is_statistic => usize::MAX,
             Preset::Tiled { vector, .. } => vector,
             Preset::Panel { .. } | Preset::Rows { .. } | Preset::Local { .. } => 0,
             Preset::Lanes | Preset::Scalar => usize::MAX,
@@ -170,7 +175,8 @@ impl Decisions {
                 Preset::Panel { .. } if Some(at + 1) == rows => (1, i64::MAX),
                 Preset::Rows { .. } if Some(at) == vector => (4, i64::MAX),
                 Preset::Local { .. } if Some(at) == vector => (available / 8, i64::MAX),
-                Preset::Local { tiles } if Some(at) == rows => (6, tiles),
+                Preset::Local { .. } if is_statistic => (if Some(at) == rows { 2 } else { 1 }, 1),
+                Preset::Local { tiles, .. } if Some(at) == rows => (6, tiles),
                 Preset::Lanes if Some(at) == rows => (4, 1),
                 _ => (1, 1),
             };
@@ -185,8 +191,7 @@ impl Decisions {
                 Preset::Tiled { .. } | Preset::Panel { .. } => self.preset_dot(reduction, point),
                 Preset::Scalar => 1,
                 Preset::Local { .. } if reduction.is_product => 2,
-                Preset::Local { .. } => self.capabilities.lanes,
-                Preset::Rows { .. } => 4 * self.capabilities.lanes,
+                Preset::Rows { .. } | Preset::Local { .. } => 4 * self.capabilities.lanes,
                 Preset::Lanes => 2 * self.capabilities.lanes,
             };
             for (_, id) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {

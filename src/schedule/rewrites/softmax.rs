@@ -124,9 +124,11 @@ impl WeightedMean {
             let mean = Reduction { key, ..Reduction::new(ReduceOp::Sum, vec![var], value) };
             return editor.define(&name("mean"), DType::F32, &sum.axes, Computation::Reduce(mean));
         }
-        let greatest = editor.add(reduced("greatest", &rows, ReduceOp::Max, key.clone()));
+        // Computed among the products, these would push their accumulators out of registers.
+        let of_rows = |part, op, term| Stage { is_local: true, ..reduced(part, &rows, op, term) };
+        let greatest = editor.add(of_rows("greatest", ReduceOp::Max, key.clone()));
         let weight = editor.add(local("weights", Weighting::exponential(key, greatest)));
-        let total = editor.add(reduced("total", &rows, ReduceOp::Sum, weight.clone()));
+        let total = editor.add(of_rows("total", ReduceOp::Sum, weight.clone()));
         let term = Expr::Binary(BinaryOp::Mul, weight.into(), value.into());
         weighting.normalised(editor.add(reduced("weighted", &sum.axes, ReduceOp::Sum, term)), total)
     }
