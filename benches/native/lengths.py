@@ -60,6 +60,8 @@ def agreement(path: Path, folder: Path, longest: int) -> str:
         ours.append(distance(ready.output and ready.output(), model.expected))
         theirs.append(distance(optimised.run(None, model.inputs)[0], model.expected))
         ready.close()
+    if not np.max(ours) <= max(1e-4, 2 * np.max(theirs)):
+        raise SystemExit(f"{path.stem} is off by {np.max(ours):.1e} at {np.argmax(ours) + 1} tokens")
     code = gzip.compress((folder / "kernel.c").read_bytes())
     return (
         f"{path.stem}: {(folder / 'weights.bin').stat().st_size / 1e6:.1f} MB of weights, {len(code) / 1e3:.0f} kB of "

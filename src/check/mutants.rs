@@ -1,4 +1,4 @@
-//! Mutation testing of the test inputs. A mutant is the workload with a deliberate mistake in a `max` or `min` reduction,
+//! Mutation testing of the test inputs. A mutant is the workload with a deliberate mistake in a `max`, a `min` or a ranking,
 //! of a kind that random inputs seldom show. The checker keeps those further inputs that detect one.
 
 use crate::workload::{Condition, Expr, Index, ReduceOp, Workload};
@@ -13,7 +13,7 @@ enum Mutation {
     StartsFromZero,
 }
 
-/// The workload with each mutation in each of its `max` and `min` reductions.
+/// The workload with each mutation in each of its extremes and rankings.
 pub fn mutants(workload: &Workload) -> Vec<Workload> {
     let mut copies = Vec::new();
     for group in 0..MOST_GROUPS {
@@ -21,7 +21,7 @@ pub fn mutants(workload: &Workload) -> Vec<Workload> {
             let (mut copy, mut seen) = (workload.clone(), 0);
             for definition in copy.tensors.iter_mut().filter_map(|tensor| tensor.definition.as_mut()) {
                 definition.body.rewrite_bottom_up(&mut |value| {
-                    if matches!(value, Expr::Reduce(ReduceOp::Max | ReduceOp::Min, ..)) {
+                    if matches!(value, Expr::Reduce(ReduceOp::Max | ReduceOp::Min, ..) | Expr::Rank(_)) {
                         if seen % MOST_GROUPS == group {
                             mutate(value, mutation);
                         }
@@ -39,7 +39,11 @@ pub fn mutants(workload: &Workload) -> Vec<Workload> {
 }
 
 fn mutate(reduction: &mut Expr, mutation: Mutation) {
-    let Expr::Reduce(op, vars, term) = reduction else { return };
+    let (op, vars, term) = match reduction {
+        Expr::Reduce(op, vars, term) => (*op, vars.clone(), &mut **term),
+        Expr::Rank(ranking) => (ranking.op, vec![ranking.var], &mut ranking.key),
+        _ => return,
+    };
     let from_first = vars.iter().fold(Index::default(), |total, var| total + *var);
     let (distance, other_end) = match mutation {
         Mutation::SkipsFirst => {
@@ -49,11 +53,11 @@ fn mutate(reduction: &mut Expr, mutation: Mutation) {
             (Index::from(from_first.range().max) - from_first, vec![Index::default(); vars.len()])
         }
         Mutation::StartsFromZero => {
-            *reduction = Expr::Binary(op.combiner(), Expr::Int(0.into()).into(), reduction.clone().into());
+            *term = Expr::Binary(op.combiner(), Expr::Int(0.into()).into(), term.clone().into());
             return;
         }
     };
     // To take another term twice is to skip this one, whatever their type.
     let is_kept = Condition::NonNegative(distance - 1);
-    **term = Expr::If(is_kept.into(), term.clone(), term.at(vars, &other_end).into());
+    *term = Expr::If(is_kept.into(), term.clone().into(), term.at(&vars, &other_end).into());
 }

@@ -344,3 +344,44 @@ fn an_integer_that_went_through_a_float_fails_on_wide_inputs() {
     });
     assert!(matches!(verdicts, [Ok(Verdict::Passed), Err(_)]), "{verdicts:?}");
 }
+
+#[test]
+fn mistakes_in_scans_scatters_rankings_and_attention_are_caught() {
+    let scan = "input X[300]\noutput Y[i < 300] = sum[k < 300 if k <= i](X[k])";
+    let histogram = "input ids[500]: i32, W[500]\noutput H[b < 37] = sum[i < 500 if ids[i] == b](W[i])";
+    let sparse = "input starts[41]: i32, V[400]\n\
+                  output y[i < 40] = sum[k < 400 if starts[i] <= k && k < starts[i + 1]](V[k])";
+    let top = "input X[4, 900]: u8\noutput top[r < 4, p < 8]: i32 = argmax[k < 900](X[r, k], p)";
+    let first = "input X[3, 500]\noutput at[r < 3]: i32 = argmin[k < 500](X[r, k])";
+    let phases = "input X[20], W[4]\n\
+                  output Y[t < 42] = sum[s < 4 if (t - s) % 2 == 0]((X[(t - s) / 2] ?? 0) * W[s])";
+    let attention = "input S[40, 40], V[40, 8]\n\
+                     s[i < 40, j < 40] = if j <= i then S[i, j] else -inf\n\
+                     e[i < 40, j < 40] = exp(s[i, j] - max[k < 40](s[i, k]))\n\
+                     output O[i < 40, d < 8] = sum[j < 40](e[i, j] * V[j, d]) / sum[j < 40](e[i, j])";
+    for (text, right, wrong) in [
+        (scan, "k <= i", "k < i"),
+        (scan, "k <= i", "k <= i && (i < 288 || k >= 16)"),
+        (histogram, "i < 500", "i < 499"),
+        (histogram, "ids[i] == b", "min(max(ids[i], 0), 36) == b"),
+        (sparse, "k < starts[i + 1]", "k <= starts[i + 1]"),
+        (sparse, "starts[i] <= k", "starts[i] + (i == 20) <= k"),
+        (top, "argmax[k < 900](X[r, k], p)", "899 - argmax[k < 900](X[r, 899 - k], p)"),
+        (top, ", p)", ", min(p, 6))"),
+        (first, "k < 500", "k < 499"),
+        (first, "X[r, k]", "if k == 0 then X[r, 499] else X[r, k]"),
+        (phases, "s < 4", "s < 3"),
+        (attention, "j <= i", "j <= i + 1"),
+        (attention, "e[i, j] * V", "e[i, j] * (if j < 16 && i >= 16 then 1.01 else 1) * V"),
+    ] {
+        for seed in 0..3 {
+            let mut checker = checker(text, seed);
+            assert_eq!(judge(&mut checker, interpreted(text)), Ok(Verdict::Passed), "{text}");
+            let verdict = judge(&mut checker, interpreted(&text.replace(right, wrong)));
+            assert!(
+                verdict.is_err_and(|failure| failure.kind == FailureKind::WrongResult),
+                "{wrong}, seed {seed}"
+            );
+        }
+    }
+}

@@ -174,8 +174,8 @@ fn a_bad_graph_is_refused_with_its_cause() {
         (&["y = Relu nothing"], &["`nothing`", "nothing defines"]),
         (&["y = Relu x", "y = Relu w"], &["`y`", "twice"]),
         (
-            &["a = LSTM x", "b = TopK a", "c = LSTM b", "y = Relu c"],
-            &["unsupported operators: LSTM, TopK", "extract_model"],
+            &["a = LSTM x", "b = GRU a", "c = LSTM b", "y = Relu c"],
+            &["unsupported operators: GRU, LSTM", "extract_model"],
         ),
         (&["y = If x"], &["If `y`", "must be a constant"]),
         (&["y = Reshape w x"], &["Reshape `y`", "must be a constant"]),

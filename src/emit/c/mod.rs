@@ -177,7 +177,8 @@ impl Dialect for Source<'_> {
             Op::Run(first) => format!("take_run{}({}, {first})", ty.lanes, operands[0]),
             Op::Across(op) => call(&library::across_name(op)),
             Op::Select if types[0].lanes == 1 => {
-                format!("({} ? {} : {})", operands[0], operands[1], operands[2])
+                let chosen = format!("({} ? {} : {})", operands[0], operands[1], operands[2]);
+                if ty.scalar == Scalar::Int && !is_vector { format!("opaque{chosen}") } else { chosen }
             }
             Op::Select if ty.scalar == Scalar::Float => call("select_v"),
             Op::Select => call(&format!("select_{}", vector_type(ty.scalar))),

@@ -51,7 +51,13 @@ INLINE ints to_ints(floats x) { return __builtin_convertvector(x, ints); }
 
 INLINE floats words_to_floats(words x) { return __builtin_convertvector(x, floats); }
 
-INLINE long clamp_index(unsigned long index, unsigned long last) { return index < last ? index : last; }
+/* Where gcc sees how an index was chosen, it turns `c ? X[c ? i : 0] : y` into a load of X[i] that always runs. */
+INLINE long opaque(long index) {
+  __asm__("" : "+r"(index));
+  return index;
+}
+
+INLINE long clamp_index(unsigned long index, unsigned long last) { return opaque(index < last ? index : last); }
 
 INLINE floats select_v(ints mask, floats a, floats b) { return (floats)(((ints)a & mask) | ((ints)b & ~mask)); }
 

@@ -31,6 +31,8 @@ def disturb(runs: Array, allowance: Array, dtype: Type, device: str, rng: np.ran
     # Errors are often biased, and then do not cancel in a sum. So in a few runs all go the same way.
     signs = np.where(number < 4, rng.permutation([1, -1] * (RUNS_EACH // 2)).reshape(column), signs_of(shape, rng))
     signs = np.where(number < 2, 1 - 2 * number, signs)
+    # A zero is sometimes left alone, or a later test of it would never see one.
+    allowance = np.where((runs == 0) & (number % 3 == 2) & np.isfinite(allowance), 0, allowance)
     moved = (runs + signs * rng.uniform(1, 1.5, shape) * allowance).astype(F32)
 
     is_wild = ~np.isfinite(allowance)

@@ -23,7 +23,7 @@ const name = /^[A-Za-z_]\w*/;
 export const drop = language("#", [
   ["keyword", /^(size|input|weight|output|if|then|else)\b/],
   ["typeName", /^([fiu]32|[fi]16|[iu][48]|bool)\b/],
-  ["keyword", /^(sum|max|min)(?=\s*\[)/],
+  ["keyword", /^(sum|(arg)?(max|min))(?=\s*\[)/],
   ["macroName", /^[A-Za-z_]\w*(?=\s*\()/],
   ["typeName", /^[A-Za-z_]\w*(?=\s*\[)/],
   [null, name],

@@ -1,11 +1,13 @@
 """Operators that move elements about, and compute nothing."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from onnx import TensorProto
 
-from data import ALL, BOOL, FLOATS, I64, INDICES, Shape
+from accuracy import ULP, Result
+from data import ALL, BOOL, FLOATS, I64, INDICES, Array, Shape
 from graph import Graph, Value, step
 from runtime import require
 
@@ -147,6 +149,35 @@ def gather_nd(graph: Graph, name: str) -> Value:
     depth = dice.randint(1, x.rank - batch)
     chosen = indices(graph, (*x.shape[:batch], *dice.shape(dice.randint(0, 2)), depth), x.shape[batch:][:depth])
     return graph.add(name, x, chosen, **({"batch_dims": batch} if batch else {}))
+
+
+def scatter(graph: Graph, name: str, x: Value, chosen: Value, shape: Shape, **given: int) -> Value:
+    """Of several updates to one element, ONNX Runtime keeps the last. Its extremes drop a NaN."""
+    is_number = x.dtype in FLOATS + INDICES and x.lies_in(np.isfinite)
+    reduction = graph.dice.choice(["none", "add", "max", "min"]) if is_number and graph.opset >= 18 else "none"
+    if reduction == "none":
+        return graph.add(name, x, chosen, graph.fresh(x.dtype, shape), **given)
+    updates, terms = graph.leaf(graph.dice.mild(x.dtype, shape)), chosen.array.size + 1
+    return graph.add(name, x, chosen, updates, accuracy=partial(of_updates, terms), reduction=reduction, **given)
+
+
+def of_updates(terms: int, result: Result) -> Array:
+    return np.asarray(ULP * terms * (np.abs(result.operands[0]) + np.abs(result.operands[2]).max() * terms))
+
+
+@step("ScatterElements")
+def scatter_elements(graph: Graph, name: str) -> Value:
+    dice, x = graph.dice, graph.operand(ALL, RANKS)
+    axis = dice.randrange(x.rank)
+    shape = tuple(dice.extent() if at == axis else dice.choice([n, dice.randint(1, n)]) for at, n in enumerate(x.shape))
+    return scatter(graph, name, x, indices(graph, shape, x.shape[axis]), shape, axis=dice.signed(axis, x.rank))
+
+
+@step("ScatterND")
+def scatter_nd(graph: Graph, name: str) -> Value:
+    dice, x = graph.dice, graph.operand(ALL, RANKS)
+    depth, outer = dice.randint(1, x.rank), dice.shape(dice.randint(1, 2))
+    return scatter(graph, name, x, indices(graph, (*outer, depth), x.shape[:depth]), outer + x.shape[depth:])
 
 
 @step("DepthToSpace SpaceToDepth")

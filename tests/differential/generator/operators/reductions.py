@@ -58,6 +58,15 @@ def position_of_extreme(graph: Graph, name: str) -> Value:
     return graph.add(name, x, **given, **(dice.some(select_last_index=1) if graph.opset >= 12 else {}))
 
 
+@step("TopK")
+def top(graph: Graph, name: str) -> list[Value]:
+    dice, x = graph.dice, graph.operand(FLOATS + INDICES, RANKS, is_number)
+    axis = dice.randrange(x.rank)
+    count = graph.constant([dice.randint(1, x.shape[axis])])
+    given = dice.some(largest=dice.flag()) if graph.opset >= 11 else {}
+    return graph.add_several(name, [x, count], 2, axis=graph.signed(axis, x.rank), **given)
+
+
 @step("CumSum")
 def running_sum(graph: Graph, name: str) -> Value:
     dice, x = graph.dice, graph.operand(FLOATS + INDICES * 2, RANKS)

@@ -1,5 +1,7 @@
 //! Small valid workloads that use the whole language, with finite and well-conditioned results.
 
+mod selections;
+
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
@@ -74,7 +76,7 @@ impl Generator {
     }
 
     fn stage(&mut self, source: &Tensor, is_last: bool) -> Tensor {
-        let (mut axes, mut body) = match self.rng.random_range(0..20) {
+        let (mut axes, mut body) = match self.rng.random_range(0..25) {
             _ if source.shape.is_empty() => self.elementwise(source),
             0..=4 => self.contraction(source),
             5..=8 => self.window(source),
@@ -83,6 +85,9 @@ impl Generator {
             13 => self.normalisation(source),
             14..=15 => self.reindexing(source),
             16 => self.gather(source),
+            17..=19 => self.filtered_reduction(source),
+            20 => self.ranking(source),
+            21 => self.attention(source),
             _ => self.elementwise(source),
         };
         if self.chance(0.35) {
