@@ -46,7 +46,7 @@ def tuned(model: Model, lengths: str, arguments: argparse.Namespace) -> Path:
 
 
 def distance(values: Any, expected: Any) -> float:
-    return float(np.linalg.norm(values - expected) / np.linalg.norm(expected))
+    return float(np.linalg.norm(values.ravel() - expected.ravel()) / np.linalg.norm(expected))
 
 
 def agreement(path: Path, folder: Path, longest: int) -> str:

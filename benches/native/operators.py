@@ -10,7 +10,13 @@ from onnx import TensorProto, helper, numpy_helper
 Shape = tuple[int, ...]
 
 # A ResNet's first block, BERT's hidden states and feed-forward layer, and its attention scores, at 128 tokens.
-IMAGE, SMALL, TOKENS, HIDDEN, SCORES = (1, 64, 56, 56), (1, 512, 14, 14), (1, 128, 768), (1, 128, 3072), (1, 12, 128, 128)
+IMAGE, SMALL, TOKENS, HIDDEN, SCORES = (
+    (1, 64, 56, 56),
+    (1, 512, 14, 14),
+    (1, 128, 768),
+    (1, 128, 3072),
+    (1, 12, 128, 128),
+)
 # YOLOv8's boxes, and GPT-2's vocabulary.
 BOXES, LOGITS = (1, 84, 8400), (1, 50257)
 
@@ -37,7 +43,9 @@ class Case:
     attributes: dict[str, Any]
 
     def name(self) -> str:
-        shapes = (own if isinstance(own, tuple) else own.shape for own in self.operands if isinstance(own, tuple | Drawn))
+        shapes = (
+            own if isinstance(own, tuple) else own.shape for own in self.operands if isinstance(own, tuple | Drawn)
+        )
         return "-".join([self.operator, *("x".join(map(str, shape)) for shape in shapes)])
 
     def model(self) -> tuple[onnx.ModelProto, dict[str, Any]]:
@@ -48,14 +56,24 @@ class Case:
             if isinstance(own, Drawn) and not own.is_weight:
                 inputs[name] = own.draw(rng)
             elif name:
-                constants.append(numpy_helper.from_array(own.draw(rng) if isinstance(own, Drawn) else np.asarray(own), name))
+                constants.append(
+                    numpy_helper.from_array(own.draw(rng) if isinstance(own, Drawn) else np.asarray(own), name)
+                )
         outputs = [f"y{at}" for at in range(OUTPUTS.get(self.operator, 1))]
         domain = "com.microsoft" if self.operator in ("MatMulNBits", "GatherBlockQuantized") else ""
         graph = helper.make_graph(
             [helper.make_node(self.operator, names, outputs, domain=domain, **self.attributes)],
             self.operator,
-            [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for n, x in inputs.items()],
-            [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) if domain else helper.make_empty_tensor_value_info(n) for n in outputs],
+            [
+                helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+                for n, x in inputs.items()
+            ],
+            [
+                helper.make_tensor_value_info(n, TensorProto.FLOAT, None)
+                if domain
+                else helper.make_empty_tensor_value_info(n)
+                for n in outputs
+            ],
             constants,
         )
         opsets = [helper.make_opsetid("", OPSETS.get(self.operator, 21)), helper.make_opsetid("com.microsoft", 1)]
@@ -83,8 +101,8 @@ def whole(shape: Shape, end: int, dtype: Any = np.int64, is_weight: bool = False
 
 
 def pointwise() -> list[Case]:
-    unary = """Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Mish Neg Relu Round Selu Sigmoid
-        Sign Sin Softplus Softsign Swish Tanh ThresholdedRelu"""
+    unary = """Abs Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsInf IsNaN LeakyRelu Mish Neg Relu Round
+        Selu Sigmoid Sign Sin Softplus Softsign Swish Tanh ThresholdedRelu"""
     binary = "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul Sub Sum"
     cases = []
     for shape, row in [(IMAGE, (64, 1, 1)), (HIDDEN, (3072,))]:
@@ -97,7 +115,10 @@ def pointwise() -> list[Case]:
         cases += [case("Not", truths), case("BitwiseNot", numbers), case("Where", truths, shape, np.float32(-1e4))]
         cases += [case("BitShift", whole(shape, 256, np.uint8), np.uint8(4), direction="RIGHT")]
         cases += [case("Clip", shape, np.float32(0), np.float32(6)), case("PRelu", shape, weight(*row))]
-        cases += [case("Pow", positive(shape), np.float32(2 if shape == IMAGE else 0.7)), case("Mod", numbers, np.int32(7))]
+        cases += [
+            case("Pow", positive(shape), np.float32(2 if shape == IMAGE else 0.7)),
+            case("Mod", numbers, np.int32(7)),
+        ]
         cases += [case("Cast", numbers, to=TensorProto.FLOAT)]
     return cases
 
@@ -138,7 +159,8 @@ def movement() -> list[Case]:
         case("Trilu", (1024, 1024)),
         case("Reshape", IMAGE, [1, 64, -1]),
         case("Reshape", TOKENS, [1, 128, 12, 64]),
-        case("Resize", (1, 256, 20, 20), None, doubled, mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"),
+        case("Resize", (1, 256, 20, 20), None, doubled, mode="nearest",
+             coordinate_transformation_mode="asymmetric", nearest_mode="floor"),
         case("Resize", IMAGE, None, doubled, mode="linear"),
         case("Resize", (1, 3, 480, 640), None, None, [1, 3, 224, 224], mode="linear"),
     ]  # fmt: skip
@@ -173,7 +195,7 @@ def products() -> list[Case]:
 
 def reductions() -> list[Case]:
     cases = []
-    for name in "L1 L2 Max Mean Min Sum SumSquare".split():
+    for name in ["L1", "L2", "Max", "Mean", "Min", "Sum", "SumSquare"]:
         cases += [case(f"Reduce{name}", HIDDEN, [-1]), case(f"Reduce{name}", BOXES, [1])]
     for name in ["ArgMax", "ArgMin"]:
         cases += [case(name, LOGITS, axis=1), case(name, (1, 21, 128, 128), axis=1)]
@@ -184,9 +206,16 @@ def reductions() -> list[Case]:
         cases += [case("GlobalAveragePool", shape), case("GlobalMaxPool", shape)]
         cases += [case("BatchNormalization", shape, *[gain] * 4), case("InstanceNormalization", shape, gain, gain)]
         cases += [case("GroupNormalization", shape, gain, gain, num_groups=32)]
-    for shape in [TOKENS, (1, 3136, 96)]:
-        cases += [case("LayerNormalization", shape, *[weight(shape[2])] * 2), case("RMSNormalization", shape, weight(shape[2]))]
-    cases += [case("CumSum", (30000,), np.int64(0)), case("CumSum", (1, 500, 256), np.int64(1)), case("CumSum", (128, 512), np.int64(1))]
+    for tokens in [TOKENS, (1, 3136, 96)]:
+        cases += [
+            case("LayerNormalization", tokens, *[weight(tokens[2])] * 2),
+            case("RMSNormalization", tokens, weight(tokens[2])),
+        ]
+    cases += [
+        case("CumSum", (30000,), np.int64(0)),
+        case("CumSum", (1, 500, 256), np.int64(1)),
+        case("CumSum", (128, 512), np.int64(1)),
+    ]
     return [*cases, case("TopK", LOGITS, [50]), case("TopK", (1, 8400), [300]), case("TopK", (512, 64), [4])]
 
 
@@ -198,10 +227,16 @@ def quantised() -> list[Case]:
         cases += [case("DequantizeLinear", whole(shape, 256, np.uint8), scale, zero)]
     for left, right in [(TOKENS, (768, 768)), ((1, 2048), (2048, 1000))]:
         a, b = whole(left, 256, np.uint8), whole(right, 64, np.int8, is_weight=True)
-        cases += [case("MatMulInteger", a, b, zero), case("QLinearMatMul", a, scale, zero, b, scale, none, np.float32(2), zero)]
+        cases += [
+            case("MatMulInteger", a, b, zero),
+            case("QLinearMatMul", a, scale, zero, b, scale, none, np.float32(2), zero),
+        ]
     for image, kernel in [(IMAGE, (64, 64, 3, 3)), (SMALL, (128, 512, 1, 1))]:
         a, b = whole(image, 256, np.uint8), whole(kernel, 64, np.int8, is_weight=True)
-        cases += [case("ConvInteger", a, b, zero), case("QLinearConv", a, scale, zero, b, scale, none, np.float32(2), zero)]
+        cases += [
+            case("ConvInteger", a, b, zero),
+            case("QLinearConv", a, scale, zero, b, scale, none, np.float32(2), zero),
+        ]
     packed, scales = whole((1536, 18, 16), 256, np.uint8, is_weight=True), weight(1536, 18)
     for tokens in [1, 128]:
         cases += [case("MatMulNBits", (tokens, 576), packed, scales, K=576, N=1536, bits=4, block_size=32)]

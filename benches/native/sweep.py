@@ -71,7 +71,9 @@ def main() -> None:
             print(*cells(rows[-1]), flush=True)
     rows.sort(key=lambda row: leads(row)[-1])
     columns = list(zip(*map(leads, rows), strict=True))
-    means = [f"**{statistics.geometric_mean(min(lead, CAP) for lead in own):.2f}×**" if all(own) else "" for own in columns]
+    means = [
+        f"**{statistics.geometric_mean(min(lead, CAP) for lead in own):.2f}×**" if all(own) else "" for own in columns
+    ]
     head = ["Case", "Faster peer", "Its ms", "Untuned", "Tuned"][: 3 + len(columns)]
     print("\n" + table(head, [*map(cells, rows), ["Geometric mean", "", "", *means]]))
 

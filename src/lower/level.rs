@@ -66,9 +66,14 @@ pub fn lane_stride(address: &Index) -> Option<(i64, Index)> {
     (!first.uses(is_lane)).then(|| (along.terms().first().map_or(0, |(_, stride)| *stride), first))
 }
 
-/// Where a vector's lanes lie in a few runs of memory, as those of `X[i / 2]` do: the start of each run, and for each lane the
-/// number of its run and its place there.
-pub fn lane_runs(address: &Index, lanes: i64) -> Option<(Vec<Index>, Vec<(usize, i64)>)> {
+/// A few runs of memory that hold a vector's lanes, as for `X[i / 2]`.
+pub struct LaneRuns {
+    pub starts: Vec<Index>,
+    /// For each lane, the number of its run and its place there.
+    pub places: Vec<(usize, i64)>,
+}
+
+pub fn lane_runs(address: &Index, lanes: i64) -> Option<LaneRuns> {
     if address.has_gather() || lanes > MAX_SHUFFLED_LANES as i64 {
         return None;
     }
@@ -82,7 +87,7 @@ pub fn lane_runs(address: &Index, lanes: i64) -> Option<(Vec<Index>, Vec<(usize,
     starts.dedup_by(|own, start| place(start, own).is_some());
     let find = |own| starts.iter().enumerate().find_map(|(run, start)| Some((run, place(start, own)?)));
     let places = addresses.iter().map(find).collect::<Option<_>>()?;
-    (8 * starts.len() as i64 <= 3 * lanes).then_some((starts, places))
+    (8 * starts.len() as i64 <= 3 * lanes).then_some(LaneRuns { starts, places })
 }
 
 /// Where a vector's lanes are far apart in memory, another unrolled variable that runs along it. A block can then be moved by

@@ -109,6 +109,24 @@ fn reductions_nest_and_sit_side_by_side() {
 }
 
 #[test]
+fn a_filter_chooses_the_terms_and_proves_their_reads_in_range() {
+    assert_row("sum[k < N if k <= i](X[k])", [1.0, 3.0, 6.0, 10.0]);
+    assert_row("max[k < N if k < i](X[k])", [f64::NEG_INFINITY, 1.0, 2.0, 3.0]);
+    assert_row("sum[k < N if ids[k] == i](X[k] * 10)", [0.0, 10.0, 20.0, 30.0]);
+    assert_row("sum[k < N if i + k < N](X[i + k])", [10.0, 9.0, 7.0, 4.0]);
+    assert_refused(&row("sum[k < N if i + k <= N](X[i + k])"), "`X`");
+}
+
+#[test]
+fn a_ranking_keeps_equal_values_in_order_and_needs_a_rank_in_range() {
+    assert_row("argmax[k < N](X[k], i)", [3.0, 2.0, 1.0, 0.0]);
+    assert_row("argmax[k < N](k % 2, i)", [1.0, 3.0, 0.0, 2.0]);
+    assert_refused(&row("argmax[k < N](X[k], i + 1)"), "the rank `i + 1` must be from 0");
+    assert_refused(&row("argmax[k < N](X[k], min(max(ids[i], 0), 3))"), "cannot be read from a tensor");
+    assert_refused(&row("argmax[r < 2, k < N](A[r, k])"), "takes one variable");
+}
+
+#[test]
 fn functions_have_their_usual_values() {
     let table = [
         ("exp(2)", 7.389056),

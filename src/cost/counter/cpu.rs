@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::state::{AccessGroup, Counter, Dependence};
 use crate::cost::counts::KernelCounts;
 use crate::lower::bind::restated;
-use crate::lower::level::{Level, along_memory, count, is_lane, lane_runs, lane_stride};
+use crate::lower::level::{LaneRuns, Level, along_memory, count, is_lane, lane_runs, lane_stride};
 use crate::lower::nest::Assign;
 use crate::schedule::{CoreModel, DotProduct};
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
@@ -168,7 +168,9 @@ impl Counter<'_> {
                 let runs = (lanes / group.run) as f64;
                 (runs, f64::from(group.run.ilog2()) + runs - 1.0, true)
             }
-            None if let Some((runs, _)) = lane_runs(&first_vector(), lanes).filter(|_| !is_store) => {
+            None if let Some(LaneRuns { starts: runs, .. }) =
+                lane_runs(&first_vector(), lanes).filter(|_| !is_store) =>
+            {
                 (runs.len() as f64, 2.0 * runs.len() as f64, true)
             }
             _ => (lanes as f64, lanes as f64, false),

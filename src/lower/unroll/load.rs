@@ -6,7 +6,7 @@
 use super::state::Unroller;
 use super::values::INT;
 use crate::lower::code::{IntegerOp, Op, Type, ValueId};
-use crate::lower::level::{Level, MAX_SHUFFLED_LANES, is_lane, lane_runs, lane_stride};
+use crate::lower::level::{LaneRuns, Level, MAX_SHUFFLED_LANES, is_lane, lane_runs, lane_stride};
 use crate::lower::nest::{Memory, Scalar};
 use crate::lower::proof::is_non_negative;
 use crate::workload::{Atom, BinaryOp, DType, Index, Role, TensorId};
@@ -179,7 +179,7 @@ impl Unroller<'_> {
         fallback: Option<ValueId>,
     ) -> Option<ValueId> {
         let (view, lane) = (&self.arrays[id.0].view, self.lane?);
-        let (starts, places) = lane_runs(&view.address(coordinates), lane.extent)?;
+        let LaneRuns { starts, places } = lane_runs(&view.address(coordinates), lane.extent)?;
         let elements = if view.ranged.is_empty() { view.elements().into() } else { view.ranged_elements() };
         let mut whole = None;
         for (run, start) in starts.into_iter().enumerate() {

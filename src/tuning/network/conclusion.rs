@@ -6,7 +6,7 @@ use web_time::Instant;
 
 use super::task_host::SharedHost;
 use super::tuner::NetworkTuner;
-use crate::graph::Network;
+use crate::graph::{Assembly, Network};
 use crate::measure::{Job, Measurer};
 use crate::program::Program;
 use crate::search::{Settings, Strategy};
@@ -15,7 +15,9 @@ use crate::statistics::median;
 use crate::subject::Subject;
 use crate::trial::{Failure, Verdict};
 use crate::tuning::report::count_failures;
-use crate::tuning::{Best, BucketReport, Error, Event, ExportCandidate, Host, Speedup, Stop, Tuned};
+use crate::tuning::{
+    Best, BucketReport, Error, Event, ExportCandidate, Host, Speedup, Stop, TaskReport, Tuned,
+};
 use crate::workload::{Size, ranged, typical_lengths};
 
 /// A race times whole networks in turns. These are its most rounds, its time limit, and its fewest rounds.
@@ -79,32 +81,11 @@ impl NetworkTuner {
         host.report(Event::Tasks { tasks: tasks.clone() });
 
         let (defaults, winners, mut raced) = (self.working_defaults(), self.winners(), Vec::new());
-        for (bucket, at) in
-            self.assembly.by_bucket()?.iter().zip((0..).step_by(self.assembly.network.plan.tasks.len()))
-        {
-            let own = at..at + bucket.spaces.len();
-            let mut schedules = vec![&defaults[own.clone()], &winners[own.clone()]];
-            schedules.dedup();
-            let programs: Vec<_> =
-                schedules.iter().map(|points| bucket.program(points)).collect::<Result<_, _>>()?;
-            let results = match stop {
-                Stop::DeviceLost => Vec::new(),
-                _ => self.race(&bucket.network, &programs, 1, measurers, host).await?,
-            };
-            let (chosen, samples) =
-                choose(&results, host).map_err(|first| Error::NothingWorks { trials, stop, first })?;
-            // The default may win as a whole, whatever its layers lost one by one.
-            if chosen == Some(0) && programs.len() > 1 {
-                tasks[own.clone()].iter_mut().for_each(|task| task.seconds = task.default_seconds);
-            }
-            stop = if chosen.is_some() { stop } else { Stop::DeviceLost };
-            let summed = tasks[own].iter().map(|task| task.seconds * task.layers.len() as f64).sum();
-            raced.push(Raced {
-                sizes: bucket.network.plan.sizes.clone(),
-                points: schedules[chosen.unwrap_or(schedules.len() - 1)].into(),
-                samples: if chosen.is_some() { samples.into() } else { vec![summed] },
-                default: results.into_iter().next().and_then(Result::ok).map(|(_, samples)| samples),
-            });
+        for (at, bucket) in self.assembly.by_bucket()?.iter().enumerate() {
+            let own = at * bucket.spaces.len()..(at + 1) * bucket.spaces.len();
+            let schedules = [&defaults[own.clone()], &winners[own.clone()]];
+            let race = self.race_bucket(bucket, schedules, &mut tasks[own], &mut stop, measurers, host);
+            raced.push(race.await?.map_err(|first| Error::NothingWorks { trials, stop, first })?);
         }
 
         let points = Vec::from_iter(raced.iter().flat_map(|bucket| bucket.points.clone()));
@@ -140,6 +121,43 @@ impl NetworkTuner {
             default: untuned.transpose()?,
             fallback: None,
         })
+    }
+
+    /// Races a bucket's default schedules against its winners. If the device is lost, the winners stand.
+    async fn race_bucket(
+        &self,
+        bucket: &Assembly,
+        schedules: [&[Point]; 2],
+        tasks: &mut [TaskReport],
+        stop: &mut Stop,
+        measurers: &mut [impl Measurer],
+        host: &mut impl Host,
+    ) -> Result<Result<Raced, Failure>, Error> {
+        let mut schedules = Vec::from(schedules);
+        schedules.dedup();
+        let programs: Vec<_> =
+            schedules.iter().map(|points| bucket.program(points)).collect::<Result<_, _>>()?;
+        let results = match stop {
+            Stop::DeviceLost => Vec::new(),
+            _ => self.race(&bucket.network, &programs, 1, measurers, host).await?,
+        };
+        Ok(choose(&results, host).map(|(chosen, samples)| {
+            // The default may win as a whole, whatever its layers lost one by one.
+            if chosen == Some(0) && programs.len() > 1 {
+                tasks.iter_mut().for_each(|task| task.seconds = task.default_seconds);
+            }
+            *stop = if chosen.is_some() { *stop } else { Stop::DeviceLost };
+            let summed = tasks.iter().map(|task| task.seconds * task.layers.len() as f64).sum();
+            Raced {
+                sizes: bucket.network.plan.sizes.clone(),
+                points: schedules[chosen.unwrap_or(schedules.len() - 1)].into(),
+                samples: if chosen.is_some() { samples.into() } else { vec![summed] },
+                default: results
+                    .first()
+                    .and_then(|own| own.as_ref().ok())
+                    .map(|(_, samples)| samples.clone()),
+            }
+        }))
     }
 
     /// Checks and times the default of each task that had no trial. This is not logged, and counts as no trial.
