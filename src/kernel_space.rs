@@ -8,6 +8,7 @@ use crate::hardware::{Hardware, Result};
 use crate::lower::{self, Lowered, Nests, WeightLayouts};
 use crate::schedule::{Capabilities, Form, Forms, MachineModel};
 use crate::space::{Decision, Description, Parameters, Point, Points, Rng, Space, every_point};
+use crate::statistics::sort_by_float;
 use crate::workload::{Window, Workload};
 
 /// The stages lowered in all while a form's starting points are refined, which bounds the wait for a large workload.
@@ -118,7 +119,7 @@ impl KernelSpace {
                 searched.push((self.refined[form.number].get_or_init(refined)[0].clone(), form));
             }
         }
-        searched.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
+        sort_by_float(&mut searched, |((estimate, _), _)| *estimate);
         let ((_, best), form) = searched[0].clone();
         let others = self.forms.eligible..self.forms.all.len();
         (self.default, self.searched) = (

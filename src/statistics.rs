@@ -2,6 +2,14 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+/// A stable sort in the order of `total_cmp`. Sorts by cached keys of one type share their code, which keeps the wasm small.
+pub fn sort_by_float<T, F: Into<f64>>(items: &mut [T], key: impl Fn(&T) -> F) {
+    items.sort_by_cached_key(|item| {
+        let bits = key(item).into().to_bits();
+        if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
+    });
+}
+
 /// Of an even number it is the lower middle one, since disturbances only ever add time.
 pub fn median(values: &[f64]) -> f64 {
     sorted(values)[(values.len() - 1) / 2]

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::hardware::{Result, Unsupported};
 use crate::schedule::{Decisions, Form};
 use crate::space::{Description, Point};
+use crate::statistics::sort_by_float;
 
 /// How many of the best starting points are refined.
 const REFINED_POINTS: usize = 4;
@@ -27,7 +28,7 @@ pub fn ranked(points: Vec<Point>, describe: Describe) -> Result<Vec<Estimated>> 
             Err(cause) => refusal = cause,
         }
     }
-    starts.sort_by(|a, b| a.0.total_cmp(&b.0));
+    sort_by_float(&mut starts, |start| start.0);
     starts.dedup_by_key(|(estimate, _)| *estimate);
     if starts.is_empty() { Err(refusal) } else { Ok(starts) }
 }
@@ -44,7 +45,7 @@ pub fn refined_points(
     let starts = ranked.into_iter().take(REFINED_POINTS);
     let mut refined = Vec::from_iter(starts.map(|start| descend(&form.decisions, start, estimate, effort)));
     refined.iter_mut().for_each(|(_, point)| *point = form.decisions.canonical(point));
-    refined.sort_by(|a, b| a.0.total_cmp(&b.0));
+    sort_by_float(&mut refined, |own| own.0);
     refined.dedup_by_key(|(estimate, _)| *estimate);
     refined
 }

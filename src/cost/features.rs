@@ -11,6 +11,7 @@ use crate::hardware::{Hardware, Multiprocessors};
 use crate::record::{FEATURE_VERSION, Features};
 use crate::schedule::{Capabilities, MachineModel};
 use crate::space::Description;
+use crate::statistics::sort_by_float;
 
 /// A name and a count. Features of a CPU and of a GPU that mean alike have one name, so that a model can carry over.
 type Feature = (&'static str, fn(&KernelCounts) -> f64);
@@ -116,7 +117,7 @@ pub fn describe(kernels: &[KernelCounts], capabilities: &Capabilities) -> Descri
 
 fn describe_by((work, shape): Lists, kernels: &[KernelCounts], capabilities: &Capabilities) -> Description {
     let mut slowest: Vec<_> = kernels.iter().map(|counts| (estimate(counts, capabilities), counts)).collect();
-    slowest.sort_by(|a, b| b.0.total_cmp(&a.0));
+    sort_by_float(&mut slowest, |own| -own.0);
     let total = |(_, work): &Feature| {
         kernels.iter().map(|counts| work(counts) * counts.invocations * counts.workgroups).sum()
     };

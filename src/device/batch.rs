@@ -18,7 +18,7 @@ impl<T: Send> Batch<T> {
     /// The longest goes first, so that the cores finish together.
     pub fn compile(programs: &[&Program], compile: impl Fn(&str) -> T + Sync) -> Batch<T> {
         let mut waiting: Vec<_> = programs.iter().map(|program| &program.source).collect();
-        waiting.sort_by_key(|source| source.len());
+        waiting.sort_by_cached_key(|source| source.len());
         let waiting = Mutex::new(waiting);
         let next = || waiting.lock().ok()?.pop();
         let work =

@@ -132,7 +132,7 @@ impl Manifest {
     /// With the ranged ones in the order of their lengths.
     pub fn sizes(&self) -> Vec<(String, Size)> {
         let mut sizes = Vec::from_iter(self.sizes.clone());
-        sizes.sort_by_key(|(name, _)| self.ranged.iter().position(|own| own == name));
+        sizes.sort_by_cached_key(|(name, _)| self.ranged.iter().position(|own| own == name));
         sizes
     }
 

@@ -21,7 +21,7 @@ pub fn plan(
     mut groups: Vec<FusionGroup>,
     placements: &FxHashMap<TensorId, Placement>,
 ) -> Result<(Plan, Vec<Weight>)> {
-    groups.sort_by_key(|group| group.position);
+    groups.sort_by_cached_key(|group| group.position);
     let window = |id| placements.get(&id).map(|placement| placement.window(graph, id));
     let parent = |id| placements.get(&id).map_or(id, |placement| placement.parent);
     let texts: Vec<_> = groups.iter().map(|group| text::workload(graph, (group, sizes), window)).collect();

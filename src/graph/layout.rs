@@ -105,7 +105,7 @@ fn store_products_as_transposed(graph: &mut TensorGraph) {
             && !places.is_sorted()
         {
             let mut order = row_major(&graph[product]);
-            order.sort_by_key(|&dimension| places[dimension]);
+            order.sort_by_cached_key(|&dimension| places[dimension]);
             graph[product].order = order;
         }
     }

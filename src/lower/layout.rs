@@ -199,7 +199,7 @@ fn blocked(
         (layout == Layout::Interleaved && is_spread, depth(&read.indices[dimension..=dimension]))
     });
     // Narrow integers are loaded a word at a time, and a word best serves one lane.
-    inner.sort_by_key(|digit| uses(digit.dimension, &|var| Some(var) == vector) != dtype.is_narrow());
+    inner.sort_by_cached_key(|digit| uses(digit.dimension, &|var| Some(var) == vector) != dtype.is_narrow());
     let digits = outer.into_iter().chain(inner).filter(|digit| digit.extent > 1);
     View { intervals: view.intervals.clone(), digits: digits.collect(), window: None, ranged: Vec::new() }
 }

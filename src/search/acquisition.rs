@@ -9,6 +9,7 @@ use super::training_set::TrainingSet;
 use super::{Measured, TrialId, ranking};
 use crate::learn::{GaussianProcess, Hyperparameters, Posterior, Sample};
 use crate::space::{Description, Point};
+use crate::statistics::sort_by_float;
 
 /// A fit takes time with the cube of this.
 const TRAINING_TRIALS: usize = 200;
@@ -71,7 +72,7 @@ impl Acquisition {
 
     /// Takes out the most promising candidates, each given that the earlier ones will be measured.
     pub fn take(&self, candidates: &mut Vec<Candidate>, count: usize) -> Vec<Point> {
-        candidates.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        sort_by_float(candidates, |candidate| candidate.cost);
         let predict =
             |candidate: &Candidate| self.0.predict(&sample(&candidate.point, &candidate.description));
         let mut posteriors: Vec<_> = candidates.iter().take(SHORTLIST * count).map(predict).collect();

@@ -9,6 +9,7 @@ use super::advice::{Advice, Advised};
 use super::training_set::TrainingSet;
 use super::{MAX_EMPTY_ROUNDS, Measured, Objective, ranking};
 use crate::space::{Point, Rng, Space, below};
+use crate::statistics::sort_by_float;
 use crate::trial::Phase;
 
 const ROUND: usize = 8;
@@ -156,7 +157,7 @@ impl Baseline for Annealing {
                 }
             }
         }
-        self.finds.sort_by(|a, b| b.0.total_cmp(&a.0));
+        sort_by_float(&mut self.finds, |find| -find.0);
     }
 
     fn propose(&mut self, space: &dyn Space, rng: &mut Rng) -> Option<Point> {

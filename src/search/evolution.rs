@@ -6,6 +6,7 @@ use rand::RngExt;
 
 use super::advice::Advised;
 use crate::space::{Description, Point, Rng, below};
+use crate::statistics::sort_by_float;
 
 /// The fastest trials, which breed too.
 pub const ELITE: usize = 12;
@@ -98,7 +99,7 @@ impl<'a> Population<'a> {
     }
 
     fn sort(&mut self) {
-        self.members.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        sort_by_float(&mut self.members, |member| member.cost);
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::comparison::{self, CHALLENGERS, SCREENING_ROUNDS};
 use super::{Objective, Step, TrialId, WITHIN_NOISE, front_runners, race, ranking};
 use crate::space::Rng;
+use crate::statistics::sort_by_float;
 
 /// The significance level of each look of an incumbent's nth test.
 pub fn significance_level(nth: u32) -> f64 {
@@ -74,7 +75,7 @@ impl Incumbent {
         if candidates.is_empty() {
             return Ok(());
         }
-        candidates.sort_by(|&a, &b| trials[a].least.total_cmp(&trials[b].least));
+        sort_by_float(&mut candidates, |&at| trials[at].least);
         candidates.truncate(CHALLENGERS);
         candidates.extend(BTreeSet::from([best, incumbent]));
         objective.refine(&candidates).await?;

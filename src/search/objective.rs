@@ -2,6 +2,7 @@
 
 use super::evolution::Candidate;
 use crate::space::Point;
+use crate::statistics::sort_by_float;
 use crate::trial::Phase;
 
 /// A trial that was measured this many times slower than another may still be the faster.
@@ -77,7 +78,7 @@ pub struct Test {
 /// All the trials, fastest first and failures last.
 pub fn ranking(trials: &[Measured]) -> Vec<TrialId> {
     let mut ranking: Vec<_> = (0..trials.len()).collect();
-    ranking.sort_by(|&a, &b| trials[a].seconds.total_cmp(&trials[b].seconds));
+    sort_by_float(&mut ranking, |&at| trials[at].seconds);
     ranking
 }
 

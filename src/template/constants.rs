@@ -45,7 +45,7 @@ impl Constants {
             let edit = |site: Site| (site.place.clone(), Edit::Size(site.spell(&Value::Number(*value))));
             constants.edits.extend(sites.filter(|site| site.value == Value::Number(written)).map(edit));
         }
-        constants.edits.sort_by_key(|(place, _)| place.start);
+        constants.edits.sort_by_cached_key(|(place, _)| place.start);
         Ok(constants)
     }
 

@@ -26,7 +26,7 @@ impl<'a> Evaluator<'a> {
         let uses = |factor: &Expr, axis: Var| factor.variables().any(|var| var == axis);
         let without = |other: &Expr| Vec::from_iter(axes.iter().copied().filter(|&axis| !uses(other, axis)));
         let mut sides = [(factors[0], without(factors[1])), (factors[1], without(factors[0]))];
-        sides.sort_by_key(|(_, own)| count(own));
+        sides.sort_by_cached_key(|(_, own)| count(own));
         let [(short, mut columns), (tall, rows)] = sides;
         columns.retain(|axis| !rows.contains(axis));
         let batch = Vec::from_iter(

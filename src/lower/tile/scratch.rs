@@ -58,7 +58,7 @@ impl<'a> NestBuilder<'a> {
         tiles.sort_by_cached_key(|tile| Reverse(source.stride(&elements.indices, tile.axis.0[0])));
         let row = tiles.last().map(|row| row.axis.0[0]);
         if self.pipeline.stage(elements.tensor).is_local {
-            tiles.sort_by_key(|tile| self.scheduled_tile(elements, tile.axis.0[0]).map(|(at, _)| at));
+            tiles.sort_by_cached_key(|tile| self.scheduled_tile(elements, tile.axis.0[0]).map(|(at, _)| at));
         }
 
         // A side that spans a ranged dimension is filled as far as that reaches, unless padding follows.
@@ -154,7 +154,7 @@ fn is_within_task(var: Var) -> bool {
 fn bounding_box(view: &View, reads: &[&[Index]], padded: bool, reader: &Block) -> Region {
     let along_vector = |&dimension: &usize| reads[0][dimension].uses(|var| Some(var) == reader.vector);
     let mut dimensions: Vec<_> = (0..view.intervals.len()).collect();
-    dimensions.sort_by_key(along_vector);
+    dimensions.sort_by_cached_key(along_vector);
     let (mut block, mut coordinates) = (Block::default(), vec![Index::default(); dimensions.len()]);
     let mut places = vec![Vec::new(); reads.len()];
     for dimension in dimensions {

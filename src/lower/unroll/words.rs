@@ -122,7 +122,7 @@ impl Values {
             DotProduct::SignedBytes => [DType::I8; 2],
             DotProduct::MixedBytes | DotProduct::SmallBytes => [DType::U8, DType::I8],
         };
-        factors.sort_by_key(|(_, dtype)| *dtype != DType::U8);
+        factors.sort_by_cached_key(|(_, dtype)| *dtype != DType::U8);
         let offsets = [0, 1].map(|at| factors[at].1.range().min - wanted[at].range().min);
         let [a, b] = [0, 1].map(|at| match offsets[at] {
             0 => factors[at].0,

@@ -240,7 +240,7 @@ fn with_roots(roots: impl Iterator<Item = f64>) -> Vec<f64> {
 /// the formulas of two opposite points come to share those sums.
 fn combine(factors: &[f64], group_of: fn(i64) -> i64, term: impl Fn(i64) -> Expr) -> Expr {
     let mut terms = Vec::from_iter((0..).zip(factors.iter().copied()).filter(|(_, factor)| *factor != 0.0));
-    terms.sort_by_key(|&(at, _)| group_of(at));
+    terms.sort_by_cached_key(|&(at, _)| group_of(at));
     let groups = terms.chunk_by(|a, b| group_of(a.0) == group_of(b.0)).map(|group| {
         let (_, scale) = group[group.len() - 1];
         (scale, weighted_sum(group.iter().map(|&(at, factor)| (factor / scale, term(at))).collect()))
@@ -250,7 +250,7 @@ fn combine(factors: &[f64], group_of: fn(i64) -> i64, term: impl Fn(i64) -> Expr
 
 /// Starting from a term that needs no factor, every step is one instruction.
 fn weighted_sum(mut terms: Vec<(f64, Expr)>) -> Expr {
-    terms.sort_by_key(|(factor, _)| *factor != 1.0);
+    terms.sort_by_cached_key(|(factor, _)| *factor != 1.0);
     let scaled = |(factor, term): (f64, Expr)| match factor {
         1.0 => term,
         -1.0 => Expr::Unary(UnaryOp::Neg, term.into()),

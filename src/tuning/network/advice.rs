@@ -5,6 +5,7 @@ use crate::learn::{FineTuning, SharedModel};
 use crate::record::Record;
 use crate::search::Advice;
 use crate::space::{Point, Space};
+use crate::statistics::sort_by_float;
 use crate::tuning::transfer::{Profiler, Transfer};
 use crate::tuning::{Event, Host, Prior};
 
@@ -55,7 +56,7 @@ impl NetworkTuner {
             (0..self.tasks.len()).filter(|&other| other != at && self.tasks[other].incumbent.is_some());
         let mut similar: Vec<_> =
             tried.filter_map(|other| Some((self.tasks[at].distance(&self.tasks[other])?, other))).collect();
-        similar.sort_by(|a, b| a.0.total_cmp(&b.0));
+        sort_by_float(&mut similar, |own| own.0);
         similar.into_iter().take(SIMILAR).map(|(_, other)| other).collect()
     }
 

@@ -18,6 +18,7 @@ use crate::learn::model::{Layout, Predictor, Training};
 use crate::record::{Record, WorkloadId};
 use crate::search::{Advice, Adviser};
 use crate::space::{Description, Point};
+use crate::statistics::sort_by_float;
 use crate::subject::Problem;
 use run::PastRun;
 
@@ -72,7 +73,7 @@ impl<'a> Transfer<'a> {
         let runs = self.given.iter().chain(&self.logged);
         let mut similar =
             Vec::from_iter(runs.filter_map(|run| Some((run.distance(problem, workload, hardware)?, run))));
-        similar.sort_by(|a, b| a.0.total_cmp(&b.0));
+        sort_by_float(&mut similar, |own| own.0);
         let similar = Vec::from_iter(similar.into_iter().take(CONSULTED).map(|(_, run)| run));
         let winners = Vec::from_iter(similar.iter().map(|run| run.winners(problem, PROSPECTS)));
         let firsts = IndexSet::<_>::from_iter(winners.iter().filter_map(|points| points.first().cloned()));

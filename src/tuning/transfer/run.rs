@@ -16,6 +16,7 @@ use crate::record::{Features, Outcome, Record, WorkloadId};
 use crate::recording::Recording;
 use crate::search::Adviser;
 use crate::space::{Description, Grid, Parameters, Point, Space, Value};
+use crate::statistics::sort_by_float;
 use crate::subject::Problem;
 use crate::trial::Phase;
 
@@ -67,7 +68,7 @@ impl PastRun {
         };
         let runs = runs.into_values().map(|(Record { workload, hardware, .. }, sources)| {
             let mut trials = Vec::from_iter(sources.into_values().map(trial));
-            trials.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            sort_by_float(&mut trials, |trial| trial.seconds);
             PastRun { workload: workload.clone(), hardware: hardware.clone(), trials: Trials::Logged(trials) }
         });
         runs.collect()

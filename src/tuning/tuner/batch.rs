@@ -120,7 +120,7 @@ impl<'a, M: Measurer> Tuner<'a, M> {
                 idle.push(assignment);
             }
         }
-        self.pool.open.sort_by_key(|slot| slot.number);
+        self.pool.open.sort_by_cached_key(|slot| slot.number);
         Ok(left)
     }
 

@@ -61,7 +61,7 @@ impl<M: Measurer> Tuner<'_, M> {
                 Err(_) => {}
             }
         }
-        self.pool.open.sort_by_key(|slot| slot.number);
+        self.pool.open.sort_by_cached_key(|slot| slot.number);
         Ok(())
     }
 }
