@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from accuracy import TINY, ULP, Accuracy, Result, finite, function, summed
-from data import FLOATS, INDICES, NUMBERS, Array
+from data import F32, FLOATS, INDICES, NUMBERS, Array
 from graph import Graph, Value, step
 from runtime import require
 
@@ -100,3 +100,13 @@ def softmax(graph: Graph, name: str, x: Value, **given: int) -> Value:
     else:
         accuracy = function(logarithm, lambda y, x: error(x))
     return graph.add(name, x, accuracy=accuracy, **given)
+
+
+@step("Attention")
+def attention(graph: Graph, name: str) -> Value:
+    """Heads may share their keys. The values are mild, so that one allowance suits every result."""
+    dice = graph.dice
+    shared, size, queries, keys = dice.randint(1, 2), dice.choice([4, 8]), dice.extent(), dice.extent()
+    shapes = [(1, shared * dice.randint(1, 2), queries, size), *[(1, shared, keys, size)] * 2]
+    operands = [graph.leaf(dice.numpy().uniform(-2, 2, shape).astype(F32)) for shape in shapes]
+    return graph.add(name, *operands, accuracy=lambda _: np.asarray(1e-5), **dice.some(is_causal=1))
