@@ -18,8 +18,7 @@ use devices::Devices;
 use stormdrop::graph::{self, Dimension, Imported, onnx};
 use stormdrop::workload::Size;
 
-/// The generator features each of its operators and idioms in turn, and has fewer than this.
-/// Each step is featured twice, since a graph may leave nothing to compare on WebGPU.
+/// The generator features its operators and idioms in turn. Each comes twice, since a graph may leave nothing to compare on WebGPU.
 const USUAL_SEEDS: Range<u64> = 0..250;
 /// Of the output elements. With more left out as unstable, the test would be blunt.
 const LEAST_COMPARED: f64 = 0.9;
