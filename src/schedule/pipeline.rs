@@ -242,6 +242,11 @@ impl Stage {
         self.reduction().filter(|own| own.key.is_none() && own.targets.is_empty())
     }
 
+    /// Its reduction, if that has targets.
+    pub fn scatter(&self) -> Option<&Reduction> {
+        self.reduction().filter(|own| !own.targets.is_empty())
+    }
+
     /// The expressions that kernels evaluate for it.
     pub fn bodies(&self) -> impl Iterator<Item = &Expr> {
         let (body, key) = match &self.computation {

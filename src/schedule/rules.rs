@@ -112,7 +112,7 @@ impl Rules<'_> {
         {
             return StageDecisions { producers, read_once: true, ..StageDecisions::default() };
         }
-        let is_scatter = stage.reduction().is_some_and(|own| !own.targets.is_empty());
+        let is_scatter = stage.scatter().is_some();
         let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree || is_scatter;
         let is_local = stage.is_local && !always_root;
 
@@ -157,7 +157,7 @@ impl Rules<'_> {
             whole_vectors: stage.role == Role::Temporary || fixed_elements % lanes == 0,
             ..StageDecisions::default()
         };
-        if let Some(scatter) = stage.reduction().filter(|_| is_scatter) {
+        if let Some(scatter) = stage.scatter() {
             ids.reduction = Some(self.scatter(stage, scatter));
         } else if !given {
             ids.tiles = self.tiles(stage, &operands);

@@ -64,8 +64,7 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
     for &id in &pipeline.order {
         let Some(tiling) = &schedule[id.0].tiling else { continue };
         let (stage, bounds) = (pipeline.stage(id), &pipeline.bounds);
-        let scatter =
-            stage.reduction().filter(|own| !own.targets.is_empty()).zip(schedule[id.0].reduction.as_ref());
+        let scatter = stage.scatter().zip(schedule[id.0].reduction.as_ref());
         let mut mapping = match scatter {
             Some((reduction, tiling)) => {
                 let all = AxisMapping::new(
@@ -105,7 +104,7 @@ impl NestBuilder<'_> {
     fn store(&mut self, id: TensorId, mapping: &AxisMapping) -> Result<()> {
         let stage = self.pipeline.stage(id);
         let mut read = Read::new(id, bound(&stage.axes, &mapping.bindings));
-        let store = match stage.reduction().filter(|own| !own.targets.is_empty()) {
+        let store = match stage.scatter() {
             Some(scatter) => {
                 let term = self.value(&scatter.term, &mapping.bindings, &mapping.block)?;
                 let guards = [mapping.guards.clone(), self.arrays[id.0].view.guards(&read.indices)].concat();
