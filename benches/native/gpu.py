@@ -1,33 +1,37 @@
 """Checks CUDA and native WebGPU on this machine's GPU, tunes the suite on both, and races PyTorch.
 
 Needs Linux, an NVIDIA driver with Vulkan, NumPy, PyTorch, whose NVRTC serves, and a built stormdrop: the one that
-STORMDROP_BINARY names, or target/release's. It stops after --minutes with exit code 3, and the same command carries on.
-All that is finished is reused, so use a new --logs after changing Stormdrop.
+STORMDROP_BINARY names, or target/release's. With nvcc it also races the CUDA exports. It stops after --minutes with
+exit code 3, and the same command carries on. All that is finished is reused, so use a new --logs after changing
+Stormdrop.
 """
 
 import argparse
 import importlib.util
 import json
+import shlex
+import shutil
 import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cuda_export
 import options
 import problems
-from contender import Ready
+from contender import Contender, Ready
 from exported import BINARY
-from pytorch_peer import pytorch
-from race import race
+from pytorch_peer import PRECISIONS, pytorch
+from race import race_here
 from report import Row, table
 
-PEERS = ["PyTorch: f32", "PyTorch: TF32"]
 UNFINISHED = 3
 # What a piece must have left to start a step.
-CHECK_SECONDS, TUNING_SECONDS, RACE_SECONDS = 300, 15, 60
+CHECK_SECONDS, TUNING_SECONDS, RACE_SECONDS = 300, 15, 20
 
 
 class Piece:
@@ -67,10 +71,29 @@ def tune(name: str, sizes: dict[str, int], flags: list[str], folder: Path, piece
     flags = [*flags, f"--time={seconds:.0f}s", f"--log={folder}/log.jsonl", f"--out={folder}", "--json"]
     flags += [f"--size={size}={value}" for size, value in sizes.items()]
     folder.mkdir(parents=True, exist_ok=True)
-    result = subprocess.run([BINARY, "tune", name, *flags], stdout=subprocess.PIPE, check=True).stdout
+    with (folder / "progress.txt").open("a") as progress:
+        command = [str(BINARY), "tune", name, *flags]
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=progress, check=True).stdout
     if json.loads(result)["stop"] not in ["trials", "exhausted"]:
         piece.stop()
+    if is_built(folder):
+        cuda_export.build(folder)
     (folder / "result.json").write_bytes(result)
+
+
+def is_built(folder: Path) -> bool:
+    return (folder / "kernel.cu").exists() and bool(shutil.which("nvcc"))
+
+
+def tune_all(name: str, arguments: argparse.Namespace, piece: Piece, device: str) -> dict[str, Path]:
+    """The untuned export and the tuned one. Workers take turns on the GPU, so several tunings can run at once."""
+    (sizes, folder), made = options.sizes_and_folder(name, arguments), {}
+    for label, trials in {f"{device}, untuned": 1, device: arguments.trials}.items():
+        made[label] = folder / f"{device}{trials}-seed{arguments.seed}"
+        flags = [f"--strategy={arguments.strategy}", f"--trials={trials}", f"--seed={arguments.seed}"]
+        flags += [f"--device={device}", f"--launch={shlex.quote(str(BINARY))} worker"]
+        tune(name, sizes, flags, made[label], piece)
+    return made
 
 
 def through_worker(name: str, folder: Path) -> Ready:
@@ -92,40 +115,51 @@ def through_worker(name: str, folder: Path) -> Ready:
     ask("hardware", type="open", protocol=1, device=manifest["target"], workload=text, sizes=manifest["sizes"])
     kernel = {"schedule": manifest["schedule"], "sourceHash": winner["sourceHash"]}
     ask("verdict", type="check", kernel=kernel)
-    return Ready(partial(ask, "seconds", type="time", kernel=kernel), None, times_itself=True)
+    return Ready(partial(ask, "seconds", type="time", kernel=kernel), None, times_itself=True, close=worker.communicate)
 
 
-def measure(name: str, arguments: argparse.Namespace, piece: Piece) -> Row:
+def measure(name: str, exports: dict[str, Path], arguments: argparse.Namespace, piece: Piece) -> Row:
     sizes, folder = options.sizes_and_folder(name, arguments)
-    suffix = f"{arguments.trials}-seed{arguments.seed}"
-    exports = {device: folder / f"{device}{suffix}" for device in arguments.devices}
-    for device, export in exports.items():
-        flags = [f"--{flag}={getattr(arguments, flag)}" for flag in ["strategy", "trials", "seed"]]
-        tune(name, sizes, [f"--device={device}", *flags], export, piece)
-    outcomes = folder / f"race-{'-'.join(exports)}{suffix}.json"
+    outcomes = folder / f"race-{'-'.join(arguments.devices)}{arguments.trials}-seed{arguments.seed}.json"
     if not outcomes.exists():
         piece.reserve(RACE_SECONDS)
         problem = problems.problem(name, sizes)
-        ours = {device: partial(through_worker, name, export) for device, export in exports.items()}
-        outcomes.write_text(json.dumps(race({**pytorch(problem), **ours}, problem.expected, arguments.rounds)))
+        contenders: dict[str, Contender] = pytorch(problem)
+        for label, export in exports.items():
+            if is_built(export):
+                operands = problem.inputs.values(), problem.weights.values(), problem.expected.shape
+                contenders[f"{label}, in a graph"] = partial(cuda_export.export, export, *operands)
+            if label in arguments.devices:
+                contenders[label] = partial(through_worker, name, export)
+        outcomes.write_text(json.dumps(race_here(contenders, problem.expected, arguments.rounds)))
     return Row(name, sizes, {}, json.loads(outcomes.read_text()))
 
 
-def markdown(rows: list[Row], devices: list[str]) -> str:
-    def mean_lead(device: str, peer: str) -> str:
-        leads = [row.lead(device, peer) for row in rows if {device, peer} <= row.samples().keys()]
-        return f"{statistics.geometric_mean(leads):.2f}× on {len(leads)} workloads" if leads else "none ran"
+def markdown(rows: list[Row]) -> str:
+    def fastest(row: Row, precision: str) -> str:
+        ways = {name: times for name, times in row.samples().items() if name.startswith(precision)}
+        return min(ways, key=lambda name: statistics.median(ways[name]))
 
-    names = [*devices, *PEERS]
-    times = table(["Workload, in ms", *names], [[row.workload, *map(row.cell, names)] for row in rows])
-    means = [[device, *(mean_lead(device, peer) for peer in PEERS)] for device in devices]
-    return f"{times}\n\n{table(['Geometric mean of the speed', *PEERS], means)}\n"
+    def against(precision: str) -> str:
+        leads = [[row.lead(name, fastest(row, precision)) for name in ours] for row in rows]
+        cells = [
+            [row.workload, fastest(row, precision), row.time(fastest(row, precision)), *(f"{x:.2f}×" for x in own)]
+            for row, own in zip(rows, leads, strict=True)
+        ]
+        means = [f"**{statistics.geometric_mean(column):.2f}×**" for column in zip(*leads, strict=True)]
+        return table(["Workload", "PyTorch's fastest", "Its ms", *ours], [*cells, ["Geometric mean", "", "", *means]])
+
+    ours = [name for name in rows[0].outcomes if ":" not in name and all(name in row.samples() for row in rows)]
+    outs = [(row, name, why) for row in rows for name, why in row.outcomes.items() if isinstance(why, str)]
+    notes = [f"Out of {row.workload}: {name} ({why})" for row, name, why in outs]
+    return "\n\n".join([*map(against, PRECISIONS), *notes]) + "\n"
 
 
 def main() -> None:
     parser = options.parser(__doc__)
     parser.add_argument("--devices", nargs="+", choices=["cuda", "webgpu"], default=["cuda", "webgpu"])
     parser.add_argument("--minutes", type=float, default=8, help="the length of one piece")
+    parser.add_argument("--jobs", type=int, default=1, help="the tunings that run at once")
     parser.add_argument("--no-check", action="store_true", help="skips `stormdrop check`")
     arguments = parser.parse_args()
     if not BINARY.exists():
@@ -136,9 +170,14 @@ def main() -> None:
     arguments.logs.mkdir(parents=True, exist_ok=True)
     for device in [] if arguments.no_check else arguments.devices:
         check(device, arguments.logs, piece)
-    rows = [measure(name, arguments, piece) for name in arguments.workloads]
+    exports: dict[str, dict[str, Path]] = {name: {} for name in arguments.workloads}
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        jobs = [(name, pool.submit(tune_all, name, arguments, piece, x)) for x in arguments.devices for name in exports]
+        for name, job in jobs:
+            exports[name] |= job.result()
+    rows = [measure(name, own, arguments, piece) for name, own in exports.items()]
     devices = subprocess.run([BINARY, "devices"], check=True, stdout=subprocess.PIPE, text=True).stdout
-    text = f"{devices}\n{markdown(rows, arguments.devices)}"
+    text = f"{devices}\n{markdown(rows)}"
     (arguments.logs / "gpu.md").write_text(text)
     print(text)
 

@@ -19,6 +19,7 @@ from problems import Array
 
 WARM_UP_SECONDS = 0.015
 SAMPLE_SECONDS = 0.04
+GPU_SAMPLE_SECONDS = 0.006
 
 # The seconds of each round's sample, or why the contender is out.
 Outcome = list[float] | str
@@ -56,12 +57,39 @@ def race(contenders: dict[str, Contender], expected: Array, rounds: int) -> dict
     return outcomes | samples
 
 
-def serve(contender: Contender, expected: Array, pipe: Connection) -> None:
+def race_here(contenders: dict[str, Contender], expected: Array, rounds: int) -> dict[str, Outcome]:
+    """In this process, for those on a GPU: none of them spins, and each would take seconds to start in its own."""
+    outcomes: dict[str, Outcome] = {}
+    entrants: dict[str, Ready] = {}
+    for name, contender in contenders.items():
+        ready = entered(contender, expected)
+        if isinstance(ready, str):
+            outcomes[name] = ready
+        else:
+            entrants[name] = ready
+    samples: dict[str, list[float]] = {name: [] for name in entrants}
+    for _ in range(rounds):
+        for name in random.sample(list(entrants), len(entrants)):
+            samples[name].append(median_seconds(entrants[name], GPU_SAMPLE_SECONDS))
+    for ready in entrants.values():
+        ready.close()
+    return outcomes | samples
+
+
+def entered(contender: Contender, expected: Array) -> Ready | str:
+    """Or why it is out."""
     try:
         ready = contender()
         check(ready, expected)
     except Exception as error:  # noqa: BLE001 - a peer may lack an operator, and says so in its own way
-        pipe.send(str(error).strip().splitlines()[0][:200])
+        return str(error).strip().splitlines()[0][:200]
+    return ready
+
+
+def serve(contender: Contender, expected: Array, pipe: Connection) -> None:
+    ready = entered(contender, expected)
+    if isinstance(ready, str):
+        pipe.send(ready)
         return
     pipe.send(None)
     while True:

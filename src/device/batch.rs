@@ -16,13 +16,14 @@ impl<T> Default for Batch<T> {
 
 impl<T: Send> Batch<T> {
     /// The longest goes first, so that the cores finish together.
-    pub fn compile(programs: &[&Program], compile: impl Fn(&str) -> T + Sync) -> Batch<T> {
-        let mut waiting: Vec<_> = programs.iter().map(|program| &program.source).collect();
-        waiting.sort_by_cached_key(|source| source.len());
+    pub fn compile(programs: &[&Program], compile: impl Fn(&Program) -> T + Sync) -> Batch<T> {
+        let mut waiting = programs.to_vec();
+        waiting.sort_by_cached_key(|program| program.source.len());
         let waiting = Mutex::new(waiting);
         let next = || waiting.lock().ok()?.pop();
-        let work =
-            || Vec::from_iter(std::iter::from_fn(next).map(|source| (source.clone(), compile(source))));
+        let work = || {
+            Vec::from_iter(std::iter::from_fn(next).map(|program| (program.source.clone(), compile(program))))
+        };
         let cores = thread::available_parallelism().map_or(1, usize::from).min(programs.len());
         Batch(RefCell::new(thread::scope(|scope| {
             let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();

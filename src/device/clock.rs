@@ -7,6 +7,8 @@ use crate::trial::Failure;
 
 /// Chrome rounds timestamps to 65.5 µs, which is under 1% of this.
 const STAMPED_SPAN: f64 = 0.007;
+/// Where they are not rounded, the start and the end of a submission are under 1% of this.
+const PRECISE_SPAN: f64 = 0.002;
 /// No submission is made longer than this on purpose, as systems reset a GPU after about 2 s.
 const LONGEST_SPAN: f64 = 0.5;
 const MOST_REPEATS: u32 = 4096;
@@ -24,6 +26,8 @@ pub struct Reading {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clock {
     trusts_timestamps: bool,
+    /// They are a hardware GPU's, and no browser rounds them.
+    pub(super) is_precise: bool,
     /// The wall time of a submission that does next to nothing.
     latency: f64,
 }
@@ -42,7 +46,7 @@ impl Default for Repeats {
 
 impl Clock {
     /// Of a device whose timestamps need no test.
-    pub const STAMPED: Clock = Clock { trusts_timestamps: true, latency: 0.0 };
+    pub const STAMPED: Clock = Clock { trusts_timestamps: true, is_precise: true, latency: 0.0 };
 
     /// Compares the clocks on `spin`, whose work is proportional to its argument.
     pub async fn calibrate(
@@ -52,7 +56,7 @@ impl Clock {
         let has_timestamps = spin(1).await?.stamped.is_some();
         let mut idle = [spin(1).await?.wall, spin(1).await?.wall, spin(1).await?.wall];
         idle.sort_by(f64::total_cmp);
-        let mut clock = Clock { trusts_timestamps: false, latency: idle[1] };
+        let mut clock = Clock { latency: idle[1], ..Clock::default() };
         if !has_timestamps {
             return Ok(clock);
         }
@@ -80,7 +84,7 @@ impl Clock {
     /// The better clock's time, and the least time that this clock measures to a few percent.
     pub(super) fn read(&self, reading: Reading) -> (f64, f64) {
         match (self.trusts_timestamps, reading.plausible_stamp()) {
-            (true, Some(stamped)) => (stamped, STAMPED_SPAN),
+            (true, Some(stamped)) => (stamped, if self.is_precise { PRECISE_SPAN } else { STAMPED_SPAN }),
             // Most likely a very short time rounded to zero, which a late wake-up must not stand for.
             (true, None) => (reading.wall, LONGEST_SPAN / 2.0),
             (false, _) => (reading.wall, (20.0 * self.latency).clamp(STAMPED_SPAN, LONGEST_SPAN / 2.0)),

@@ -43,7 +43,11 @@ impl Measurer for AnyMeasurer {
     }
 
     async fn precompile(&mut self, programs: &[&Program]) -> Result<(), Failure> {
-        each!(self, measurer => measurer.precompile(programs).await)
+        match self {
+            AnyMeasurer::Remote(measurer) => measurer.precompile(programs).await,
+            // A compiler that ends this process must do so during the trial that is to blame.
+            _ => Ok(()),
+        }
     }
 
     async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<Kernel, Failure> {

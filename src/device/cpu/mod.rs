@@ -68,7 +68,8 @@ impl Device {
 
     /// Compiles on every core at once, for [`Device::load`] to pick up.
     pub fn compile(&mut self, programs: &[&Program]) {
-        self.batch = Batch::compile(programs, self.builder());
+        let build = self.builder();
+        self.batch = Batch::compile(programs, move |program| build(&program.source));
     }
 
     pub fn load(&self, program: &Program) -> Result<Kernel, Failure> {

@@ -96,7 +96,7 @@ impl Accelerator for Device {
 
     fn precompile(&mut self, programs: &[&Program]) {
         let compiler = &self.compiler;
-        self.batch = Batch::compile(programs, |source| compiler.compile(source));
+        self.batch = Batch::compile(programs, |program| compiler.compile(&program.source));
     }
 
     async fn compile(&self, program: &Program, tensors: &[Rc<Memory>]) -> Result<Kernel, Failure> {

@@ -1,12 +1,11 @@
 //! A compiled program with its buffers.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Buffer, Queue, host};
+use super::pipelines::{Pipelines, groups, slots};
+use super::{Buffer, Queue};
 use crate::device::{self, ColdMemory, Reading};
-use crate::program::{self, Access, Interface, KERNEL_MARK, Launch, Program, Slot};
+use crate::program::{self, Launch, Program, Slot};
 use crate::trial::{Failure, FailureKind};
 use crate::workload::Role;
 
@@ -32,6 +31,7 @@ impl Kernel {
     pub(super) async fn new(
         queue: Rc<Queue>,
         program: &Program,
+        pipelines: Pipelines,
         tensors: &[Buffer],
     ) -> Result<Kernel, Failure> {
         let mut bindings =
@@ -49,7 +49,6 @@ impl Kernel {
                 queue.write(buffer, contents).await?;
             }
         }
-        let pipelines = pipelines(&queue, program).await?;
         let step = |launch: &Launch| {
             let pipeline = pipelines[launch.entry.as_str()].clone();
             let bind_groups = bind_groups(device, &pipeline, launch, &whole(&buffers));
@@ -132,90 +131,6 @@ impl Step {
         (0..).zip(&self.bind_groups).for_each(|(number, group)| pass.set_bind_group(number, group, &[]));
         pass.dispatch_workgroups(x, y, z);
     }
-}
-
-/// One for each entry point, however often it is launched.
-async fn pipelines<'a>(
-    queue: &Queue,
-    program: &'a Program,
-) -> Result<BTreeMap<&'a str, wgpu::ComputePipeline>, Failure> {
-    let launches = program.prepare.iter().chain(&program.launches);
-    let launches = BTreeMap::from_iter(launches.map(|launch| (launch.entry.as_str(), launch)));
-    let is_generated = launches.values().all(|launch| launch.interface == Interface::Generated);
-    let (shared, kernels) =
-        program.source.split_once(KERNEL_MARK).filter(|_| is_generated).unwrap_or((&program.source, ""));
-    let (mut modules, mut pipelines) = (BTreeMap::new(), BTreeMap::new());
-    let kernels: Vec<_> = kernels.split(KERNEL_MARK).collect();
-    for (entry, launch) in launches {
-        let signature = format!("fn {entry}(");
-        let own = kernels.iter().copied().find(|kernel| kernel.contains(&signature)).unwrap_or_default();
-        if !modules.contains_key(own) {
-            modules.insert(own, parse(queue, &[shared, own].concat()).await?);
-        }
-        let create = || {
-            queue.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: None,
-                layout: layout(&queue.device, launch).as_ref(),
-                module: &modules[own],
-                entry_point: Some(entry),
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    // Generated kernels write before they read. naga's Metal code would clear each array in one invocation.
-                    zero_initialize_workgroup_memory: !is_generated,
-                    ..Default::default()
-                },
-                cache: None,
-            })
-        };
-        pipelines.insert(entry, queue.catch(FailureKind::CompileError, create).await?);
-    }
-    Ok(pipelines)
-}
-
-async fn parse(queue: &Queue, source: &str) -> Result<wgpu::ShaderModule, Failure> {
-    let source = wgpu::ShaderSource::Wgsl(host::dialect(source));
-    let create = || queue.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-    let (module, failure) = queue.attempt(FailureKind::CompileError, create).await;
-    let Some(mut failure) = failure else { return Ok(module) };
-    // The error itself need not say what is wrong, or where.
-    let messages = module.get_compilation_info().await.messages;
-    let cause = messages.iter().find(|message| message.message_type == wgpu::CompilationMessageType::Error);
-    if let Some(cause) = cause {
-        let line = cause.location.map(|at| format!("line {}: ", at.line_number)).unwrap_or_default();
-        failure.message = line + cause.message.trim();
-    }
-    Err(queue.unless_lost(failure).await)
-}
-
-fn slots(launch: &Launch) -> Vec<Slot> {
-    let generated = |binding| Slot { group: 0, binding, access: Access::ReadWrite };
-    match &launch.interface {
-        Interface::Slots(slots) => slots.clone(),
-        _ => (0..launch.bindings.len() as u32).map(generated).collect(),
-    }
-}
-
-/// Every group up to the last that is used. One past any device's limit is enough for it to refuse.
-fn groups(slots: &[Slot]) -> Range<u32> {
-    0..slots.iter().map(|slot| slot.group.min(64) + 1).max().unwrap_or(0)
-}
-
-/// A template may be given a buffer that it does not use, which the automatic layout would refuse.
-fn layout(device: &wgpu::Device, launch: &Launch) -> Option<wgpu::PipelineLayout> {
-    let Interface::Slots(slots) = &launch.interface else { return None };
-    let entry = |&Slot { binding, access, .. }: &Slot| {
-        let storage = wgpu::BufferBindingType::Storage { read_only: access == Access::Read };
-        let ty = if access == Access::Uniform { wgpu::BufferBindingType::Uniform } else { storage };
-        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
-        wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
-    };
-    let group = |group| {
-        let entries: Vec<_> = slots.iter().filter(|slot| slot.group == group).map(entry).collect();
-        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
-    };
-    let groups: Vec<_> = groups(slots).map(group).collect();
-    let bind_group_layouts = &Vec::from_iter(groups.iter().map(Some));
-    let descriptor = wgpu::PipelineLayoutDescriptor { bind_group_layouts, ..Default::default() };
-    Some(device.create_pipeline_layout(&descriptor))
 }
 
 fn whole(buffers: &[Buffer]) -> Vec<wgpu::BufferBinding<'_>> {

@@ -6,6 +6,7 @@ mod buffer;
 #[cfg_attr(not(target_arch = "wasm32"), path = "native.rs")]
 mod host;
 mod kernel;
+mod pipelines;
 mod queue;
 
 use std::rc::Rc;
@@ -13,6 +14,8 @@ use std::rc::Rc;
 pub use buffer::Buffer;
 pub use kernel::Kernel;
 
+#[cfg(not(target_arch = "wasm32"))]
+use super::batch::Batch;
 use super::probe::part_of;
 use super::{Accelerator, Clock, DeviceKind, Kernel as _};
 use crate::hardware::{Hardware, Restriction};
@@ -27,6 +30,8 @@ pub struct Device {
     hardware: Hardware,
     clock: Clock,
     restriction: Option<Restriction>,
+    #[cfg(not(target_arch = "wasm32"))]
+    batch: Batch<Result<pipelines::Pipelines, Failure>>,
 }
 
 /// A build without WebGPU has this function too.
@@ -38,8 +43,16 @@ impl Device {
     /// Opens the high-performance adapter with all that it offers, or with no more than `restriction` allows.
     pub async fn open(restriction: Option<Restriction>) -> Result<Device, String> {
         let (queue, hardware) = adapter::request(restriction).await?;
-        let mut device = Device { queue: Rc::new(queue), hardware, clock: Clock::default(), restriction };
+        let mut device = Device {
+            queue: Rc::new(queue),
+            hardware,
+            clock: Clock::default(),
+            restriction,
+            #[cfg(not(target_arch = "wasm32"))]
+            batch: Batch::default(),
+        };
         device.clock = device.calibrate().await.map_err(adapter::no_device)?;
+        device.clock.is_precise = cfg!(not(target_arch = "wasm32")) && !device.hardware.software;
         Ok(device)
     }
 
@@ -54,6 +67,14 @@ impl Device {
         }
         let size = program.needs_subgroup_size.filter(|&size| Some(size) > self.gpu().subgroup_size)?;
         Some(format!("the kernel needs subgroups of at least {size} invocations, which this device lacks"))
+    }
+
+    async fn pipelines(&self, program: &Program) -> Result<pipelines::Pipelines, Failure> {
+        #[cfg(not(target_arch = "wasm32"))]
+        if let Some(compiled) = self.batch.take(program) {
+            return compiled;
+        }
+        pipelines::compile(&self.queue.device, program).await
     }
 
     async fn calibrate(&self) -> Result<Clock, Failure> {
@@ -115,10 +136,20 @@ impl Accelerator for Device {
         self.queue.read(buffer).await
     }
 
+    #[cfg(not(target_arch = "wasm32"))]
+    fn precompile(&mut self, programs: &[&Program]) {
+        let device = &self.queue.device;
+        self.batch =
+            Batch::compile(programs, |program| pollster::block_on(pipelines::compile(device, program)));
+    }
+
     async fn compile(&self, program: &Program, tensors: &[Buffer]) -> Result<Kernel, Failure> {
         if let Some(message) = self.missing_feature(program) {
             return Err(Failure::illegal(message));
         }
-        Kernel::new(self.queue.clone(), program, tensors).await
+        match self.pipelines(program).await {
+            Ok(pipelines) => Kernel::new(self.queue.clone(), program, pipelines, tensors).await,
+            Err(failure) => Err(self.queue.unless_lost(failure).await),
+        }
     }
 }

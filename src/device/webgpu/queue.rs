@@ -41,7 +41,7 @@ impl Queue {
 
     /// Makes calls on the device, whose first error becomes a failure of the given kind.
     pub async fn catch<T>(&self, kind: FailureKind, calls: impl FnOnce() -> T) -> Result<T, Failure> {
-        match self.attempt(kind, calls).await {
+        match attempt(&self.device, kind, calls).await {
             (value, None) => Ok(value),
             (_, Some(failure)) => Err(self.unless_lost(failure).await),
         }
@@ -50,25 +50,6 @@ impl Queue {
     /// Calls on a lost device fail with misleading errors, and only a wait tells that it is lost.
     pub async fn unless_lost(&self, failure: Failure) -> Failure {
         self.submit_and_map(&self.readable, |_| ()).await.err().unwrap_or(failure)
-    }
-
-    /// What the calls return, which they do even in error, and their first error.
-    pub async fn attempt<T>(&self, kind: FailureKind, calls: impl FnOnce() -> T) -> (T, Option<Failure>) {
-        // Running out of memory comes first, as it makes later calls invalid.
-        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
-        let [outer, middle, inner] = filters.map(|filter| self.device.push_error_scope(filter));
-        let value = calls();
-        for scope in [inner.pop(), middle.pop(), outer.pop()] {
-            let (kind, message) = match scope.await {
-                None => continue,
-                Some(wgpu::Error::OutOfMemory { .. }) => {
-                    (FailureKind::Illegal, "the device is out of memory".into())
-                }
-                Some(error) => (kind, error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")),
-            };
-            return (value, Some(Failure { kind, message }));
-        }
-        (value, None)
     }
 
     /// Runs one compute pass to its end.
@@ -145,7 +126,7 @@ impl Queue {
             let report = move |result: Result<(), _>| _ = sender.send(result.map(|()| start.elapsed()));
             readable.raw().map_async(wgpu::MapMode::Read, .., report);
         };
-        let ((), failure) = self.attempt(FailureKind::Illegal, submit).await;
+        let ((), failure) = attempt(&self.device, FailureKind::Illegal, submit).await;
         // Even after an error, so that the buffer is left unmapped for the next kernel.
         let waited = host::wait(&self.device, mapped).await.and_then(Result::ok);
         let bytes = waited.and_then(|_| readable.raw().get_mapped_range(..).ok()).map(|view| view.to_vec());
@@ -160,4 +141,27 @@ impl Drop for Queue {
     fn drop(&mut self) {
         self.device.destroy();
     }
+}
+
+/// What the calls return, which they do even in error, and their first error.
+pub async fn attempt<T>(
+    device: &wgpu::Device,
+    kind: FailureKind,
+    calls: impl FnOnce() -> T,
+) -> (T, Option<Failure>) {
+    // Running out of memory comes first, as it makes later calls invalid.
+    let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+    let [outer, middle, inner] = filters.map(|filter| device.push_error_scope(filter));
+    let value = calls();
+    for scope in [inner.pop(), middle.pop(), outer.pop()] {
+        let (kind, message) = match scope.await {
+            None => continue,
+            Some(wgpu::Error::OutOfMemory { .. }) => {
+                (FailureKind::Illegal, "the device is out of memory".into())
+            }
+            Some(error) => (kind, error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")),
+        };
+        return (value, Some(Failure { kind, message }));
+    }
+    (value, None)
 }
