@@ -153,6 +153,7 @@ impl AxisMapping {
             invocations: self.invocations,
             guards: self.workgroup_guards,
             body,
+            prefetches: false,
         }
     }
 }

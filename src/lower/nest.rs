@@ -83,6 +83,8 @@ pub struct Nest {
     /// A workgroup does nothing unless these are non-negative: the grid is that of the longest lengths.
     pub guards: Vec<Index>,
     pub body: Vec<Statement>,
+    /// See `Tiling::prefetch`.
+    pub prefetches: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -64,6 +64,7 @@ pub(super) struct StageDecisions {
     pub strided: DecisionId,
     pub sharers: DecisionId,
     pub subgroups: DecisionId,
+    pub prefetch: DecisionId,
     pub reduction: Option<ReductionDecisions>,
 }
 

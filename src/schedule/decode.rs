@@ -158,6 +158,7 @@ impl Decoder<'_> {
             strided: can_stride && self.flag(ids.strided),
             sharers,
             subgroups: (sharers > 1 || inside.broadcast) && self.flag(ids.subgroups),
+            prefetch: inside.staging && self.flag(ids.prefetch),
         }
     }
 

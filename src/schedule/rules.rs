@@ -171,6 +171,7 @@ impl Rules<'_> {
             let sharers = powers_of_two(self.capabilities.max_invocations).collect();
             ids.sharers = self.numbers(format!("sharers.{}", stage.name), Other, sharers);
             ids.subgroups = self.flag("subgroups", stage, Other, has_subgroups);
+            ids.prefetch = self.flag("prefetch", stage, Other, has_shared_memory);
             ids.reduction = stage.reduction().map(|reduction| self.reduction(stage, reduction));
         }
         ids

@@ -60,6 +60,8 @@ pub struct Tiling {
     pub sharers: i64,
     /// Shared reductions are combined by subgroup shuffles, as far as those reach.
     pub subgroups: bool,
+    /// A loop loads its next staged tiles while it computes from the present ones.
+    pub prefetch: bool,
 }
 
 /// The levels of tiling of one spatial axis, from the inside out. Workgroups cover the rest. A tile need not divide
@@ -155,6 +157,6 @@ impl Tile {
 
 impl Tiling {
     pub fn of(tiles: Vec<Tile>) -> Tiling {
-        Tiling { tiles, strided: false, sharers: 1, subgroups: false }
+        Tiling { tiles, strided: false, sharers: 1, subgroups: false, prefetch: false }
     }
 }

@@ -48,6 +48,7 @@ pub fn count_kernel(nest: &Nest, nests: &Nests, capabilities: &Capabilities) -> 
         unprefetched: nests.prepare.iter().map(|nest| nest.output).collect(),
         groups: Vec::new(),
         hoisted: 0.0,
+        prefetched: 0.0,
     };
     counter.statements(&nest.body);
     counter.total_misses();
@@ -77,7 +78,9 @@ impl<'a> Counter<'a> {
                     self.trips.push(inside);
                     self.loops.push(Var { extent: typical.max(1), ..*var });
                     self.proven.push((*var, own.clone()));
+                    let prefetched = self.prefetched;
                     self.statements(body);
+                    self.prefetched = prefetched;
                     self.proven.pop();
                     self.loops.pop();
                     self.trips.pop();
@@ -116,8 +119,10 @@ impl<'a> Counter<'a> {
         let before = self.counts.clone();
         let everywhere = Dependence { unrolled: u64::MAX, depth: self.depth() };
         let value = self.expr(&assign.value);
-        let waits =
-            self.groups.iter().any(|group| matches!(self.arrays[group.array.0].memory, Memory::Buffer(_)));
+        let is_prefetch = assign.update.is_none() && self.depths.contains_key(&assign.target);
+        self.prefetched += if is_prefetch { target.elements() as f64 } else { 0.0 };
+        let waits = !is_prefetch
+            && self.groups.iter().any(|group| matches!(self.arrays[group.array.0].memory, Memory::Buffer(_)));
         self.counts.waits += if waits { self.trips[value.depth.min(everywhere.depth)] } else { 0.0 };
         let loads = std::mem::take(&mut self.groups);
 
@@ -144,7 +149,7 @@ impl<'a> Counter<'a> {
             None => self.warp_accesses(assign, loads, store),
         }
         self.counts.accumulators = self.counts.accumulators.max(held);
-        self.counts.live = self.counts.live.max(held + self.hoisted);
+        self.counts.live = self.counts.live.max(held + self.hoisted + self.prefetched);
         self.counts.unrolled = self.counts.unrolled.max(count(&assign.block.vars) as f64);
     }
 }

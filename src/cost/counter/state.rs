@@ -79,6 +79,8 @@ pub struct Counter<'a> {
     pub groups: Vec<AccessGroup>,
     /// The statement's values that are kept in registers through its loop.
     pub hoisted: f64,
+    /// The values that have been loaded for a loop's next trip.
+    pub prefetched: f64,
 }
 
 /// The misses of one array at each level of cache, in the statement that has the most.

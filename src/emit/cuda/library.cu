@@ -36,8 +36,13 @@ INLINE float roundtof16f(float x) { return from_half(to_half(x)); }
 INLINE float sigmoidf(float x) { return x < -87.0f ? 0.0f : __fdividef(1.0f, 1.0f + __expf(-x)); }
 INLINE float is_nan(float x) { return x != x; }
 /* fminf and fmaxf would lose a NaN. */
+#if __CUDA_ARCH__ >= 800
+INLINE float least(float a, float b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+INLINE float most(float a, float b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+#else
 INLINE float least(float a, float b) { return a != a || a < b ? a : b; }
 INLINE float most(float a, float b) { return a != a || a > b ? a : b; }
+#endif
 /* powf may miss a whole power such as 49. */
 INLINE float power(float x, float y) {
   if (y != rintf(y) || fabsf(y) > 64.0f) return powf(x, y);

@@ -1,7 +1,8 @@
-//! Asks for memory while a core is busy with arithmetic, where its own prefetcher would not.
+//! Asks for memory while a device is busy with arithmetic, where it would not do so itself.
 
 mod prefetcher;
 mod rows;
+mod staged;
 mod weights;
 
 use super::nest::Nests;
@@ -10,6 +11,12 @@ use prefetcher::Prefetcher;
 
 pub fn prefetch(nests: &mut Nests, capabilities: &Capabilities) {
     let Nests { arrays, prepare, run, .. } = nests;
+    for nest in run.iter_mut().filter(|nest| nest.prefetches) {
+        staged::fetch_staged_tiles(&mut nest.body, arrays);
+    }
+    if !capabilities.has_prefetch {
+        return;
+    }
     let packed = prepare.iter().map(|nest| nest.output).collect();
     let prefetcher = Prefetcher { arrays, packed, capabilities };
     for nest in run {

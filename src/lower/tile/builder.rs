@@ -28,6 +28,7 @@ pub struct NestBuilder<'a> {
     pub last_array: usize,
     pub invocations: Vec<Var>,
     pub subgroups: bool,
+    pub prefetches: bool,
     /// The kernel's body, then that of each open loop.
     pub scopes: Vec<LoopScope>,
     pub context: Context,

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use super::bind::{Bindings, bound, reads_mut};
 use super::level::Level;
 use super::mapping::AxisMapping;
-use super::nest::{Assign, Block, KernelArray, Memory, Nests, Statement, working_type};
+use super::nest::{Assign, Block, KernelArray, Memory, Nest, Nests, Statement, working_type};
 use super::region::{Region, are_near};
 use super::view::View;
 use crate::hardware::Result;
@@ -86,6 +86,7 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
             arrays: &mut arrays,
             invocations: mapping.invocations.clone(),
             subgroups: tiling.subgroups,
+            prefetches: tiling.prefetch,
             scopes: (0..=mapping.loops.len()).map(|_| LoopScope::default()).collect(),
             context: Context { floor: 0, nesting: 0, staging: true, sharing: true, filling: None },
         };
@@ -94,7 +95,7 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
             builder.close_loop(open, Vec::new());
         }
         let body = builder.scopes.pop().map(|scope| scope.finish(false)).unwrap_or_default();
-        run.push(mapping.nest(id, body));
+        run.push(Nest { prefetches: tiling.prefetch, ..mapping.nest(id, body) });
     }
     Ok(Nests { arrays, interface, prepare: Vec::new(), run })
 }

@@ -15,6 +15,8 @@ use crate::workload::{Expr, Index, Read, TensorId, Var};
 
 /// A workgroup fills a tile in a loop if that takes more rounds than this.
 const MAX_UNROLLED_ROUNDS: i64 = 4;
+/// The same for a tile that is prefetched, which it can be only outside a loop.
+const MAX_PREFETCHED_ROUNDS: i64 = 32;
 
 /// Computes elements of a stage into a new register tile.
 type Compute<'a> = fn(&mut NestBuilder<'a>, &Read, &Block) -> Result<TensorId>;
@@ -57,7 +59,8 @@ impl<'a> NestBuilder<'a> {
         let (width, total, invocations) =
             (self.arrays[target.0].width, count(&padded.vars), count(&self.invocations));
         let rounds = ceil_div(total.min(1 << 40), width * invocations);
-        let unrolled = if rounds <= MAX_UNROLLED_ROUNDS { rounds } else { 1 };
+        let most = if self.prefetches { MAX_PREFETCHED_ROUNDS } else { MAX_UNROLLED_ROUNDS };
+        let unrolled = if rounds <= most { rounds } else { 1 };
         let (round, mut block) = (self.open_loop(Level::Serial, rounds / unrolled), Block::default());
         let position = ((block.push(unrolled) + round.0) * invocations + self.local()) * width
             + block.push_vector(width, VECTOR);

@@ -51,8 +51,11 @@ impl Unroller<'_> {
                 }
             }
         }
-        // Not left until they are needed: by then the workgroup memory they read may be overwritten.
-        if assign.update.is_some() && target.memory == Memory::Registers {
+        // Not left until they are needed: by then the workgroup memory they read may be overwritten, and a
+        // prefetch would be too late.
+        if (assign.update.is_some() || self.carriers.contains_key(&assign.target))
+            && target.memory == Memory::Registers
+        {
             for value in self.tiles[&assign.target].clone() {
                 self.emit(value);
             }

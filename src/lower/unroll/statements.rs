@@ -84,9 +84,8 @@ impl Unroller<'_> {
     }
 
     fn repeat(&mut self, open: Trips, guards: &[Index], body: &[Statement]) {
-        let updated = Statement::assigns(body).into_iter().filter(|assign| assign.update.is_some());
-        let mut carried: Vec<_> =
-            updated.map(|assign| assign.target).filter(|tile| self.tiles.contains_key(tile)).collect();
+        let written = Statement::assigns(body).into_iter().map(|assign| assign.target);
+        let mut carried = Vec::from_iter(written.filter(|tile| self.tiles.contains_key(tile)));
         carried.dedup();
         // The later members of a tuple depend on the old value of the first, so that is set last.
         carried.reverse();

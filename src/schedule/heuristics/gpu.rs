@@ -108,6 +108,7 @@ impl Decisions {
                 set(ids.staging.id, preset == Staged && root);
                 set(ids.vector_loads, preset != Scalar);
                 set(ids.strided, self.capabilities.coalesces_accesses);
+                set(ids.prefetch, self.capabilities.coalesces_accesses);
                 set(ids.subgroups, preset == SubgroupRows);
                 self.preset_gpu_reduction(ids, preset, point);
             })
