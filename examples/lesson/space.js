@@ -26,7 +26,7 @@ export const first = {
 /** @type {Record<string, Schedule>} */
 const sketches = {
   direct: { "stage.A": "none", "stage.B": "none", "split.C": 1 },
-  staged: { "stage.A": "workgroup", "stage.B": "workgroup", "depth.C": 4, "split.C": 1 },
+  staged: { "stage.A": "workgroup", "stage.B": "workgroup", "depth.C": 4, "prefetch.C": false, "split.C": 1 },
   split: { "stage.A": "none", "stage.B": "none", "split.C": 4 },
 };
 

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use super::{Manifest, c, cuda};
 use crate::hardware::{Hardware, Target};
-use crate::program::{Program, Weights};
+use crate::program::{KERNEL_MARK, Program, Weights};
+use crate::statistics::sort_by_float;
 use crate::workload::{Extent, Sizes};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
@@ -89,15 +92,29 @@ impl Export<'_> {
 
 /// The texts go in as string literals, so that no name in them can become code.
 fn script(manifest: &str, source: &str, fallback: Option<&str>) -> String {
-    let [manifest, source, fallback] =
-        [manifest, source, fallback.unwrap_or_default()].map(serde_json::Value::from);
+    let (mut shared, mut kernels) = (Vec::new(), Vec::new());
+    for (program, source) in [source, fallback.unwrap_or_default()].into_iter().enumerate() {
+        let mut parts = source.split(KERNEL_MARK);
+        shared.push(parts.next());
+        kernels.extend(parts.map(|kernel| (program, kernel)));
+    }
+    // Kernels that are alike are about as long, and gzip sees that they are alike only if they are near.
+    sort_by_float(&mut kernels, |(_, kernel)| kernel.len() as f64);
+    let kernels = String::from_iter(
+        kernels.iter().map(|&(program, kernel)| format!("  [{program}, {}],\n", Value::from(kernel))),
+    );
+    let (manifest, shared) = (Value::from(manifest), Value::from(shared));
     let runtime = RUNTIME.replace("\nexport ", "\n");
     format!(
         "// A kernel tuned by Stormdrop. Its interface is at the end of this file.
 
 {runtime}
-const source = {source};
-const fallbackSource = {fallback};
+/** @type {{[program: number, text: string][]}} Those of the tuned program, which is 0, and of its fallback. */
+const kernels = [
+{kernels}];
+const [source = \"\", fallbackSource] = {shared}.map((shared, program) =>
+  [shared, ...kernels.filter(([own]) => own === program).map(([, text]) => text)].join(KERNEL_MARK),
+);
 
 /** @type {{Manifest}} */
 export const manifest = JSON.parse({manifest});
@@ -127,7 +144,7 @@ export async function create(device, weights) {{
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::emit::{FORMAT, ImportError};
@@ -217,16 +234,13 @@ mod tests {
 
     #[test]
     fn the_script_holds_the_shader_as_a_string() {
-        let files = files();
-        let line = files[SCRIPT_FILE].lines().find_map(|line| line.strip_prefix("const source = "));
-        let source: String = serde_json::from_str(line.unwrap().trim_end_matches(';')).unwrap();
-        assert_eq!(source, program().source);
+        assert!(files()[SCRIPT_FILE].contains(&format!("= {}.map(", json!([program().source, ""]))));
     }
 
     #[test]
     fn the_runtime_reads_this_format() {
         assert!(RUNTIME.contains(&format!("const FORMAT = {FORMAT};")));
-        assert!(RUNTIME.contains(&format!("const KERNEL_MARK = {:?};", crate::program::KERNEL_MARK)));
+        assert!(RUNTIME.contains(&format!("const KERNEL_MARK = {:?};", KERNEL_MARK)));
     }
 
     #[test]

@@ -1,9 +1,9 @@
-//! The functions of floats that WGSL lacks, or lets a device compute too loosely.
+//! The functions that WGSL lacks, or lets a device compute too loosely.
 
 use crate::lower::Op;
 use crate::workload::{BinaryOp, UnaryOp};
 
-/// A function that the module defines. Its parameters are `x` and `y`.
+/// A function that the module defines. Its parameters are `x`, `y` and `z`.
 pub enum Helper {
     /// A name and a body, in which `T` is a float or a vector.
     Generic(&'static str, &'static str),
@@ -14,6 +14,9 @@ pub enum Helper {
 pub fn function(op: Op) -> Option<Helper> {
     use Helper::{Generic, Scalar};
     Some(match op {
+        Op::Dot(_) => {
+            Helper::Generic("dot_bytes", "return z + dot4I8Packed(bitcast<u32>(x), bitcast<u32>(y));")
+        }
         Op::Binary(BinaryOp::Div) => Generic("divide", DIVIDE),
         Op::Binary(BinaryOp::Pow) => Generic("power", POW),
         Op::Binary(BinaryOp::Fmod) => Scalar("remainder(", REMAINDER),

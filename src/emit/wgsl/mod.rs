@@ -5,6 +5,8 @@ mod functions;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use indexmap::IndexSet;
+
 use super::Unit;
 use super::buffers::{Buffers, identifier, stem};
 use super::walker::{Dialect, print_body, shift};
@@ -16,14 +18,16 @@ use functions::{Helper, function};
 
 /// This is always zero, which a compiler cannot know, so it hides a value from constant folding.
 const HIDDEN_ZERO: &str = "grid.z";
+/// Stands for a kernel's number in its names. No name has this character.
+const NUMBER: &str = "#";
 
 pub struct Module<'a> {
     lowered: &'a Lowered,
     gpu: &'a Gpu,
     helpers: BTreeSet<String>,
-    kernels: String,
-    /// The number of the kernel being printed, and what it binds.
-    number: usize,
+    /// Each has [`NUMBER`] for its position, so that one which comes again is known.
+    kernels: IndexSet<String>,
+    /// Of the kernel being printed.
     bindings: &'a [Binding],
     uses_f16: bool,
     /// The least that its shuffles need.
@@ -46,7 +50,7 @@ impl<'a> Unit<'a> for Module<'a> {
             bindings.push(buffers.position(id));
         }
 
-        let entry = format!("{}_kernel{}", stem(&lowered.arrays[kernel.output.0]), self.number);
+        let entry = format!("{}_kernel{NUMBER}", stem(&lowered.arrays[kernel.output.0]));
         let count = kernel.workgroups as u32;
         let rows = count.div_ceil(self.gpu.limits.max_compute_workgroups_per_dimension);
         let columns = count.div_ceil(rows);
@@ -61,8 +65,7 @@ impl<'a> Unit<'a> for Module<'a> {
             _ = writeln!(text, "  if (group >= {count}) {{ return; }}");
         }
         text += &print_body(kernel, self, &|id| stem(&lowered.arrays[id.0]));
-        self.kernels += &(text + "}\n");
-        self.number += 1;
+        let entry = entry.replace(NUMBER, &self.kernels.insert_full(text + "}\n").0.to_string());
         let (invocations, workgroup_bytes) = (kernel.invocations as u32, kernel.workgroup_bytes as u32);
         Launch {
             entry,
@@ -78,7 +81,8 @@ impl<'a> Unit<'a> for Module<'a> {
         let directives =
             [(self.uses_f16, "enable f16;\n"), (self.subgroup_size.is_some(), "enable subgroups;\n")];
         let directives = directives.into_iter().filter(|(used, _)| *used).map(|(_, line)| line.to_string());
-        let source: String = directives.chain(self.helpers).chain([self.kernels]).collect();
+        let kernels = self.kernels.iter().enumerate().map(|(at, text)| text.replace(NUMBER, &at.to_string()));
+        let source: String = directives.chain(self.helpers).chain(kernels).collect();
         Program {
             source: source.trim_start().to_string(),
             needs_f16: self.uses_f16,
@@ -90,17 +94,8 @@ impl<'a> Unit<'a> for Module<'a> {
 
 impl<'a> Module<'a> {
     pub fn new(lowered: &'a Lowered, gpu: &'a Gpu) -> Module<'a> {
-        let (helpers, kernels) = (BTreeSet::new(), String::new());
-        Module {
-            lowered,
-            gpu,
-            helpers,
-            kernels,
-            number: 0,
-            bindings: &[],
-            uses_f16: false,
-            subgroup_size: None,
-        }
+        let (helpers, kernels) = (BTreeSet::new(), IndexSet::new());
+        Module { lowered, gpu, helpers, kernels, bindings: &[], uses_f16: false, subgroup_size: None }
     }
 
     /// Each kernel declares its own view of a buffer.
@@ -108,7 +103,7 @@ impl<'a> Module<'a> {
         let array = &self.lowered.arrays[id.0];
         let kind = if array.memory == Memory::Workgroup { "staged" } else { "buffer" };
         let position = self.bindings.iter().position(|binding| binding.array == id).unwrap_or_default();
-        format!("{}_{kind}{}x{position}", stem(array), self.number)
+        format!("{}_{kind}{NUMBER}x{position}", stem(array))
     }
 
     fn width(&self, id: TensorId) -> i64 {
@@ -165,7 +160,7 @@ impl<'a> Module<'a> {
 
     /// Defines a function for a type, and calls it.
     fn call(&mut self, function: Helper, ty: Type, operands: &[String]) -> String {
-        let (names, spelled) = (&["x", "y"][..operands.len()], type_name(ty));
+        let (names, spelled) = (&["x", "y", "z"][..operands.len()], type_name(ty));
         let (name, body) = match function {
             Helper::Generic(name, body) => (name.to_string(), body.replace('T', &spelled)),
             Helper::Scalar(start, definition) => {
@@ -215,10 +210,6 @@ impl Dialect for Module<'_> {
                 let (floats, words) = (type_name(ty), type_name(Type { scalar: Scalar::Unsigned, ..ty }));
                 format!("bitcast<{floats}>(bitcast<{words}>({}) ^ {words}({HIDDEN_ZERO}))", operands[0])
             }
-            Op::Dot(_) => format!(
-                "(({}) + dot4I8Packed(bitcast<u32>(i32({})), bitcast<u32>(i32({}))))",
-                operands[2], operands[0], operands[1]
-            ),
             Op::Nearest => format!("{}({})", type_name(ty), call("round")),
             Op::Convert | Op::Truncate | Op::Pack => call(&type_name(ty)),
             Op::Lane(lane) => format!("{}.{}", operands[0], &"xyzw"[lane..=lane]),

@@ -22,8 +22,8 @@ pub fn fetch_staged_tiles(statements: &mut Vec<Statement>, arrays: &mut Vec<Kern
             };
             statements.extend(at(0.into()));
             let next = Index::binary(BinaryOp::Min, Index::from(*var) + 1, trips.clone() - 1);
-            let after = (barrier + 1).min(body.len());
-            body.splice(after..after, at(next));
+            // After the barrier, a compiler would put the loads off to save registers.
+            body.splice(barrier..barrier, at(next));
         }
         statements.push(statement);
     }

@@ -3,7 +3,7 @@
 use super::evaluate::{BlockPoint, Lanes};
 use super::order;
 use super::state::Unroller;
-use crate::lower::code::{Instruction, Op, Type, ValueId};
+use crate::lower::code::{Instruction, IntegerOp, Op, Type, ValueId};
 use crate::lower::level::{Level, count, digits_of, lane_stride};
 use crate::lower::nest::{Assign, Memory, Scalar};
 use crate::workload::{DType, Expr, Index, Var};
@@ -21,6 +21,7 @@ impl Unroller<'_> {
             && assign.update.is_none();
         let run = can_transpose.then(|| assign.store_run(target)).flatten();
         self.elements.clear();
+        let mut corrections = vec![None; self.tiles.get(&assign.target).map_or(0, Vec::len)];
         for values in &points {
             let at = BlockPoint { values, vector: block.vector, lanes: block.width() };
             if block.vector.and_then(|var| at.value(var)).is_some_and(|lane| lane % block.lanes != 0) {
@@ -31,7 +32,7 @@ impl Unroller<'_> {
                 continue;
             }
             if let Some((along, types)) = block.word.zip(block.dot) {
-                self.add_dot_product(assign, (along, types), &at);
+                self.add_dot_product(assign, (along, types), &at, &mut corrections);
                 continue;
             }
             let value = self.expr(&assign.value, target.scalar(), &at);
@@ -51,6 +52,9 @@ impl Unroller<'_> {
                 }
             }
         }
+        for (slot, correction) in corrections.into_iter().enumerate() {
+            self.correct(assign, slot, correction);
+        }
         // Not left until they are needed: by then the workgroup memory they read may be overwritten, and a
         // prefetch would be too late.
         if (assign.update.is_some() || self.carriers.contains_key(&assign.target))
@@ -62,17 +66,38 @@ impl Unroller<'_> {
         }
     }
 
-    fn add_dot_product(&mut self, assign: &Assign, (along, types): (Var, [DType; 2]), at: &BlockPoint) {
+    /// A tile's rows or columns have the same corrections, which they share if those are summed apart. That keeps the
+    /// factors in registers for longer, unless the next compiler reorders it.
+    fn add_dot_product(
+        &mut self,
+        assign: &Assign,
+        (along, types): (Var, [DType; 2]),
+        at: &BlockPoint,
+        corrections: &mut [Option<ValueId>],
+    ) {
         let (Expr::Binary(_, a, b), Some(0)) = (&assign.value, at.value(along)) else { return };
         let (array, words) =
             (&self.arrays[assign.target.0], [a, b].map(|factor| self.word(factor, along, at)));
         let slot =
             (at.fix(&array.view.address(&assign.indices), Lanes::One(0)).offset() / array.width) as usize;
         let total = self.values.widen(self.tiles[&assign.target][slot], array.width);
-        let total =
-            self.values.dot(self.capabilities.dot, [0, 1].map(|side| (words[side], types[side])), total);
+        let total = self.values.dot(
+            self.capabilities.dot,
+            [0, 1].map(|side| (words[side], types[side])),
+            total,
+            &mut corrections[slot],
+        );
         self.tiles.entry(assign.target).and_modify(|held| held[slot] = total);
-        self.emit(total);
+        if self.capabilities.keeps_instruction_order {
+            self.correct(assign, slot, corrections[slot].take());
+            self.emit(self.tiles[&assign.target][slot]);
+        }
+    }
+
+    fn correct(&mut self, assign: &Assign, slot: usize, correction: Option<ValueId>) {
+        if let Some((correction, held)) = correction.zip(self.tiles.get_mut(&assign.target)) {
+            held[slot] = self.values.wrapping(IntegerOp::Add, held[slot], correction);
+        }
     }
 
     fn write_register(&mut self, assign: &Assign, address: i64, mut value: ValueId) {

@@ -113,8 +113,14 @@ impl Values {
     }
 
     /// Adds the dot product of two words to a total. Bytes that the instruction takes with the other sign are moved by
-    /// 128, and what that changes is added back.
-    pub fn dot(&mut self, kind: DotProduct, mut factors: [(ValueId, DType); 2], total: ValueId) -> ValueId {
+    /// 128, and what that changes is added to a correction.
+    pub fn dot(
+        &mut self,
+        kind: DotProduct,
+        mut factors: [(ValueId, DType); 2],
+        total: ValueId,
+        correction: &mut Option<ValueId>,
+    ) -> ValueId {
         let dot =
             |this: &mut Self, operands: [ValueId; 3]| this.lanewise(Op::Dot(kind), &operands, Scalar::Int);
         let wanted = match kind {
@@ -128,13 +134,14 @@ impl Values {
             0 => factors[at].0,
             _ => self.with_constant(IntegerOp::Xor, factors[at].0, DType::I32.wrap(0x8080_8080)),
         });
-        let (ones, mut total) = (self.int(0x0101_0101), dot(self, [a, b, total]));
+        let (ones, total) = (self.int(0x0101_0101), dot(self, [a, b, total]));
         for (offset, [a, b], more) in [(offsets[0], [ones, b], 4 * offsets[1]), (offsets[1], [a, ones], 0)] {
             if offset != 0 {
                 let (more, offset) = (self.int(more), self.int(offset));
                 let sum = dot(self, [a, b, more]);
                 let change = self.wrapping(IntegerOp::Mul, sum, offset);
-                total = self.wrapping(IntegerOp::Add, total, change);
+                *correction =
+                    Some(correction.map_or(change, |sum| self.wrapping(IntegerOp::Add, sum, change)));
             }
         }
         total
