@@ -2,6 +2,7 @@
 //! compile to vector code.
 
 use crate::program::POISON;
+use crate::statistics::sort_by_float;
 use crate::workload::Array;
 
 /// Elements are tested in runs of this many, and each run gives at most one suspect, which the interpreter then computes.
@@ -36,7 +37,7 @@ fn positions<T: Copy>(data: &[T], test: impl Fn(T) -> bool) -> Vec<usize> {
 /// Differences are relative, but elements count as no smaller than `small`.
 pub fn suspects(output: &Array, accepted: &Array, small: f32) -> Vec<usize> {
     let excess = |a: f32, b: f32, agreement: f32| (a - b).abs() / (b.abs() + small) - agreement;
-    match (output, accepted) {
+    let mut suspects = match (output, accepted) {
         (Array::F32(a), Array::F32(b)) => worst_of_each_run(a, b, |a, b| excess(a, b, F32_AGREEMENT)),
         (Array::F16(a), Array::F16(b)) => {
             worst_of_each_run(a, b, |a, b| excess(a.to_f32(), b.to_f32(), F16_AGREEMENT))
@@ -51,11 +52,17 @@ pub fn suspects(output: &Array, accepted: &Array, small: f32) -> Vec<usize> {
             worst_of_each_run(a, b, |a, b| a.abs_diff(b).into())
         }
         _ => unreachable!("both have their tensor's type"),
-    }
+    };
+    sort_by_float(&mut suspects, |&(severity, _)| -severity);
+    suspects.into_iter().map(|(_, at)| at).collect()
 }
 
-/// `excess` is positive or NaN for a suspect.
-fn worst_of_each_run<T: Copy>(output: &[T], accepted: &[T], excess: impl Fn(T, T) -> f32) -> Vec<usize> {
+/// Each with its severity. `excess` is positive or NaN for a suspect.
+fn worst_of_each_run<T: Copy>(
+    output: &[T],
+    accepted: &[T],
+    excess: impl Fn(T, T) -> f32,
+) -> Vec<(f32, usize)> {
     let mut suspects = Vec::new();
     for (run, (ours, theirs)) in output.chunks(RUN).zip(accepted.chunks(RUN)).enumerate() {
         let pairs = ours.iter().zip(theirs);
@@ -70,6 +77,5 @@ fn worst_of_each_run<T: Copy>(output: &[T], accepted: &[T], excess: impl Fn(T, T
         });
         suspects.extend(severities.zip(run * RUN..).max_by(|a, b| a.0.total_cmp(&b.0)));
     }
-    suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
-    suspects.into_iter().map(|(_, at)| at).collect()
+    suspects
 }

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 use super::tensor::{GraphTensor, TensorSource};
 use super::tensor_graph::TensorGraph;
+use crate::statistics::sort_by_float;
 use crate::workload::{Atom, Condition, Definition, Expr, Index, Read, TensorAccess, TensorId, Var};
 
 /// A view whose indices name more variables than this is stored, or a chain of them would grow without bound.
@@ -155,7 +156,7 @@ fn inherited_order(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usiz
         return None;
     }
     let mut order = row_major(tensor);
-    order.sort_by(|&a, &b| strides[b].total_cmp(&strides[a]));
+    sort_by_float(&mut order, |&at| -strides[at]);
     Some(order)
 }
 

@@ -193,7 +193,7 @@ fn blocked(
         outer.push(Digit { dimension, step, extent: ceil_div(interval.extent, step) });
         inner.push(Digit { dimension, step: 1, extent: step });
     }
-    outer.sort_by_key(|digit| {
+    outer.sort_by_cached_key(|digit| {
         let dimension = digit.dimension;
         let is_spread = uses(dimension, &|var| matches!(Level::of(var), Level::Invocation | Level::Local));
         (layout == Layout::Interleaved && is_spread, depth(&read.indices[dimension..=dimension]))

@@ -3,7 +3,7 @@
 //! 1. `split` rewrites each split reduction as two stages.
 //! 2. `tile` builds a loop nest for each root stage, whose statements work on whole register tiles.
 //! 3. `layout` adds the padded and blocked copies of inputs and weights.
-//! 4. `prefetch` asks for memory where a loop would leave it idle.
+//! 4. `prefetch` asks for memory early, where a loop would wait for it or leave it idle.
 //! 5. `unroll` turns register tiles into named values and vectors.
 //!
 //! A search needs the first four for every point, and they take time in proportion to the number of stages, whatever

@@ -103,7 +103,7 @@ impl Region {
         };
         let word =
             reader.word.or_else(|| used.iter().copied().rfind(fills_word)).filter(|_| dtype.is_narrow());
-        used.sort_by_key(|&var| match Level::of(var) {
+        used.sort_by_cached_key(|&var| match Level::of(var) {
             Level::Unrolled => (Some(var) == word, Some(var) == reader.vector, Some(Reverse(var))),
             _ => (false, false, None),
         });
@@ -151,7 +151,7 @@ fn runs(
         parts.push((step, extent, offsets().map(|offset| ((offset - least) / step).into()).collect()));
     }
 
-    parts.sort_by_key(|(step, ..)| *step);
+    parts.sort_by_cached_key(|(step, ..)| *step);
     let mut parts = parts.into_iter();
     let Some((mut step, mut extent, mut places)) = parts.next() else { return origin };
     for (next_step, next_extent, next_places) in parts {

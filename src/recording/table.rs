@@ -115,7 +115,7 @@ fn decisions(scan: &impl Fn(Visit) -> Result<(), String>) -> Result<Vec<Decision
         Ok(Decision { name, values: seen.values })
     };
     let mut decisions = parameters.into_iter().map(decision).collect::<Result<Vec<_>, String>>()?;
-    decisions.sort_by_key(|decision| decision.name.to_lowercase());
+    decisions.sort_by_cached_key(|decision| decision.name.to_lowercase());
     Ok(decisions)
 }
 

@@ -70,7 +70,7 @@ impl Buffers {
             }
             buffers.push(buffer);
         }
-        buffers.sort_by_key(|buffer| buffer.kind);
+        buffers.sort_by_cached_key(|buffer| buffer.kind);
         Ok(Buffers(buffers))
     }
 

@@ -1,6 +1,7 @@
 //! Scans, scatters and rankings, which would take quadratic time one element at a time.
 
 use super::{Evaluator, count};
+use crate::statistics::sort_by_float;
 use crate::workload::{Arithmetic, Expr, Index, IndexEvaluator, Ranking, ReduceOp, Scan, Selection, Var};
 
 type Operation = (ReduceOp, Arithmetic);
@@ -83,7 +84,7 @@ impl Evaluator<'_> {
         let key = |this: &mut Self| ranking.lateness(this.exactly(&ranking.key, ranking.arithmetic));
         let mut keys =
             Vec::from_iter((0..ranking.var.extent).map(|at| (self.then_advance(&[ranking.var], key), at)));
-        keys.sort_by(|a, b| a.0.total_cmp(&b.0));
+        sort_by_float(&mut keys, |key| key.0);
         keys.into_iter().map(|(_, at)| at).collect()
     }
 

@@ -22,7 +22,7 @@ impl Unroller<'_> {
 
     pub fn all_non_negative(&mut self, guards: &[Index]) -> ValueId {
         let mut conditions: Vec<_> = guards.iter().map(|guard| self.non_negative(guard)).collect();
-        conditions.sort_by_key(|&condition| self.values.depth(condition));
+        conditions.sort_by_cached_key(|&condition| self.values.depth(condition));
         let always = self.values.bool(true);
         conditions.into_iter().fold(always, |all, condition| self.values.logic(Op::And, all, condition))
     }
@@ -45,7 +45,7 @@ impl Unroller<'_> {
             self.values.with_constant(IntegerOp::Mul, atom, *coefficient)
         };
         let mut terms: Vec<_> = index.terms().iter().map(term).collect();
-        terms.sort_by_key(|&term| self.values.depth(term));
+        terms.sort_by_cached_key(|&term| self.values.depth(term));
         terms.push(self.values.int(index.offset()));
         let zero = self.values.int(0);
         terms.into_iter().fold(zero, |sum, term| self.values.integer(IntegerOp::Add, sum, term))
@@ -98,7 +98,16 @@ impl Unroller<'_> {
                 let fallback =
                     fallback.map(|value| self.values.convert(value, self.arrays[gather.tensor.0].scalar()));
                 let element = self.element(gather.tensor, &gather.indices, fallback);
-                self.values.convert(element, Scalar::Int)
+                let element = self.values.convert(element, Scalar::Int);
+                // Proofs rely on its type's range, which an unwritten element of a wider array may be outside.
+                let is_wider =
+                    self.arrays[gather.tensor.0].dtype != gather.dtype || gather.dtype == DType::Bool;
+                if is_wider && fallback.is_none() {
+                    let least = self.values.with_constant(IntegerOp::Max, element, gather.dtype.range().min);
+                    self.values.with_constant(IntegerOp::Min, least, gather.dtype.range().max)
+                } else {
+                    element
+                }
             }
         };
         self.atoms.insert(atom.clone(), value);

@@ -124,7 +124,7 @@ impl NetworkTuner {
     ) -> Result<Stop, Error> {
         let shares = scheduler::shares(total, &self.standings(&Occupancy::default()));
         let mut shares = Vec::from_iter(shares.into_iter().enumerate());
-        shares.sort_by_key(|&(_, share)| std::cmp::Reverse(share));
+        shares.sort_by_cached_key(|&(_, share)| std::cmp::Reverse(share));
         let until = self.trials() + total.saturating_sub(self.raindrops());
         let plan = |tuner: &NetworkTuner, occupancy: &Occupancy| {
             let left = until.saturating_sub(tuner.trials() + occupancy.reserved());

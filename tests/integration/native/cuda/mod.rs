@@ -124,3 +124,15 @@ fn a_network_runs_from_the_command_line_and_loads_in_a_program() {
     );
     output_of(Command::new(sandbox.path("a.out")).current_dir(sandbox.path("")));
 }
+
+#[test]
+#[ignore = "needs g++ on Linux"]
+fn an_index_that_is_read_past_the_end_of_a_narrow_temporary_stays_in_range() {
+    let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES);
+    let workload = "input A[5]: u4, B[16, 4096]\nN[i < 5]: u4 = A[i] + 1\noutput Y[i < 5] = B[N[i], 2]";
+    sandbox.write("gather.drop", workload);
+    sandbox.write("tail.json", r#"{"registers.Y.i": 1, "invocations.Y.i": 8}"#);
+    let result = sandbox.json("tune gather.drop --device cuda --schedule tail.json --out export");
+    assert_eq!(result["best"]["verdict"], "passed");
+    assert!(String::from_utf8_lossy(&sandbox.read("export/kernel.cu")).contains(", 0), 15)"));
+}
