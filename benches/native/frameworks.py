@@ -102,6 +102,21 @@ def pytorch(model: Model, compiled: bool) -> Ready:
     return Ready(lambda: run(*inputs), lambda: run(*inputs).numpy(), tolerance=1e-3)
 
 
+def attention(model: Model, is_causal: bool) -> Ready:
+    """For a model that is one Attention."""
+    import torch
+
+    torch.set_num_threads(len(CORES))
+    q, k, v = map(torch.from_numpy, model.inputs.values())
+
+    def run() -> Any:
+        with torch.inference_mode():
+            fused = torch.nn.functional.scaled_dot_product_attention
+            return fused(q, k, v, is_causal=is_causal, enable_gqa=q.shape != k.shape)
+
+    return Ready(run, lambda: run().numpy(), tolerance=model.tolerance)
+
+
 def tensorflow(model: Model) -> Ready:
     os.environ |= {"TF_ENABLE_ONEDNN_OPTS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
     import tensorflow as tf

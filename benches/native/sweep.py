@@ -13,6 +13,7 @@ from pathlib import Path
 
 import onnx
 
+import frameworks
 import models
 import networks
 import onnx_runtime
@@ -41,6 +42,8 @@ def measure(case: Case, arguments: argparse.Namespace) -> Row:
             "ONNX Runtime: all": partial(onnx_runtime.whole, model),
             "OpenVINO: latency": partial(openvino_peer.whole, model),
         }
+        if case.operator == "Attention":
+            contenders["PyTorch: fused"] = partial(frameworks.attention, model, bool(case.attributes.get("is_causal")))
         for name, search in searches.items():
             export = networks.tuned(model, folder / search.lstrip("-"), ["--device=cpu", search])
             contenders[name] = partial(networks.export, model, export)

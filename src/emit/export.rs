@@ -100,10 +100,13 @@ fn script(manifest: &str, source: &str, fallback: Option<&str>) -> String {
     }
     // Kernels that are alike are about as long, and gzip sees that they are alike only if they are near.
     sort_by_float(&mut kernels, |(_, kernel)| kernel.len() as f64);
-    let kernels = String::from_iter(
-        kernels.iter().map(|&(program, kernel)| format!("  [{program}, {}],\n", Value::from(kernel))),
-    );
-    let (manifest, shared) = (Value::from(manifest), Value::from(shared));
+    let entry = |&(program, kernel): &(usize, &str)| {
+        let unindented = String::from_iter(kernel.lines().flat_map(|line| [line.trim_start(), "\n"]));
+        format!("  [{program}, {}],\n", Value::from(unindented))
+    };
+    let (kernels, shared) = (String::from_iter(kernels.iter().map(entry)), Value::from(shared));
+    // JSON has no line breaks, and many double quotes.
+    let manifest = manifest.replace('\\', r"\\").replace('\'', r"\'");
     let runtime = RUNTIME.replace("\nexport ", "\n");
     format!(
         "// A kernel tuned by Stormdrop. Its interface is at the end of this file.
@@ -117,7 +120,7 @@ const [source = \"\", fallbackSource] = {shared}.map((shared, program) =>
 );
 
 /** @type {{Manifest}} */
-export const manifest = JSON.parse({manifest});
+export const manifest = JSON.parse('{manifest}');
 
 /** The features and limits that the tuned kernel needs. Not every adapter has them. */
 export const deviceDescriptor = deviceDescriptorFor(manifest);

@@ -24,6 +24,8 @@ const MAX_SPLIT: i64 = 256;
 const MIN_PART: i64 = 32;
 /// With more elements than this, a stage fills any device without being split.
 const MAX_SPLIT_ELEMENTS: i64 = 1 << 18;
+/// A larger stage that only local ones read, such as attention's scores, is never stored whole.
+const MAX_STORED_ELEMENTS: i64 = 1 << 22;
 
 pub fn decisions(pipeline: &Pipeline, capabilities: &Capabilities) -> Decisions {
     let decisions = Decisions {
@@ -79,6 +81,11 @@ impl Uses<'_> {
         })
     }
 
+    /// Whether each reader is local, and so needs the same part of it as of itself.
+    fn are_local(&self, stage: &Stage) -> bool {
+        self.reads.iter().all(|(consumer, _)| consumer.is_local && consumer.elements() == stage.elements())
+    }
+
     fn readers(&self) -> usize {
         self.reads.chunk_by(|a, b| a.0.name == b.0.name).count()
     }
@@ -115,6 +122,7 @@ impl Rules<'_> {
         let is_scatter = stage.scatter().is_some();
         let always_root = stage.role != Role::Temporary || uses.gathered || uses.must_agree || is_scatter;
         let is_local = stage.is_local && !always_root;
+        let can_be_root = !is_local && (stage.elements() <= MAX_STORED_ELEMENTS || !uses.are_local(stage));
 
         let reused = !uses.are_elementwise()
             && stage.elements() > 1
@@ -149,7 +157,7 @@ impl Rules<'_> {
             read_once,
             is_local,
             is_reduced_along_rows: uses.are_reduced_along_rows(),
-            root: self.flag("root", stage, Structure, !always_root && !is_local),
+            root: self.flag("root", stage, Structure, !always_root && can_be_root),
             staging: self.choice("stage", stage, stagings.collect(), |own| format!("{own:?}").to_lowercase()),
             layout: self.choice("layout", stage, layouts, |layout| layout.name().into()),
             vector_loads: self.flag("vec4", stage, Other, has_vectors && !has_unaligned_vectors),

@@ -3,7 +3,7 @@
 use pollster::block_on;
 use stormdrop::device::Accelerator;
 use stormdrop::device::webgpu::Device;
-use stormdrop::hardware::{Hardware, Target};
+use stormdrop::hardware::{Gpu, Hardware, Target};
 use stormdrop::kernel_space::KernelSpace;
 use stormdrop::measure::{GpuMeasurer, Measurer};
 use stormdrop::space::Space;
@@ -111,4 +111,18 @@ fn a_kernel_that_two_programs_have_is_in_their_source_once() {
     let (program, parts) = emit::programs(&[0, 1].map(|_| space.lower(&space.default_point()).unwrap()));
     assert_eq!(program.source.matches("@compute").count(), 1);
     assert_eq!(parts[0].program.launches, parts[1].program.launches);
+}
+
+#[test]
+fn long_attention_stores_nothing_that_grows_faster_than_its_tokens() {
+    for (software, tokens) in [(false, 2048), (true, 2048), (false, 32_768)] {
+        let (name, driver, target) = (String::new(), String::new(), Target::WebGpu(Gpu::default()));
+        let hardware = Hardware { name, driver, software, emulated: false, target };
+        let sizes = [("H".into(), 8.into()), ("T".into(), tokens.into())];
+        let workload = workload::parse(include_str!("../../examples/attention.drop"), &sizes).unwrap();
+        let space = KernelSpace::new(&workload, &hardware).unwrap();
+        let buffers = emit::program(&space.lower(&space.default_point()).unwrap()).buffers;
+        let bytes: u64 = buffers.iter().map(|buffer| buffer.bytes).sum();
+        assert!(bytes <= 5 * buffers[0].bytes, "{bytes} bytes at {tokens} tokens");
+    }
 }

@@ -8,7 +8,7 @@ use super::fusion::Fusion;
 use crate::schedule::capabilities::Capabilities;
 use crate::schedule::decisions::{Decisions, StageDecisions};
 use crate::schedule::sizes::{MAX_UNROLL, ceil_div, divisors, power_of_two_between, powers_of_two};
-use crate::schedule::tiling::{Layout, Staging, Tile, Tiling};
+use crate::schedule::tiling::{Layout, LoopAxis, Staging, Tile, Tiling};
 use crate::space::{Point, Rng, below};
 use crate::workload::{Bounds, TensorId, Var};
 
@@ -162,6 +162,9 @@ impl Decisions {
                 loops.innermost.values.iter().position(|&at| Some(at) == rows).unwrap_or(0),
             );
         }
+        let reduced = ids.reduction.iter().flat_map(|own| &own.unrolls.separate).map(|(axis, _)| axis);
+        let terms = tiles.iter().map(|tile| &tile.axis).chain(reduced).map(LoopAxis::extent);
+        let is_light = terms.fold(1, i64::saturating_mul) <= PLAIN_TASK;
         for (at, tile) in tiles.iter().enumerate() {
             let (registers, serial) = match preset {
                 // A period's registers leave room for one vector, and a task is a row of periods.
@@ -181,7 +184,7 @@ impl Decisions {
                 _ => (1, 1),
             };
             self.set_at_most(point, tile.registers, registers);
-            self.set_at_most(point, tile.serial, serial);
+            self.set_at_most(point, tile.serial, if is_light { i64::MAX } else { serial });
         }
     }
 

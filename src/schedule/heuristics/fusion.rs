@@ -45,7 +45,7 @@ impl Decisions {
             let reduces =
                 ids.reduction.is_some() || ids.is_periodic() || behind.clone().any(|(_, reduces)| reduces);
             let root = ids.always_root
-                || !ids.is_local
+                || ids.root.is_some()
                     && match fusion {
                         Fusion::Cheap => reduces && !ids.read_once || length >= MAX_CHAIN,
                         Fusion::All => length >= 2 * MAX_CHAIN,
