@@ -44,6 +44,9 @@ impl Buffers<'_> {
 /// The start of a name in the source. Every name made from it gets a suffix with an underscore and
 /// a number of its own, so no tensor's name can clash with a language's words or with another's.
 pub fn stem(array: &KernelArray) -> String {
+    if array.memory == Memory::Buffer(Role::Lengths) {
+        return "lengths".to_string();
+    }
     let stem: String =
         identifier(&array.name).chars().skip_while(|letter| !letter.is_ascii_alphabetic()).take(24).collect();
     if stem.is_empty() { "tensor".to_string() } else { stem }

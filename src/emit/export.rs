@@ -241,6 +241,12 @@ mod tests {
     }
 
     #[test]
+    fn no_name_ends_the_manifests_string() {
+        let script = script(&json!("a'\\\n").to_string(), "", None);
+        assert!(script.contains(r#"JSON.parse('"a\'\\\\\\n"');"#), "{script}");
+    }
+
+    #[test]
     fn the_runtime_reads_this_format() {
         assert!(RUNTIME.contains(&format!("const FORMAT = {FORMAT};")));
         assert!(RUNTIME.contains(&format!("const KERNEL_MARK = {:?};", KERNEL_MARK)));
