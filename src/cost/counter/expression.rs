@@ -2,6 +2,7 @@
 
 use super::state::{ACCESS_CODE, AccessGroup, Counter, Dependence};
 use crate::lower::level::{Level, is_lane, is_unrolled, lane_stride};
+use crate::lower::nest::Memory;
 use crate::lower::proof::is_non_negative;
 use crate::workload::{Atom, BinaryOp, Condition, DType, Expr, Index, Read, TensorId, UnaryOp};
 
@@ -76,10 +77,13 @@ impl Counter<'_> {
         all
     }
 
-    /// On a GPU, a dot product's factor that is not loaded as words is masked, shifted and joined into them.
+    /// On a GPU, a dot product's factor that is in memory, but not as words, is masked, shifted and joined into them.
     fn packed_read(&mut self, read: &Read) -> Dependence {
         let (varies, array) = (self.read(read), &self.arrays[read.tensor.0]);
-        let is_loose = |along| !array.holds_words(&read.indices, along, self.vector, self.capabilities);
+        let is_loose = |along| {
+            array.memory != Memory::Registers
+                && !array.holds_words(&read.indices, along, self.vector, self.capabilities)
+        };
         if self.core.is_none() && self.dot.is_some_and(is_loose) {
             self.counts.integer += 3.0 * self.operations(varies, 3.0);
         }

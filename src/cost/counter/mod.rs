@@ -131,14 +131,14 @@ impl<'a> Counter<'a> {
             self.group(assign.target, &assign.indices, !assign.guards.is_empty());
         } else if assign.update.is_some() {
             let additions = self.operations(everywhere, 1.0);
-            // A dot product takes the place of a multiplication and an addition for each of its terms. A software
-            // adapter has no such instruction.
-            let is_emulated = matches!(self.capabilities.machine_model, MachineModel::SoftwareWarps);
+            // A dot product takes the place of a multiplication and an addition for each of its terms.
             let steps = if self.capabilities.dot == DotProduct::SmallBytes { 2.0 } else { 1.0 };
-            let saved =
-                self.dot.filter(|_| !is_emulated).map_or(0.0, |along| 2.0 - steps / along.extent as f64);
+            let saved = self.dot.map_or(0.0, |along| 2.0 - steps / along.extent as f64);
             self.counts.arithmetic += additions * (1.0 - saved);
-            self.counts.code -= self.copies(everywhere) * saved;
+            // A software adapter has no such instruction. Its code also takes the words apart.
+            let is_emulated =
+                self.dot.is_some() && matches!(self.capabilities.machine_model, MachineModel::SoftwareWarps);
+            self.counts.code += self.copies(everywhere) * if is_emulated { 2.0 } else { -saved };
             held = target.elements() as f64;
         } else {
             self.depths.insert(assign.target, everywhere.depth);

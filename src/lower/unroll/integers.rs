@@ -31,7 +31,9 @@ impl Values {
             {
                 original
             }
-            _ if to == Scalar::Float && self.fields.contains_key(&value) => self.field_as_float(value),
+            _ if to == Scalar::Float && self.get(value).ty.lanes > 1 && self.fields.contains_key(&value) => {
+                self.field_as_float(value)
+            }
             _ => self.lanewise(Op::Convert, &[value], to),
         }
     }
@@ -50,7 +52,7 @@ impl Values {
             DType::F16 => self.lanewise(Op::RoundToF16, &[value], Scalar::Float),
             _ if dtype.is_narrow() && !self.is_field(value, dtype) => {
                 let zero = self.int(0);
-                let cut = self.field(value, zero, dtype);
+                let cut = self.extract(value, zero, dtype);
                 self.cuts.insert((cut, dtype), value);
                 cut
             }

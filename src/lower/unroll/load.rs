@@ -165,7 +165,8 @@ impl Unroller<'_> {
                     &[index],
                     Type { lanes, ..INT },
                 );
-                self.values.field_of_vector(words, position, array.dtype)
+                let position = self.values.int(position);
+                self.values.field(words, position, array.dtype)
             }
             (Memory::Buffer(_) | Memory::Workgroup, Some((-2 | -1 | 2, _)))
                 if self.capabilities.has_lane_permutes =>

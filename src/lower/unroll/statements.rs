@@ -53,8 +53,7 @@ impl Unroller<'_> {
         let whole = (0..shape.iter().product()).map(|at: i64| {
             let (outer, along) = (at / inner / side, at / inner % side);
             let part = self.tiles[&from][((outer * length + along % length) * inner + at % inner) as usize];
-            let op = Op::QuadBroadcast((along / length) as u32);
-            self.values.lanewise(op, &[part], self.arrays[to.0].scalar())
+            self.values.quad_broadcast(part, (along / length) as u32, self.arrays[to.0].scalar())
         });
         let whole = whole.collect();
         self.tiles.insert(to, whole);

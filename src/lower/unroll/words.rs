@@ -44,6 +44,24 @@ impl Values {
 
     /// The element of a narrow type at a position in a word.
     pub fn field(&mut self, word: ValueId, position: ValueId, dtype: DType) -> ValueId {
+        let field = self.extract(word, position, dtype);
+        if let Op::Int(position) = self.get(position).op {
+            self.fields.insert(field, (word, position, dtype));
+        }
+        field
+    }
+
+    /// A value of another invocation. The fields of one word travel together.
+    pub fn quad_broadcast(&mut self, value: ValueId, from: u32, scalar: Scalar) -> ValueId {
+        let Some(&(word, position, dtype)) = self.fields.get(&value) else {
+            return self.lanewise(Op::QuadBroadcast(from), &[value], scalar);
+        };
+        let (word, position) =
+            (self.lanewise(Op::QuadBroadcast(from), &[word], Scalar::Int), self.int(position));
+        self.field(word, position, dtype)
+    }
+
+    pub(super) fn extract(&mut self, word: ValueId, position: ValueId, dtype: DType) -> ValueId {
         let bits = self.int(dtype.bits());
         let (first, spare) =
             (self.integer_binary(BinaryOp::Mul, position, bits), self.int(32 - dtype.bits()));
@@ -54,14 +72,6 @@ impl Values {
         }
         let low = self.integer(IntegerOp::ShiftRight, word, first);
         self.with_constant(IntegerOp::And, low, (1 << dtype.bits()) - 1)
-    }
-
-    /// The same for a vector of words, where a conversion to floats can then skip the shift.
-    pub fn field_of_vector(&mut self, words: ValueId, position: i64, dtype: DType) -> ValueId {
-        let known = self.int(position);
-        let field = self.field(words, known, dtype);
-        self.fields.insert(field, (words, position, dtype));
-        field
     }
 
     /// Masks a field in place, under the exponent that makes its lowest bit worth one, and subtracts the leading bit. That is
@@ -104,6 +114,12 @@ impl Values {
     /// The low bits of some integers, side by side in one word.
     pub fn word(&mut self, fields: &[ValueId]) -> ValueId {
         let (bits, zero) = (32 / fields.len() as i64, self.int(0));
+        if let Some(&(word, _, dtype)) = self.fields.get(&fields[0])
+            && dtype.bits() == bits
+            && (0..).zip(fields).all(|(at, field)| self.fields.get(field) == Some(&(word, at, dtype)))
+        {
+            return word;
+        }
         (0..).zip(fields).fold(zero, |word, (at, &field)| {
             let (low, first) =
                 (self.with_constant(IntegerOp::And, field, (1 << bits) - 1), self.int(at * bits));
