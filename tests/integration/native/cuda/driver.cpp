@@ -18,8 +18,15 @@ namespace {
 
 enum Pause { SHUFFLE, BARRIER, DONE };
 
+// A context starts a thread. Jumps do the rest, since swapping contexts takes a system call each time.
+using Place = void *[5];
+
+[[gnu::noinline]] void jump(Place to) { __builtin_longjmp(to, 1); }
+
 struct Thread {
   ucontext_t context;
+  Place place;
+  bool has_begun;
   Pause pause;
   float offered;
   char stack[1 << 17];
@@ -27,7 +34,7 @@ struct Thread {
 
 const unsigned WARP = 32, MAX_THREADS = 1024;
 Thread threads[MAX_THREADS];
-ucontext_t scheduler;
+Place scheduler;
 unsigned block_size, current;
 // The threads in a row of a block, and the blocks in a row of the grid.
 unsigned block_width = -1, grid_width = -1;
@@ -56,7 +63,14 @@ struct { unsigned x, y; } threadIdx, blockIdx;
 
 static void wait_for(Pause pause) {
   threads[current].pause = pause;
-  swapcontext(&threads[current].context, &scheduler);
+  if (!__builtin_setjmp(threads[current].place)) jump(scheduler);
+}
+
+static void resume(Thread &thread) {
+  if (__builtin_setjmp(scheduler)) return;
+  if (thread.has_begun) jump(thread.place);
+  thread.has_begun = true;
+  setcontext(&thread.context);
 }
 
 void __syncthreads() { wait_for(BARRIER); }
@@ -75,7 +89,7 @@ static Pause advance_warp(unsigned first) {
   do {
     for (current = first; current < first + WARP && current < block_size; current++) {
       threadIdx = {current % block_width, current / block_width};
-      swapcontext(&scheduler, &threads[current].context);
+      resume(threads[current]);
       if (threads[current].pause != threads[first].pause) fail("the threads of a warp diverge");
     }
   } while (threads[first].pause == SHUFFLE);
@@ -88,6 +102,7 @@ void shim_launch(void (*body)(void **), unsigned blocks, unsigned size, void **a
   for (unsigned block = 0; block < blocks; block++) {
     blockIdx = {block % grid_width, block / grid_width};
     for (unsigned at = 0; at < size; at++) {
+      threads[at].has_begun = false;
       getcontext(&threads[at].context);
       threads[at].context.uc_stack = {threads[at].stack, 0, sizeof threads[at].stack};
       makecontext(&threads[at].context, [] { thread_body(thread_arguments), wait_for(DONE); }, 0);
