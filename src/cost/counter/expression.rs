@@ -2,7 +2,6 @@
 
 use super::state::{ACCESS_CODE, AccessGroup, Counter, Dependence};
 use crate::lower::level::{Level, is_lane, is_unrolled, lane_stride};
-use crate::lower::nest::Memory;
 use crate::lower::proof::is_non_negative;
 use crate::workload::{Atom, BinaryOp, Condition, DType, Expr, Index, Read, TensorId, UnaryOp};
 
@@ -12,7 +11,7 @@ impl Counter<'_> {
             Expr::Const(_) => return Dependence::default(),
             Expr::Int(index) if index.terms().is_empty() => return Dependence::default(),
             Expr::Convert(_, to, operand) => (self.expr(operand), f64::from(*to == DType::F16)),
-            Expr::Read(read) => return self.packed_read(read),
+            Expr::Read(read) => return self.read(read),
             Expr::Int(index) => (self.index(index), 0.0),
             Expr::Unary(op, operand) => (self.expr(operand), special_steps(*op)),
             Expr::Binary(op, a, b) => {
@@ -75,19 +74,6 @@ impl Counter<'_> {
             all = all.with(varies);
         }
         all
-    }
-
-    /// On a GPU, a dot product's factor that is in memory, but not as words, is masked, shifted and joined into them.
-    fn packed_read(&mut self, read: &Read) -> Dependence {
-        let (varies, array) = (self.read(read), &self.arrays[read.tensor.0]);
-        let is_loose = |along| {
-            array.memory != Memory::Registers
-                && !array.holds_words(&read.indices, along, self.vector, self.capabilities)
-        };
-        if self.core.is_none() && self.dot.is_some_and(is_loose) {
-            self.counts.integer += 3.0 * self.operations(varies, 3.0);
-        }
-        varies
     }
 
     fn read(&mut self, read: &Read) -> Dependence {
