@@ -76,12 +76,12 @@ def tune(name: str, sizes: dict[str, int], flags: list[str], folder: Path, piece
         result = subprocess.run(command, stdout=subprocess.PIPE, stderr=progress, check=True).stdout
     if json.loads(result)["stop"] not in ["trials", "exhausted"]:
         piece.stop()
-    if is_built(folder):
+    if can_be_built(folder):
         cuda_export.build(folder)
     (folder / "result.json").write_bytes(result)
 
 
-def is_built(folder: Path) -> bool:
+def can_be_built(folder: Path) -> bool:
     return (folder / "kernel.cu").exists() and bool(shutil.which("nvcc"))
 
 
@@ -126,7 +126,7 @@ def measure(name: str, exports: dict[str, Path], arguments: argparse.Namespace, 
         problem = problems.problem(name, sizes)
         contenders: dict[str, Contender] = pytorch(problem)
         for label, export in exports.items():
-            if is_built(export):
+            if can_be_built(export):
                 operands = problem.inputs.values(), problem.weights.values(), problem.expected.shape
                 contenders[f"{label}, in a graph"] = partial(cuda_export.export, export, *operands)
             if label in arguments.devices:
@@ -136,15 +136,12 @@ def measure(name: str, exports: dict[str, Path], arguments: argparse.Namespace, 
 
 
 def markdown(rows: list[Row]) -> str:
-    def fastest(row: Row, precision: str) -> str:
-        ways = {name: times for name, times in row.samples().items() if name.startswith(precision)}
-        return min(ways, key=lambda name: statistics.median(ways[name]))
-
     def against(precision: str) -> str:
-        leads = [[row.lead(name, fastest(row, precision)) for name in ours] for row in rows]
+        peers = [row.best_library(precision) for row in rows]
+        leads = [[row.lead(name, peer) for name in ours] for row, peer in zip(rows, peers, strict=True)]
         cells = [
-            [row.workload, fastest(row, precision), row.time(fastest(row, precision)), *(f"{x:.2f}×" for x in own)]
-            for row, own in zip(rows, leads, strict=True)
+            [row.workload, peer, row.time(peer), *(f"{x:.2f}×" for x in own)]
+            for row, peer, own in zip(rows, peers, leads, strict=True)
         ]
         means = [f"**{statistics.geometric_mean(column):.2f}×**" for column in zip(*leads, strict=True)]
         return table(["Workload", "PyTorch's fastest", "Its ms", *ours], [*cells, ["Geometric mean", "", "", *means]])

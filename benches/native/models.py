@@ -10,7 +10,8 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-SIZES = {"batch_size": 1, "sequence_length": 128}
+# The last two are Whisper's.
+SIZES = {"batch_size": 1, "sequence_length": 128, "feature_size": 80, "encoder_sequence_length": 3000}
 # Below the vocabulary of any tokeniser.
 TOKENS = 20000
 
@@ -75,9 +76,12 @@ def draw(port: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
 def settled(source: Path) -> Any:
     model = onnx.load(source, load_external_data=False)
     graph, rng = model.graph, np.random.default_rng(0)
+    # Later outputs are for inspection, such as attention's weights.
+    del graph.output[1:]
     for port in [*graph.input, *graph.output]:
         for dimension in port.type.tensor_type.shape.dim:
-            dimension.dim_value = dimension.dim_value or SIZES[dimension.dim_param]
+            if dimension.dim_param in SIZES:
+                dimension.dim_value = SIZES[dimension.dim_param]
     readers = {name: (node, at) for node in reversed(graph.node) for at, name in enumerate(node.input)}
     for tensor in graph.initializer:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:

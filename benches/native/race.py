@@ -21,6 +21,10 @@ WARM_UP_SECONDS = 0.015
 SAMPLE_SECONDS = 0.04
 GPU_SAMPLE_SECONDS = 0.006
 
+# Importing it in every contender would take half of a short race.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["onnx"])
+
 # The seconds of each round's sample, or why the contender is out.
 Outcome = list[float] | str
 
@@ -32,7 +36,7 @@ def race(contenders: dict[str, Contender], expected: Array, rounds: int) -> dict
     try:
         for name, contender in contenders.items():
             ours, theirs = multiprocessing.Pipe()
-            process = multiprocessing.get_context("spawn").Process(target=serve, args=(contender, expected, theirs))
+            process = PROCESSES.Process(target=serve, args=(contender, expected, theirs))
             process.start()
             theirs.close()
             try:

@@ -20,8 +20,8 @@ class Row:
     def samples(self) -> dict[str, list[float]]:
         return {name: outcome for name, outcome in self.outcomes.items() if isinstance(outcome, list)}
 
-    def best_library(self) -> str:
-        libraries = {name: times for name, times in self.samples().items() if ":" in name}
+    def best_library(self, prefix: str = "") -> str:
+        libraries = {name: times for name, times in self.samples().items() if ":" in name and name.startswith(prefix)}
         return min(libraries, key=lambda name: statistics.median(libraries[name]))
 
     def lead(self, name: str, over: str) -> float:

@@ -50,7 +50,11 @@ pub fn build(
     layout::move_into_windows(&mut nests, windows);
     layout::lay_out(&mut nests, &pipeline, &schedule, capabilities)?;
     dump("lay out", &nests);
-    if capabilities.has_prefetch || nests.run.iter().any(|nest| nest.prefetches) {
+    if nests.run.iter().any(|nest| nest.prefetches) {
+        prefetch::pipeline(&mut nests);
+        dump("prefetch", &nests);
+    }
+    if capabilities.has_prefetch {
         prefetch::prefetch(&mut nests, capabilities);
         dump("prefetch", &nests);
     }

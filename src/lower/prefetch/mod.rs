@@ -9,14 +9,15 @@ use super::nest::Nests;
 use crate::schedule::Capabilities;
 use prefetcher::Prefetcher;
 
-pub fn prefetch(nests: &mut Nests, capabilities: &Capabilities) {
-    let Nests { arrays, prepare, run, .. } = nests;
+/// Loads staged tiles into registers ahead, where the schedule asks for that.
+pub fn pipeline(Nests { arrays, run, .. }: &mut Nests) {
     for nest in run.iter_mut().filter(|nest| nest.prefetches) {
         staged::fetch_staged_tiles(&mut nest.body, arrays);
     }
-    if !capabilities.has_prefetch {
-        return;
-    }
+}
+
+/// Adds prefetch instructions.
+pub fn prefetch(Nests { arrays, prepare, run, .. }: &mut Nests, capabilities: &Capabilities) {
     let packed = prepare.iter().map(|nest| nest.output).collect();
     let prefetcher = Prefetcher { arrays, packed, capabilities };
     for nest in run {

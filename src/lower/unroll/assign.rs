@@ -21,7 +21,7 @@ impl Unroller<'_> {
             && assign.update.is_none();
         let run = can_transpose.then(|| assign.store_run(target)).flatten();
         self.elements.clear();
-        let mut corrections = vec![None; self.tiles.get(&assign.target).map_or(0, Vec::len)];
+        let mut corrections = vec![None; block.dot.map_or(0, |_| self.tiles[&assign.target].len())];
         for values in &points {
             let at = BlockPoint { values, vector: block.vector, lanes: block.width() };
             if block.vector.and_then(|var| at.value(var)).is_some_and(|lane| lane % block.lanes != 0) {
