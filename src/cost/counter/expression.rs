@@ -112,8 +112,12 @@ impl Counter<'_> {
         match self.groups.iter_mut().find(|group| group.array == array && group.base == base) {
             Some(group) => group.offsets.extend(offsets),
             None => {
-                let may_overrun = self.core.is_some()
-                    && !view.guards(&by_lane).iter().all(|guard| is_non_negative(guard, &self.proven));
+                let mut guards = if self.core.is_some() { view.guards(&by_lane) } else { Vec::new() };
+                guards.retain(|guard| !is_non_negative(guard, &self.proven));
+                let may_overrun = !guards.is_empty();
+                if base.uses(is_lane) {
+                    guards.iter().for_each(|guard| self.masks(guard));
+                }
                 let run = self.transposed_run(array, coordinates, &base);
                 let own = &self.arrays[array.0];
                 let word = match self.dot {

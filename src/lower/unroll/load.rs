@@ -226,24 +226,40 @@ impl Unroller<'_> {
         fallback: Option<ValueId>,
     ) -> ValueId {
         let ty = Type { scalar: self.arrays[id.0].scalar(), lanes: self.capabilities.lanes };
-        let (inside, index) = (self.all_non_negative(guards), self.index(first));
+        let inside = self.all_non_negative(guards);
+        if let Some(fallback) = fallback.filter(|_| self.values.as_bool(inside) == Some(false)) {
+            return self.values.widen(fallback, ty.lanes);
+        }
         if self.values.as_bool(inside) == Some(true) {
-            let (epoch, depth) = self.floor;
+            let (index, (epoch, depth)) = (self.index(first), self.floor);
             return self.values.at_depth(depth, Op::Load { array: id, clamped: false, epoch }, &[index], ty);
         }
-        // A masked load is very slow where its address is far outside any buffer.
-        if first.has_gather() && self.values.get(inside).ty.lanes == 1 {
-            let start = self.values.int(0);
-            let index = self.values.select(inside, index, start);
-            let loaded = self.values.make(Op::Load { array: id, clamped: false, epoch: 0 }, &[index], ty);
-            return fallback.map_or(loaded, |fallback| self.values.select(inside, loaded, fallback));
-        }
-        let mask = self.values.widen(inside, ty.lanes);
-        let loaded = self.values.make(Op::MaskedLoad(id), &[index, mask], ty);
-        match fallback.filter(|&fallback| self.values.get(fallback).op != Op::Float(0)) {
+        let of_all_lanes = Vec::from_iter(guards.iter().filter(|guard| !guard.uses(is_lane)).cloned());
+        let is_near = self.all_non_negative(&of_all_lanes);
+        let (index, mask) = (self.within(id, first, is_near), self.values.widen(inside, ty.lanes));
+        let is_whole = inside == is_near;
+        let loaded = match is_whole {
+            true => self.values.make(Op::Load { array: id, clamped: false, epoch: 0 }, &[index], ty),
+            false => self.values.make(Op::MaskedLoad(id), &[index, mask], ty),
+        };
+        match fallback.filter(|&fallback| is_whole || self.values.get(fallback).op != Op::Float(0)) {
             Some(fallback) => self.values.select(mask, loaded, fallback),
             None => loaded,
         }
+    }
+
+    /// A vector's address if `is_used`, and otherwise some address in the array: a masked load from a page that is not mapped
+    /// takes hundreds of cycles. Addresses that differ by a small constant share the choice.
+    fn within(&mut self, id: TensorId, address: &Index, is_used: ValueId) -> ValueId {
+        if self.values.as_bool(is_used) == Some(true) {
+            return self.index(address);
+        }
+        let view = &self.arrays[id.0].view;
+        let room = if view.ranged.is_empty() { view.elements() - self.capabilities.lanes } else { 0 };
+        let offset = address.offset().rem_euclid(room.max(1));
+        let (base, start) = (self.index(&(address.clone() - offset)), self.values.int(0));
+        let base = self.values.select(is_used, base, start);
+        self.values.with_constant(IntegerOp::Add, base, offset)
     }
 
     /// Lanes a short step apart along one dimension, out of two vectors that end where they do.
