@@ -2,16 +2,21 @@
 //!
 //! A layer is a product (a convolution, a matrix product or overlapping windows) with the elementwise
 //! work around it, or reductions along rows with theirs, as in a softmax. Attention is one layer too: a product,
-//! its softmax, and the product that this weights. Like the schedules' rules, these read expressions and no operator's name.
+//! its softmax, and the product that this weights. So is a large product of few terms, such as a depthwise convolution, with the
+//! product that reads it pointwise. Like the schedules' rules, these read expressions and no operator's name.
 
 use std::collections::BTreeSet;
 
 use super::tensor::TensorSource;
 use super::tensor_graph::TensorGraph;
-use crate::workload::{BinaryOp, Definition, Expr, TensorId, UnaryOp};
+use crate::workload::{Atom, BinaryOp, Definition, Expr, Index, TensorId, UnaryOp};
 
 /// Bounds a task's space, and the depth of its expressions.
 const MOST_MEMBERS: usize = 20;
+/// A product of this many terms or fewer takes about as long to store and read again as to compute, once it is too large for
+/// a core's own cache.
+const FEW_TERMS: i64 = 25;
+const CACHED_BYTES: u64 = 1 << 20;
 
 /// The tensors of one layer.
 pub struct FusionGroup {
@@ -51,6 +56,8 @@ struct OpenGroup {
     /// The elements of the softmax that weights its product, until it has also taken in the product that makes those.
     scores: Option<i64>,
     is_attention: bool,
+    /// The elements of the operand that its one product reads pointwise, if that is worth computing on the way.
+    operand: Option<i64>,
 }
 
 /// Which groups read a tensor.
@@ -77,7 +84,7 @@ impl FusionGroup {
 
 /// The groups that the outputs need, and the concatenations that those read, last first.
 pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec<TensorId>) {
-    let patterns = patterns(graph);
+    let (patterns, terms) = (patterns(graph), terms(graph));
     let mut readers = vec![Readers::None; graph.tensors.len()];
     outputs.iter().for_each(|output| readers[output.0] = Readers::Several);
     let (mut groups, mut concats) = (Vec::<OpenGroup>::new(), Vec::new());
@@ -92,7 +99,7 @@ pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec
             }
         };
         let at = match readers[id.0] {
-            Readers::Group(at) if groups[at].admits(graph, id, patterns[id.0]) => at,
+            Readers::Group(at) if groups[at].admits(graph, id, patterns[id.0], terms[id.0]) => at,
             _ => {
                 groups.push(OpenGroup::default());
                 groups.len() - 1
@@ -106,6 +113,9 @@ pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec
             }
             Pattern::Product => group.scores = None,
             _ => {}
+        }
+        if patterns[id.0] == Pattern::Product {
+            group.operand = fusible_operand(graph, definition).filter(|_| !group.has_product);
         }
         group.has_product |= patterns[id.0] == Pattern::Product;
         group.has_reduction |= matches!(patterns[id.0], Pattern::Product | Pattern::Reduction);
@@ -123,11 +133,14 @@ pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec
 }
 
 impl OpenGroup {
-    fn admits(&self, graph: &TensorGraph, id: TensorId, pattern: Pattern) -> bool {
+    fn admits(&self, graph: &TensorGraph, id: TensorId, pattern: Pattern, terms: i64) -> bool {
         let is_as_large = graph[id].elements() == graph[self.members[0]].elements();
         let suits = match pattern {
             Pattern::Product | Pattern::Epilogue if self.is_attention => {
                 self.scores == Some(graph[id].elements())
+            }
+            Pattern::Product | Pattern::Epilogue if self.operand == Some(graph[id].elements()) => {
+                terms <= FEW_TERMS
             }
             Pattern::Product | Pattern::Epilogue => {
                 !self.has_reduction && !self.has_nonlinear_index && is_as_large
@@ -140,6 +153,27 @@ impl OpenGroup {
         };
         suits && self.members.len() < MOST_MEMBERS
     }
+}
+
+/// The elements of a large operand that a product reads with no window.
+fn fusible_operand(graph: &TensorGraph, product: &Definition) -> Option<i64> {
+    let is_pointwise = |index: &Index| matches!(index.terms(), [] | [(Atom::Var(_), 1)]);
+    let read = product.body.reads().find(|read| graph[read.tensor].definition().is_some())?;
+    let dtype = graph[read.tensor].dtype;
+    Some(graph[read.tensor].elements())
+        .filter(|&elements| dtype.bytes_of(elements) > CACHED_BYTES && read.indices.iter().all(is_pointwise))
+}
+
+/// For each tensor, those of its own reduction, or else of the longest that it is elementwise work on.
+fn terms(graph: &TensorGraph) -> Vec<i64> {
+    let mut terms: Vec<i64> = Vec::new();
+    for tensor in &graph.tensors {
+        let of = |Definition { body, .. }: &Definition| {
+            body.largest_reduction().or(body.accesses().map(|access| terms[access.tensor.0]).max())
+        };
+        terms.push(tensor.definition().and_then(of).unwrap_or(0));
+    }
+    terms
 }
 
 fn patterns(graph: &TensorGraph) -> Vec<Pattern> {

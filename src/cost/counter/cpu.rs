@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use super::state::{AccessGroup, Counter, Dependence};
 use crate::cost::counts::KernelCounts;
 use crate::lower::bind::restated;
-use crate::lower::level::{LaneRuns, Level, along_memory, count, is_lane, is_unrolled, lane_runs, lane_stride};
+use crate::lower::level::{
+    LaneRuns, Level, along_memory, count, is_lane, is_unrolled, lane_runs, lane_stride,
+};
 use crate::lower::nest::Assign;
 use crate::schedule::{CoreModel, DotProduct};
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
@@ -51,11 +53,13 @@ impl Counter<'_> {
 
     /// Each copy of a guard that unrolling does not settle is tested, and spread over the lanes.
     pub fn masks(&mut self, guard: &Index) {
-        let (varies, (unrolled, rest)) = (Dependence::of_index(guard), guard.partition(|atom, _| is_unrolled(atom)));
+        let (varies, (unrolled, rest)) =
+            (Dependence::of_index(guard), guard.partition(|atom, _| is_unrolled(atom)));
         let (steps, range) = (unrolled.range(), rest.range());
         let mut copies = self.copies(varies);
         if Dependence::of_index(&rest).unrolled == 0 {
-            let open = (steps.max + 1).min(range.min.saturating_neg()) - steps.min.max(range.max.saturating_neg());
+            let open =
+                (steps.max + 1).min(range.min.saturating_neg()) - steps.min.max(range.max.saturating_neg());
             copies = copies.min(open.max(0) as f64);
         }
         let runs = copies * self.trips[varies.depth.min(self.depth())];
