@@ -150,8 +150,8 @@ fn inherited_order(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usiz
     };
     let largest = reads.min_by_key(merit)?;
     let address = graph[largest.tensor].address(largest.indices);
-    let stride = |&axis: &Var| if axis.extent > 1 { mean_stride(&address, axis) } else { f64::MAX };
-    let strides = Vec::from_iter(definition.axes.iter().map(stride));
+    let of_axis = |&axis: &Var| if axis.extent > 1 { stride(&address, axis) } else { f64::MAX };
+    let strides = Vec::from_iter(definition.axes.iter().map(of_axis));
     if strides.contains(&0.0) {
         return None;
     }
@@ -160,9 +160,11 @@ fn inherited_order(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usiz
     Some(order)
 }
 
-/// Zero where the address does not follow the axis in a way that can be seen.
-fn mean_stride(address: &Index, axis: Var) -> f64 {
+/// The mean step, or the first if that is shorter, as along merged axes. Zero where the address does not follow the axis in a
+/// way that can be seen.
+fn stride(address: &Index, axis: Var) -> f64 {
     let (plain, _) = address.partition(|atom: &Atom, _| !atom.has_gather());
     let at = |position| plain.probe(&|var| if var == axis { position } else { 0 });
-    (at(axis.extent - 1) - at(0)).abs() as f64 / (axis.extent - 1) as f64
+    let [first, mean] = [1, axis.extent - 1].map(|end| (at(end) - at(0)).abs() as f64 / end as f64);
+    if first > 0.0 { first.min(mean) } else { mean }
 }

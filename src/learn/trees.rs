@@ -94,6 +94,15 @@ impl Trees {
         booster.trees
     }
 
+    /// Five decimals of each leaf are far finer than a timing, and make a file a third smaller when it is compressed.
+    pub fn rounded(&self) -> Trees {
+        let round = |node: &Node| match *node {
+            Node::Leaf(value) => Node::Leaf((value * 1e5).round() / 1e5),
+            split => split,
+        };
+        Trees(self.0.iter().map(|tree| tree.iter().map(round).collect()).collect())
+    }
+
     pub fn predict(&self, features: &[f32]) -> f32 {
         self.predict_with_last(self.0.len(), features)
     }

@@ -13,6 +13,9 @@ use crate::workload::{
 
 /// Dealing into groups takes several more kernels, which cost as much as comparing this many pairs.
 const PAIRS_FOR_GROUPS: i64 = 60_000;
+/// The candidates that are worth a task or a workgroup of their own, unless there are more rows than this.
+const PART: i64 = 1 << 15;
+const MAX_SPLIT_ROWS: i64 = 64;
 
 /// At each value of `var` there is one. The greater key is ahead, and then the lesser position.
 #[derive(Clone)]
@@ -43,7 +46,7 @@ pub fn expand(pipeline: Pipeline) -> Pipeline {
         let count = rank.range().max.clamp(0, var.extent - 1) + 1;
         let mut ranker = Ranker { editor, name: &stage.name, rows, arithmetic, count };
         let computation = if count == 1 {
-            ranker.leader(&all)
+            ranker.leader_of_parts(&all)
         } else {
             let (place, first) = ranker.first(&all);
             Computation::Map(first.at(&[place], std::slice::from_ref(rank)))
@@ -133,6 +136,19 @@ impl Ranker<'_, '_> {
             number.or_else(ReduceOp::Max.identity(Arithmetic::Signed)),
         );
         (place, self.define("first", DType::I32, place, Computation::Reduce(number)))
+    }
+
+    /// Few long rows would leave most of a device idle, so each part of a row finds its own leader first.
+    fn leader_of_parts(&mut self, all: &Candidates) -> Computation {
+        let rows = self.rows.iter().fold(1, |count, row| row.extent.saturating_mul(count));
+        if all.var.extent < 2 * PART || rows > MAX_SPLIT_ROWS {
+            return self.leader(all);
+        }
+        let part = self.editor.variable(all.var, "part", self.editor.bound(all.var).ceil_div(PART));
+        let step = self.editor.variable(all.var, "step", PART);
+        let leader = self.leader(&self.at(all, step, Index::from(part) * PART + step));
+        let leader = self.define("leaders", DType::I32, part, leader);
+        self.leader(&self.at(all, part, as_index(&leader)))
     }
 
     /// The position of the first candidate.

@@ -291,6 +291,19 @@ impl Index {
         self
     }
 
+    /// An index that is non-negative where this is, with one division fewer: that of a dividend with a wanted variable.
+    pub fn undivided(&self, wanted: impl Fn(Var) -> bool) -> Option<Index> {
+        self.terms.iter().find_map(|(atom, sign)| {
+            let (Atom::Op(BinaryOp::Div, operands), -1 | 1) = (atom, sign) else { return None };
+            let divisor = operands[1].as_constant().filter(|_| operands[0].uses(&wanted))?;
+            let mut scaled =
+                self.partition(|other, _| other == atom).1 * divisor + (divisor - 1) * i64::from(*sign < 0);
+            scaled.add_scaled(&operands[0], *sign);
+            let Range { min, max } = scaled.range();
+            (max.saturating_sub(min) < 1 << 30 && !scaled.has_gather()).then_some(scaled)
+        })
+    }
+
     /// `(a, b, is_negated)` such that `self >= 0` is `a >= b`, or its negation. Terms stay on their own sides, since the
     /// difference of two gathered values may overflow. The common factor is divided out, so that neighbours share a comparison.
     pub fn sides(&self) -> (Index, Index, bool) {

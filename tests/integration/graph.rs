@@ -31,6 +31,41 @@ fn layers_are_fused_equal_ones_share_a_task_and_a_concatenation_is_no_layer() {
     assert_eq!(pooled.shape, [1, 10, 9, 12], "channels are last");
 }
 
+#[test]
+fn a_depthwise_layer_joins_the_pointwise_one_after_it_only_where_it_would_leave_the_cache() {
+    let block = |side, taps: i64, groups: i64| {
+        Graph::default()
+            .input("x", &[1, 32, side, side])
+            .weight("w", &[32, 32 / groups, 3, 3])
+            .weight("v", &[8, 32, taps, taps])
+            .node("a = Conv x w", &[("group", &[groups])])
+            .node("b = Relu a", &[])
+            .node("y = Conv b v", &[])
+            .output("y")
+            .imported()
+    };
+    assert_eq!(layers(&block(100, 1, 32)), ["Conv+Relu"]);
+    for apart in [block(20, 1, 32), block(100, 3, 32), block(100, 1, 1)] {
+        assert_eq!(layers(&apart), ["Conv+Relu", "Conv"]);
+    }
+}
+
+#[test]
+fn merged_axes_stay_last_where_their_first_step_is_the_shortest() {
+    let imported = Graph::default()
+        .input("x", &[6, 50, 16])
+        .integers("shape", &[50, 96])
+        .weight("w", &[96, 8])
+        .node("a = Transpose x", &[("perm", &[1, 0, 2])])
+        .node("b = Reshape a shape", &[])
+        .node("y = MatMul b w", &[])
+        .node("z = Relu b", &[])
+        .output("y")
+        .output("z")
+        .imported();
+    assert_eq!(imported.network.plan.tensors.last().unwrap().shape, [50, 96]);
+}
+
 /// Tensors of five by four, whose channels are kept beside their names.
 fn random_graph(rng: &mut Rng) -> Graph {
     let (mut graph, mut made) = (Graph::default().input("t0", &[2, 4, 5, 4]), vec![("t0".to_string(), 4)]);

@@ -90,6 +90,20 @@ fn simplified_indices_keep_their_values_and_lie_in_their_ranges() {
 }
 
 #[test]
+fn a_guard_without_its_division_holds_at_the_same_points() {
+    let (mut rng, mut undivided) = (Xoshiro256PlusPlus::seed_from_u64(0), 0);
+    for seed in 0..2000 {
+        let quotient = random(&mut rng, 2).index.div_mod(2 + seed % 7).0;
+        let guard = quotient * if seed % 2 == 0 { 1 } else { -1 } + random(&mut rng, 1).index;
+        let Some(other) = guard.undivided(|_| true) else { continue };
+        let holds = |index| Vec::from_iter(values(index).into_iter().map(|value| value >= 0));
+        assert_eq!(holds(&other), holds(&guard), "{guard:?}");
+        undivided += 1;
+    }
+    assert!(undivided > 200, "only {undivided} had a division");
+}
+
+#[test]
 fn substitution_is_composition() {
     for seed in 0..2000 {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);

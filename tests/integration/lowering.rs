@@ -66,12 +66,12 @@ fn ranged_sizes() {
 
 #[test]
 fn integers() {
-    properties::integers(&assert_right, 13);
+    properties::integers(&assert_right, 14);
 }
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 16);
+    properties::selections(&assert_right, 17);
 }
 
 #[test]

@@ -113,7 +113,9 @@ fn pick(
         return op.view(shape, input, &axes_with(shape.len(), axis, build::axis(axis) / repeats));
     }
     let table = op.constant(Constant::integers(&[after], ElementType::Int32, places));
-    op.view(shape, input, &axes_with(shape.len(), axis, read(table, &[build::axis(axis)]) % before))
+    // Clamping changes none of them, and proves their range.
+    let place = build::min(build::max(read(table, &[build::axis(axis)]), 0), before - 1);
+    op.view(shape, input, &axes_with(shape.len(), axis, place))
 }
 
 /// The positions that an element of the result blends, each with its weight.

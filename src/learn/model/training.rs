@@ -165,6 +165,6 @@ impl Learner for Forest {
     }
 
     fn body(&self) -> Body {
-        Body::Trees(self.booster.trees.clone())
+        Body::Trees(self.booster.trees.rounded())
     }
 }

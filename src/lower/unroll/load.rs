@@ -32,6 +32,10 @@ impl Unroller<'_> {
         if range.max < 0 || is_non_negative(index, &self.loops) {
             return self.values.bool(range.max >= 0);
         }
+        // Vectors have no division of integers.
+        if let Some(undivided) = index.undivided(is_lane) {
+            return self.non_negative(&undivided);
+        }
         let (a, b, negated) = index.sides();
         let [a, b] = [a, b].map(|side| (self.index(&side), side.range()));
         let holds = self.values.at_least(a, b);

@@ -2,6 +2,7 @@
 //! The ordinary rules then place, stage and tile whatever stages it makes.
 
 mod blocks;
+mod factor;
 mod phases;
 mod scan;
 mod scatter;
@@ -18,7 +19,7 @@ use crate::workload::TensorId;
 const MAX_MIXED_FORMS: usize = 24;
 
 /// Logs hold the names of forms, so none may change.
-static REWRITES: [StageRewrite; 6] = [
+static REWRITES: [StageRewrite; 7] = [
     StageRewrite { name: "scan", variants: &[""], policy: Policy::Default, apply: scan::apply },
     StageRewrite { name: "scatter", variants: &[""], policy: Policy::Default, apply: scatter::apply },
     StageRewrite { name: "phases", variants: &[""], policy: Policy::Default, apply: phases::apply },
@@ -28,6 +29,7 @@ static REWRITES: [StageRewrite; 6] = [
         policy: Policy::Default,
         apply: softmax::apply,
     },
+    StageRewrite { name: "factor", variants: &[""], policy: Policy::Default, apply: factor::apply },
     StageRewrite { name: "blocks", variants: &[""], policy: Policy::Searched, apply: blocks::apply },
     StageRewrite {
         name: "winograd",

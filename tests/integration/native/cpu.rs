@@ -30,6 +30,21 @@ fn awkward_workloads() {
     properties::every_function(&assert_right);
 }
 
+/// A masked load from a page that is not mapped would take hundreds of cycles.
+#[test]
+fn a_vector_that_is_wholly_padding_is_not_loaded_from_outside_its_buffer() {
+    let sandbox = Sandbox::new();
+    let workload = "input X[14, 14, 64]\nweight W[3, 3, 64]\n\
+        output Y[y < 14, x < 14, c < 64] = sum[r < 3, s < 3]((X[y + r - 1, x + s - 1, c] ?? 0) * W[r, s, c])";
+    sandbox.write("padded.drop", workload);
+    sandbox.write(
+        "mine.json",
+        r#"{"merge.Y": false, "vector.Y": "c", "stage.X": "none", "layout.X": "row-major"}"#,
+    );
+    sandbox.succeed("tune padded.drop --device cpu --schedule mine.json --out made");
+    assert!(!text(&sandbox.read("made/kernel.c")).contains("load_masked"));
+}
+
 #[test]
 fn ranged_sizes() {
     properties::ranged_workloads(&assert_right, 12);
@@ -37,13 +52,13 @@ fn ranged_sizes() {
 
 #[test]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 13);
+    properties::integers(&assert_right, 14);
     hard_values::assert_right(&Sandbox::new(), "cpu");
 }
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 16);
+    properties::selections(&assert_right, 17);
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn ranged_sizes() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 13);
+    properties::integers(&assert_right, 14);
     properties::every_function(&assert_right);
     hard_values::assert_right(&Sandbox::new(), "cuda");
 }
@@ -46,7 +46,7 @@ fn awkward_types_and_values() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn selections() {
-    properties::selections(&assert_right, 16);
+    properties::selections(&assert_right, 17);
 }
 
 #[test]

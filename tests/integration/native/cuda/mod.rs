@@ -99,14 +99,14 @@ fn ranged_sizes() {
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 13);
+    properties::integers(&assert_right, 14);
     hard_values::assert_right(&Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES), "cuda");
 }
 
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn selections() {
-    properties::selections(&assert_right, 16);
+    properties::selections(&assert_right, 17);
 }
 
 #[test]
