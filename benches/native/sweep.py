@@ -28,16 +28,16 @@ from report import TUNED, UNTUNED, Row, table
 CAP = 4
 
 
-def measure(case: Case, arguments: argparse.Namespace) -> Row:
+def measure(case: Case, time: str | None, arguments: argparse.Namespace) -> Row:
     folder = arguments.logs / case.name()
-    result, path = folder / f"race-{arguments.time}.json", folder / "model.onnx"
+    result, path = folder / f"race-{time}.json", folder / "model.onnx"
     if not result.exists():
         folder.mkdir(parents=True, exist_ok=True)
         graph, inputs = case.model()
         onnx.save(graph, path)
         expected = models.session(path, is_optimised=False).run(None, inputs)[0]
         model = Model(case.name(), path, inputs, expected, 1e-2 if expected.itemsize == 1 else 1e-3)
-        searches = {UNTUNED: "--trials=0"} | ({TUNED: f"--time={arguments.time}"} if arguments.time else {})
+        searches = {UNTUNED: "--trials=0"} | ({TUNED: f"--time={time}"} if time else {})
         contenders: dict[str, Contender] = {
             "ONNX Runtime: all": partial(onnx_runtime.whole, model),
             "OpenVINO: latency": partial(openvino_peer.whole, model),
@@ -51,9 +51,15 @@ def measure(case: Case, arguments: argparse.Namespace) -> Row:
     return Row(**json.loads(result.read_text()))
 
 
+def tuned_if_slow(case: Case, arguments: argparse.Namespace) -> Row:
+    if arguments.below and leads(untuned := measure(case, None, arguments))[0] >= arguments.below:
+        return untuned
+    return measure(case, arguments.time, arguments)
+
+
 def leads(row: Row) -> list[float]:
-    """Zero where Stormdrop is out."""
-    ours = [name for name in [UNTUNED, TUNED] if name in row.outcomes]
+    """Untuned and tuned, which are the same if there was no tuning. Zero where Stormdrop is out."""
+    ours = [UNTUNED, TUNED if TUNED in row.outcomes else UNTUNED]
     return [row.lead(name, row.best_library()) if name in row.samples() else 0 for name in ours]
 
 
@@ -65,19 +71,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pattern", nargs="?", default="", help="races only the cases whose names begin with a match")
     parser.add_argument("--time", help="of each tuning, such as 40s; without it nothing is tuned")
+    parser.add_argument("--below", type=float, help="tunes only the cases whose untuned speed is below this ratio")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--logs", type=Path, default=Path(__file__).with_name("logs") / "sweep")
     arguments, rows = parser.parse_args(), []
     for case in CASES:
         if re.match(arguments.pattern, case.name()):
-            rows.append(measure(case, arguments))
+            rows.append(tuned_if_slow(case, arguments))
             print(*cells(rows[-1]), flush=True)
     rows.sort(key=lambda row: leads(row)[-1])
     columns = list(zip(*map(leads, rows), strict=True))
     means = [
         f"**{statistics.geometric_mean(min(lead, CAP) for lead in own):.2f}×**" if all(own) else "" for own in columns
     ]
-    head = ["Case", "Faster peer", "Its ms", "Untuned", "Tuned"][: 3 + len(columns)]
+    head = ["Case", "Faster peer", "Its ms", "Untuned", "Tuned, if it was"]
     print("\n" + table(head, [*map(cells, rows), ["Geometric mean", "", "", *means]]))
 
 

@@ -71,7 +71,7 @@ fn integers() {
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 17);
+    properties::selections(&assert_right, 18);
 }
 
 #[test]

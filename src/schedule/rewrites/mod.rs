@@ -6,6 +6,7 @@ mod factor;
 mod phases;
 mod scan;
 mod scatter;
+mod separable;
 mod softmax;
 mod winograd;
 
@@ -19,7 +20,7 @@ use crate::workload::TensorId;
 const MAX_MIXED_FORMS: usize = 24;
 
 /// Logs hold the names of forms, so none may change.
-static REWRITES: [StageRewrite; 7] = [
+static REWRITES: [StageRewrite; 8] = [
     StageRewrite { name: "scan", variants: &[""], policy: Policy::Default, apply: scan::apply },
     StageRewrite { name: "scatter", variants: &[""], policy: Policy::Default, apply: scatter::apply },
     StageRewrite { name: "phases", variants: &[""], policy: Policy::Default, apply: phases::apply },
@@ -30,6 +31,7 @@ static REWRITES: [StageRewrite; 7] = [
         apply: softmax::apply,
     },
     StageRewrite { name: "factor", variants: &[""], policy: Policy::Default, apply: factor::apply },
+    StageRewrite { name: "separable", variants: &[""], policy: Policy::Default, apply: separable::apply },
     StageRewrite { name: "blocks", variants: &[""], policy: Policy::Searched, apply: blocks::apply },
     StageRewrite {
         name: "winograd",

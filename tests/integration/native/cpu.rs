@@ -58,7 +58,7 @@ fn awkward_types_and_values() {
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 17);
+    properties::selections(&assert_right, 18);
 }
 
 #[test]
