@@ -150,6 +150,7 @@ impl<D: Dialect> Walker<'_, D> {
             Op::Load { .. }
             | Op::LoadWords { .. }
             | Op::MaskedLoad(_)
+            | Op::Gather(_)
             | Op::ShuffleXor(_)
             | Op::QuadBroadcast(_)
             | Op::Runtime => false,

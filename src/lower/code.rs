@@ -173,6 +173,8 @@ pub enum Op {
     },
     /// A vector at an index, with zeros in the lanes where a condition fails. Those are not read.
     MaskedLoad(TensorId),
+    /// The elements at a vector of indices.
+    Gather(TensorId),
     /// The operand of the invocation whose number differs in these bits.
     ShuffleXor(u32),
     /// The operand of this invocation of the quad.
@@ -200,7 +202,11 @@ pub enum IntegerOp {
 
 impl Op {
     pub fn loaded_array(self) -> Option<TensorId> {
-        if let Op::Load { array, .. } | Op::LoadWords { array, .. } | Op::MaskedLoad(array) = self {
+        if let Op::Load { array, .. }
+        | Op::LoadWords { array, .. }
+        | Op::MaskedLoad(array)
+        | Op::Gather(array) = self
+        {
             Some(array)
         } else {
             None

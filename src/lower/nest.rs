@@ -174,6 +174,14 @@ impl KernelArray {
         self.view.shape()
     }
 
+    /// Whether one instruction loads the lanes of an address that is read from a tensor.
+    pub fn is_gathered_at_once(&self, address: &Index, capabilities: &Capabilities) -> bool {
+        capabilities.has_vector_gathers
+            && matches!(self.memory, Memory::Buffer(_))
+            && self.dtype.bits() == 32
+            && address.has_gather()
+    }
+
     /// Whether one load gives the word, or the vector of words, that a dot product takes of a read.
     pub fn holds_words(
         &self,

@@ -56,7 +56,10 @@ impl View {
     }
 
     /// The same in a run.
-    pub fn ranged_elements(&self) -> Index {
+    pub fn elements_in_run(&self) -> Index {
+        if self.ranged.is_empty() {
+            return self.elements().into();
+        }
         let own = product(&self.ranged);
         self.window.map_or(own.clone(), |window| own.div_mod(window.run).0 * window.pitch)
     }

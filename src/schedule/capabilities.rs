@@ -37,6 +37,8 @@ pub struct Capabilities {
     pub has_integer_vectors: bool,
     /// Single instructions move values between the lanes of vectors.
     pub has_lane_permutes: bool,
+    /// One instruction loads a vector of 32-bit elements from an address for each lane.
+    pub has_vector_gathers: bool,
     pub dot: DotProduct,
     /// Whether [`DotProduct::SmallBytes`] can take its place.
     pub has_small_byte_dot: bool,
@@ -151,6 +153,7 @@ impl Capabilities {
             has_unaligned_vectors: false,
             has_integer_vectors: false,
             has_lane_permutes: false,
+            has_vector_gathers: false,
             dot: DotProduct::SignedBytes,
             has_small_byte_dot: false,
             keeps_instruction_order: false,
@@ -193,6 +196,7 @@ impl Capabilities {
             has_unaligned_vectors: true,
             has_integer_vectors: true,
             has_lane_permutes: true,
+            has_vector_gathers: matches!(cpu.isa, Isa::Avx2 | Isa::Avx512),
             dot: match (cpu.isa, cpu.byte_dot) {
                 (Isa::Sve, _) | (Isa::Neon, true) => DotProduct::SignedBytes,
                 (_, true) => DotProduct::MixedBytes,

@@ -71,7 +71,7 @@ fn integers() {
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 18);
+    properties::selections(&assert_right, 19);
 }
 
 #[test]

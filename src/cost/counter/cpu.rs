@@ -191,6 +191,12 @@ impl Counter<'_> {
             {
                 (runs.len() as f64, 2.0 * runs.len() as f64, true)
             }
+            _ if !is_store
+                && group.guarded
+                && self.arrays[group.array.0].is_gathered_at_once(&group.base, self.capabilities) =>
+            {
+                (2.0 * lanes as f64, 0.0, true)
+            }
             _ => (lanes as f64, lanes as f64, false),
         };
         let is_converted_in_one_step = model.has_widening_loads && !is_store && !group.may_overrun;

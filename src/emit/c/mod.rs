@@ -204,6 +204,9 @@ impl Dialect for Source<'_> {
             Op::Truncate => format!("((long)to_ints(splat({}))[0])", operands[0]),
             Op::Nearest if is_vector => call("nearest_v"),
             Op::Nearest => format!("((long){})", function("nearest")),
+            Op::Gather(array) => {
+                format!("({})gather({}, {})", vector_type(ty.scalar), self.name(array), operands[0])
+            }
             Op::MaskedLoad(array) => self.load(array, &operands[0], operands.get(1), ty),
             Op::Integer(op @ (IntegerOp::ShiftLeft | IntegerOp::ShiftRight)) => {
                 shift(op, &operands[0], &operands[1])

@@ -154,6 +154,20 @@ INLINE floats load_masked(const float *from, ints mask) {
 #endif
 }
 
+INLINE floats gather(const void *from, ints at) {
+#if defined(__AVX512F__) && LANES == 16
+  return __builtin_ia32_gathersiv16sf((floats){0}, from, at, -1, 4);
+#elif defined(__AVX2__) && LANES == 8 && defined(__clang__)
+  return __builtin_ia32_gatherd_ps256((floats){0}, from, at, (floats)splat_int(-1), 4);
+#elif defined(__AVX2__) && LANES == 8
+  return __builtin_ia32_gathersiv8sf((floats){0}, from, at, (floats)splat_int(-1), 4);
+#else
+  ints all = {0};
+  for (int lane = 0; lane < LANES; lane++) __builtin_memcpy((int *)&all + lane, (const int *)from + at[lane], 4);
+  return (floats)all;
+#endif
+}
+
 INLINE ints load_masked_halves(const unsigned short *from, ints mask) {
   ints some = {0};
   for (int lane = 0; lane < LANES; lane++)

@@ -194,7 +194,7 @@ impl Unroller<'_> {
     ) -> Option<ValueId> {
         let (view, lane) = (&self.arrays[id.0].view, self.lane?);
         let LaneRuns { starts, places } = lane_runs(&view.address(coordinates), lane.extent)?;
-        let elements = if view.ranged.is_empty() { view.elements().into() } else { view.ranged_elements() };
+        let elements = view.elements_in_run();
         let mut whole = None;
         for (run, start) in starts.into_iter().enumerate() {
             let address = start.clone() + lane;
@@ -215,7 +215,18 @@ impl Unroller<'_> {
     }
 
     fn gathered(&mut self, id: TensorId, coordinates: &[Index], fallback: Option<ValueId>) -> ValueId {
-        self.per_lane(self.capabilities.lanes, |this, lane| {
+        let (array, lanes) = (&self.arrays[id.0], self.capabilities.lanes);
+        let address = array.view.address(coordinates);
+        // It pays by testing all lanes at once. Without a test, scalar loads are quicker.
+        if let Some(fallback) = fallback.filter(|_| array.is_gathered_at_once(&address, self.capabilities)) {
+            let last = self.index(&(array.view.elements_in_run() - 1));
+            let index = self.clamped(&address, last);
+            let index = self.values.widen(index, lanes);
+            let loaded = self.values.make(Op::Gather(id), &[index], Type { scalar: array.scalar(), lanes });
+            let inside = self.all_non_negative(&array.view.guards(coordinates));
+            return self.values.select(inside, loaded, fallback);
+        }
+        self.per_lane(lanes, |this, lane| {
             let at_lane = |index: &Index| index.substitute(&|var| is_lane(var).then(|| lane.into()));
             let fallback = fallback.map(|fallback| this.values.lane(fallback, lane as usize));
             this.element(id, &coordinates.iter().map(at_lane).collect::<Vec<_>>(), fallback)
@@ -290,7 +301,7 @@ impl Unroller<'_> {
     pub fn aligned_word(&mut self, id: TensorId, position: &Index, may_overrun: bool) -> ValueId {
         let array = &self.arrays[id.0];
         let last = (may_overrun && !array.view.ranged.is_empty())
-            .then(|| self.index(&(array.view.ranged_elements() - 1).div_mod(array.dtype.per_word()).0));
+            .then(|| self.index(&(array.view.elements_in_run() - 1).div_mod(array.dtype.per_word()).0));
         self.load((id, last), position, array.dtype.per_word())
     }
 
@@ -303,7 +314,7 @@ impl Unroller<'_> {
             (0..width.ilog2()).map(|bit| (1 << bit, shift.div_mod(1 << bit).0.div_mod(2).1)).collect();
         let view = &self.arrays[id.0].view;
         let is_clamped = may_overrun || !view.ranged.is_empty() && shift.as_constant().is_none();
-        let last = is_clamped.then(|| self.index(&(view.ranged_elements() - 1).div_mod(width).0));
+        let last = is_clamped.then(|| self.index(&(view.elements_in_run() - 1).div_mod(width).0));
         self.shifted((id, last), &base, address.offset(), &bits)
     }
 
@@ -327,18 +338,20 @@ impl Unroller<'_> {
         self.values.select(is_set, moved, kept)
     }
 
+    /// As an unsigned number, a negative index is past the last too.
+    fn clamped(&mut self, index: &Index, last: ValueId) -> ValueId {
+        let [index, last] =
+            [self.index(index), last].map(|value| self.values.convert(value, Scalar::Unsigned));
+        let within = self.values.integer(IntegerOp::Min, index, last);
+        self.values.convert(within, Scalar::Int)
+    }
+
     /// The index counts in units of so many elements.
     fn load(&mut self, (id, last): Source, index: &Index, unit: i64) -> ValueId {
         let array = &self.arrays[id.0];
         let length = array.view.elements().saturating_add(unit - 1) / unit;
         let (clamped, index) = match (index.as_constant(), last) {
-            (_, Some(last)) => {
-                // As an unsigned number, a negative index is past the end too.
-                let [index, last] =
-                    [self.index(index), last].map(|value| self.values.convert(value, Scalar::Unsigned));
-                let within = self.values.integer(IntegerOp::Min, index, last);
-                (false, self.values.convert(within, Scalar::Int))
-            }
+            (_, Some(last)) => (false, self.clamped(index, last)),
             (Some(known), None) => (false, self.values.int(known.clamp(0, length - 1))),
             (None, None) => {
                 (array.view.ranged.is_empty() && !index.range().is_within(length), self.index(index))

@@ -58,7 +58,7 @@ fn awkward_types_and_values() {
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 18);
+    properties::selections(&assert_right, 19);
 }
 
 #[test]

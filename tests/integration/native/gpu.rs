@@ -46,7 +46,7 @@ fn awkward_types_and_values() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn selections() {
-    properties::selections(&assert_right, 18);
+    properties::selections(&assert_right, 19);
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn awkward_types_and_values() {
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn selections() {
-    properties::selections(&assert_right, 18);
+    properties::selections(&assert_right, 19);
 }
 
 #[test]
