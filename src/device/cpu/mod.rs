@@ -28,8 +28,12 @@ use compiler::Compiler;
 use kernel::{Pool, Threads};
 use openmp::Runtime;
 
-/// A generated kernel calls no library, and linking without them is quicker.
-const FREESTANDING: &[&str] = if cfg!(target_os = "linux") { &["-nostdlib"] } else { &[] };
+/// A generated kernel calls no library, and linking without them is quicker. On ARM, atomics would call libgcc.
+const FREESTANDING: &[&str] = match (cfg!(target_os = "linux"), cfg!(target_arch = "aarch64")) {
+    (true, true) => &["-nostdlib", "-mno-outline-atomics"],
+    (true, false) => &["-nostdlib"],
+    (false, _) => &[],
+};
 
 pub struct Device {
     hardware: Hardware,

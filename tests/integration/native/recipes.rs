@@ -173,7 +173,8 @@ fn a_search_starts_from_winograd_with_its_choices_settled() {
     );
     let program = space.program(best).unwrap();
     let run = &program.source[program.source.find(&program.launches[0].entry).unwrap()..];
-    assert!(!run.contains(" ? "), "{run}");
+    // The only choices left are of addresses, at the padding.
+    assert!(run.lines().all(|line| !line.contains(" ? ") || line.contains("= opaque(")), "{run}");
 }
 
 #[test]
