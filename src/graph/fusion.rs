@@ -111,13 +111,12 @@ pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec
             Pattern::Softmax if group.has_product => {
                 (group.scores, group.is_attention) = (Some(graph[id].elements()), true)
             }
-            Pattern::Product => group.scores = None,
+            Pattern::Product => {
+                group.operand = fusible_operand(graph, definition).filter(|_| !group.has_product);
+                (group.scores, group.has_product) = (None, true);
+            }
             _ => {}
         }
-        if patterns[id.0] == Pattern::Product {
-            group.operand = fusible_operand(graph, definition).filter(|_| !group.has_product);
-        }
-        group.has_product |= patterns[id.0] == Pattern::Product;
         group.has_reduction |= matches!(patterns[id.0], Pattern::Product | Pattern::Reduction);
         for access in definition.body.accesses() {
             group.has_nonlinear_index |= access.indices.iter().any(|index| index.nonlinear_terms() > 0);

@@ -6,7 +6,7 @@ use crate::workload::{Condition, Expr, Index, Read, Var};
 /// A stage's variables in terms of a nest's.
 pub type Bindings = Vec<(Var, Index)>;
 
-/// The value of each variable. One that is not bound has an extent of one.
+/// The value of each variable. One that is not bound is zero.
 pub fn bound(vars: &[Var], bindings: &[(Var, Index)]) -> Vec<Index> {
     vars.iter().map(|&var| lookup(bindings, var).unwrap_or_default()).collect()
 }

@@ -52,7 +52,7 @@ pub fn build(
     dump("lay out", &nests);
     if nests.run.iter().any(|nest| nest.prefetches) {
         prefetch::pipeline(&mut nests);
-        dump("prefetch", &nests);
+        dump("pipeline", &nests);
     }
     if capabilities.has_prefetch {
         prefetch::prefetch(&mut nests, capabilities);

@@ -1,16 +1,16 @@
 //! Split-K: one kernel reduces the parts of an axis, and what is left of the stage combines them.
 
-use std::iter::once;
 use std::sync::Arc;
 
 use crate::hardware::VECTOR;
 use crate::schedule::{
-    Capabilities, Computation, LoopAxis, Pipeline, Reduction, ReductionTiling, Schedule, Stage,
+    Capabilities, Computation, Key, LoopAxis, Pipeline, Reduction, ReductionTiling, Schedule, Stage,
     StageSchedule, Tile, Unrolled, plain_tiling,
 };
 use crate::workload::{Role, TensorId, Var};
 
-/// Afterwards a stage whose `split` is above one holds the parts, along its first axis.
+/// Afterwards a stage whose `split` is above one holds the parts, along its first axis. Those of a softmax are tuples along its
+/// second axis: the weighted sum, the greatest key and the total weight.
 pub fn split_reductions(
     pipeline: &Pipeline,
     mut schedule: Schedule,
@@ -22,16 +22,21 @@ pub fn split_reductions(
         let count = whole.reduction.as_ref().map_or(1, |tiling| tiling.split);
         if let Some(reduction) = stage.reduction().filter(|_| count > 1) {
             let part = Var { id: u32::MAX, extent: count };
+            let member = Var { id: u32::MAX - 1, extent: 3 };
+            let outer = if reduction.key.is_some() { &[part, member][..] } else { &[part] };
             let parts = Stage {
                 name: format!("{}.parts", stage.name).into(),
-                shape: once(count).chain(stage.shape.iter().copied()).collect(),
+                shape: outer.iter().map(|var| var.extent).chain(stage.shape.iter().copied()).collect(),
                 role: Role::Temporary,
-                axes: once(part).chain(stage.axes.iter().copied()).collect(),
+                axes: [outer, &stage.axes].concat(),
                 ..stage.clone()
             };
             let tensor = TensorId(split.stages.len());
+            let [term, greatest, total] =
+                [0, 1, 2].map(|at: i64| parts.read_at_axes(tensor).at(&[member], &[at.into()]));
+            let key = reduction.key.as_ref().map(|key| Key { value: greatest, total: Some(total), ..*key });
             let computation =
-                Computation::Reduce(Reduction::new(reduction.op, vec![part], parts.read_at_axes(tensor)));
+                Computation::Reduce(Reduction { key, ..Reduction::new(reduction.op, vec![part], term) });
             split.stages[id.0] = Arc::new(Stage { computation, ..stage.clone() });
             split.stages.push(Arc::new(parts));
             split.order.push(tensor);

@@ -1,6 +1,7 @@
 //! A workload as a pipeline of stages, each with at most one reduction.
 
 use std::collections::BTreeSet;
+use std::iter::once;
 use std::sync::Arc;
 
 use crate::workload::{
@@ -73,6 +74,8 @@ pub struct Key {
     pub value: Expr,
     pub arithmetic: Arithmetic,
     pub weighting: Weighting,
+    /// Where each term is a weighted sum already, the total of its weights.
+    pub total: Option<Expr>,
 }
 
 /// How a term counts, given its key and the greatest of all keys.
@@ -252,10 +255,8 @@ impl Stage {
         let (body, key) = match &self.computation {
             Computation::Given | Computation::Derived(_) => (None, None),
             Computation::Map(body) => (Some(body), None),
-            Computation::Reduce(Reduction { term, key, .. }) => {
-                (Some(term), key.as_ref().map(|key| &key.value))
-            }
+            Computation::Reduce(Reduction { term, key, .. }) => (Some(term), key.as_ref()),
         };
-        body.into_iter().chain(key)
+        body.into_iter().chain(key.into_iter().flat_map(|key| once(&key.value).chain(&key.total)))
     }
 }

@@ -153,8 +153,12 @@ impl Ranker<'_, '_> {
 
     /// The position of the first candidate.
     fn leader(&self, Candidates { var, key, position }: &Candidates) -> Computation {
-        let key =
-            Some(Key { value: key.clone(), arithmetic: self.arithmetic, weighting: Weighting::Greatest });
+        let key = Some(Key {
+            value: key.clone(),
+            arithmetic: self.arithmetic,
+            weighting: Weighting::Greatest,
+            total: None,
+        });
         Computation::Reduce(Reduction { key, ..Reduction::new(ReduceOp::Min, vec![*var], position.clone()) })
     }
 

@@ -11,7 +11,7 @@ use super::decisions::{
 };
 use super::dot;
 use super::heuristics;
-use super::pipeline::{Computation, Pipeline, Reduction, Stage};
+use super::pipeline::{Computation, Pipeline, Reduction, Stage, Weighting};
 use super::sizes::{MAX_UNROLL, ceil_div, divisors, powers_of_two, tile_sizes};
 use super::tiling::{Layout, LoopAxis, Staging};
 use crate::space::{Decision, Value};
@@ -310,14 +310,11 @@ impl Rules<'_> {
         }
     }
 
-    /// The parts of a reduction of tuples would need a buffer for each member.
+    /// The members of a ranking's tuples differ in type, so `ranking` makes its parts a stage.
     fn split(&mut self, stage: &Stage, reduction: &Reduction, main: Option<Var>) -> DecisionId {
         let length = reduction.over.iter().fold(1i64, |length, var| length.saturating_mul(var.extent));
-        let parts = if stage.elements() <= MAX_SPLIT_ELEMENTS && reduction.key.is_none() {
-            length / MIN_PART
-        } else {
-            1
-        };
+        let is_ranking = reduction.key.as_ref().is_some_and(|key| key.weighting == Weighting::Greatest);
+        let parts = if stage.elements() <= MAX_SPLIT_ELEMENTS && !is_ranking { length / MIN_PART } else { 1 };
         let splits = powers_of_two(parts.min(MAX_SPLIT).min(main.map_or(1, |var| var.extent))).collect();
         self.numbers(format!("split.{}", stage.name), Split, splits)
     }

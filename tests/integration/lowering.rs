@@ -66,12 +66,13 @@ fn ranged_sizes() {
 
 #[test]
 fn integers() {
-    properties::integers(&assert_right, 14);
+    properties::integers(&assert_right, properties::ALL);
 }
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 19);
+    properties::selections(&assert_right, properties::ALL);
+    properties::split_softmaxes(&assert_right);
 }
 
 #[test]

@@ -32,6 +32,8 @@ pub struct NestBuilder<'a> {
     /// The kernel's body, then that of each open loop.
     pub scopes: Vec<LoopScope>,
     pub context: Context,
+    /// Where the root stage's elements are tuples, the tiles of all their members but the first.
+    pub members: Vec<TensorId>,
 }
 
 #[derive(Clone, Copy)]
@@ -124,6 +126,13 @@ impl NestBuilder<'_> {
     /// Gives every element of a register tile a value.
     pub fn define(&mut self, target: TensorId, block: &Block, value: Expr) {
         self.push(Statement::Assign(Assign::new(target, block.indices(), block, value)));
+    }
+
+    /// A new register tile, named after `like`, that holds a value.
+    pub fn register_tile(&mut self, like: TensorId, block: &Block, value: Expr) -> TensorId {
+        let tile = self.allocate(like, Memory::Registers, block);
+        self.define(tile, block, value);
+        tile
     }
 
     /// Redirects reads to a tile that covers them, which `make` provides if there is none yet.

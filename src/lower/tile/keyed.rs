@@ -3,7 +3,7 @@
 
 use super::builder::NestBuilder;
 use crate::lower::bind::{Bindings, guarded, lookup};
-use crate::lower::nest::{Block, Memory};
+use crate::lower::nest::Block;
 use crate::schedule::{Key, Weighting};
 use crate::workload::{Expr, Index, Read, ReduceOp, TensorId, Var};
 
@@ -63,11 +63,13 @@ impl NestBuilder<'_> {
     }
 
     /// Takes in the keys at the points of `block` that pass the guards, and gives the term as it is then weighted.
+    /// `weights` is the value of [`Key::total`].
     pub fn weigh(
         &mut self,
         keyed: &Keyed,
         result: &Accumulator,
         [key, term]: [Expr; 2],
+        weights: Option<Expr>,
         guards: &[Index],
         block: &Block,
     ) -> Expr {
@@ -76,11 +78,15 @@ impl NestBuilder<'_> {
         self.accumulate(greatest, key.clone(), keyed.narrowed(block));
         self.reweigh(keyed, result, [before.read(), greatest.read()]);
         if let Some(total) = total {
-            self.accumulate(
-                total,
-                Weighting::exponential(key.clone(), greatest.read()),
-                keyed.narrowed(block),
-            );
+            let keys = [key.clone(), greatest.read()];
+            let weight = match weights {
+                Some(weights) => {
+                    let weights = guarded(guards.into(), weights, self.identity(total));
+                    weighting.moved(weights, self.identity(total), keys, *arithmetic)
+                }
+                None => Weighting::exponential(key.clone(), greatest.read()),
+            };
+            self.accumulate(total, weight, keyed.narrowed(block));
         }
         weighting.moved(term, self.identity(result), [key, greatest.read()], *arithmetic)
     }
@@ -97,8 +103,9 @@ impl NestBuilder<'_> {
     }
 
     pub fn copy(&mut self, original: &Accumulator) -> Accumulator {
-        let tile = self.allocate(original.tile, Memory::Registers, &original.block);
-        self.define(tile, &original.block, original.read());
-        Accumulator { tile, ..original.clone() }
+        Accumulator {
+            tile: self.register_tile(original.tile, &original.block, original.read()),
+            ..original.clone()
+        }
     }
 }

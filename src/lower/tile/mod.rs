@@ -89,6 +89,7 @@ pub fn tile(pipeline: &Pipeline, schedule: &Schedule, capabilities: &Capabilitie
             prefetches: tiling.prefetch,
             scopes: (0..=mapping.loops.len()).map(|_| LoopScope::default()).collect(),
             context: Context { floor: 0, nesting: 0, staging: true, sharing: true, filling: None },
+            members: Vec::new(),
         };
         builder.store(id, &mapping)?;
         while let Some(open) = mapping.loops.pop() {
@@ -118,6 +119,10 @@ impl NestBuilder<'_> {
             None => {
                 let indices = read.indices.clone();
                 self.read_from_registers(&mut [&mut read], &mapping.block)?;
+                for (member, tensor) in (1i64..).zip(std::mem::take(&mut self.members)) {
+                    let indices = [&indices[..1], &[member.into()], &indices[2..]].concat();
+                    self.push(mapping.store(id, indices, Expr::Read(Read { tensor, ..read.clone() })));
+                }
                 mapping.store(id, indices, Expr::Read(read))
             }
         };
@@ -175,8 +180,6 @@ impl NestBuilder<'_> {
             dtype if dtype == dtype.widened() => value,
             narrow => Expr::Convert(narrow.arithmetic(), narrow, value.into()),
         };
-        let tile = self.allocate(elements.tensor, Memory::Registers, block);
-        self.define(tile, block, value);
-        Ok(tile)
+        Ok(self.register_tile(elements.tensor, block, value))
     }
 }

@@ -7,7 +7,7 @@ use super::span::{Span, Sweep, at_most, is_within_workgroup};
 use crate::hardware::Result;
 use crate::lower::bind::{Bindings, below, guarded, lookup};
 use crate::lower::level::{Level, count};
-use crate::lower::nest::{Block, Memory};
+use crate::lower::nest::Block;
 use crate::lower::proof::is_non_negative;
 use crate::schedule::{Reduction, ReductionTiling, Unrolled, ceil_div};
 use crate::workload::{Atom, BinaryOp, Expr, Index, Limit, ReduceOp, Selection, TensorId, Var, gcd};
@@ -129,23 +129,25 @@ impl<'a> NestBuilder<'a> {
 
     fn finish(
         &mut self,
-        TileReduction { result, keyed, sharers, lanes, .. }: &TileReduction,
+        TileReduction { result, keyed, sharers, lanes, tiling, .. }: &TileReduction,
         tile: &Block,
     ) -> TensorId {
         let Some(keyed) = keyed else { return self.combine(result, tile, sharers).tile };
+        let mut greatest = keyed.greatest.clone();
         if *lanes > 1 || !sharers.is_empty() {
-            let own = self.copy(&keyed.greatest);
-            let greatest = self.combine(&own, &keyed.narrowed(tile), sharers);
+            let own = self.copy(&greatest);
+            greatest = self.combine(&own, &keyed.narrowed(tile), sharers);
             self.reweigh(keyed, result, [keyed.greatest.read(), greatest.read()]);
         }
         let result = self.combine(result, tile, sharers);
         let Some(total) = &keyed.total else { return result.tile };
-        let (total, mean) = (
-            self.combine(total, &keyed.narrowed(tile), sharers),
-            self.allocate(result.tile, Memory::Registers, tile),
-        );
-        self.define(mean, tile, keyed.key.weighting.normalised(result.read(), total.read()));
-        mean
+        let total = self.combine(total, &keyed.narrowed(tile), sharers);
+        if tiling.split > 1 {
+            self.members =
+                [greatest, total].map(|own| self.register_tile(result.tile, tile, own.read())).into();
+            return result.tile;
+        }
+        self.register_tile(result.tile, tile, keyed.key.weighting.normalised(result.read(), total.read()))
     }
 
     /// Where no other invocations can hide an addition's latency, this takes several vectors.
@@ -227,7 +229,9 @@ impl<'a> NestBuilder<'a> {
         let mut term = value(self, &work.term, &bindings, &block)?;
         if let Some(keyed) = &work.keyed {
             let key = value(self, &keyed.key.value, &bindings, &keyed.narrowed(&block))?;
-            term = self.weigh(keyed, &work.result, [key, term], &guards, &block);
+            let total =
+                keyed.key.total.as_ref().map(|own| value(self, own, &bindings, &keyed.narrowed(&block)));
+            term = self.weigh(keyed, &work.result, [key, term], total.transpose()?, &guards, &block);
         }
         let has_lanes = block.vector.is_some() || !self.capabilities.has_vector_registers;
         block.dot = work.tiling.dot.filter(|_| by_word && has_lanes && guards.is_empty());

@@ -216,9 +216,11 @@ impl Unroller<'_> {
 
     fn gathered(&mut self, id: TensorId, coordinates: &[Index], fallback: Option<ValueId>) -> ValueId {
         let (array, lanes) = (&self.arrays[id.0], self.capabilities.lanes);
-        let address = array.view.address(coordinates);
         // It pays by testing all lanes at once. Without a test, scalar loads are quicker.
-        if let Some(fallback) = fallback.filter(|_| array.is_gathered_at_once(&address, self.capabilities)) {
+        if let Some(fallback) = fallback
+            && let address = array.view.address(coordinates)
+            && array.is_gathered_at_once(&address, self.capabilities)
+        {
             let last = self.index(&(array.view.elements_in_run() - 1));
             let index = self.clamped(&address, last);
             let index = self.values.widen(index, lanes);

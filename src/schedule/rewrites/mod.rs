@@ -8,6 +8,7 @@ mod scan;
 mod scatter;
 mod separable;
 mod softmax;
+mod window;
 mod winograd;
 
 use std::collections::VecDeque;

@@ -1,9 +1,10 @@
 //! Reduces a large window one axis at a time: `max[r, s](X[y + r, x + s])` becomes `max[r](rows[y + r, x])`, where `rows` takes
 //! the maximum along `s`. Windows that overlap then share their rows.
 
+use super::window::axis_and_tap;
 use crate::schedule::editor::PipelineEditor;
 use crate::schedule::pipeline::{Computation, Reduction, Stage};
-use crate::workload::{Atom, DType, Expr, Index, Read, ReduceOp, Var};
+use crate::workload::{DType, Expr, Index, Read, ReduceOp, Var};
 
 /// It must save this many terms of each element to pay for a second stage.
 const MIN_SAVING: i64 = 10;
@@ -19,13 +20,11 @@ pub fn apply(editor: &mut PipelineEditor, stage: &Stage, _: usize) -> Option<Sta
     {
         return None;
     }
-    let uses = |var: Var| read.indices.iter().filter(|index| index.uses(|used| used == var)).count();
-    let (dimension, axis, tap) = read.indices.iter().enumerate().find_map(|(dimension, index)| {
-        let &[(Atom::Var(a), _), (Atom::Var(b), _)] = index.terms() else { return None };
-        let (axis, tap) = if over.contains(&b) { (a, b) } else { (b, a) };
-        let slides = stage.axes.contains(&axis) && over.contains(&tap) && uses(axis) == 1 && uses(tap) == 1;
-        slides.then_some((dimension, axis, tap))
-    })?;
+    let (dimension, (axis, tap)) = read
+        .indices
+        .iter()
+        .enumerate()
+        .find_map(|(at, index)| Some((at, axis_and_tap(stage, read, index)?)))?;
     let (others, rows) = (
         Vec::from_iter(over.iter().copied().filter(|&var| var != tap)),
         editor.original.stage(read.tensor).shape[dimension],

@@ -119,8 +119,12 @@ impl WeightedMean {
         };
         let key = editor.add(local("keys", key));
         if is_online {
-            let key =
-                Some(Key { value: masked(ReduceOp::Max, key), arithmetic: Arithmetic::Float, weighting });
+            let key = Some(Key {
+                value: masked(ReduceOp::Max, key),
+                arithmetic: Arithmetic::Float,
+                weighting,
+                total: None,
+            });
             let mean = Reduction { key, ..Reduction::new(ReduceOp::Sum, vec![var], value) };
             return editor.define(&name("mean"), DType::F32, &sum.axes, Computation::Reduce(mean));
         }

@@ -10,10 +10,11 @@
 //! - `S.products`, a matrix product of those two for each point;
 //! - `S`, the outputs, interpolated from the products.
 
+use super::window::{axis_and_tap, uses};
 use crate::schedule::editor::PipelineEditor;
 use crate::schedule::pipeline::{Computation, Pipeline, Reduction, Stage};
 use crate::schedule::sizes::ceil_div;
-use crate::workload::{Atom, BinaryOp, Condition, Expr, Index, Read, ReduceOp, Role, UnaryOp, Var};
+use crate::workload::{BinaryOp, Condition, Expr, Index, Read, ReduceOp, Role, UnaryOp, Var};
 
 /// Each is named after its count of points, which includes infinity.
 pub const VARIANTS: [&str; 2] = ["4", "6"];
@@ -72,19 +73,15 @@ impl<'a> Convolution<'a> {
             && data.fallback.as_deref().is_none_or(|fallback| matches!(fallback, Expr::Const(_)))
             && !data.indices.iter().chain(&filter.indices).any(Index::has_gather);
 
-        let uses =
-            |read: &Read, var| read.indices.iter().filter(|index| index.uses(|used| used == var)).count();
         let window = |(index, &extent): (&Index, &i64)| {
-            let &[(Atom::Var(a), 1), (Atom::Var(b), 1)] = index.terms() else { return None };
-            let (axis, tap) = if over.contains(&b) { (a, b) } else { (b, a) };
+            let (axis, tap) = axis_and_tap(stage, data, index)?;
             let period = span - tap.extent + 1;
             // An output that saw little but padding would be lost in its neighbours' rounding.
             let is_centred =
                 index.range().min >= -tap.extent / 2 && index.range().max < extent + tap.extent / 2;
-            let slides = stage.axes.contains(&axis) && over.contains(&tap) && uses(filter, axis) == 0;
-            let is_alone = uses(data, axis) == 1 && uses(data, tap) == 1;
+            let slides = index.terms().iter().all(|(_, step)| *step == 1) && uses(filter, axis) == 0;
             let pays = tap.extent > 2 && (2..=axis.extent).contains(&period);
-            (is_centred && slides && is_alone && pays).then_some(SlidingWindow { axis, tap, period })
+            (is_centred && slides && pays).then_some(SlidingWindow { axis, tap, period })
         };
         let mut windows =
             Vec::from_iter(data.indices.iter().zip(&pipeline.stage(data.tensor).shape).filter_map(window));

@@ -9,7 +9,7 @@ use stormdrop::device_check::random_workload;
 use stormdrop::hardware::Hardware;
 use stormdrop::kernel_space::KernelSpace;
 use stormdrop::measure::Measurer;
-use stormdrop::space::{Rng, Space};
+use stormdrop::space::{Parameters, Rng, Space, Value};
 use stormdrop::subject::Problem;
 use stormdrop::trial::Verdict;
 use stormdrop::workload::{self, EXAMPLES, Size, Sizes, Workload};
@@ -19,18 +19,23 @@ pub struct Subject {
     pub workload: Workload,
     pub seed: u64,
     schedules: usize,
+    /// Which random schedules are wanted.
+    suits: fn(&Parameters) -> bool,
 }
+
+/// As a count, each workload of a list once.
+pub const ALL: u64 = u64::MAX;
 
 pub type AssertRight<'a> = &'a dyn Fn(&Subject);
 
 fn subject(text: &str, sizes: &Sizes, seed: u64, schedules: usize) -> Subject {
     let workload = workload::parse(text, sizes).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    Subject { text: text.into(), workload, seed, schedules }
+    Subject { text: text.into(), workload, seed, schedules, suits: |_| true }
 }
 
 /// Checks the default schedule for `hardware`, random ones, and the likeliest of the rewritten forms.
 pub fn assert_schedules_pass(subject: &Subject, measurer: &mut impl Measurer, hardware: &Hardware) {
-    let Subject { text, workload, seed, schedules } = subject;
+    let Subject { text, workload, seed, schedules, suits } = subject;
     let context = format!("seed {seed}, sizes {:?}\n{text}", workload.sizes);
     let space =
         KernelSpace::with_winograd(workload, hardware).unwrap_or_else(|cause| panic!("{cause}\n{context}"));
@@ -40,7 +45,7 @@ pub fn assert_schedules_pass(subject: &Subject, measurer: &mut impl Measurer, ha
         let parent = if draw < 1000 { space.sample(&mut rng) } else { space.default_point() };
         space.mutate(&parent, &mut rng)
     });
-    let valid = drawn.filter(|point| space.describe(point).is_some());
+    let valid = drawn.filter(|point| suits(&space.parameters(point)) && space.describe(point).is_some());
     let mut points: Vec<_> = once(space.default_point()).chain(valid.take(*schedules)).collect();
     assert_eq!(points.len(), 1 + schedules);
     points.extend(space.rewrites());
@@ -246,16 +251,38 @@ pub fn every_function(assert_right: AssertRight) {
 
 /// Each type of integer is loaded, staged, reduced, used as an index and stored.
 pub fn integers(assert_right: AssertRight, count: u64) {
-    let workloads = include_str!("../../common/typed_workloads.txt").split("\n\n");
-    for (seed, text) in seeds(0..count).zip(workloads.cycle()) {
-        assert_right(&subject(text, &[], seed, 4));
-    }
+    listed(assert_right, include_str!("../../common/typed_workloads.txt"), count);
 }
 
 /// Scans, scatters, limits that are read, rankings, strided phases and attention.
 pub fn selections(assert_right: AssertRight, count: u64) {
-    let workloads = Vec::from_iter(include_str!("../../common/selecting_workloads.txt").split("\n\n"));
-    for seed in seeds(0..count) {
+    listed(assert_right, include_str!("../../common/selecting_workloads.txt"), count);
+}
+
+/// Some parts are ragged, empty or wholly masked, and a finite mask leaves a row with nothing but equal keys.
+pub fn split_softmaxes(assert_right: AssertRight) {
+    let cases = [
+        ("301", "-1e30", "keep[j] && h > 0"),
+        ("1..=300", "-inf", "j <= 100 * h"),
+        ("700", "-inf", "j > 600"),
+    ];
+    let suits = |parameters: &Parameters| {
+        parameters.get("softmax-online.split.O.sum.mean").is_some_and(|parts| *parts != Value::Number(1))
+    };
+    for (seed, (length, mask, is_kept)) in seeds(0..3).zip(cases.iter().cycle()) {
+        let text = format!(
+            "size T = {length}\ninput q[3, 8], K[3, T, 8], V[3, T, 20], keep[T]: bool\n\
+             s[h < 3, j < T] = if {is_kept} then 9 * sum[d < 8](q[h, d] * K[h, j, d]) else {mask}\n\
+             e[h < 3, j < T] = exp(s[h, j] - max[k < T](s[h, k]))\n\
+             output O[h < 3, d < 20] = sum[j < T](e[h, j] * V[h, j, d]) / sum[j < T](e[h, j])"
+        );
+        assert_right(&Subject { suits, ..subject(&text, &[], seed, 4) });
+    }
+}
+
+fn listed(assert_right: AssertRight, list: &str, count: u64) {
+    let workloads = Vec::from_iter(list.split("\n\n"));
+    for seed in seeds(0..count.min(workloads.len() as u64)) {
         assert_right(&subject(workloads[seed as usize % workloads.len()], &[], seed, 4));
     }
 }

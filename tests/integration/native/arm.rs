@@ -27,7 +27,7 @@ fn examples_at_awkward_sizes() {
     properties::examples_at_awkward_sizes(&assert_right, 12);
     properties::convolutions(&assert_right, 1);
     properties::ranged_workloads(&assert_right, 2);
-    properties::integers(&assert_right, 14);
+    properties::integers(&assert_right, properties::ALL);
     // Unlike the Cortex-A72, it has NEON's dot products.
     properties::integers(&|subject| rig::assert_right("cpu", &worker("neoverse-n1"), subject), 4);
     for processor in ["a64fx", "cortex-a72"] {

@@ -52,13 +52,14 @@ fn ranged_sizes() {
 
 #[test]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 14);
+    properties::integers(&assert_right, properties::ALL);
     hard_values::assert_right(&Sandbox::new(), "cpu");
 }
 
 #[test]
 fn selections() {
-    properties::selections(&assert_right, 19);
+    properties::selections(&assert_right, properties::ALL);
+    properties::split_softmaxes(&assert_right);
 }
 
 #[test]

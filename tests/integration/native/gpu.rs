@@ -38,7 +38,7 @@ fn ranged_sizes() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 14);
+    properties::integers(&assert_right, properties::ALL);
     properties::every_function(&assert_right);
     hard_values::assert_right(&Sandbox::new(), "cuda");
 }
@@ -46,7 +46,8 @@ fn awkward_types_and_values() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn selections() {
-    properties::selections(&assert_right, 19);
+    properties::selections(&assert_right, properties::ALL);
+    properties::split_softmaxes(&assert_right);
 }
 
 #[test]

@@ -70,6 +70,19 @@ fn missing_weights_are_refused_unless_random_ones_are_asked_for_and_then_owned_u
 }
 
 #[test]
+fn a_depthwise_layer_that_is_fused_into_the_next_passes_the_final_check() {
+    let sandbox = Sandbox::new();
+    let block = Graph::default()
+        .input("x", &[1, 32, 99, 101])
+        .weight("w", &[32, 1, 3, 3])
+        .weight("v", &[8, 32, 1, 1]);
+    let block = block.node("a = Conv x w", &[("group", &[32]), ("pads", &[1; 4])]).node("b = Relu a", &[]);
+    sandbox.write("block.onnx", block.node("y = Conv b v", &[]).output("y").file());
+    let result = sandbox.json("tune block.onnx --device cpu --trials 6");
+    assert_eq!(trials_of_tasks(&result), [6], "{result}");
+}
+
+#[test]
 fn winograd_is_tried_only_where_it_is_asked_for() {
     let sandbox = Sandbox::new();
     let graph = Graph::default().input("x", &[1, 32, 14, 14]).weight("w", &[32, 32, 3, 3]);

@@ -58,7 +58,7 @@ fn workloads_compile() {
     properties::examples_at_awkward_sizes(&assert_compiles, 12);
     properties::convolutions(&assert_compiles, 1);
     properties::ranged_workloads(&assert_compiles, 8);
-    properties::integers(&assert_compiles, 14);
+    properties::integers(&assert_compiles, properties::ALL);
     properties::selections(&assert_compiles, 6);
     properties::every_function(&assert_compiles);
 }

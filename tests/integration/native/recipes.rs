@@ -163,7 +163,9 @@ fn a_form_is_named_in_parameters_and_starts_from_its_likeliest_schedule() {
 
 #[test]
 fn a_search_starts_from_winograd_with_its_choices_settled() {
-    let space = space(CONVOLUTION, &[("C", 64), ("F", 64)]);
+    // Padding would bring choices of its own.
+    let unpadded = CONVOLUTION.replace("X[28, 28, C]", "X[30, 30, C]").replace(" ?? 0", "");
+    let space = space(&unpadded, &[("C", 64), ("F", 64), ("P", 0)]);
     let estimate = |point| space.describe(point).unwrap().estimate;
     let rewrites = space.rewrites();
     let best = rewrites.iter().min_by(|a, b| estimate(a).total_cmp(&estimate(b))).unwrap();
@@ -173,8 +175,7 @@ fn a_search_starts_from_winograd_with_its_choices_settled() {
     );
     let program = space.program(best).unwrap();
     let run = &program.source[program.source.find(&program.launches[0].entry).unwrap()..];
-    // The only choices left are of addresses, at the padding.
-    assert!(run.lines().all(|line| !line.contains(" ? ") || line.contains("= opaque(")), "{run}");
+    assert!(!run.contains(" ? "), "{run}");
 }
 
 #[test]

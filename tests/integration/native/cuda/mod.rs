@@ -99,14 +99,15 @@ fn ranged_sizes() {
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn awkward_types_and_values() {
-    properties::integers(&assert_right, 14);
+    properties::integers(&assert_right, properties::ALL);
     hard_values::assert_right(&Sandbox::new().with("LD_LIBRARY_PATH", &*LIBRARIES), "cuda");
 }
 
 #[test]
 #[ignore = "needs g++ on Linux"]
 fn selections() {
-    properties::selections(&assert_right, 19);
+    properties::selections(&assert_right, properties::ALL);
+    properties::split_softmaxes(&assert_right);
 }
 
 #[test]
