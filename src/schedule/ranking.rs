@@ -2,6 +2,7 @@
 //!
 //! For the first `K` of `N`, the candidates are dealt into about `√(N K)` groups. The first `K` are all in the `K` groups whose
 //! leaders are first, so one pass leaves two problems of that size. A small one counts the candidates ahead of each.
+//! A few ranks of short rows take one pass each instead.
 
 use super::editor::PipelineEditor;
 use super::pipeline::{Computation, Key, Pipeline, Reduction, Stage, Weighting};
@@ -11,8 +12,11 @@ use crate::workload::{
     UnaryOp, Var,
 };
 
-/// Dealing into groups takes several more kernels, which cost as much as comparing this many pairs.
-const PAIRS_FOR_GROUPS: i64 = 60_000;
+/// Anything but counting takes several more kernels, which cost as much as comparing this many pairs.
+const MIN_SAVED_PAIRS: i64 = 60_000;
+/// Ranks are found one after another if there are no more than this, and their passes visit no more candidates of a row than that.
+const MAX_PASSES: i64 = 8;
+const MAX_VISITS: i64 = 4096;
 /// The candidates that are worth a task or a workgroup of their own, unless there are more rows than this.
 const PART: i64 = 1 << 15;
 const MAX_SPLIT_ROWS: i64 = 64;
@@ -47,6 +51,9 @@ pub fn expand(pipeline: Pipeline) -> Pipeline {
         let mut ranker = Ranker { editor, name: &stage.name, rows, arithmetic, count };
         let computation = if count == 1 {
             ranker.leader_of_parts(&all)
+        } else if count <= MAX_PASSES && count * var.extent <= MAX_VISITS && ranker.is_many(var.extent.pow(2))
+        {
+            Computation::Map(ranker.by_passes(&all, rank))
         } else {
             let (place, first) = ranker.first(&all);
             Computation::Map(first.at(&[place], std::slice::from_ref(rank)))
@@ -80,7 +87,7 @@ impl Ranker<'_, '_> {
         let (size, most_rounds) = (all.var.extent, ((4 * all.var.extent / self.count).isqrt() + 1) / 2);
         let groups = ceil_div(size, most_rounds.max(1));
         let saved = size.pow(2) - groups.pow(2) - (most_rounds * self.count).pow(2);
-        if self.rows.iter().fold(saved, |pairs, row| pairs.saturating_mul(row.extent)) < PAIRS_FOR_GROUPS {
+        if !self.is_many(saved) {
             return self.by_counting(all);
         }
         let rounds = self.editor.bound(all.var).ceil_div(groups);
@@ -88,8 +95,8 @@ impl Ranker<'_, '_> {
             .map(|(suffix, bound): (_, Index)| self.editor.variable(all.var, suffix, bound));
         let members = self.at(all, round, Index::from(round) * groups + group);
         let greatest = Computation::Reduce(Reduction::new(ReduceOp::Max, vec![round], members.key.clone()));
-        let key = self.define("keys", self.arithmetic.dtype(), group, greatest);
-        let position = self.define("leaders", DType::I32, group, self.leader(&members));
+        let key = self.define("keys", self.arithmetic.dtype(), &[group], greatest);
+        let position = self.define("leaders", DType::I32, &[group], self.leader(&members));
         let (place, best_group) = self.first(&Candidates { var: group, key, position });
 
         let var = self.editor.variable(all.var, "finalist", rounds * self.count);
@@ -99,17 +106,17 @@ impl Ranker<'_, '_> {
             Expr::Int(round * groups).into(),
             best_group.at(&[place], &[rank]).into(),
         );
-        let number = self.define("finalists", DType::I32, var, Computation::Map(number));
+        let number = self.define("finalists", DType::I32, &[var], Computation::Map(number));
         let Candidates { key, position, .. } = self.at(all, var, as_index(&number));
-        let key = self.define("keys", self.arithmetic.dtype(), var, Computation::Map(key));
-        let position = self.define("positions", DType::I32, var, Computation::Map(position));
+        let key = self.define("keys", self.arithmetic.dtype(), &[var], Computation::Map(key));
+        let position = self.define("positions", DType::I32, &[var], Computation::Map(position));
         let (place, best) = self.first(&Candidates { var, key, position });
         let number = Selection {
             guards: vec![as_index(&best)],
             ..Selection::whole(&number.at(&[var], &[as_index(&best)]))
         };
         let number = Computation::Map(number.or_else(ReduceOp::Max.identity(Arithmetic::Signed)));
-        (place, self.define("first", DType::I32, place, number))
+        (place, self.define("first", DType::I32, &[place], number))
     }
 
     /// A rank that no candidate has, as may be past the length of a run, gets the least i32.
@@ -118,16 +125,9 @@ impl Ranker<'_, '_> {
             self.editor.variable(all.var, "other", self.editor.bound(all.var)),
             self.editor.variable(all.var, "rank", self.count),
         );
-        let Candidates { key, position, .. } = self.at(all, other, other.into());
-        let compare = |op| Box::new(Condition::Compare(op, self.arithmetic, all.key.clone(), key.clone()));
-        let is_earlier =
-            Condition::Compare(Comparison::Less, Arithmetic::Signed, position, all.position.clone());
-        let is_ahead = Condition::Or(
-            compare(Comparison::Less),
-            Condition::And(compare(Comparison::Equal), is_earlier.into()).into(),
-        );
+        let is_ahead = self.is_ahead(&self.at(all, other, other.into()), all);
         let ahead = Computation::Reduce(Reduction::new(ReduceOp::Sum, vec![other], Expr::truth(is_ahead)));
-        let gap = as_index(&self.define("ahead", DType::I32, all.var, ahead)) - place;
+        let gap = as_index(&self.define("ahead", DType::I32, &[all.var], ahead)) - place;
         let number =
             Selection { guards: vec![gap.clone(), -gap], ..Selection::whole(&Expr::Int(all.var.into())) };
         let number = Reduction::new(
@@ -135,7 +135,44 @@ impl Ranker<'_, '_> {
             vec![all.var],
             number.or_else(ReduceOp::Max.identity(Arithmetic::Signed)),
         );
-        (place, self.define("first", DType::I32, place, Computation::Reduce(number)))
+        (place, self.define("first", DType::I32, &[place], Computation::Reduce(number)))
+    }
+
+    /// The position that has a rank. Each pass finds the first of the candidates behind the last pass's.
+    fn by_passes(&mut self, all: &Candidates, rank: &Index) -> Expr {
+        let mut position = self.define("leader", DType::I32, &[], self.leader(all));
+        let mut chosen = position.clone();
+        for place in 1..self.count {
+            let key = Computation::Map(self.at(all, all.var, as_index(&position)).key);
+            let key = self.define("key", self.arithmetic.dtype(), &[], key);
+            let is_left = self.is_ahead(&Candidates { var: all.var, key, position }, all);
+            let or_else =
+                |own: &Expr, last: Expr| Expr::If(is_left.clone().into(), own.clone().into(), last.into());
+            let left = Candidates {
+                var: all.var,
+                key: or_else(&all.key, ReduceOp::Max.identity(self.arithmetic)),
+                position: or_else(&all.position, ReduceOp::Min.identity(Arithmetic::Signed)),
+            };
+            position = self.define("leader", DType::I32, &[], self.leader(&left));
+            let is_reached = Condition::NonNegative(rank.clone() - place);
+            chosen = Expr::If(is_reached.into(), position.clone().into(), chosen.into());
+        }
+        chosen
+    }
+
+    fn is_ahead(&self, a: &Candidates, b: &Candidates) -> Condition {
+        let compare = |op| Box::new(Condition::Compare(op, self.arithmetic, b.key.clone(), a.key.clone()));
+        let is_earlier =
+            Condition::Compare(Comparison::Less, Arithmetic::Signed, a.position.clone(), b.position.clone());
+        Condition::Or(
+            compare(Comparison::Less),
+            Condition::And(compare(Comparison::Equal), is_earlier.into()).into(),
+        )
+    }
+
+    /// Whether it is worth more kernels to save comparing this many pairs in each row.
+    fn is_many(&self, pairs: i64) -> bool {
+        self.rows.iter().fold(pairs, |pairs, row| pairs.saturating_mul(row.extent)) >= MIN_SAVED_PAIRS
     }
 
     /// Few long rows would leave most of a device idle, so each part of a row finds its own leader first.
@@ -147,7 +184,7 @@ impl Ranker<'_, '_> {
         let part = self.editor.variable(all.var, "part", self.editor.bound(all.var).ceil_div(PART));
         let step = self.editor.variable(all.var, "step", PART);
         let leader = self.leader(&self.at(all, step, Index::from(part) * PART + step));
-        let leader = self.define("leaders", DType::I32, part, leader);
+        let leader = self.define("leaders", DType::I32, &[part], leader);
         self.leader(&self.at(all, part, as_index(&leader)))
     }
 
@@ -177,13 +214,13 @@ impl Ranker<'_, '_> {
         Candidates { var, key, position: or_else(&all.position, ReduceOp::Min.identity(Arithmetic::Signed)) }
     }
 
-    fn define(&mut self, what: &str, dtype: DType, axis: Var, computation: Computation) -> Expr {
+    fn define(&mut self, what: &str, dtype: DType, axes: &[Var], computation: Computation) -> Expr {
         let name = format!(
             "{}.{what}{}",
             self.name,
             self.editor.edited.stages.len() - self.editor.original.stages.len() + 1
         );
-        self.editor.define(&name, dtype, &[&self.rows[..], &[axis]].concat(), computation)
+        self.editor.define(&name, dtype, &[&self.rows[..], axes].concat(), computation)
     }
 }
 
