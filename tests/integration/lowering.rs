@@ -97,7 +97,7 @@ fn prefetched_tiles_are_right_with_padding_tails_and_narrow_types() {
         let space = KernelSpace::new(&workload, measurer.hardware()).unwrap();
         let point = space.nearest(&serde_json::from_str(schedule).unwrap());
         let passes = space.explain(&point).unwrap();
-        let [before, after] = ["# after lay out", "# after prefetch"].map(|pass| {
+        let [before, after] = ["# after lay out", "# after pipeline"].map(|pass| {
             passes.split(pass).nth(1).unwrap().lines().take_while(|line| !line.starts_with('#')).count()
         });
         assert!(after >= before + 4, "each tile is loaded before its loop and inside it:\n{passes}");
