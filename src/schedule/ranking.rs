@@ -146,13 +146,10 @@ impl Ranker<'_, '_> {
             let key = Computation::Map(self.at(all, all.var, as_index(&position)).key);
             let key = self.define("key", self.arithmetic.dtype(), &[], key);
             let is_left = self.is_ahead(&Candidates { var: all.var, key, position }, all);
-            let or_else =
-                |own: &Expr, last: Expr| Expr::If(is_left.clone().into(), own.clone().into(), last.into());
-            let left = Candidates {
-                var: all.var,
-                key: or_else(&all.key, ReduceOp::Max.identity(self.arithmetic)),
-                position: or_else(&all.position, ReduceOp::Min.identity(Arithmetic::Signed)),
-            };
+            let left = self.selected(all, all.var, |own| Selection {
+                tests: vec![is_left.clone()],
+                ..Selection::whole(own)
+            });
             position = self.define("leader", DType::I32, &[], self.leader(&left));
             let is_reached = Condition::NonNegative(rank.clone() - place);
             chosen = Expr::If(is_reached.into(), position.clone().into(), chosen.into());
@@ -199,19 +196,24 @@ impl Ranker<'_, '_> {
         Computation::Reduce(Reduction { key, ..Reduction::new(ReduceOp::Min, vec![*var], position.clone()) })
     }
 
-    /// The candidates with these numbers. Where there is none, its stand-in is behind them all.
+    /// The candidates with these numbers.
     fn at(&self, all: &Candidates, var: Var, number: Index) -> Candidates {
         let length = self.editor.bound(all.var);
         let mut guards = vec![number.clone(), length.clone() - &number - 1];
         guards.retain(|guard| {
             guard.range().min < 0 && !self.editor.edited.bounds.keeps_within(&number, &length)
         });
-        let or_else = |own: &Expr, last| {
-            let value = own.at(&[all.var], std::slice::from_ref(&number));
-            Selection { guards: guards.clone(), tests: Vec::new(), value }.or_else(last)
-        };
-        let key = or_else(&all.key, ReduceOp::Max.identity(self.arithmetic));
-        Candidates { var, key, position: or_else(&all.position, ReduceOp::Min.identity(Arithmetic::Signed)) }
+        self.selected(all, var, |own| Selection {
+            guards: guards.clone(),
+            ..Selection::whole(&own.at(&[all.var], std::slice::from_ref(&number)))
+        })
+    }
+
+    /// Where no candidate is selected, its stand-in is behind them all.
+    fn selected(&self, all: &Candidates, var: Var, select: impl Fn(&Expr) -> Selection) -> Candidates {
+        let key = select(&all.key).or_else(ReduceOp::Max.identity(self.arithmetic));
+        let position = select(&all.position).or_else(ReduceOp::Min.identity(Arithmetic::Signed));
+        Candidates { var, key, position }
     }
 
     fn define(&mut self, what: &str, dtype: DType, axes: &[Var], computation: Computation) -> Expr {

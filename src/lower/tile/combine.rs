@@ -12,11 +12,9 @@ const RADIX: i64 = 8;
 impl NestBuilder<'_> {
     /// A new one, named after `like`, that holds the identity.
     pub fn accumulator(&mut self, like: TensorId, dtype: DType, op: ReduceOp, block: &Block) -> Accumulator {
-        let own =
-            Accumulator { tile: self.allocate(like, Memory::Registers, block), op, block: block.clone() };
-        self.arrays[own.tile.0].dtype = dtype;
-        self.define(own.tile, block, self.identity(&own));
-        own
+        let tile = self.register_tile(like, block, op.identity(dtype.arithmetic()));
+        self.arrays[tile.0].dtype = dtype;
+        Accumulator { tile, op, block: block.clone() }
     }
 
     pub fn identity(&self, Accumulator { tile, op, .. }: &Accumulator) -> Expr {
