@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::bind::{bound, reads_mut, restated};
 use super::level::{Level, depth};
 use super::mapping::AxisMapping;
-use super::nest::{KernelArray, Memory, Nest, Nests, Statement, storage_type, working_type};
+use super::nest::{Block, KernelArray, Memory, Nest, Nests, Statement, storage_type, working_type};
 use super::region::Region;
 use super::view::{Digit, Interval, View};
 use crate::hardware::{Result, Unsupported};
@@ -46,17 +46,17 @@ pub fn lay_out(
         let mut reads = Vec::new();
         for assign in nests.run.iter().flat_map(|nest| Statement::assigns(&nest.body)) {
             let own = assign.value.reads().filter(|read| read.tensor == id);
-            reads.extend(own.map(|read| (read, assign.block.vector)));
+            reads.extend(own.map(|read| (read, &assign.block)));
         }
-        let (given, Some(&(first, vector))) = (&nests.arrays[id.0], reads.first()) else { continue };
+        let (given, Some(&(first, block))) = (&nests.arrays[id.0], reads.first()) else { continue };
         let (view, padding) = match layout {
             Layout::Padded => {
                 let guarded: Vec<_> =
                     reads.iter().map(|(read, _)| *read).filter(|read| read.fallback.is_some()).collect();
                 let padding = guarded.first().and_then(|read| read.fallback.clone());
-                (padded(&given.view, &guarded, capabilities.lanes), padding)
+                (in_words(padded(&given.view, &guarded, capabilities.lanes), first, block), padding)
             }
-            _ => (blocked(given, first, vector, layout), None),
+            _ => (blocked(given, first, block.vector, layout), None),
         };
         let (width, described) = (given.width, describe(pipeline.stage(id), padding.as_deref(), &view));
         let copy = KernelArray {
@@ -176,6 +176,18 @@ fn padded(view: &View, reads: &[&Read], lanes: i64) -> View {
         row.extent = ceil_div(row.extent, lanes) * lanes;
     }
     View::of_intervals(intervals)
+}
+
+/// Where a dot product's word runs along an outer dimension, as a convolution's channels may, puts its elements side by side.
+fn in_words(mut view: View, read: &Read, block: &Block) -> View {
+    let Some(word) = block.dot.and(block.word) else { return view };
+    let mut outer = view.digits.iter_mut().rev().skip(1);
+    if let Some(digit) = outer.find(|digit| read.indices[digit.dimension].uses(|var| var == word)) {
+        let inner = Digit { extent: word.extent, ..*digit };
+        (digit.step, digit.extent) = (word.extent, ceil_div(digit.extent, word.extent));
+        view.digits.push(inner);
+    }
+    view
 }
 
 /// Cuts each dimension into the runs that one statement reads. A block of them is contiguous, and

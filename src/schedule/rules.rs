@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::capabilities::{Capabilities, DotProduct};
+use super::capabilities::Capabilities;
 use super::decisions::DecisionKind::{self, Level, Other, Split, Structure};
 use super::decisions::{
     Choice, DecisionId, Decisions, LoopDecisions, Mergeable, ReductionDecisions, StageDecisions,
@@ -392,12 +392,12 @@ fn layouts(stage: &Stage, uses: &Uses, capabilities: &Capabilities) -> Vec<Layou
         let matrix = stage.shape.iter().filter(|&&extent| extent > 1).count() > 1;
         let (lanes, reused) = (capabilities.lanes, matrix && !uses.are_elementwise());
         let ragged = stage.shape.last().is_some_and(|row| row % lanes != 0 && *row > 2 * lanes);
-        // The copy of an input is also where its bytes become the 16-bit integers of a dot product.
-        let widens = reused
+        // The copy of an input is also where its bytes become the words of a dot product.
+        let packs = reused
             && stage.role == Role::Input
             && stage.dtype.bits() == 8
-            && capabilities.dot == DotProduct::Pairs;
-        if (guarded || widens || reused && ragged && !capabilities.has_unaligned_vectors)
+            && capabilities.has_unaligned_vectors;
+        if (guarded || packs || reused && ragged && !capabilities.has_unaligned_vectors)
             && uses.agree_on_padding()
         {
             layouts.push(Layout::Padded);

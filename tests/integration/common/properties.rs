@@ -254,6 +254,22 @@ pub fn integers(assert_right: AssertRight, count: u64) {
     listed(assert_right, include_str!("../../common/typed_workloads.txt"), count);
 }
 
+/// With channels first, the bytes of a word are far apart until they are copied. Some channels fill no whole word.
+pub fn packed_convolutions(assert_right: AssertRight) {
+    let suits = |parameters: &Parameters| {
+        parameters.get("layout.X") == Some(&Value::Choice("padded".into()))
+            && parameters["dot.Y"] == Value::Flag(true)
+    };
+    let cases = [(16, "u8", ""), (18, "i8", ""), (7, "u8", " in -64..=64")];
+    for (seed, (channels, dtype, range)) in seeds(0..3).zip(cases.iter().cycle()) {
+        let text = format!(
+            "size C = {channels}\ninput X[C, 9, 19]: {dtype}\nweight K[10, C, 3, 3]: i8{range}\n\
+             output Y[f < 10, y < 9, x < 19]: i32 = sum[c < C, r < 3, s < 3]((X[c, y + r - 1, x + s - 1] ?? 5) * K[f, c, r, s])"
+        );
+        assert_right(&Subject { suits, ..subject(&text, &[], seed, 4) });
+    }
+}
+
 /// Scans, scatters, limits that are read, rankings, strided phases and attention.
 pub fn selections(assert_right: AssertRight, count: u64) {
     listed(assert_right, include_str!("../../common/selecting_workloads.txt"), count);

@@ -53,6 +53,7 @@ fn ranged_sizes() {
 #[test]
 fn awkward_types_and_values() {
     properties::integers(&assert_right, properties::ALL);
+    properties::packed_convolutions(&assert_right);
     hard_values::assert_right(&Sandbox::new(), "cpu");
 }
 
