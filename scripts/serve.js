@@ -41,6 +41,12 @@ export async function serve(folders, { port = 0, headers = {} } = {}) {
   };
 }
 
+/** With these a page is cross-origin isolated, so wasm kernels can have threads. */
+export const isolation = {
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-embedder-policy": "require-corp",
+};
+
 // The browser keeps the history by origin, so the same port each time finds the earlier runs.
 const usualPort = 5483;
 
@@ -53,9 +59,8 @@ export async function servePage(folder, port) {
   if (port !== undefined && !(/^\d+$/.test(port) && Number(port) < 2 ** 16))
     throw new Error(`--port takes a number from 0 to 65535, and not \`${port}\``);
   const folders = { "/": folder };
-  const { origin } = port
-    ? await serve(folders, { port: Number(port) })
-    : await serve(folders, { port: usualPort }).catch(() => serve(folders));
+  const at = (/** @type {number} */ port) => serve(folders, { port, headers: isolation });
+  const { origin } = await (port ? at(Number(port)) : at(usualPort).catch(() => at(0)));
   console.log(`Stormdrop is at ${origin}/`);
 }
 

@@ -39,6 +39,7 @@ pub enum Target {
     WebGpu(Gpu),
     Cuda(Gpu),
     Cpu(Cpu),
+    Wasm(Engine),
     /// There is no device: times are replayed from a table.
     Recording,
 }
@@ -106,6 +107,18 @@ pub struct Cpu {
     /// It has an instruction for dot products of bytes: VNNI, or Arm's `sdot`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub byte_dot: bool,
+}
+
+/// A JavaScript engine, which compiles wasm for the processor under it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Engine {
+    /// As far as wasm can use it: with vectors of 128 bits.
+    #[serde(flatten)]
+    pub cpu: Cpu,
+    /// It has multiply-adds, and dot products of bytes.
+    pub relaxed_simd: bool,
 }
 
 /// A CPU's vector instructions.
@@ -223,6 +236,11 @@ impl Cpu {
     }
 }
 
+impl Engine {
+    /// Half of all the memory that kernels have.
+    pub const MAX_BUFFER_BYTES: u64 = 1 << 30;
+}
+
 impl Target {
     /// As `--device` and a manifest spell it.
     pub fn name(&self) -> &'static str {
@@ -230,6 +248,7 @@ impl Target {
             Target::WebGpu(_) => "webgpu",
             Target::Cuda(_) => "cuda",
             Target::Cpu(_) => "cpu",
+            Target::Wasm(_) => "wasm",
             Target::Recording => "recording",
         }
     }
@@ -258,12 +277,12 @@ impl Hardware {
     pub fn gpu(&self) -> Option<&Gpu> {
         match &self.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => Some(gpu),
-            Target::Cpu(_) | Target::Recording => None,
+            Target::Cpu(_) | Target::Wasm(_) | Target::Recording => None,
         }
     }
 
     pub fn cpu(&self) -> Option<&Cpu> {
-        if let Target::Cpu(cpu) = &self.target { Some(cpu) } else { None }
+        if let Target::Cpu(cpu) | Target::Wasm(Engine { cpu, .. }) = &self.target { Some(cpu) } else { None }
     }
 
     /// The f32s in a vector.

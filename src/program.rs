@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::hardware::Gpu;
+use crate::hardware::{Gpu, Target};
 use crate::space::Parameters;
 use crate::workload::{DType, Role, Size};
 
@@ -17,7 +17,7 @@ use crate::workload::{DType, Role, Size};
 pub const POISON: u32 = 0x7fd5_7fd5;
 
 /// Begins each kernel of generated WGSL, which needs only what precedes the first. A compiler reads a whole module
-/// for every entry point, so a network's kernels are compiled apart. `runtime.js` has the same line.
+/// for every entry point, so a network's kernels are compiled apart. `runtime/webgpu.js` has the same line.
 pub const KERNEL_MARK: &str = "// ---- kernel ----\n";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,9 +26,12 @@ pub const KERNEL_MARK: &str = "// ---- kernel ----\n";
 pub struct Program {
     /// The decisions that it was made from, from which a worker makes it again.
     pub schedule: Parameters,
-    /// One module of WGSL, C or CUDA. WGSL is as a browser wants it, with each `enable` directive on
+    /// One module of WGSL, C, CUDA or wasm's text format. WGSL is as a browser wants it, with each `enable` directive on
     /// a line of its own.
     pub source: String,
+    /// The same module as an engine takes it, if it is wasm.
+    #[serde(skip)]
+    pub binary: Vec<u8>,
     /// Inputs, weights and outputs in declaration order, the lengths if any size is ranged, then this program's temporaries.
     pub buffers: Vec<Buffer>,
     /// Run once, when the weights are known: they fill temporaries with re-laid-out weights.
@@ -41,6 +44,8 @@ pub struct Program {
     pub needs_f16: bool,
     /// The source is right only where subgroups have at least this many invocations.
     pub needs_subgroup_size: Option<u32>,
+    #[serde(skip)]
+    pub needs_relaxed_simd: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,8 +118,16 @@ pub enum Access {
 }
 
 impl Program {
-    /// Whether a GPU has the features and the limits that it needs. `runtime.js` asks the same.
-    pub fn fits(&self, Gpu { f16, subgroup_size, limits, .. }: &Gpu) -> bool {
+    /// Whether a device has the features and the limits that it needs. An export's runtime asks the same.
+    pub fn fits(&self, target: &Target) -> bool {
+        match target {
+            Target::WebGpu(gpu) | Target::Cuda(gpu) => self.fits_gpu(gpu),
+            Target::Wasm(engine) => engine.relaxed_simd || !self.needs_relaxed_simd,
+            Target::Cpu(_) | Target::Recording => true,
+        }
+    }
+
+    fn fits_gpu(&self, Gpu { f16, subgroup_size, limits, .. }: &Gpu) -> bool {
         let fits = |launch: &Launch| {
             launch.invocations <= limits.invocations()
                 && launch.workgroup_bytes <= limits.max_compute_workgroup_storage_size

@@ -5,12 +5,15 @@ import { build } from "rolldown";
 import { installBrowser } from "../../scripts/browser.js";
 import { launchChromium } from "../../scripts/chromium.js";
 import { root } from "../../scripts/run.js";
-import { serve } from "../../scripts/serve.js";
+import { isolation, serve } from "../../scripts/serve.js";
 
 /** @typedef {Awaited<ReturnType<typeof openBrowser>>} Browser */
 
-/** @param {Record<string, string>} [folders] More to serve, by their paths. */
-export async function openBrowser(folders) {
+/**
+ * @param {{ device: string, threads: number }} backend
+ * @param {Record<string, string>} [folders] More to serve, by their paths.
+ */
+export async function openBrowser({ device, threads }, folders) {
   installBrowser();
   const bundle = join(root, "benches/suite/dist");
   await build({
@@ -23,12 +26,16 @@ export async function openBrowser(folders) {
     "--disable-domain-blocking-for-3d-apis",
     "--disable-gpu-process-crash-limit",
   ]);
-  const server = await serve({
-    "/page/": bundle,
-    "/pkg/": join(root, "pkg/dist"),
-    "/onnxruntime/": join(root, "benches/node_modules/onnxruntime-web/dist"),
-    ...folders,
-  });
+  const server = await serve(
+    {
+      "/page/": bundle,
+      "/pkg/": join(root, "pkg/dist"),
+      "/onnxruntime/": join(root, "benches/node_modules/onnxruntime-web/dist"),
+      "/tensorflow/": join(root, "benches/node_modules/@tensorflow/tfjs-backend-wasm/dist"),
+      ...folders,
+    },
+    { headers: device === "wasm" && threads > 1 ? isolation : {} },
+  );
   return {
     version: browser.version(),
 
@@ -39,7 +46,7 @@ export async function openBrowser(folders) {
     async inPage(job) {
       const page = await browser.newPage();
       try {
-        await page.goto(`${server.origin}/blank`);
+        await page.goto(`${server.origin}/blank?device=${device}&threads=${threads}`);
         await page.evaluate('import("/page/main.js").then(() => {})');
         return await job(page);
       } finally {

@@ -7,7 +7,7 @@ import { buildAll } from "../../scripts/builds.js";
 import { installPackages } from "../../scripts/packages.js";
 import { main, root } from "../../scripts/run.js";
 import { parseOptions, usage } from "./options.js";
-import { markdown, summary, TUNED, UNTUNED } from "./report.js";
+import { COPYING, markdown, summary, TUNED, UNTUNED } from "./report.js";
 import { savedTuning, tuneAndSave } from "./tuning.js";
 
 /**
@@ -24,7 +24,7 @@ await main(async () => {
 
   // Imported late: on a fresh clone its packages have only just been installed.
   const { openBrowser } = await import("./browser.js");
-  const browser = await openBrowser();
+  const browser = await openBrowser(options);
   try {
     if (tuning) await tuneAll(browser, options);
     if (options.only !== "tune") await compareAll(browser, options);
@@ -89,7 +89,14 @@ function kernelsFor(task, options) {
   const saved = savedTuning(task, options);
   if (!saved) throw new Error(`${options.logs} has no ${task.workload} for these sizes, trials and seed`);
   const { scripts, ...tuning } = saved;
-  return { tuning, scripts: { [UNTUNED]: scripts.untuned, [TUNED]: scripts.tuned } };
+  return {
+    tuning,
+    scripts: {
+      [UNTUNED]: scripts.untuned,
+      [TUNED]: scripts.tuned,
+      ...(options.device === "wasm" && { [COPYING]: scripts.tuned }),
+    },
+  };
 }
 
 /**

@@ -9,6 +9,8 @@ export const usage = `Usage: npm run bench -- [WORKLOAD]... [options]
 
 Tunes each workload (by default, those of examples/ that have only floats), then times it against the peers.
 
+  --device NAME   webgpu, or wasm (webgpu)
+  --threads N     of every contender on wasm: one, or all the cores (1)
   --trials N      trials a workload (300)
   --strategy NAME the search (stormdrop)
   --seed N        the search's seed (1)
@@ -21,10 +23,27 @@ Tunes each workload (by default, those of examples/ that have only floats), then
 A finished tuning is reused and an unfinished one resumes, so use a new --logs after changing Stormdrop.
 The adapter is SwiftShader unless STORMDROP_ADAPTER=hardware is set.`;
 
+export const backendOptions = /** @type {const} */ ({
+  device: { type: "string", default: "webgpu" },
+  threads: { type: "string", default: "1" },
+});
+
+/** @param {{ device: string, threads: string }} values */
+export function backendOf({ device, threads }) {
+  if (device !== "webgpu" && device !== "wasm")
+    throw new Error(`--device takes webgpu or wasm, not ${device}`);
+  return {
+    device,
+    threads: wholeNumber("--threads", threads),
+    suffix: device === "wasm" ? `-wasm${threads}` : "",
+  };
+}
+
 export function parseOptions() {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
+      ...backendOptions,
       trials: { type: "string", default: "300" },
       strategy: { type: "string", default: "stormdrop" },
       seed: { type: "string", default: "1" },
@@ -41,6 +60,7 @@ export function parseOptions() {
     throw new Error(`--only takes tune, compare or peers, not ${only}`);
   }
   return {
+    ...backendOf(values),
     help,
     only,
     logs,

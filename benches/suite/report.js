@@ -19,14 +19,18 @@
 
 export const TUNED = "Stormdrop";
 export const UNTUNED = "Untuned";
+/** The tuned kernel, with its inputs and its output copied in every run. */
+export const COPYING = "With copies";
+/** A lead counts as no more than this in the capped mean. */
+const CAP = 4;
 const PEERS = ["onnxruntime-web", "TensorFlow.js", "jax-js"];
-const CONTENDERS = [...PEERS, UNTUNED, TUNED];
+const CONTENDERS = [...PEERS, UNTUNED, TUNED, COPYING];
 
 /** @param {Results} results */
 export function markdown({ adapter, processor, versions, seed, rows }) {
   const kind = adapter.software
     ? "a **software adapter**, whose times say nothing about a GPU"
-    : "a hardware adapter";
+    : "real hardware";
   const software = Object.entries(versions).map((entry) => entry.join(" "));
   const paragraphs = [
     `Measured on ${adapter.name}, ${kind}, with ${processor}. ${software.join(", ")}. Seed ${seed}.`,
@@ -104,12 +108,16 @@ export function summary(row) {
 
 /** @param {Row[]} rows */
 function geometricMean(rows) {
-  const ratios = rows.flatMap((row) => speedUp(row) ?? []);
-  if (ratios.length === 0) return [];
-  const mean = Math.exp(ratios.reduce((total, ratio) => total + Math.log(ratio), 0) / ratios.length);
-  return [
-    `Geometric mean of the speed-ups: **${mean.toFixed(2)}×**, over ${ratios.length} of ${rows.length} workloads.`,
-  ];
+  return [TUNED, COPYING].flatMap((contender) => {
+    const ratios = rows.flatMap((row) => speedUp(row, contender) ?? []);
+    const [whole, capped] = [Infinity, CAP].map((cap) =>
+      Math.exp(
+        ratios.reduce((total, ratio) => total + Math.log(Math.min(ratio, cap)), 0) / ratios.length,
+      ).toFixed(2),
+    );
+    const line = `${contender}: the geometric mean is **${whole}×**, or ${capped}× with each capped at ${CAP}, over ${ratios.length} of ${rows.length}.`;
+    return ratios.length > 0 ? line : [];
+  });
 }
 
 /**
@@ -133,8 +141,8 @@ function tuningCells(row) {
 }
 
 /** @param {Row} row */
-function speedUp(row) {
-  const [peer, ours] = [fastest(row, ...PEERS), fastest(row, TUNED)];
+function speedUp(row, contender = TUNED) {
+  const [peer, ours] = [fastest(row, ...PEERS), fastest(row, contender)];
   return peer && ours && median(peer) / median(ours);
 }
 

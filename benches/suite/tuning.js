@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 /**
  * @typedef {import("./page/main.js").Task} Task
- * @typedef {{ logs: string, strategy: import("stormdrop").Strategy, trials: number, seed: number }} Settings
+ * @typedef {{ logs: string, strategy: import("stormdrop").Strategy, trials: number, seed: number, suffix: string }} Settings
  *
  * @typedef {object} Tuned
  * @property {number} trials
@@ -99,8 +99,11 @@ export async function keepLog(page, folder, onRecord) {
  * @param {Task} task
  * @param {Settings} settings
  */
-function folderOf({ workload, sizes }, { logs, strategy, trials, seed }) {
-  return join(logs, `${workload}-${Object.values(sizes).join("x")}-${strategy}${trials}-seed${seed}`);
+function folderOf({ workload, sizes }, { logs, strategy, trials, seed, suffix }) {
+  return join(
+    logs,
+    `${workload}-${Object.values(sizes).join("x")}-${strategy}${trials}-seed${seed}${suffix}`,
+  );
 }
 
 /** @param {import("stormdrop").TuneResult} result */

@@ -1,9 +1,12 @@
 // Runs one call of the wasm module in a worker of its own, so that a crash spoils nothing else and
 // all the memory goes when the call ends.
 
+import { fetchBytes } from "../../src/emit/runtime/tensors.js";
+import type { Thread } from "../../src/emit/runtime/threads.js";
 import type { Finding, LogRecord, TuningEvent } from "../generated/stormdrop.js";
 import { errorOf, messageOf } from "./errors.js";
 import type { Answer, Argument, FromWorker, Method, ToWorker } from "./protocol.js";
+import { startWorker } from "./workers.js";
 
 interface Listener {
   signal?: AbortSignal;
@@ -18,8 +21,8 @@ export async function callWorker<M extends Method>(
   { signal, report, show, append }: Listener = {},
 ): Promise<Answer<M>> {
   const module = await compiledModule();
-  const worker = startWorker();
-  const send = (message: ToWorker) => worker.postMessage(message);
+  let worker: Thread | undefined;
+  const send = (message: ToWorker) => worker?.post(message);
   const stop = () => send({ type: "stop" });
   try {
     return await new Promise((resolve, reject) => {
@@ -38,19 +41,18 @@ export async function callWorker<M extends Method>(
             return reject(errorOf(message.fault));
         }
       }
-      worker.onmessage = ({ data }) => receive(data).catch(reject);
-      worker.onmessageerror = () => reject(new Error("a message from Stormdrop's worker could not be read"));
-      worker.onerror = (event) => {
-        event.preventDefault();
-        reject(new Error(`Stormdrop's worker failed: ${event.message || `cannot load ${workerUrl()}`}`));
-      };
+      worker = startWorker(
+        new URL("./worker.js", import.meta.url),
+        (message: FromWorker<M>) => receive(message).catch(reject),
+        ({ message }) => reject(new Error(`Stormdrop's worker failed: ${message}`)),
+      );
       if (signal?.aborted) stop();
       signal?.addEventListener("abort", stop);
-      worker.postMessage({ type: method, argument, module });
+      worker.post({ type: method, argument, module });
     });
   } finally {
     signal?.removeEventListener("abort", stop);
-    worker.terminate();
+    worker?.end();
   }
 }
 
@@ -66,22 +68,6 @@ function compiledModule(): Promise<WebAssembly.Module> {
 }
 
 async function compile(url: URL): Promise<WebAssembly.Module> {
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`the server answered ${response.status}`);
   // Not streamed, because that depends on a content type which some servers get wrong.
-  return WebAssembly.compile(await response.arrayBuffer());
-}
-
-function workerUrl(): URL {
-  return new URL("./worker.js", import.meta.url);
-}
-
-let importer: string | undefined;
-
-function startWorker(): Worker {
-  const url = workerUrl();
-  if (url.origin === location.origin) return new Worker(url, { type: "module" });
-  // A worker's script must be of the page's origin, but it may import from another.
-  importer ??= URL.createObjectURL(new Blob([`import ${JSON.stringify(url)};`], { type: "text/javascript" }));
-  return new Worker(importer, { type: "module" });
+  return WebAssembly.compile(await fetchBytes(url));
 }

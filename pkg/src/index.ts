@@ -1,13 +1,13 @@
 // The JS API. docs/api.md is its reference.
 
+import type { Manifest, Tensors, Weights } from "../../src/emit/runtime/tensors.js";
+import { createWasmKernel, type WasmKernel, type WasmOptions } from "../../src/emit/runtime/wasm.js";
 import {
   createKernel,
   deviceDescriptorFor,
   type Kernel,
-  type Manifest,
   requestDeviceFor,
-  type Tensors,
-} from "../../src/emit/runtime.js";
+} from "../../src/emit/runtime/webgpu.js";
 import type {
   AgentDevice,
   Example,
@@ -37,9 +37,20 @@ export type {
 } from "../generated/stormdrop.js";
 export type { Arrays } from "./arrays.js";
 export { ModelError, WorkloadError } from "./errors.js";
+export { fastest, type Runnable } from "./fastest.js";
 export { type IndexedDbLog, indexedDbLog } from "./indexed-db.js";
 export type { Log } from "./log.js";
-export type { AgentDevice, Example, InspectOptions, Kernel, Tensors, TuneEvent, TuneOptions };
+export type {
+  AgentDevice,
+  Example,
+  InspectOptions,
+  Kernel,
+  Tensors,
+  TuneEvent,
+  TuneOptions,
+  WasmKernel,
+  WasmOptions,
+};
 
 /** Plain data, which JSON can hold, but for a network's weights. */
 export interface TuneResult extends Omit<Exported, "program"> {
@@ -47,7 +58,7 @@ export interface TuneResult extends Omit<Exported, "program"> {
   weights?: Uint8Array;
 }
 
-/** Finds the fastest kernel for a workload on this browser's GPU or an agent's device. The search runs in a Web Worker. */
+/** Finds the fastest kernel for a workload on this machine's GPU or CPU, or on an agent's device. The search runs in a Web Worker. */
 export async function tune(options: TuneOptions): Promise<TuneResult> {
   checkOptions("tune", options);
   const { signal, onTrial, onEvent } = options;
@@ -68,14 +79,20 @@ export async function tune(options: TuneOptions): Promise<TuneResult> {
   return result;
 }
 
-/** Compiles a result's kernel on the app's own device, without evaluating JavaScript text. */
+type Loadable = Pick<TuneResult, "files" | "weights">;
+
+/** Compiles a result's kernel, on the app's own device or as wasm, without evaluating JavaScript text. */
+export async function load(result: Loadable, device: GPUDevice, weights?: Weights): Promise<Kernel>;
+export async function load(result: Loadable, options?: WasmOptions, weights?: Weights): Promise<WasmKernel>;
 export async function load(
-  result: Pick<TuneResult, "files" | "weights">,
-  device: GPUDevice,
-  weights: Tensors | Uint8Array | ArrayBuffer | undefined = result?.weights,
-): Promise<Kernel> {
+  result: Loadable,
+  place?: GPUDevice | WasmOptions,
+  weights: Weights | undefined = result?.weights,
+) {
+  const manifest = manifestOf(result, ["webgpu", "wasm"]);
+  if (manifest.target === "wasm") return createWasmKernel(manifest, place as WasmOptions, weights);
+  const device = place as GPUDevice;
   if (typeof device?.createShaderModule !== "function") throw new TypeError("load needs a GPUDevice");
-  const manifest = manifestOf(result);
   const fallbackSource = manifest.fallback && fileOf(result, "fallback.wgsl");
   return createKernel(manifest, { source: fileOf(result, "kernel.wgsl"), fallbackSource }, device, weights);
 }
@@ -115,8 +132,8 @@ export function networks(): Promise<string[]> {
 }
 
 /** The device that `tune` would use. Rejects with the reason where there is none. */
-export function describeDevice(): Promise<Hardware> {
-  return callWorker("describeDevice", undefined);
+export function describeDevice(device: "webgpu" | "wasm" = "webgpu"): Promise<Hardware> {
+  return callWorker(device === "wasm" ? "describeEngine" : "describeDevice", undefined);
 }
 
 /** What an agent can tune on, and why not the rest. Rejects with the likely cause if it cannot be reached. */
@@ -125,11 +142,11 @@ export async function agentDevices(address: string): Promise<AgentDevice[]> {
   return callWorker("agentDevices", address);
 }
 
-function manifestOf(result: Pick<TuneResult, "files">): Manifest {
+function manifestOf(result: Pick<TuneResult, "files">, targets = ["webgpu"]): Manifest {
   const manifest = JSON.parse(fileOf(result, "manifest.json"));
   if (manifest.kind)
     throw new TypeError(`this is the result for a ${manifest.kind}, and not a generated kernel`);
-  if (manifest.target !== "webgpu")
+  if (!targets.includes(manifest.target))
     throw new TypeError(`this kernel is for ${manifest.target}, and not for WebGPU`);
   return manifest;
 }

@@ -6,7 +6,7 @@ import { placementOf } from "./options.js";
 import type { Answer, Argument, Method } from "./protocol.js";
 import { type InspectOptions, sourceOf } from "./source.js";
 
-export { DEFAULT_LIMITS } from "../../src/emit/runtime.js";
+export { DEFAULT_LIMITS } from "../../src/emit/runtime/webgpu.js";
 export type {
   About,
   CheckReport,
@@ -37,6 +37,8 @@ const caller =
   (argument: Argument<M>): Promise<Answer<M>> =>
     callWorker(method, argument);
 
+export const checkSchedules = caller("checkSchedules");
+export const randomWorkload = caller("randomWorkload");
 export const table = caller("table");
 export const watch = caller("watch");
 export const descents = caller("descents");
@@ -50,7 +52,7 @@ export async function explain(what: InspectOptions, hardware: Hardware, schedule
   return callWorker("explain", { source: await sourceOf(what), hardware, schedule });
 }
 
-/** `device` is an agent's address, or absent for this browser's. Aborting leaves the remaining parts out. */
+/** `device` is as for `tune`. Aborting leaves the remaining parts out. */
 export function checkDevice(
   device: string | undefined,
   signal: AbortSignal,

@@ -15,9 +15,9 @@ import type { Log } from "./log.js";
 import { type InspectOptions, sourceOf } from "./source.js";
 
 export interface TuneOptions extends InspectOptions, Partial<Options> {
-  /** `"webgpu"`, an agent's address, or the addresses of several agents of the same hardware. */
+  /** `"webgpu"`, `"wasm"` for this machine's CPU, an agent's address, or the addresses of several agents of the same hardware. */
   device?: string | readonly string[];
-  /** The threads of a CPU kernel. */
+  /** The threads of a CPU or wasm kernel. */
   threads?: number;
   /** The limits of the device that will run the kernel, such as `device.limits`. */
   limits?: Partial<Limits>;
@@ -47,6 +47,7 @@ type Rule = [expected: string, holds: (value: unknown) => boolean];
 
 const isString = (value: unknown) => typeof value === "string";
 const isFile = (value: unknown) => isString(value) || value instanceof Uint8Array;
+const isOwnDevice = (value: unknown) => value === "webgpu" || value === "wasm";
 const isObject = (value: unknown) => typeof value === "object" && value !== null;
 const hasMethods = (value: unknown, ...names: PropertyKey[]) =>
   isObject(value) && names.every((name) => typeof Reflect.get(value, name) === "function");
@@ -89,8 +90,8 @@ const tuneRules: Record<keyof TuneOptions, Rule> = {
   seed: wholeNumber(Number.MAX_SAFE_INTEGER),
   winograd: flag,
   device: [
-    "\"webgpu\" or an agent's address (a page reaches cpu and cuda through an agent, and takes a GPUDevice's `limits` and `features` instead of it)",
-    (value) => value === "webgpu" || [value].flat().every((each) => isString(each) && each.includes("://")),
+    '"webgpu", "wasm" or an agent\'s address (a page reaches cpu and cuda through an agent, and takes a GPUDevice\'s `limits` and `features` instead of it)',
+    (value) => isOwnDevice(value) || [value].flat().every((each) => isString(each) && each.includes("://")),
   ],
   threads: count,
   limits: ["an object of WebGPU limits", isObject],
@@ -155,7 +156,7 @@ export async function requestOf(options: TuneOptions, log: LogRecord[]): Promise
 }
 
 export function placementOf({ device = [], threads }: Pick<TuneOptions, "device" | "threads">): Placement {
-  return { agents: [device].flat().filter((each) => each !== "webgpu"), threads };
+  return { agents: [device].flat().filter((each) => !isOwnDevice(each)), wasm: device === "wasm", threads };
 }
 
 /** A device's limits are getters on its prototype, which a message to a worker would not carry. */

@@ -1,4 +1,4 @@
-// The messages between the page and a worker. A worker serves one call, and is then ended.
+// The messages between the page and a worker. A worker serves one call, and is then ended, or else is a runner for another.
 
 import type * as wasm from "../generated/stormdrop.js";
 
@@ -9,7 +9,10 @@ export type Method =
   | "examples"
   | "networks"
   | "describeDevice"
+  | "describeEngine"
   | "agentDevices"
+  | "checkSchedules"
+  | "randomWorkload"
   | "checkDevice"
   | "measurePeaks"
   | "explain"
@@ -25,7 +28,8 @@ export type Answer<M extends Method> = Awaited<ReturnType<(typeof wasm)[M]>>;
 
 export type Call = { [M in Method]: { type: M; argument: Argument<M>; module: WebAssembly.Module } }[Method];
 
-export type ToWorker = Call | { type: "stop" } | { type: "appended" };
+export type ToWorker =
+  Call | { type: "stop" } | { type: "appended" } | { type: "runner"; request: wasm.RunnerRequest };
 
 export type FromWorker<M extends Method = Method> =
   | { type: "event"; event: wasm.TuningEvent }

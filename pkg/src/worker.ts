@@ -1,11 +1,15 @@
 // The worker's side of protocol.ts.
 
 import "./listed-limits.js";
+import { nodeThreads, parentPort } from "../../src/emit/runtime/threads.js";
 import * as wasm from "../generated/stormdrop.js";
 import { messageOf } from "./errors.js";
 import type { Call, FromWorker, ToWorker } from "./protocol.js";
+import { answer } from "./runner.js";
+import { runners } from "./runners.js";
 import { network } from "./socket.js";
 
+const port = parentPort();
 let stopping = false;
 let onAppended = () => {};
 let flushed = Promise.resolve();
@@ -24,30 +28,40 @@ const host: wasm.Host = {
   shouldStop: () => stopping,
 };
 
-addEventListener("message", ({ data }: MessageEvent<ToWorker>) => {
+port.addEventListener("message", ({ data }: MessageEvent<ToWorker>) => {
   if (data.type === "stop") stopping = true;
   else if (data.type === "appended") onAppended();
+  else if (data.type === "runner") answer(data.request).then((own) => port.postMessage(own));
   else serve(data).then((answer) => send({ type: "answer", answer }), fail);
 });
-addEventListener("messageerror", () => fail("the worker could not read its call"));
+port.addEventListener("messageerror", () => fail("the worker could not read its call"));
 // A panic inside a Rust future never settles the call, and surfaces as one of these.
-addEventListener("error", (event) => {
-  event.preventDefault();
-  fail(event.error ?? event.message);
-});
-addEventListener("unhandledrejection", ({ reason }) => fail(reason));
+if (nodeThreads) process.on("uncaughtException", fail);
+else {
+  addEventListener("error", (event) => {
+    event.preventDefault();
+    fail(event.error ?? event.message);
+  });
+  addEventListener("unhandledrejection", ({ reason }) => fail(reason));
+}
 
 async function serve(call: Call) {
   await wasm.default({ module_or_path: call.module });
   switch (call.type) {
     case "tune":
-      return wasm.tune(call.argument, host, network);
+      return wasm.tune(call.argument, host, network, runners);
     case "agentDevices":
       return wasm.agentDevices(call.argument, network);
     case "checkDevice":
-      return wasm.checkDevice(call.argument, host, network, (finding) => send({ type: "finding", finding }));
+      return wasm.checkDevice(call.argument, host, network, runners, (finding) =>
+        send({ type: "finding", finding }),
+      );
     case "measurePeaks":
-      return wasm.measurePeaks(call.argument, host, network);
+      return wasm.measurePeaks(call.argument, host, network, runners);
+    case "checkSchedules":
+      return wasm.checkSchedules(call.argument, network, runners);
+    case "randomWorkload":
+      return wasm.randomWorkload(call.argument);
     case "inspect":
       return wasm.inspect(call.argument);
     case "record":
@@ -74,6 +88,8 @@ async function serve(call: Call) {
       return wasm.networks();
     case "describeDevice":
       return wasm.describeDevice();
+    case "describeEngine":
+      return wasm.describeEngine(call.argument, runners);
   }
 }
 
@@ -89,5 +105,5 @@ function isFault(thrown: unknown): thrown is wasm.ApiError {
 }
 
 function send(message: FromWorker) {
-  postMessage(message);
+  port.postMessage(message);
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::console::print;
 use super::workers::{self, DeviceChoice};
 use crate::error::Error;
-use crate::hardware::{Hardware, Target};
+use crate::hardware::{Engine, Hardware, Target};
 use crate::measure::remote::protocol::Device;
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub async fn list(Arguments { agent, workers, json }: Arguments) -> Result<(), E
 fn parameters(hardware: &Hardware) -> String {
     match &hardware.target {
         Target::Recording => String::new(),
-        Target::Cpu(cpu) => {
+        Target::Cpu(cpu) | Target::Wasm(Engine { cpu, .. }) => {
             let caches =
                 cpu.cache_bytes.iter().filter(|&&bytes| bytes > 0).map(|bytes| (bytes >> 10).to_string());
             let (threads, bits, caches) =

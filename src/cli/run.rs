@@ -63,7 +63,7 @@ pub async fn run(Arguments { export, inputs, sizes, out, restriction }: Argument
     let outputs = match (&manifest.device.target, restriction) {
         (Target::WebGpu(_), _) => {
             let device = workers::open_webgpu(restriction).await?;
-            let fallback = manifest.fallback.as_ref().filter(|_| !program.fits(device.gpu()));
+            let fallback = manifest.fallback.as_ref().filter(|_| !program.fits(&device.hardware().target));
             let fallback = fallback.map(|fallback| read(fallback, FALLBACK_FILE)).transpose()?;
             if fallback.is_some() {
                 say(
@@ -102,7 +102,7 @@ pub async fn execute(
             cpu::run_export(manifest, cpu, program, runs, weights).map_err(failed)
         }
         Target::Cuda(_) => on_gpu(cuda::Device::open().map_err(failed)?, program, data, source).await,
-        Target::Recording => Err(unusable("cannot run", source, "it has no kernel")),
+        Target::Wasm(_) | Target::Recording => Err(unusable("cannot run", source, "it has no native kernel")),
     }
 }
 

@@ -1,4 +1,4 @@
-//! What WebGPU and CUDA have in common: buffers of their own, and grids that are timed by the device.
+//! What WebGPU, CUDA and wasm have in common: buffers of their own, and grids that are timed where they run.
 
 use super::{Clock, ColdMemory, DeviceKind, Probe, Reading};
 use crate::hardware::{Gpu, Hardware};
@@ -11,6 +11,9 @@ pub trait Accelerator: Sized {
     /// A clone is the same memory.
     type Buffer: Clone;
     type Kernel: Kernel<Buffer = Self::Buffer>;
+
+    /// No kernel can end the tuning, and a lost device is not the fault of the kernel that finds it so.
+    const IS_ISOLATED: bool = false;
 
     fn hardware(&self) -> &Hardware;
 
@@ -40,12 +43,16 @@ pub trait Accelerator: Sized {
     async fn compile(&self, program: &Program, tensors: &[Self::Buffer]) -> Result<Self::Kernel, Failure>;
 
     fn gpu(&self) -> &Gpu {
-        self.hardware().gpu().expect("an accelerator is a GPU")
+        self.hardware().gpu().expect("only a GPU is asked")
+    }
+
+    fn max_buffer_bytes(&self) -> u64 {
+        self.gpu().limits.buffer_bytes()
     }
 
     /// Says why a tensor of this many bytes cannot be bound, if it cannot.
     fn check_fit(&self, name: &str, bytes: u64) -> Result<(), String> {
-        let limit = self.gpu().limits.buffer_bytes();
+        let limit = self.max_buffer_bytes();
         if bytes.next_multiple_of(4) <= limit {
             return Ok(());
         }
@@ -65,6 +72,7 @@ pub trait Accelerator: Sized {
     /// Warms a kernel up, and refuses it if one run would plainly take longer than `hopeless`
     /// seconds or come near the system's watchdog.
     async fn probe(&self, kernel: &Self::Kernel, hopeless: Option<f64>) -> Result<(), Failure> {
+        kernel.ready_for_timing(hopeless).await?;
         let grids = kernel.grids();
         let probe = Probe::new(self.clock(), self.device_kind(), hopeless, grids.len());
         for (launch, grid) in grids.into_iter().enumerate() {
@@ -85,6 +93,11 @@ pub trait Kernel {
     /// Poisons the outputs and temporaries, so that an element left unwritten shows, and then lays
     /// out the weights.
     async fn prepare(&self) -> Result<(), Failure>;
+
+    /// Waits until its code is as fast as it will be. One run that takes so many seconds is hopeless.
+    async fn ready_for_timing(&self, _hopeless: Option<f64>) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Runs the kernel `repeats` times between two readings of the clock.
     async fn run(&self, repeats: u32) -> Result<Reading, Failure>;

@@ -11,7 +11,9 @@ const STAMPED_SPAN: f64 = 0.007;
 const PRECISE_SPAN: f64 = 0.002;
 /// No submission is made longer than this on purpose, as systems reset a GPU after about 2 s.
 const LONGEST_SPAN: f64 = 0.5;
-const MOST_REPEATS: u32 = 4096;
+/// Of a GPU's kernel, each of whose runs has to be recorded, and of one that a loop repeats.
+const MOST_RECORDED_REPEATS: u32 = 4096;
+const MOST_LOOPED_REPEATS: u32 = 1 << 20;
 
 /// How long one submission took, in seconds.
 #[derive(Clone, Copy, Debug)]
@@ -28,8 +30,9 @@ pub struct Clock {
     trusts_timestamps: bool,
     /// They are a hardware GPU's, and no browser rounds them.
     pub(super) is_precise: bool,
-    /// The wall time of a submission that does next to nothing.
+    /// The wall time of a submission that does next to nothing, or the clock's tick if that is longer.
     latency: f64,
+    repeats_in_a_loop: bool,
 }
 
 /// How many runs of a kernel make one sample.
@@ -46,7 +49,13 @@ impl Default for Repeats {
 
 impl Clock {
     /// Of a device whose timestamps need no test.
-    pub const STAMPED: Clock = Clock { trusts_timestamps: true, is_precise: true, latency: 0.0 };
+    pub const STAMPED: Clock =
+        Clock { trusts_timestamps: true, is_precise: true, latency: 0.0, repeats_in_a_loop: false };
+
+    /// A wall clock that is read around a loop of runs, and moves in steps of so many seconds.
+    pub fn with_tick(tick: f64) -> Clock {
+        Clock { latency: tick, repeats_in_a_loop: true, ..Clock::default() }
+    }
 
     /// Compares the clocks on `spin`, whose work is proportional to its argument.
     pub async fn calibrate(
@@ -95,12 +104,13 @@ impl Clock {
     /// Either way, sets the number of repeats for the next reading.
     pub fn accept(&self, reading: Reading, next: &mut Repeats) -> Option<f64> {
         let (seconds, span) = self.read(reading);
-        let repeats = next.count;
+        let (repeats, most) =
+            (next.count, if self.repeats_in_a_loop { MOST_LOOPED_REPEATS } else { MOST_RECORDED_REPEATS });
         // The wall time bounds the growth, so that a timestamp that is far too short does no harm.
         let safe_growth = (LONGEST_SPAN / reading.wall).max(1.0);
         let growth = (1.25 * span / seconds).min(safe_growth).min(64.0);
-        next.count = ((f64::from(repeats) * growth).ceil() as u32).clamp(1, MOST_REPEATS);
-        let long_enough = seconds >= span || (repeats == MOST_REPEATS && seconds >= span / 8.0);
+        next.count = ((f64::from(repeats) * growth).ceil() as u32).clamp(1, most);
+        let long_enough = seconds >= span || (repeats == most && seconds >= span / 8.0);
         long_enough.then(|| seconds / f64::from(repeats))
     }
 
@@ -229,6 +239,17 @@ mod tests {
         assert_eq!(next.count, 1);
         assert_eq!(clock.accept(device.submit(0.001).unwrap(), &mut next), None);
         assert_eq!(next.count, 9);
+    }
+
+    #[test]
+    fn a_clock_that_ticks_each_millisecond_times_the_quickest_kernels() {
+        for truth in [2e-8, 1e-6, 3e-4, 0.05] {
+            let run = async |repeats| {
+                Ok(Reading { wall: (truth * f64::from(repeats) * 1e3 + 0.3).floor() / 1e3, stamped: None })
+            };
+            let measured = block_on(Clock::with_tick(1e-3).sample(&mut Repeats::default(), run)).unwrap();
+            assert!((measured / truth - 1.0).abs() < 0.05, "{truth} was measured as {measured}");
+        }
     }
 
     #[test]

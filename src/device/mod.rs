@@ -14,6 +14,10 @@ mod emulation;
 mod probe;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod scratch;
+#[cfg(target_arch = "wasm32")]
+mod user_agent;
+#[cfg(target_arch = "wasm32")]
+pub mod wasm;
 #[cfg(feature = "webgpu")]
 pub mod webgpu;
 #[cfg(not(feature = "webgpu"))]

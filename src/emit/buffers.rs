@@ -2,9 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::lower::{KernelArray, Lowered, Memory};
-use crate::program::Buffer;
+use crate::lower::{Kernel, KernelArray, Lowered, Memory};
+use crate::program::{Buffer, Launch};
 use crate::workload::{DType, Role, TensorId};
+
+/// Each array of scratch memory starts on a cache line of its own.
+const SCRATCH_ALIGNMENT: u32 = 256;
+
+/// Where a task finds an array.
+pub enum Storage {
+    /// In the buffer at this position among its launch's.
+    Binding(usize),
+    /// So many bytes into its scratch memory.
+    Scratch(u32),
+}
 
 /// The caller's tensors, then each temporary as a kernel first binds it.
 pub struct Buffers<'a> {
@@ -22,6 +33,27 @@ impl Buffers<'_> {
             self.ids.push(id);
             self.ids.len() - 1
         })
+    }
+
+    /// The launch of a kernel whose workgroups are a CPU's tasks, and where each of its arrays is.
+    pub fn tasks(&mut self, kernel: &Kernel, entry: String) -> (Launch, Vec<Storage>) {
+        let mut launch = Launch {
+            entry,
+            workgroups: [kernel.workgroups as u32, 1, 1],
+            invocations: 1,
+            ..Launch::default()
+        };
+        let place = |id: TensorId| {
+            let (array, start) = (&self.arrays[id.0], launch.workgroup_bytes);
+            if array.memory == Memory::Workgroup {
+                launch.workgroup_bytes += (array.bytes() as u32).next_multiple_of(SCRATCH_ALIGNMENT);
+                return Storage::Scratch(start);
+            }
+            launch.bindings.push(self.position(id));
+            Storage::Binding(launch.bindings.len() - 1)
+        };
+        let storage = kernel.bindings.iter().map(|binding| binding.array).map(place).collect();
+        (launch, storage)
     }
 
     pub fn layouts(&self) -> Vec<Option<Arc<str>>> {
@@ -52,7 +84,7 @@ pub fn stem(array: &KernelArray) -> String {
     if stem.is_empty() { "tensor".to_string() } else { stem }
 }
 
-/// What C and CUDA call an array.
+/// What C, CUDA and wasm call an array.
 pub fn pointer_name(arrays: &[KernelArray], id: TensorId) -> String {
     let kind = if arrays[id.0].memory == Memory::Workgroup { "staged" } else { "buffer" };
     format!("{}_{kind}{}", stem(&arrays[id.0]), id.0)

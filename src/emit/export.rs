@@ -2,12 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use super::{Manifest, c, cuda};
+use super::{Manifest, c, cuda, script};
 use crate::hardware::{Hardware, Target};
-use crate::program::{KERNEL_MARK, Program, Weights};
-use crate::statistics::sort_by_float;
+use crate::program::{Program, Weights};
 use crate::workload::{Extent, Sizes};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
@@ -16,8 +13,6 @@ pub const FALLBACK_FILE: &str = "fallback.wgsl";
 pub const DEFAULT_PREFIX: &str = "kernel";
 const SCRIPT_FILE: &str = "kernel.js";
 const HEADER_FILE: &str = "kernel.h";
-
-const RUNTIME: &str = include_str!("runtime.js");
 
 #[derive(Clone, Copy)]
 pub struct Export<'a> {
@@ -34,7 +29,7 @@ pub struct Export<'a> {
     pub indexes: &'a [(usize, i64)],
     /// Of the inputs, weights and outputs in turn, for those whose shapes are ranged.
     pub extents: &'a [Vec<Extent>],
-    /// A WebGPU program for the devices that cannot run the first, and its time.
+    /// A program for the devices that cannot run the first, and its time.
     pub fallback: Option<(&'a Program, f64)>,
 }
 
@@ -44,6 +39,7 @@ pub fn source_file(target: &Target) -> &'static str {
         Target::WebGpu(_) | Target::Recording => "kernel.wgsl",
         Target::Cuda(_) => "kernel.cu",
         Target::Cpu(_) => "kernel.c",
+        Target::Wasm(_) => "kernel.wat",
     }
 }
 
@@ -52,14 +48,14 @@ impl Export<'_> {
     pub fn files(&self) -> BTreeMap<String, String> {
         let Export { program, hardware, fallback, .. } = *self;
         let (manifest, fallback) = (Manifest::of(self), fallback.map(|(program, _)| program.source.as_str()));
+        let compact = || serde_json::to_string(&manifest).expect("its keys are strings");
         let (name, (source, companion)) = match &hardware.target {
             Target::WebGpu(_) => {
-                let script = script(
-                    &serde_json::to_string(&manifest).expect("its keys are strings"),
-                    &program.source,
-                    fallback,
-                );
+                let script = script::for_webgpu(&compact(), &program.source, fallback);
                 (SCRIPT_FILE, (self.notice() + &program.source, self.notice() + &script))
+            }
+            Target::Wasm(_) => {
+                (SCRIPT_FILE, (program.source.clone(), self.notice() + &script::for_wasm(&compact())))
             }
             Target::Cuda(_) => (HEADER_FILE, cuda::files(self)),
             Target::Cpu(cpu) => (HEADER_FILE, c::files(self, cpu)),
@@ -71,6 +67,7 @@ impl Export<'_> {
             (name.into(), companion),
             (MANIFEST_FILE.into(), json + "\n"),
         ]);
+        let fallback = fallback.filter(|_| matches!(hardware.target, Target::WebGpu(_)));
         files.extend(fallback.map(|source| (FALLBACK_FILE.into(), self.notice() + source)));
         files
     }
@@ -90,67 +87,12 @@ impl Export<'_> {
     }
 }
 
-/// The texts go in as string literals, so that no name in them can become code.
-fn script(manifest: &str, source: &str, fallback: Option<&str>) -> String {
-    let (mut shared, mut kernels) = (Vec::new(), Vec::new());
-    for (program, source) in [source, fallback.unwrap_or_default()].into_iter().enumerate() {
-        let mut parts = source.split(KERNEL_MARK);
-        shared.push(parts.next());
-        kernels.extend(parts.map(|kernel| (program, kernel)));
-    }
-    // Kernels that are alike are about as long, and gzip sees that they are alike only if they are near.
-    sort_by_float(&mut kernels, |(_, kernel)| kernel.len() as f64);
-    let entry = |&(program, kernel): &(usize, &str)| {
-        let unindented = String::from_iter(kernel.lines().flat_map(|line| [line.trim_start(), "\n"]));
-        format!("  [{program}, {}],\n", Value::from(unindented))
-    };
-    let (kernels, shared) = (String::from_iter(kernels.iter().map(entry)), Value::from(shared));
-    // JSON has no line breaks, and many double quotes.
-    let manifest = manifest.replace('\\', r"\\").replace('\'', r"\'");
-    let runtime = RUNTIME.replace("\nexport ", "\n");
-    format!(
-        "// A kernel tuned by Stormdrop. Its interface is at the end of this file.
-
-{runtime}
-/** @type {{[program: number, text: string][]}} Those of the tuned program, which is 0, and of its fallback. */
-const kernels = [
-{kernels}];
-const [source = \"\", fallbackSource] = {shared}.map((shared, program) =>
-  [shared, ...kernels.filter(([own]) => own === program).map(([, text]) => text)].join(KERNEL_MARK),
-);
-
-/** @type {{Manifest}} */
-export const manifest = JSON.parse('{manifest}');
-
-/** The features and limits that the tuned kernel needs. Not every adapter has them. */
-export const deviceDescriptor = deviceDescriptorFor(manifest);
-
-/**
- * A device for the tuned kernel if the adapter has what that needs, and otherwise for its fallback.
- * @param {{GPUAdapter}} adapter
- */
-export const requestDevice = (adapter) => requestDeviceFor(manifest, adapter);
-
-/**
- * Compiles the kernel and uploads its weights. A network's are the bytes of {WEIGHTS_FILE}, which
- * is fetched from beside this file unless they are given.
- * @param {{GPUDevice}} device
- * @param {{Tensors | Uint8Array | ArrayBuffer}} [weights]
- */
-export async function create(device, weights) {{
-  if (manifest.carriesWeights) weights ??= await fetchWeights(new URL(\"{WEIGHTS_FILE}\", import.meta.url));
-  return createKernel(manifest, {{ source, fallbackSource }}, device, weights);
-}}
-"
-    )
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::emit::{FORMAT, ImportError};
+    use crate::emit::ImportError;
     use crate::hardware::Gpu;
     use crate::program::{Buffer, Launch};
     use crate::space::{self, Parameters};
@@ -183,9 +125,9 @@ mod tests {
             ],
             prepare: vec![launch("pack", vec![0, 2])],
             launches: vec![launch("main", vec![2, 1])],
-            buckets: Vec::new(),
             needs_f16: true,
             needs_subgroup_size: Some(4),
+            ..Program::default()
         }
     }
 
@@ -238,18 +180,6 @@ mod tests {
     #[test]
     fn the_script_holds_the_shader_as_a_string() {
         assert!(files()[SCRIPT_FILE].contains(&format!("= {}.map(", json!([program().source, ""]))));
-    }
-
-    #[test]
-    fn no_name_ends_the_manifests_string() {
-        let script = script(&json!("a'\\\n").to_string(), "", None);
-        assert!(script.contains(r#"JSON.parse('"a\'\\\\\\n"');"#), "{script}");
-    }
-
-    #[test]
-    fn the_runtime_reads_this_format() {
-        assert!(RUNTIME.contains(&format!("const FORMAT = {FORMAT};")));
-        assert!(RUNTIME.contains(&format!("const KERNEL_MARK = {:?};", KERNEL_MARK)));
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
+use miniz_oxide::deflate::compress_to_vec_zlib;
 use serde::{Deserialize, Serialize};
 
 use super::{Export, MANIFEST_FILE, c};
@@ -11,10 +13,12 @@ use crate::program::{BucketStart, Buffer, Launch, Program};
 use crate::space::Parameters;
 use crate::workload::{Extent, Role, Size, ranged};
 
-/// Raised when an older reader would misread a manifest. `runtime.js` has the same number.
+/// Raised when an older reader would misread a manifest. `runtime/tensors.js` has the same number.
 pub const FORMAT: u64 = 2;
 /// What has no ranged size still has this.
 pub const FIXED_FORMAT: u64 = 1;
+/// The highest of zlib's levels.
+const COMPRESSION: u8 = 9;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,12 +48,17 @@ pub struct Manifest {
     pub random_weights: bool,
     needs_f16: bool,
     needs_subgroup_size: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    needs_relaxed_simd: bool,
+    /// The wasm, compressed by zlib and then in base64.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    module: Option<String>,
     pub tensors: Vec<ManifestTensor>,
     prepare: Vec<Launch>,
     launches: Vec<Launch>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     buckets: Vec<BucketStart>,
-    /// Of the program in [`super::FALLBACK_FILE`].
+    /// Of the program for a device that cannot run this one. WGSL has it in [`super::FALLBACK_FILE`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Box<Manifest>>,
 }
@@ -75,6 +84,8 @@ pub enum ImportError {
     Newer(u64),
     #[error("it is the result for a {0}, which has only the best values and no interface of Stormdrop's")]
     NotGenerated(String),
+    #[error("it is for wasm, which needs a JavaScript engine: import its kernel.js in a page or under Node")]
+    NeedsEngine,
     #[error("{MANIFEST_FILE} is inconsistent: {0}")]
     Inconsistent(String),
 }
@@ -96,13 +107,16 @@ impl Manifest {
             sizes: export.sizes.iter().cloned().collect(),
             schedule: program.schedule.clone(),
             time: export.seconds,
-            prefix: (!matches!(hardware.target, Target::WebGpu(_))).then(|| prefix.into()),
-            cflags: hardware.cpu().map(c::cflags).unwrap_or_default(),
+            prefix: matches!(hardware.target, Target::Cpu(_) | Target::Cuda(_)).then(|| prefix.into()),
+            cflags: if let Target::Cpu(cpu) = &hardware.target { c::cflags(cpu) } else { Vec::new() },
             carries_weights: weights.is_some(),
             weights_checksum: weights.map(|weights| weights.checksum.to_string()),
             random_weights: weights.is_some_and(|weights| weights.are_random),
             needs_f16: program.needs_f16,
             needs_subgroup_size: program.needs_subgroup_size,
+            needs_relaxed_simd: program.needs_relaxed_simd,
+            module: (!program.binary.is_empty())
+                .then(|| BASE64_STANDARD.encode(compress_to_vec_zlib(&program.binary, COMPRESSION))),
             tensors: program.buffers.iter().enumerate().map(tensor).collect(),
             prepare: program.prepare.clone(),
             launches: program.launches.clone(),
@@ -138,6 +152,9 @@ impl Manifest {
 
     /// What it describes, given the name and the text of the file that has its kernels.
     pub fn program(&self, file: &str, source: &str) -> Result<Program, ImportError> {
+        if self.module.is_some() {
+            return Err(ImportError::NeedsEngine);
+        }
         let program = Program {
             schedule: self.schedule.clone(),
             source: source.to_owned(),
@@ -147,6 +164,7 @@ impl Manifest {
             buckets: self.buckets.clone(),
             needs_f16: self.needs_f16,
             needs_subgroup_size: self.needs_subgroup_size,
+            ..Program::default()
         };
         check_tensors(&program.buffers)
             .and_then(|()| check_launches(&program, file))

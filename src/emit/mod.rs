@@ -6,12 +6,15 @@ mod cuda;
 mod export;
 mod interface;
 mod manifest;
+mod script;
 mod walker;
+mod wasm;
 mod wgsl;
 
 pub use c::{POOL, cflags, template_cflags};
 pub use export::{DEFAULT_PREFIX, Export, FALLBACK_FILE, MANIFEST_FILE, WEIGHTS_FILE, source_file};
 pub use manifest::{FIXED_FORMAT, FORMAT, ImportError, Manifest};
+pub use wasm::idle as idle_wasm;
 
 use std::sync::Arc;
 
@@ -48,6 +51,7 @@ pub fn programs(all: &[Lowered]) -> (Program, Vec<Part>) {
         Target::WebGpu(gpu) => gather(wgsl::Module::new(&all[0], gpu), all),
         Target::Cuda(_) => gather(cuda::Source::new(&all[0]), all),
         Target::Cpu(_) => gather(c::Source::new(&all[0]), all),
+        Target::Wasm(engine) => gather(wasm::Module::new(engine.relaxed_simd), all),
         Target::Recording => unreachable!("nothing is generated for a recording"),
     }
 }

@@ -213,6 +213,18 @@ impl Op {
         }
     }
 
+    /// For a permutation of two vectors, the number among all their lanes of the one that goes to a lane.
+    pub fn source_of_lane(self, lane: i64, lanes: i64) -> i64 {
+        match self {
+            Op::Pick { first, step } => first + lane * step + i64::from(first + lane * step >= lanes),
+            Op::Shuffle(places) => places[lane as usize].into(),
+            Op::Trade { bit, is_set } => {
+                (lane & !bit) + i64::from(is_set) * bit + (lane & bit).signum() * lanes
+            }
+            _ => unreachable!("{self:?} is no permutation"),
+        }
+    }
+
     /// Whether it is a constant or a name, and so needs no instruction to compute it.
     pub fn is_name(self) -> bool {
         use Op::*;

@@ -1,19 +1,25 @@
 //! One type for all the measurers that the command line and the page open, so that the tuner is compiled once.
 
 use super::remote::{Remote, protocol};
-use super::{GpuKernel, GpuMeasurer, Job, Measurer, RecordedSamples, Replay};
+use super::{AcceleratorKernel, AcceleratorMeasurer, Job, Measurer, RecordedSamples, Replay};
+#[cfg(target_arch = "wasm32")]
+use crate::device::wasm;
 use crate::hardware::{Hardware, Unsupported};
 use crate::program::Program;
 use crate::trial::{Failure, Verdict};
 
 pub enum AnyMeasurer {
-    Here(Box<GpuMeasurer>),
+    Here(Box<AcceleratorMeasurer>),
+    #[cfg(target_arch = "wasm32")]
+    Wasm(Box<AcceleratorMeasurer<wasm::Device>>),
     Remote(Box<Remote>),
     Replay(Replay),
 }
 
 pub enum Kernel {
-    Here(GpuKernel),
+    Here(AcceleratorKernel),
+    #[cfg(target_arch = "wasm32")]
+    Wasm(AcceleratorKernel<wasm::Device>),
     Remote(protocol::Kernel),
     Replay(RecordedSamples),
 }
@@ -23,6 +29,8 @@ macro_rules! each {
     ($self:ident, $measurer:ident $(, $kernel:ident)? => $call:expr) => {
         match ($self, $($kernel)?) {
             (AnyMeasurer::Here($measurer), $(Kernel::Here($kernel))?) => $call,
+            #[cfg(target_arch = "wasm32")]
+            (AnyMeasurer::Wasm($measurer), $(Kernel::Wasm($kernel))?) => $call,
             (AnyMeasurer::Remote($measurer), $(Kernel::Remote($kernel))?) => $call,
             (AnyMeasurer::Replay($measurer), $(Kernel::Replay($kernel))?) => $call,
             #[allow(unreachable_patterns, reason = "only a call with a kernel has other cases")]
@@ -53,6 +61,8 @@ impl Measurer for AnyMeasurer {
     async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<Kernel, Failure> {
         match self {
             AnyMeasurer::Here(measurer) => measurer.load(program, hopeless).await.map(Kernel::Here),
+            #[cfg(target_arch = "wasm32")]
+            AnyMeasurer::Wasm(measurer) => measurer.load(program, hopeless).await.map(Kernel::Wasm),
             AnyMeasurer::Remote(measurer) => measurer.load(program, hopeless).await.map(Kernel::Remote),
             AnyMeasurer::Replay(measurer) => measurer.load(program, hopeless).await.map(Kernel::Replay),
         }

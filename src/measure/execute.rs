@@ -1,4 +1,4 @@
-//! Runs a program once on a GPU, on data that are the caller's.
+//! Runs a program once on an accelerator, on data that are the caller's.
 
 use std::borrow::Cow;
 

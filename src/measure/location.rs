@@ -8,7 +8,9 @@ use futures_util::future::{LocalBoxFuture, select};
 
 use super::remote::protocol::Open;
 use super::remote::{ConnectError, Connector, Remote};
-use super::{AnyMeasurer, GpuMeasurer, Observer, POLL_INTERVAL, Replay};
+use super::{AcceleratorMeasurer, AnyMeasurer, Observer, POLL_INTERVAL, Replay};
+#[cfg(target_arch = "wasm32")]
+use crate::device::wasm;
 use crate::device::webgpu::Device;
 use crate::hardware::{Restriction, Unsupported};
 use crate::subject::{Arrays, Kind, Subject};
@@ -17,6 +19,8 @@ use crate::template::Files;
 /// Where the device is. A recording needs none, so nothing is opened for one. `E` is the caller's error.
 pub enum Location<'a, E> {
     Here(LocalBoxFuture<'a, Result<Device, E>>),
+    #[cfg(target_arch = "wasm32")]
+    Wasm(LocalBoxFuture<'a, Result<wasm::Device, E>>),
     Workers {
         /// The kind of device, and a connector for each worker that has one.
         connectors: LocalBoxFuture<'a, Result<(String, Vec<Connector>), E>>,
@@ -42,8 +46,13 @@ impl<E: From<Unsupported> + From<ConnectError>> Location<'_, E> {
                 Ok(vec![AnyMeasurer::Replay(Replay::new(recording, seed))])
             }
             ((subject, _), Location::Here(device)) => {
-                let measurer = GpuMeasurer::new(device.await?, &subject, seed, inputs)?;
+                let measurer = AcceleratorMeasurer::new(device.await?, &subject, seed, inputs)?;
                 Ok(vec![AnyMeasurer::Here(measurer.into())])
+            }
+            #[cfg(target_arch = "wasm32")]
+            ((subject, _), Location::Wasm(device)) => {
+                let measurer = AcceleratorMeasurer::new(device.await?, &subject, seed, inputs)?;
+                Ok(vec![AnyMeasurer::Wasm(measurer.into())])
             }
             ((subject, text), Location::Workers { connectors, threads, restriction }) => {
                 let connecting = async {

@@ -1,12 +1,12 @@
 //! Checks and times a candidate kernel, on a local, remote, replayed or simulated device.
 
+mod accelerator;
 mod any;
 #[cfg(not(target_arch = "wasm32"))]
 mod cpu;
 mod draws;
 mod execute;
 mod fixture;
-mod gpu;
 mod location;
 mod measurer;
 mod network_fixture;
@@ -18,12 +18,12 @@ mod replay;
 mod simulation;
 mod tolerance;
 
+pub use accelerator::{AcceleratorKernel, AcceleratorMeasurer};
 pub use any::AnyMeasurer;
 #[cfg(not(target_arch = "wasm32"))]
 pub use cpu::CpuMeasurer;
 pub use draws::Draw;
 pub use execute::{Run, execute};
-pub use gpu::{GpuKernel, GpuMeasurer};
 pub use location::Location;
 pub use measurer::{Job, Measurer};
 pub use observer::{Observer, POLL_INTERVAL};

@@ -9,7 +9,7 @@ pub struct Weights {
 }
 
 /// Two lanes of xxHash32's round over every word. A round is one-to-one in its word and in its lane, so
-/// one changed word always shows. `checksum.c` and `runtime.js` have the same sum.
+/// one changed word always shows. `checksum.c` and `tensors.js` have the same sum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Checksum(pub [u32; 2]);
 

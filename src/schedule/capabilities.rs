@@ -4,7 +4,7 @@
 //! Masked loads and fused multiply-adds are not here, since no rule depends on them: a back end that lacks one spells
 //! it with other instructions, as C does for SSE2.
 
-use crate::hardware::{Cpu, Gpu, Hardware, Isa, Multiprocessors, Target, VECTOR};
+use crate::hardware::{Cpu, Engine, Gpu, Hardware, Isa, Multiprocessors, Target, VECTOR};
 
 /// A kernel is a grid of workgroups, each of one or more invocations. On a CPU it has one, and is called a thread's task.
 /// A limit that a target does not have is `i64::MAX`.
@@ -40,8 +40,8 @@ pub struct Capabilities {
     /// One instruction loads a vector of 32-bit elements from an address for each lane.
     pub has_vector_gathers: bool,
     pub dot: DotProduct,
-    /// Whether [`DotProduct::SmallBytes`] can take its place.
-    pub has_small_byte_dot: bool,
+    /// A faster one that takes its place where the factors are small enough.
+    pub restricted_dot: Option<DotProduct>,
     /// The next compiler keeps arithmetic in the order that it is given, so that order decides what is spilled.
     pub keeps_instruction_order: bool,
     /// The most values of one read that may leave a loop. More would only be spilled, and loaded again.
@@ -105,6 +105,8 @@ pub enum DotProduct {
     MixedBytes,
     /// The same without VNNI. It adds two products in 16 bits, so it is only for factors whose sum cannot saturate those.
     SmallBytes,
+    /// Wasm's. The first word's are from 0 to 127, since engines differ on any others, and the second's are signed.
+    SevenBits,
 }
 
 impl DotProduct {
@@ -128,6 +130,7 @@ impl Capabilities {
         match &hardware.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => Capabilities::of_gpu(gpu, hardware.software),
             Target::Cpu(cpu) => Capabilities::of_cpu(cpu),
+            Target::Wasm(engine) => Capabilities::of_engine(engine),
             // Nothing is compiled for it, but its logs are read as any others are.
             Target::Recording => Capabilities::of_gpu(&Gpu::default(), false),
         }
@@ -155,7 +158,7 @@ impl Capabilities {
             has_lane_permutes: false,
             has_vector_gathers: false,
             dot: DotProduct::SignedBytes,
-            has_small_byte_dot: false,
+            restricted_dot: None,
             keeps_instruction_order: false,
             max_hoisted_values: i64::MAX,
             has_prefetch: false,
@@ -202,7 +205,8 @@ impl Capabilities {
                 (_, true) => DotProduct::MixedBytes,
                 (_, false) => DotProduct::Pairs,
             },
-            has_small_byte_dot: matches!(cpu.isa, Isa::Avx2 | Isa::Avx512) && !cpu.byte_dot,
+            restricted_dot: (matches!(cpu.isa, Isa::Avx2 | Isa::Avx512) && !cpu.byte_dot)
+                .then_some(DotProduct::SmallBytes),
             keeps_instruction_order: true,
             max_hoisted_values: cpu.vector_registers() * 3 / 4,
             has_prefetch: true,
@@ -217,6 +221,17 @@ impl Capabilities {
             max_unrolled_steps: 2_500,
             // gcc compiles this much in about half a second.
             max_code: 2_500.0,
+        }
+    }
+
+    fn of_engine(Engine { cpu, relaxed_simd }: &Engine) -> Capabilities {
+        let (threads, fma_latency) = (cpu.threads.into(), cpu.fma_latency.into());
+        Capabilities {
+            machine_model: MachineModel::Cores(CoreModel { threads, fma_latency, has_widening_loads: true }),
+            restricted_dot: relaxed_simd.then_some(DotProduct::SevenBits),
+            has_prefetch: false,
+            max_buffer_bytes: Engine::MAX_BUFFER_BYTES as i64,
+            ..Capabilities::of_cpu(cpu)
         }
     }
 

@@ -14,15 +14,13 @@ impl Capabilities {
     /// operands' copies.
     pub fn for_workload(hardware: &Hardware, workload: &Workload) -> Capabilities {
         let own = Capabilities::of(hardware);
-        if !own.has_small_byte_dot {
-            return own;
-        }
+        let Some(restricted) = own.restricted_dot else { return own };
         let pipeline = lift::pipeline(workload);
         let count = |dot| {
             pipeline.stages.iter().filter(|stage| operand_types(&pipeline, stage, dot).is_some()).count()
         };
-        let suits = count(DotProduct::SmallBytes) >= count(own.dot).max(1);
-        Capabilities { dot: if suits { DotProduct::SmallBytes } else { own.dot }, ..own }
+        let suits = count(restricted) >= count(own.dot).max(1);
+        Capabilities { dot: if suits { restricted } else { own.dot }, ..own }
     }
 }
 
@@ -32,11 +30,14 @@ pub fn operand_types(pipeline: &Pipeline, stage: &Stage, dot: DotProduct) -> Opt
         stage.plain_reduction().filter(|own| own.op == ReduceOp::Sum && stage.dtype == DType::I32)?;
     let Expr::Binary(BinaryOp::Mul, a, b) = &reduction.term else { return None };
     let [a, b] = [range(pipeline, a, MAX_DEPTH)?, range(pipeline, b, MAX_DEPTH)?];
-    if dot == DotProduct::SmallBytes {
+    if let DotProduct::SmallBytes | DotProduct::SevenBits = dot {
         let products = BinaryOp::Mul.range(a, b);
         let types = [[DType::U8, DType::I8], [DType::I8, DType::U8]];
         let is_exact = BinaryOp::Add.range(products, products).fits(DType::I16);
-        return types.into_iter().find(|&[left, right]| is_exact && a.fits(left) && b.fits(right));
+        let fits = |range: Range, dtype| {
+            range.fits(dtype) && (dot == DotProduct::SmallBytes || range.fits(DType::I8))
+        };
+        return types.into_iter().find(|&[left, right]| is_exact && fits(a, left) && fits(b, right));
     }
     let offered: &[_] = if dot == DotProduct::Pairs { &[DType::I16] } else { &[DType::I8, DType::U8] };
     let fitting = |range: Range| offered.iter().copied().find(|&dtype| range.fits(dtype));

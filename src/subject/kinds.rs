@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Problem;
 use crate::graph::{Assembly, Network, zoo};
-use crate::hardware::{Hardware, Restriction, Target, Unsupported};
+use crate::hardware::{Engine, Hardware, Restriction, Target, Unsupported};
 use crate::kernel_space::KernelSpace;
 use crate::program::Program;
 use crate::record::{WorkloadId, hash, ranges};
@@ -201,18 +201,26 @@ impl Subject {
         Ok(Box::new(move |schedule| problem.program(&problem.point(schedule)?).ok()))
     }
 
-    /// The device that an export's fallback is for: WebGPU with no features and its default limits. Tensors that are too
-    /// large for those need larger buffers whatever the schedule is. Only generated WGSL has a fallback.
+    /// The device that a generated kernel's fallback is for: wasm without relaxed SIMD, or WebGPU with no features and its
+    /// default limits. Tensors that are too large for those need larger buffers whatever the schedule is.
     pub fn fallback_hardware(&self, hardware: &Hardware) -> Option<Hardware> {
-        let (Target::WebGpu(gpu), Kind::Workload | Kind::Network) = (&hardware.target, self.kind()) else {
-            return None;
+        let target = match (&hardware.target, self.kind()) {
+            (Target::WebGpu(gpu), Kind::Workload | Kind::Network) => {
+                Target::WebGpu(gpu.restricted(&self.least_restriction()))
+            }
+            (&Target::Wasm(engine), _) => Target::Wasm(Engine { relaxed_simd: false, ..engine }),
+            _ => return None,
         };
+        Some(Hardware { target, ..hardware.clone() })
+    }
+
+    fn least_restriction(&self) -> Restriction {
         let largest = self.shared_buffers().iter().map(|buffer| buffer.bytes).max().unwrap_or(0);
         let mut least = Restriction::default();
         for limit in [&mut least.limits.max_storage_buffer_binding_size, &mut least.limits.max_buffer_size] {
             *limit = largest.next_multiple_of(4).max(*limit);
         }
-        Some(Hardware { target: Target::WebGpu(gpu.restricted(&least)), ..hardware.clone() })
+        least
     }
 
     /// What a measurer is opened with: the subject itself, or a network's first task.

@@ -16,7 +16,7 @@ impl Tuned {
     /// Its fallback, unless the program that it ended with runs on every device itself.
     pub fn needed_fallback(&self, subject: &Subject) -> Option<&Fallback> {
         let least = subject.fallback_hardware(&self.hardware)?;
-        self.fallback.as_deref().filter(|_| least.gpu().is_some_and(|gpu| !self.program.fits(gpu)))
+        self.fallback.as_deref().filter(|_| !self.program.fits(&least.target))
     }
 
     /// The files of its export, by name. `prefix` is that of a generated kernel's functions,

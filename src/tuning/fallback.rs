@@ -1,4 +1,4 @@
-//! A WebGPU winner may need features and limits that an app's visitors lack. Its export then carries a second
+//! A WebGPU or wasm winner may need features and limits that an app's visitors lack. Its export then carries a second
 //! program, which needs none and takes the same weights.
 
 use super::{Event, Fallback, Host, Stop, Tuned};
@@ -34,8 +34,7 @@ pub async fn find(
     // The final check may yet put the default schedule in the winner's place.
     let mut programs =
         [&tuned.program].into_iter().chain(tuned.default.iter().map(|default| &default.program));
-    let gpu = hardware.gpu()?;
-    programs.find(|program| !program.fits(gpu))?;
+    programs.find(|program| !program.fits(&hardware.target))?;
 
     let mut cause = "the device was lost".to_string();
     match (tuned.stop != Stop::DeviceLost).then(|| candidates(subject, &hardware, &tuned.best.parameters)) {

@@ -1,21 +1,34 @@
-//! Random schedules through the browser's own compiler, which refuses shaders that naga accepts.
-//! The browser tests call this; the JS API does not offer it.
+//! Random schedules on wasm, or through the browser's own compiler, which refuses shaders that naga accepts.
+//! Tests call this; the JS API does not offer it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
 use super::convert::{from_js, to_js};
 use super::error::ApiError;
-use super::request::Source;
-use crate::device::Accelerator;
-use crate::device::webgpu::Device;
+use super::request::{Placement, Source};
+use super::socket::Sockets;
+use crate::device::wasm::Runners;
 use crate::device_check::{self, check_program, random_points};
 use crate::kernel_space::KernelSpace;
-use crate::measure::{AnyMeasurer, GpuMeasurer};
+use crate::measure::Measurer;
 use crate::space::{Parameters, Space};
 use crate::subject::{Problem, Subject};
 use crate::trial::Verdict;
+
+#[derive(Deserialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleCheck {
+    source: Source,
+    placement: Placement,
+    /// Of random schedules.
+    count: usize,
+    seed: u64,
+    /// Whether the default schedule follows them, and the likeliest of each rewritten form.
+    #[serde(default)]
+    with_likeliest: bool,
+}
 
 #[derive(Serialize, Tsify)]
 struct CheckedSchedule {
@@ -29,22 +42,31 @@ pub fn random_workload(seed: u32) -> String {
     device_check::random_workload(seed.into())
 }
 
-#[wasm_bindgen(js_name = checkRandomSchedules, unchecked_return_type = "CheckedSchedule[]")]
-pub async fn check_random_schedules(
-    source: Ts<Source>,
-    count: usize,
-    seed: u32,
+#[wasm_bindgen(js_name = checkSchedules, unchecked_return_type = "CheckedSchedule[]")]
+pub async fn check_schedules(
+    request: Ts<ScheduleCheck>,
+    sockets: Sockets,
+    runners: Runners,
 ) -> Result<JsValue, ApiError> {
-    let Subject::Workload(workload) = from_js(source)?.parse()? else {
+    let ScheduleCheck { source, placement, count, seed, with_likeliest } = from_js(request)?;
+    let subject = source.parse()?;
+    let Subject::Workload(workload) = &subject else {
         return Err(ApiError::other("only a workload has schedules"));
     };
-    let device = Device::open(None).await.map_err(ApiError::other)?;
-    let space = KernelSpace::with_winograd(&workload, device.hardware()).map_err(ApiError::other)?;
-    let measurer = GpuMeasurer::new(device, &(&*workload).into(), seed.into(), &Default::default())?;
-    let mut measurer = AnyMeasurer::Here(measurer.into());
+    let (location, test_data) =
+        (placement.location(&subject, None, (sockets, &runners))?, (seed, &Default::default()));
+    let mut measurer = location
+        .open(&subject, source.text()?, &Default::default(), test_data, Default::default())
+        .await?
+        .remove(0);
+    let space = KernelSpace::with_winograd(workload, measurer.hardware()).map_err(ApiError::other)?;
+    let mut points = Vec::from_iter(random_points(&space, seed).take(count));
+    if with_likeliest {
+        points.extend([space.default_point()].into_iter().chain(space.rewrites()));
+    }
 
     let mut checked = Vec::new();
-    for point in random_points(&space, seed.into()).take(count) {
+    for point in points {
         let program = space.program(&point).map_err(ApiError::other)?;
         let outcome = match check_program(&mut measurer, &program, None).await {
             Ok(Verdict::Passed) => "passed".into(),

@@ -9,6 +9,7 @@ use super::error::ApiError;
 use super::host::JsHost;
 use super::request::Placement;
 use super::socket::Sockets;
+use crate::device::wasm::Runners;
 use crate::device_check::{self, Finding, OPENING_TEXT, Status, USUAL_SECONDS};
 use crate::measure::AnyMeasurer;
 use crate::tuning::Host;
@@ -24,10 +25,11 @@ pub async fn check_device(
     placement: Ts<Placement>,
     host: JsHost,
     sockets: Sockets,
+    runners: Runners,
     #[wasm_bindgen(unchecked_param_type = "(finding: Finding) => void")] show: js_sys::Function,
 ) -> Result<JsValue, ApiError> {
     let show = |finding: &Finding| _ = show.call1(&JsValue::NULL, &to_js(finding));
-    let mut measurer = open(placement, &host, sockets).await?;
+    let mut measurer = open(placement, &host, (sockets, &runners)).await?;
     let report = device_check::run(&mut measurer, (0, USUAL_SECONDS), &host, show).await;
     Ok(to_js(&CheckReport { status: report.status(), markdown: report.markdown() }))
 }
@@ -37,14 +39,19 @@ pub async fn measure_peaks(
     placement: Ts<Placement>,
     host: JsHost,
     sockets: Sockets,
+    runners: Runners,
 ) -> Result<JsValue, ApiError> {
-    let mut measurer = open(placement, &host, sockets).await?;
+    let mut measurer = open(placement, &host, (sockets, &runners)).await?;
     Ok(to_js(&device_check::measure_peaks(&mut measurer, None, &host).await?))
 }
 
-async fn open(placement: Ts<Placement>, host: &JsHost, sockets: Sockets) -> Result<AnyMeasurer, ApiError> {
+async fn open(
+    placement: Ts<Placement>,
+    host: &JsHost,
+    means: (Sockets, &Runners),
+) -> Result<AnyMeasurer, ApiError> {
     let (subject, test_data) = (device_check::opening_subject(), (0, &Default::default()));
-    let location = from_js(placement)?.location(&subject, None, sockets)?;
+    let location = from_js(placement)?.location(&subject, None, means)?;
     Ok(location
         .open(&subject, OPENING_TEXT, &Default::default(), test_data, host.observer())
         .await?

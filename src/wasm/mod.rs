@@ -21,11 +21,11 @@ use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
 use crate::device::Accelerator;
+use crate::device::wasm::{self, Runners};
 use crate::device::webgpu::Device;
 use crate::emit::DEFAULT_PREFIX;
 use crate::graph::{warnings, zoo};
-use crate::measure::Run;
-use crate::measure::remote;
+use crate::measure::{AnyMeasurer, Run, remote};
 use crate::record::Record;
 use crate::recording;
 use crate::subject::{self, Subject};
@@ -62,7 +62,12 @@ fn throw_panics() {
 }
 
 #[wasm_bindgen(unchecked_return_type = "Exported")]
-pub async fn tune(request: Ts<TuneRequest>, mut host: JsHost, sockets: Sockets) -> Result<JsValue, ApiError> {
+pub async fn tune(
+    request: Ts<TuneRequest>,
+    mut host: JsHost,
+    sockets: Sockets,
+    runners: Runners,
+) -> Result<JsValue, ApiError> {
     let mut request = from_js(request)?;
     let (imported, missing) = request.source.import()?.unzip();
     let imported = imported.as_ref();
@@ -81,15 +86,22 @@ pub async fn tune(request: Ts<TuneRequest>, mut host: JsHost, sockets: Sockets) 
     let (text, files) =
         (if imported.is_some() { "" } else { request.source.text()? }, request.source.files());
     let (restriction, test_data) = (request.restriction()?, (options.seed, &options.inputs));
-    let location = request.placement.location(&subject, restriction, sockets)?;
+    let location = request.placement.location(&subject, restriction, (sockets, &runners))?;
     let mut measurers = location.open(&subject, text, &files, test_data, host.observer()).await?;
+    if let AnyMeasurer::Wasm(measurer) = &measurers[0]
+        && let Some(message) = measurer.device().shortfall.clone()
+    {
+        host.report(Event::Warning { message });
+    }
     let reference = imported.map(|imported| &imported.reference);
     let check = FinalCheck::new(&subject, reference, &data, options.seed)?;
     let mut tuned = tuning::tune_any(&subject, &mut measurers, &options, &request.log, &mut host).await?;
     // The final check needs their memory.
     drop(measurers);
     if let Some(check) = check {
-        let run = async |tuned: &Tuned, runs: &[Run]| model::run(tuned, imported, runs, restriction).await;
+        let run = async |tuned: &Tuned, runs: &[Run]| {
+            model::run(tuned, imported, runs, restriction, &runners).await
+        };
         tuned = check.verify(tuned, run, &mut host).await?;
     }
     let (file, weights) = imported.map(model::weights_file).unzip();
@@ -131,6 +143,11 @@ pub fn networks() -> Vec<String> {
 #[wasm_bindgen(js_name = describeDevice, unchecked_return_type = "Hardware")]
 pub async fn describe_device() -> Result<JsValue, ApiError> {
     Ok(to_js(Device::open(None).await.map_err(ApiError::other)?.hardware()))
+}
+
+#[wasm_bindgen(js_name = describeEngine, unchecked_return_type = "Hardware")]
+pub async fn describe_engine(threads: Option<u32>, runners: Runners) -> Result<JsValue, ApiError> {
+    Ok(to_js(wasm::Device::open(&runners, threads).await.map_err(ApiError::other)?.hardware()))
 }
 
 #[wasm_bindgen(js_name = agentDevices, unchecked_return_type = "AgentDevice[]")]

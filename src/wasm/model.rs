@@ -1,11 +1,13 @@
 //! A model's weights in the browser, and the run of its final check.
 
 use super::error::{ApiError, ModelNeeds};
+use crate::device::Accelerator;
+use crate::device::wasm::{self, Runners};
 use crate::device::webgpu::Device;
 use crate::graph::{Imported, MissingFiles, Weight};
-use crate::hardware::{Restriction, Target};
+use crate::hardware::{Engine, Restriction, Target};
 use crate::measure::{self, Run};
-use crate::program::{Buffer, Checksum, Weights};
+use crate::program::{Buffer, Checksum, Program, Weights};
 use crate::tuning::Tuned;
 use crate::workload::Array;
 
@@ -34,20 +36,32 @@ pub fn weights_file(imported: &Imported) -> (js_sys::Uint8Array, Weights) {
     (file, Weights { checksum, are_random: imported.random_weights > 0 })
 }
 
-/// Runs the program on this browser's adapter. Without a model, the weights are among each run's inputs.
+/// Runs the program on this machine's device of its kind. Without a model, the weights are among each run's inputs.
 pub async fn run(
     Tuned { program, hardware, .. }: &Tuned,
     imported: Option<&Imported>,
     runs: &[Run],
     restriction: Option<Restriction>,
+    runners: &Runners,
 ) -> Result<Vec<Vec<Array>>, String> {
-    if !matches!(hardware.target, Target::WebGpu(_)) {
-        let target = hardware.target.name();
-        return Err(format!(
-            "a browser cannot run a {target} program. Tune with the command line on the agent's machine"
-        ));
+    match hardware.target {
+        Target::WebGpu(_) => run_on(Device::open(restriction).await?, program, imported, runs).await,
+        Target::Wasm(Engine { cpu, .. }) => {
+            run_on(wasm::Device::open(runners, Some(cpu.threads)).await?, program, imported, runs).await
+        }
+        _ => Err(format!(
+            "a browser cannot run a {} program. Tune with the command line on the agent's machine",
+            hardware.target.name()
+        )),
     }
-    let device = Device::open(restriction).await.map_err(|error| error.to_string())?;
+}
+
+async fn run_on(
+    device: impl Accelerator,
+    program: &Program,
+    imported: Option<&Imported>,
+    runs: &[Run],
+) -> Result<Vec<Vec<Array>>, String> {
     let mut outputs = Vec::new();
     for run in runs {
         let mut weights = imported.iter().flat_map(|imported| &imported.weights);

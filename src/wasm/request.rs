@@ -11,6 +11,7 @@ use tsify::Tsify;
 use super::arrays::GivenArray;
 use super::error::{ApiError, ModelNeeds};
 use super::socket::Sockets;
+use crate::device::wasm::{self, Runners};
 use crate::device::webgpu::Device;
 use crate::file_kind::describe_unsupported;
 use crate::graph::{self, Imported, MissingFiles, onnx, zoo};
@@ -49,8 +50,10 @@ pub struct RecordRequest {
 /// Where kernels run.
 #[derive(Deserialize, Tsify)]
 pub struct Placement {
-    /// The agents' addresses. With none, the device is this browser's.
+    /// The agents' addresses. With none, the device is this machine's.
     agents: Vec<String>,
+    /// It is then the CPU, and not WebGPU.
+    wasm: bool,
     threads: Option<u32>,
 }
 
@@ -174,10 +177,17 @@ impl Placement {
         &self,
         subject: &'a Subject,
         restriction: Option<Restriction>,
-        sockets: Sockets,
+        (sockets, runners): (Sockets, &'a Runners),
     ) -> Result<Location<'a, ApiError>, ApiError> {
         let agents: Result<Vec<Address>, _> = self.agents.iter().map(|address| address.parse()).collect();
         let agents = agents.map_err(|cause| ApiError::option(format!("`device`: {cause}")))?;
+        if self.wasm {
+            let threads = self.threads;
+            return Ok(Location::Wasm(Box::pin(async move {
+                subject.check_device("wasm")?;
+                wasm::Device::open(runners, threads).await.map_err(ApiError::other)
+            })));
+        }
         if agents.is_empty() {
             return Ok(Location::Here(Box::pin(async move {
                 let refusal = |cause| ApiError::other(format!("{cause}: tune it through an agent"));

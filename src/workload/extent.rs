@@ -9,7 +9,7 @@ use super::size::{Sizes, ranged};
 use super::syntax::InfixOp;
 use super::{Atom, BinaryOp, Index};
 
-/// As JSON: `384`, `"T"` or `["div", "T", 2]`. `runtime.js` evaluates these too.
+/// As JSON: `384`, `"T"` or `["div", "T", 2]`. `tensors.js` evaluates these too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Extent {

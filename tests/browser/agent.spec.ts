@@ -96,7 +96,7 @@ test("a run outlives its agent's restart and a reload, and resumes only on its o
 
   await page.reload();
   await expect(choice(page, "Agent's cpu")).toBeChecked();
-  await choice(page, "This browser").check();
+  await choice(page, "WebGPU").check();
   await expect(button(page, "Resume")).toBeDisabled();
   await choice(page, "Agent's cpu").check();
   // While another test's worker holds the cores, Stop ends the wait, and nothing is timed afresh.
@@ -158,6 +158,6 @@ test("an agent's words stay text, and one that is disconnected is forgotten", as
   await expect(choice(page, "Agent's cpu")).toHaveAccessibleName(/<img src=/);
   await expect(page.locator("#injected")).toHaveCount(0);
   await button(page, "Disconnect").click();
-  await expect(choice(page, "This browser")).toBeChecked();
+  await expect(choice(page, "WebGPU")).toBeChecked();
   expect(JSON.stringify(await page.evaluate(() => ({ ...sessionStorage })))).not.toContain("a-secret");
 });

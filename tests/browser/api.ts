@@ -13,7 +13,7 @@ export async function openApi(page: Page, url = "/pkg/index.js"): Promise<Api> {
 }
 
 /** Runs a script in each of the page's later workers, before their own. */
-export async function patchWorkers(page: Page, script: () => void) {
+export async function patchWorkers(page: Page, script: (() => void) | string) {
   await page.route("**/worker*.js", async (route) => {
     const response = await route.fetch();
     await route.fulfill({ response, body: `(${script})();\n${await response.text()}` });

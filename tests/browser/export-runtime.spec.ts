@@ -3,8 +3,9 @@
 import { join } from "node:path";
 import type { JSHandle } from "@playwright/test";
 import { root } from "../../scripts/run.js";
-import type * as runtime from "../../src/emit/runtime.js";
-import { deviceDescriptorFor, type Launch, type Manifest, type Tensor } from "../../src/emit/runtime.js";
+import type { Launch, Manifest, Tensor, Tensors } from "../../src/emit/runtime/tensors.js";
+import type * as runtime from "../../src/emit/runtime/webgpu.js";
+import { deviceDescriptorFor } from "../../src/emit/runtime/webgpu.js";
 import { test as base, expect } from "./fixtures.js";
 
 // y = x * w for three f16 values, by way of a prepared copy of w. It needs no f16 feature.
@@ -49,12 +50,14 @@ const manifest: Manifest = {
 interface Rig {
   device: GPUDevice;
   kernel: runtime.Kernel;
-  create(changes: Partial<Manifest>, weights?: runtime.Tensors): Promise<runtime.Kernel>;
+  create(changes: Partial<Manifest>, weights?: Tensors): Promise<runtime.Kernel>;
 }
 
 const test = base.extend<{ rig: JSHandle<Rig> }>({
   async rig({ page }, use) {
-    await page.route("**/runtime.js", (route) => route.fulfill({ path: join(root, "src/emit/runtime.js") }));
+    await page.route("**/runtime/*.js", (route) =>
+      route.fulfill({ path: join(root, "src/emit", new URL(route.request().url()).pathname) }),
+    );
     await page.goto("/blank");
     const rig = await page.evaluateHandle(
       async ({ url, manifest, source }) => {
@@ -66,7 +69,7 @@ const test = base.extend<{ rig: JSHandle<Rig> }>({
           createKernel({ ...manifest, ...changes }, { source, fallbackSource: source }, device, weights);
         return { device, create, kernel: await create({}) };
       },
-      { url: "/runtime.js", manifest, source },
+      { url: "/runtime/webgpu.js", manifest, source },
     );
     await use(rig);
   },

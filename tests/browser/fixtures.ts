@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { test as base } from "@playwright/test";
 import { root } from "../../scripts/run.js";
-import { serve } from "../../scripts/serve.js";
+import { isolation, serve } from "../../scripts/serve.js";
 
 export { expect } from "@playwright/test";
 
@@ -19,21 +19,37 @@ function patientCopy(build: string, copy: string): string {
   return copy;
 }
 
-/** Serves what `npm run build` left: the page, the JS API, and the wasm's own glue. */
-export const test = base.extend<object, { origin: string }>({
+/** Serves what `npm run build` left: the page and the JS API. */
+async function serveBuild(headers: Record<string, string>, use: (origin: string) => Promise<void>) {
+  const folder = mkdtempSync(join(tmpdir(), "stormdrop-site-"));
+  const folders = {
+    [sitePath]: patientCopy("www/dist", join(folder, "www")),
+    "/pkg/": patientCopy("pkg/dist", join(folder, "pkg")),
+    "/generated/": join(root, "pkg/generated"),
+  };
+  const server = await serve(folders, { headers });
+  await use(server.origin);
+  server.close();
+  rmSync(folder, { recursive: true });
+}
+
+export const test = base.extend<{ chosenDevice: string }, { origin: string; isolatedOrigin: string }>({
   origin: [
     // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
-    async ({}, use) => {
-      const folder = mkdtempSync(join(tmpdir(), "stormdrop-site-"));
-      const server = await serve({
-        [sitePath]: patientCopy("www/dist", join(folder, "www")),
-        "/pkg/": patientCopy("pkg/dist", join(folder, "pkg")),
-        "/generated/": join(root, "pkg/generated"),
-      });
-      await use(server.origin);
-      server.close();
-      rmSync(folder, { recursive: true });
-    },
+    ({}, use) => serveBuild({}, use),
+    { scope: "worker" },
+  ],
+  // With a software adapter the page would start on the CPU.
+  chosenDevice: ["webgpu", { option: true }],
+  async context({ context, chosenDevice }, use) {
+    await context.addInitScript((device) => {
+      if (device && location.protocol === "http:") localStorage["stormdrop.device.v1"] ??= device;
+    }, chosenDevice);
+    await use(context);
+  },
+  isolatedOrigin: [
+    // biome-ignore lint/correctness/noEmptyPattern: as above
+    ({}, use) => serveBuild(isolation, use),
     { scope: "worker" },
   ],
   baseURL: ({ origin }, use) => use(origin),

@@ -103,7 +103,7 @@ test("a recording is replayed in Tune, and the other views say what they need", 
   await expect(page.getByRole("rowheader").first()).toContainText("Conv");
   await expect(button(page, "Tune")).toBeDisabled();
   await link(page, "Agents").click();
-  await expect(page.getByRole("radio", { name: "This browser" })).toBeDisabled();
+  await expect(page.getByRole("radio", { name: "WebGPU" })).toBeDisabled();
   await expect(page.getByText("stormdrop agent", { exact: true })).toBeVisible();
   await link(page, "History").click();
   await expect(tableRows(page, "Runs")).toHaveText([/space.*replayed.*in turns40/]);

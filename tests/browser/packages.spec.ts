@@ -11,7 +11,7 @@ import { stripVTControlCharacters } from "node:util";
 import { root, targetFolder } from "../../scripts/run.js";
 import { serve } from "../../scripts/serve.js";
 import { test as base, expect } from "./fixtures.js";
-import { button, figure, status } from "./page-helpers.js";
+import { button, figure, status, withoutWebGpu } from "./page-helpers.js";
 
 const gitUrl = process.env.STORMDROP_INSTALL === "git" && pathToFileURL(root).href;
 const { version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
@@ -61,6 +61,7 @@ test.setTimeout(40 * 60_000);
 
 test("the npm package tunes in a Vite app and a plain page, and serves its own", async ({
   page,
+  context,
   folder,
   start,
 }) => {
@@ -92,9 +93,10 @@ test("the npm package tunes in a Vite app and a plain page, and serves its own",
   });
   await test.step("the example tunes once, and blurs", async () => {
     await page.goto(`${site.origin}/built/`);
-    await expect(status(page)).toHaveText("Blurred with a newly tuned kernel.");
+    await expect(status(page)).toHaveText(/^Blurred on the .PU, with a newly tuned kernel.$/);
+    await withoutWebGpu(page);
     await page.reload();
-    await expect(status(page)).toHaveText("Blurred with the kernel from an earlier visit.");
+    await expect(status(page)).toHaveText("Blurred on the CPU, with the kernel from an earlier visit.");
     // Across the edge between two squares, each pixel has another ninth of the white one.
     const greys = await page.locator("#blurred").evaluate((canvas: HTMLCanvasElement) => {
       return [
@@ -116,14 +118,17 @@ test("the npm package tunes in a Vite app and a plain page, and serves its own",
     const [, html = ""] =
       /```html\n(.*?)```/s.exec(readFileSync(join(root, "docs/install.md"), "utf8")) ?? [];
     writeFileSync(join(folder, "plain.html"), html.replace(/trials: \d+/, "trials: 2"));
-    await page.goto(`${site.origin}/plain.html`);
-    await expect(page.locator("body")).toContainText(/The best kernel takes 0.\d+ s/);
+    const plain = await context.newPage();
+    await plain.goto(`${site.origin}/plain.html`);
+    await expect(plain.locator("body")).toContainText(/The best kernel takes 0.\d+ s/);
   });
   site.close();
 
   await test.step("npx serves the page", async () => {
     const address = await start("npx stormdrop --port 0");
     await page.goto(`${address}#tune?example=matmul&size.M=16&size.N=16&size.K=16&trials=2`);
+    expect(await page.evaluate(() => crossOriginIsolated)).toBe(true);
+    await page.getByRole("radio", { name: "This CPU" }).check();
     await button(page, "Tune").click();
     await expect(figure(page, "Best time")).toContainText("median of");
     expect(() => shell(folder, "npx stormdrop tune matmul")).toThrow(/cargo install/);

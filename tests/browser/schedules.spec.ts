@@ -3,75 +3,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Page } from "@playwright/test";
-import type * as wasm from "../../pkg/generated/stormdrop.js";
+import type * as internal from "stormdrop/internal";
 import { root } from "../../scripts/run.js";
 import { expect, test } from "./fixtures.js";
-
-type Sizes = Record<string, number>;
-
-/** Multiples of four take the vector paths, and primes the tails. */
-const smallSizes: Record<string, [aligned: Sizes, prime: Sizes]> = {
-  attention: [
-    { H: 2, T: 16, D: 8 },
-    { H: 3, T: 13, D: 7 },
-  ],
-  blur: [
-    { H: 16, W: 32 },
-    { H: 13, W: 29 },
-  ],
-  conv3x3: [
-    { C: 4, F: 8, H: 8, W: 12 },
-    { C: 3, F: 5, H: 7, W: 11 },
-  ],
-  conv7x7_stem: [
-    { C: 2, F: 8, H: 16, W: 16 },
-    { C: 3, F: 5, H: 13, W: 11 },
-  ],
-  dense_gelu: [
-    { T: 12, D: 16, F: 32 },
-    { T: 7, D: 13, F: 19 },
-  ],
-  depthwise: [
-    { C: 8, H: 8, W: 12 },
-    { C: 5, H: 7, W: 11 },
-  ],
-  gemv: [
-    { N: 32, K: 128 },
-    { N: 19, K: 131 },
-  ],
-  gemv_q4: [
-    { N: 16, K: 128 },
-    { N: 19, K: 67 },
-  ],
-  layer_norm: [
-    { R: 8, N: 96 },
-    { R: 7, N: 67 },
-  ],
-  matmul: [
-    { M: 32, N: 24, K: 16 },
-    { M: 17, N: 23, K: 13 },
-  ],
-  matmul_int8: [
-    { M: 16, N: 24, K: 32 },
-    { M: 17, N: 23, K: 13 },
-  ],
-  max_pool: [
-    { C: 4, H: 16, W: 24 },
-    { C: 3, H: 13, W: 19 },
-  ],
-  row_sum: [
-    { R: 4, N: 2048 },
-    { R: 3, N: 1031 },
-  ],
-  sharpen_u8: [
-    { H: 16, W: 32 },
-    { H: 13, W: 29 },
-  ],
-  softmax: [
-    { R: 8, N: 128 },
-    { R: 5, N: 67 },
-  ],
-};
+import { type Sizes, smallSizes } from "./small-sizes.js";
 
 const SCHEDULES_EACH = 10;
 
@@ -82,12 +17,16 @@ async function expectRight(
   seed: number,
 ) {
   const checked = await page.evaluate(
-    async ({ glue, source, count, seed }) => {
-      const module: typeof wasm = await import(glue);
-      await module.default({ module_or_path: "/pkg/stormdrop.wasm" });
-      return module.checkRandomSchedules(source, count, seed);
+    async ({ url, source, count, seed }) => {
+      const { checkSchedules }: typeof internal = await import(url);
+      return checkSchedules({
+        source: { ...source, files: {} },
+        placement: { agents: [], wasm: false, threads: undefined },
+        count,
+        seed,
+      });
     },
-    { glue: "/generated/stormdrop.js", source, count, seed },
+    { url: "/pkg/internal.js", source, count, seed },
   );
   expect(checked).toHaveLength(count);
   const failed = checked.filter(({ outcome }) => outcome !== "passed");

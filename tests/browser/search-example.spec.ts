@@ -6,7 +6,7 @@ import { delimiter, dirname, join } from "node:path";
 import { nativeBinary, root } from "../../scripts/run.js";
 import { serve } from "../../scripts/serve.js";
 import { expect, test } from "./fixtures.js";
-import { button, status } from "./page-helpers.js";
+import { button, status, withoutWebGpu } from "./page-helpers.js";
 
 test("the search example finds passages by their meaning", async ({ page }, { outputDir: cwd }) => {
   test.setTimeout(20 * 60_000);
@@ -23,20 +23,23 @@ test("the search example finds passages by their meaning", async ({ page }, { ou
   const PATH = dirname(nativeBinary()) + delimiter + process.env.PATH;
   const env = { ...Object.fromEntries(inherited), PATH, STORMDROP_LOCKS: cwd, STORMDROP_PROBE_SECONDS: "60" };
   const shell = (command: string) => execSync(command, { cwd, env, stdio: "pipe" });
-  shell("npm install --prefer-offline --no-audit --no-fund");
+  shell(`npm pack --ignore-scripts "${root}"`);
+  shell("npm install --prefer-offline --no-audit --no-fund ./stormdrop-*.tgz");
   // A short range has one bucket, and makes the app cut its passages.
   shell("npm run tune -- --trials 0 --limits default --size sequence_length=1..=7");
+  shell("npm run tune-wasm -- 5s 7");
   shell("npm run build");
 
   const site = await serve({ "/": join(cwd, "dist") });
-  await page.goto(site.origin);
   for (const [question, word] of [
     ["Where can I buy a loaf of something to eat?", "bakery"],
     ["What will the weather be like this evening?", "rain"],
   ] as const) {
+    await page.goto(site.origin);
     await page.getByLabel("Question").fill(question);
     await button(page, "Search").click();
     await expect(page.getByRole("listitem").first()).toContainText(word);
+    await withoutWebGpu(page);
   }
   await expect(status(page)).toHaveText("The nearest passage comes first.");
   site.close();

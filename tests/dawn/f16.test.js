@@ -24,7 +24,12 @@ after(() => setImmediate(() => process.exit()));
 const inHalves = (text) => text.replace(/^(input|weight) .*/gm, (line) => line.replace(/\](?!:)/g, "]: f16"));
 
 async function assertRight(workload, sizes, count, seed) {
-  const checked = await wasm.checkRandomSchedules({ workload, sizes }, count, seed);
+  const checked = await wasm.checkSchedules({
+    source: { workload, sizes },
+    placement: { agents: [], wasm: false },
+    count,
+    seed,
+  });
   assert.equal(checked.length, count, workload);
   assert.deepEqual(
     checked.filter(({ outcome }) => outcome !== "passed"),

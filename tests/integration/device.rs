@@ -4,7 +4,7 @@ use pollster::block_on;
 use stormdrop::device::webgpu::Device;
 use stormdrop::device::{Accelerator, ColdMemory, Kernel};
 use stormdrop::hardware::{Gpu, Hardware, Restriction};
-use stormdrop::measure::{GpuKernel, GpuMeasurer, Measurer};
+use stormdrop::measure::{AcceleratorKernel, AcceleratorMeasurer, Measurer};
 use stormdrop::program::{Buffer, Launch, Program};
 use stormdrop::record::{Outcome, Record, source_hash};
 use stormdrop::trial::{Failure, FailureKind, Verdict};
@@ -14,8 +14,9 @@ use stormdrop::workload::{self, DType, Role, Workload};
 const DOUBLE: &str = "input X[1000]\noutput Y[i < 1000] = 2 * X[i]";
 const DOUBLE_BODY: &str = "Y[i] = 2.0 * X[i];";
 
-fn measurer(workload: &Workload) -> GpuMeasurer {
-    GpuMeasurer::new(block_on(Device::open(None)).unwrap(), &workload.into(), 1, &Default::default()).unwrap()
+fn measurer(workload: &Workload) -> AcceleratorMeasurer {
+    AcceleratorMeasurer::new(block_on(Device::open(None)).unwrap(), &workload.into(), 1, &Default::default())
+        .unwrap()
 }
 
 fn parse(text: &str) -> Workload {
@@ -61,7 +62,7 @@ fn program(workload: &Workload, count: i64, body: &str) -> Program {
     Program { source, buffers, launches, ..Program::default() }
 }
 
-fn trial(measurer: &mut GpuMeasurer, program: &Program) -> Result<Verdict, Failure> {
+fn trial(measurer: &mut AcceleratorMeasurer, program: &Program) -> Result<Verdict, Failure> {
     block_on(async {
         let mut kernel = measurer.load(program, None).await?;
         let verdict = measurer.check(&mut kernel).await?;
@@ -209,8 +210,10 @@ fn a_restriction_hides_what_the_adapter_offers_beyond_it() {
     assert_eq!((f16, subgroup_size, limits), (false, None, Default::default()));
 
     let workload = parse("input huge[2000000000]\noutput Y[] = huge[0]");
-    let message =
-        GpuMeasurer::new(device, &(&workload).into(), 1, &Default::default()).err().unwrap().to_string();
+    let message = AcceleratorMeasurer::new(device, &(&workload).into(), 1, &Default::default())
+        .err()
+        .unwrap()
+        .to_string();
     assert!(["`huge`", "8000000000", "134217728"].iter().all(|part| message.contains(part)), "{message}");
 }
 
@@ -250,19 +253,19 @@ fn a_lost_device_fails_every_step_until_it_is_reopened() {
 
 /// The real measurer, but `sabotage` sees the nth distinct program before it is loaded.
 struct Saboteur {
-    real: GpuMeasurer,
+    real: AcceleratorMeasurer,
     sabotage: fn(usize, &mut Program, &Device),
     sources: Vec<String>,
 }
 
 impl Measurer for Saboteur {
-    type Kernel = GpuKernel;
+    type Kernel = AcceleratorKernel;
 
     fn hardware(&self) -> &Hardware {
         self.real.hardware()
     }
 
-    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<GpuKernel, Failure> {
+    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<AcceleratorKernel, Failure> {
         if !self.sources.contains(&program.source) {
             self.sources.push(program.source.clone());
         }
@@ -272,11 +275,11 @@ impl Measurer for Saboteur {
         self.real.load(&program, hopeless).await
     }
 
-    async fn check(&mut self, kernel: &mut GpuKernel) -> Result<Verdict, Failure> {
+    async fn check(&mut self, kernel: &mut AcceleratorKernel) -> Result<Verdict, Failure> {
         self.real.check(kernel).await
     }
 
-    async fn time(&mut self, kernel: &mut GpuKernel) -> Result<f64, Failure> {
+    async fn time(&mut self, kernel: &mut AcceleratorKernel) -> Result<f64, Failure> {
         self.real.time(kernel).await
     }
 

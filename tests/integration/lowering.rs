@@ -5,7 +5,7 @@ use stormdrop::device::Accelerator;
 use stormdrop::device::webgpu::Device;
 use stormdrop::hardware::{Gpu, Hardware, Target};
 use stormdrop::kernel_space::KernelSpace;
-use stormdrop::measure::{GpuMeasurer, Measurer};
+use stormdrop::measure::{AcceleratorMeasurer, Measurer};
 use stormdrop::space::Space;
 use stormdrop::{emit, workload};
 
@@ -30,7 +30,7 @@ fn assert_right(subject: &Subject) {
         ..device.hardware().clone()
     };
     let mut measurer =
-        GpuMeasurer::new(device, &(&subject.workload).into(), seed, &Default::default()).unwrap();
+        AcceleratorMeasurer::new(device, &(&subject.workload).into(), seed, &Default::default()).unwrap();
     properties::assert_schedules_pass(subject, &mut measurer, &hardware);
 }
 

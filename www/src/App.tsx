@@ -7,8 +7,8 @@ import type { Device, ReadyDevice } from "./device/find-device.js";
 import { RestrictionForm } from "./device/RestrictionForm.js";
 import { type Restriction, restricted } from "./device/restriction.js";
 import { useAgent } from "./device/use-agent.js";
-import { useDevice } from "./device/use-device.js";
 import { useDeviceCheck } from "./device/use-device-check.js";
+import { useOwnDevices } from "./device/use-own-devices.js";
 import logo from "./drop.svg";
 import { HistoryView } from "./history/HistoryView.js";
 import { LessonView } from "./lesson/LessonView.js";
@@ -31,14 +31,16 @@ import { ThemePicker } from "./ui/ThemePicker.js";
 export function App() {
   const route = useRoute();
   const { view } = route;
-  const { device: own, checkAgain } = useDevice();
+  const own = useOwnDevices();
   const agent = useAgent();
-  const device: Device = agent.device ?? own;
+  const device: Device = agent.device ?? own.device;
   const chosen: ReadyDevice | undefined =
-    device.state === "ready" ? { hardware: device.hardware, address: agent.address } : undefined;
+    device.state === "ready"
+      ? { hardware: device.hardware, address: agent.address ?? own.chosenId }
+      : undefined;
   const lesson = useLesson(view === "learn");
   const setup = useSetup(device, route);
-  const runs = useRuns(chosen, agent.device ? agent.checkAgain : checkAgain);
+  const runs = useRuns(chosen, agent.device ? agent.checkAgain : own.checkAgain);
   const model = useModel(view === "networks", () => location.assign("#networks"));
   const check = useDeviceCheck();
   const [restriction, setRestriction] = useStored<Restriction>("restriction", {});

@@ -7,13 +7,14 @@ export interface Variant {
   name: string;
   /** The order of the output's axes, where it is not the workload's. */
   order?: number[] | undefined;
-  /** Puts the inputs and weights on the GPU. */
+  /** Puts the inputs and weights on the device. */
   open(): Promise<Runner>;
 }
 
 export interface Runner {
-  device: GPUDevice;
-  /** Hands all of one run to the device's queue, without waiting for it or reading anything back. */
+  /** Wasm has none. */
+  device?: GPUDevice;
+  /** Hands all of one run to the device's queue, without waiting for it or reading anything back. On wasm it does the run. */
   submit(): Promise<void> | void;
   /** The last run's output. */
   read(): Promise<Float32Array>;

@@ -1,6 +1,8 @@
 // What the driver calls in the page.
 
 import type { LogRecord, TuneOptions, TuneResult } from "stormdrop";
+import { COPYING } from "../report.js";
+import { backend, threads } from "./backend.js";
 import { fetchNetwork } from "./network.js";
 import { jax } from "./peers/jax.js";
 import { onnxruntime, wholeModel } from "./peers/onnxruntime.js";
@@ -16,6 +18,7 @@ export interface Task<Name extends WorkloadName = WorkloadName> {
 
 const calls = {
   async adapter() {
+    if (backend === "wasm") return { name: `wasm with ${threads} of its threads`, software: false };
     const { vendor, architecture, description, isFallbackAdapter } = (await requestAdapter()).info;
     return { name: [vendor, architecture, description].join(" ").trim(), software: isFallbackAdapter };
   },
@@ -36,7 +39,10 @@ const calls = {
       "TensorFlow.js": tensorflow[workload](tensors, sizes),
       "jax-js": jax[workload](tensors, sizes),
     };
-    const ours = Object.entries(scripts).map(([name, script]) => [name, [exported(script, tensors)]]);
+    const ours = Object.entries(scripts).map(([name, script]) => [
+      name,
+      [exported(script, tensors, { copies: name === COPYING })],
+    ]);
     return race(peers, Object.fromEntries(ours), expected, budget);
   },
 
@@ -51,7 +57,10 @@ const calls = {
       name,
       { data: type === "int64" ? Int32Array.from(values) : Float32Array.from(values) },
     ]);
-    const ours = exported(files["kernel.js"] ?? "", Object.fromEntries(arrays), weights);
+    const ours = exported(files["kernel.js"] ?? "", Object.fromEntries(arrays), {
+      carried: weights,
+      copies: true,
+    });
     return race({ "onnxruntime-web": wholeModel(network) }, { Stormdrop: [ours] }, network.expected, 10);
   },
 };

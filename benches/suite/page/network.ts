@@ -11,15 +11,15 @@ export interface Values {
 export interface Network {
   file: Uint8Array;
   inputs: Record<string, Values>;
-  expected: Tensor;
+  expected: Tensor & { tolerance: number };
 }
 
 export async function fetchNetwork(name: string): Promise<Network> {
   const file = new Uint8Array(await (await fetch(`/models/${name}.onnx`)).arrayBuffer());
-  const { inputs, expected } = await (await fetch(`/models/${name}.json`)).json();
+  const { inputs, expected, tolerance } = await (await fetch(`/models/${name}.json`)).json();
   return {
     file,
     inputs,
-    expected: { shape: expected.shape, data: Float32Array.from(expected.values), weight: false },
+    expected: { shape: expected.shape, data: Float32Array.from(expected.values), weight: false, tolerance },
   };
 }

@@ -11,6 +11,9 @@ const SAMPLE_SECONDS = 0.05;
 const PLAINLY_SLOWER = 1.4;
 /** One slower by this factor is not timed again. */
 const HOPELESS = 2.5;
+const SETTLING_MS = 60;
+/** A wasm library runs for this long before it is timed, so that the engine has optimised it. */
+const WARMING_MS = 700;
 const FINALISTS = 2;
 const LEAST_ROUNDS = 5;
 const MOST_ROUNDS = 31;
@@ -35,10 +38,11 @@ interface Entrant {
   seconds: number;
 }
 
+type Expected = Tensor & { tolerance?: number };
 type Contenders = Record<string, Variant[]>;
 
 /** The rounds end after `budget` seconds, once there are enough of them. */
-export async function race(peers: Contenders, ours: Contenders, expected: Tensor, budget: number) {
+export async function race(peers: Contenders, ours: Contenders, expected: Expected, budget: number) {
   const outcomes: Outcome[] = [];
   const shortlists = await shortlist(peers, expected, outcomes);
   // A peer's runner-up is worth its rounds only if it may turn out to be the fastest of all the peers.
@@ -100,7 +104,7 @@ async function screen(variant: Variant, outcome: Outcome, output: Tensor, best: 
     outcome.dispatches = await countDispatches(async () => {
       seconds = await sample(runner, 1);
     });
-    if (outcome.dispatches === 0) throw new Error("it ran nothing on the GPU");
+    if (runner.device && outcome.dispatches === 0) throw new Error("it ran nothing on the GPU");
     // One sample can be disturbed, so only a hopeless variant is dropped for it.
     if (seconds < HOPELESS * best || seconds < SAMPLE_SECONDS) {
       seconds = Math.min(seconds, await sample(runner, repeatsFor(seconds)));
@@ -118,11 +122,13 @@ async function screen(variant: Variant, outcome: Outcome, output: Tensor, best: 
  * hold another variant's right answer. So a right output proves nothing unless the run was valid.
  */
 async function warmUp(runner: Runner) {
-  runner.device.pushErrorScope("validation");
+  runner.device?.pushErrorScope("validation");
   await sample(runner, 1).finally(async () => {
-    const error = await runner.device.popErrorScope();
+    const error = await runner.device?.popErrorScope();
     if (error) throw new Error(error.message);
   });
+  for (const end = performance.now() + WARMING_MS; !runner.device && performance.now() < end; )
+    await runner.submit();
 }
 
 /** Returns the fastest, then any runner-up that is within `limit` seconds. */
@@ -133,17 +139,20 @@ async function dropSlower(entrants: Entrant[], limit: number): Promise<Entrant[]
   return kept;
 }
 
-async function verify(runner: Runner, outcome: Outcome, expected: Tensor) {
+async function verify(runner: Runner, outcome: Outcome, expected: Expected) {
   outcome.error = relativeError(await runner.read(), expected.data);
-  if (!(outcome.error <= TOLERANCE)) throw new Error(`wrong output: off by ${outcome.error.toPrecision(2)}`);
+  if (!(outcome.error <= (expected.tolerance ?? TOLERANCE)))
+    throw new Error(`wrong output: off by ${outcome.error.toPrecision(2)}`);
 }
 
 /** The wall-clock time of one run, from an idle queue to an idle queue. */
 async function sample(runner: Runner, repeats: number): Promise<number> {
-  await runner.device.queue.onSubmittedWorkDone();
+  await runner.device?.queue.onSubmittedWorkDone();
+  // The threads of the contender before may still be spinning.
+  if (!runner.device) await new Promise((resolve) => setTimeout(resolve, SETTLING_MS));
   const start = performance.now();
   for (let run = 0; run < repeats; run++) await runner.submit();
-  await runner.device.queue.onSubmittedWorkDone();
+  await runner.device?.queue.onSubmittedWorkDone();
   return (performance.now() - start) / 1000 / repeats;
 }
 

@@ -1,6 +1,6 @@
-// Blurs a picture on the app's own GPUDevice, with a kernel that was tuned for it.
+// Blurs a picture on the visitor's GPU or CPU, whichever is faster, with a kernel that was tuned for it.
 
-import { load } from "stormdrop";
+import { fastest, load, type TuneOptions } from "stormdrop";
 import { tuned } from "./tuned.js";
 
 const [SIDE, TAPS, TRIALS] = [256, 9, 16];
@@ -14,24 +14,28 @@ output blurred[y < N, x < N] = sum[r < T]((across[y + r - T / 2, x] ?? 0) * tap[
 
 async function blur() {
   const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" });
-  if (!adapter) throw new Error("This browser offers no WebGPU adapter.");
-  const device = await adapter.requestDevice();
+  const device = await adapter?.requestDevice();
 
   const chessboard = Float32Array.from(
     { length: SIDE * SIDE },
     (_, at) => (((at % SIDE) ^ (at / SIDE)) >> 5) & 1,
   );
   draw("sharp", chessboard);
-  const { winner, wasCached } = await tuned(device, {
+  const options: TuneOptions = {
     workload,
     trials: TRIALS,
     onTrial: ({ number }) => say(`Tuning for this device: trial ${number} of ${TRIALS}`),
-  });
+  };
+  const forCpu = await tuned(options);
+  const forGpu = device && { device, ...(await tuned(options, device)) };
 
-  const kernel = await load(winner, device, { tap: new Float32Array(TAPS).fill(1 / TAPS) });
-  const { blurred } = await kernel.run({ image: chessboard });
+  const [weights, inputs] = [{ tap: new Float32Array(TAPS).fill(1 / TAPS) }, { image: chessboard }];
+  const onGpu = forGpu ? [() => load(forGpu.winner, forGpu.device, weights)] : [];
+  const kernel = await fastest([() => load(forCpu.winner, {}, weights), ...onGpu], inputs);
+  const { blurred } = await kernel.run(inputs);
   draw("blurred", blurred ?? []);
-  say(wasCached ? "Blurred with the kernel from an earlier visit." : "Blurred with a newly tuned kernel.");
+  const age = forCpu.wasCached ? "the kernel from an earlier visit" : "a newly tuned kernel";
+  say(`Blurred on the ${"encode" in kernel ? "GPU" : "CPU"}, with ${age}.`);
 }
 
 function draw(id: string, greys: ArrayLike<number>) {

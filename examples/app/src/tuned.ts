@@ -5,9 +5,10 @@ import { type TuneOptions, type TuneResult, tune } from "stormdrop";
 /** All that `load` reads. */
 type Winner = Pick<TuneResult, "files">;
 
-export async function tuned(device: GPUDevice, options: TuneOptions) {
-  // Another GPU, or another version of the browser's compiler, has another winner.
-  const { vendor, architecture, description } = device.adapterInfo;
+/** Without a GPU's device, it tunes for the CPU. */
+export async function tuned(options: TuneOptions, gpu?: GPUDevice) {
+  // Another device, or another version of the browser's compiler, has another winner.
+  const { vendor, architecture, description } = gpu?.adapterInfo ?? {};
   const key = JSON.stringify([
     options.workload,
     options.sizes,
@@ -20,7 +21,8 @@ export async function tuned(device: GPUDevice, options: TuneOptions) {
   if (cached) return { winner: cached, wasCached: true };
 
   // With the device's own limits and features, the winner is sure to load on it.
-  const { files } = await tune({ ...options, limits: device.limits, features: device.features });
+  const device = gpu ? { limits: gpu.limits, features: gpu.features } : { device: "wasm" };
+  const { files } = await tune({ ...options, ...device });
   withStorage(() => localStorage.setItem(key, JSON.stringify({ files })));
   return { winner: { files }, wasCached: false };
 }

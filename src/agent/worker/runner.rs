@@ -12,7 +12,7 @@ use crate::agent::process::read_line;
 use crate::device::{Accelerator, cpu, cuda, webgpu};
 use crate::hardware::{Hardware, Unsupported};
 use crate::measure::remote::protocol::{self, Device, Open, Reply, Request};
-use crate::measure::{CpuMeasurer, GpuMeasurer, Measurer};
+use crate::measure::{AcceleratorMeasurer, CpuMeasurer, Measurer};
 use crate::subject::{Arrays, Subject};
 
 pub async fn run() {
@@ -74,9 +74,9 @@ fn on_gpu<D: Accelerator>(
     subject: &Subject,
     open: &Open,
     inputs: &Rc<Arrays>,
-) -> (Result<GpuMeasurer<D>, Unsupported>, Option<String>) {
+) -> (Result<AcceleratorMeasurer<D>, Unsupported>, Option<String>) {
     let gpu = device.gpu_id();
-    let measurer = GpuMeasurer::new(device, subject, open.seed, inputs);
+    let measurer = AcceleratorMeasurer::new(device, subject, open.seed, inputs);
     (measurer.map(|measurer| measurer.with_cold_bytes(open.cold_bytes)), gpu)
 }
 

@@ -111,7 +111,7 @@ impl Counter<'_> {
             let steps = points / accumulators / self.dot.map_or(1.0, |along| along.extent as f64);
             // Only VNNI and `sdot` add to an integer total themselves. Other products need registers on the way.
             let passing = match self.dot.map(|_| self.capabilities.dot) {
-                Some(DotProduct::SmallBytes) => 2.0,
+                Some(DotProduct::SmallBytes | DotProduct::SevenBits) => 2.0,
                 Some(DotProduct::SignedBytes | DotProduct::MixedBytes) => 0.0,
                 _ => f64::from(!is_float),
             };

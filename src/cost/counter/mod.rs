@@ -132,7 +132,11 @@ impl<'a> Counter<'a> {
         } else if assign.update.is_some() {
             let additions = self.operations(everywhere, 1.0);
             // A dot product takes the place of a multiplication and an addition for each of its terms.
-            let steps = if self.capabilities.dot == DotProduct::SmallBytes { 2.0 } else { 1.0 };
+            let steps = if matches!(self.capabilities.dot, DotProduct::SmallBytes | DotProduct::SevenBits) {
+                2.0
+            } else {
+                1.0
+            };
             let saved = self.dot.map_or(0.0, |along| 2.0 - steps / along.extent as f64);
             self.counts.arithmetic += additions * (1.0 - saved);
             // A software adapter has no such instruction. Its code also takes the words apart.

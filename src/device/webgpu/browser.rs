@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use futures_channel::oneshot::Receiver;
 use wasm_bindgen::prelude::*;
 
+use crate::device::user_agent;
+
 pub const NO_ADAPTER: &str = "the browser gave no WebGPU adapter: WebGPU may be missing or turned off, \
     the page may not be on https or localhost, or it may need a reload after losing the GPU";
 
@@ -62,15 +64,8 @@ impl Drop for PollTimer {
     }
 }
 
-/// The browser's name and version. User agents also name the browsers that they imitate.
 fn browser() -> String {
-    let agent = text(&navigator(), "userAgent");
-    let products = [("Firefox/", "Firefox"), ("Edg/", "Edge"), ("Chrome/", "Chrome"), ("Version/", "Safari")];
-    let known = products.iter().find_map(|(token, name)| {
-        let version = agent.split_once(token)?.1.split(' ').next()?;
-        Some(format!("{name} {version}"))
-    });
-    known.unwrap_or(agent)
+    user_agent::product(text(&navigator(), "userAgent"))
 }
 
 fn navigator() -> JsValue {

@@ -10,14 +10,11 @@ pub use files::{POOL, cflags, files, template_cflags};
 use std::fmt::Write;
 
 use super::Unit;
-use super::buffers::{Buffers, element_type, pointer_name, stem};
+use super::buffers::{Buffers, Storage, element_type, pointer_name, stem};
 use super::walker::{Dialect, print_body, shift};
-use crate::lower::{DotProduct, IntegerOp, Kernel, Lowered, Memory, Op, Scalar, SsaValue, Type};
+use crate::lower::{DotProduct, IntegerOp, Kernel, Lowered, Op, Scalar, SsaValue, Type};
 use crate::program::{Launch, Program};
 use crate::workload::{BinaryOp, DType, ReduceOp, TensorId, UnaryOp};
-
-/// Each array of scratch memory starts on a cache line of its own.
-const SCRATCH_ALIGNMENT: u64 = 256;
 
 pub struct Source<'a> {
     lowered: &'a Lowered,
@@ -35,29 +32,28 @@ impl<'a> Unit<'a> for Source<'a> {
         let mut text = format!(
             "\n{attribute}LINKAGE void {entry}(void *const *buffers, float *scratch, long first, long last) {{\n"
         );
-        let (mut bindings, mut scratch_bytes) = (Vec::new(), 0);
-        for id in kernel.bindings.iter().map(|binding| binding.array) {
-            let (array, name, element) = (&arrays[id.0], self.name(id), element_type(arrays[id.0].dtype));
-            if array.memory == Memory::Workgroup {
-                let start = format!("scratch + {}", scratch_bytes / 4);
-                let start = if array.dtype == DType::F32 { start } else { format!("({element} *)({start})") };
-                _ = writeln!(text, "  {element} *{name} = {start};");
-                scratch_bytes += array.bytes().next_multiple_of(SCRATCH_ALIGNMENT);
-                continue;
-            }
-            let qualifier = if id == kernel.output { "" } else { "const " };
-            _ = writeln!(text, "  {qualifier}{element} *{name} = buffers[{}];", bindings.len());
-            bindings.push(buffers.position(id));
+        let (launch, storage) = buffers.tasks(kernel, entry);
+        for (id, storage) in kernel.bindings.iter().map(|binding| binding.array).zip(storage) {
+            let (name, dtype) = (self.name(id), arrays[id.0].dtype);
+            let (element, qualifier) = (element_type(dtype), if id == kernel.output { "" } else { "const " });
+            _ = match storage {
+                Storage::Binding(at) => writeln!(text, "  {qualifier}{element} *{name} = buffers[{at}];"),
+                Storage::Scratch(start) if dtype == DType::F32 => {
+                    writeln!(text, "  float *{name} = scratch + {};", start / 4)
+                }
+                Storage::Scratch(start) => {
+                    writeln!(text, "  {element} *{name} = ({element} *)(scratch + {});", start / 4)
+                }
+            };
         }
-        text += if scratch_bytes == 0 { "  (void)scratch;\n" } else { "" };
+        text += if launch.workgroup_bytes == 0 { "  (void)scratch;\n" } else { "" };
         text += "  for (long group = first; group < last; group++) {\n";
         for line in print_body(kernel, self, &|id| stem(&arrays[id.0])).lines() {
             _ = writeln!(text, "  {line}");
         }
         self.kernels += &(text + "  }\n}\n");
         self.number += 1;
-        let (workgroups, workgroup_bytes) = ([kernel.workgroups as u32, 1, 1], scratch_bytes as u32);
-        Launch { entry, workgroups, invocations: 1, workgroup_bytes, bindings, ..Launch::default() }
+        launch
     }
 
     fn finish(self) -> Program {
@@ -161,18 +157,9 @@ impl Dialect for Source<'_> {
             Op::Pack => pack(ty, operands),
             Op::Lane(lane) => format!("{}[{lane}]", operands[0]),
             Op::LaneNumbers => format!("(ints){{{}}}", list(0..ty.lanes)),
-            Op::Pick { first, step } => {
-                let places =
-                    (0..ty.lanes).map(|lane| first + lane * step).map(|at| at + i64::from(at >= ty.lanes));
+            Op::Pick { .. } | Op::Shuffle(_) | Op::Trade { .. } => {
+                let places = (0..ty.lanes).map(|lane| value.op.source_of_lane(lane, ty.lanes));
                 format!("PICK({}, {})", operands.join(", "), list(places))
-            }
-            Op::Shuffle(places) => {
-                format!("PICK({}, {})", operands.join(", "), list(places[..ty.lanes as usize].iter()))
-            }
-            Op::Trade { bit, is_set } => {
-                let place =
-                    |lane: i64| (lane & !bit) + i64::from(is_set) * bit + (lane & bit).signum() * ty.lanes;
-                format!("PICK({}, {})", operands.join(", "), list((0..ty.lanes).map(place)))
             }
             Op::Run(first) => format!("take_run{}({}, {first})", ty.lanes, operands[0]),
             Op::Across(op) => call(&library::across_name(op)),

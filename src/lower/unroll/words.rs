@@ -142,7 +142,7 @@ impl Values {
         let wanted = match kind {
             DotProduct::Pairs => return dot(self, [factors[0].0, factors[1].0, total]),
             DotProduct::SignedBytes => [DType::I8; 2],
-            DotProduct::MixedBytes | DotProduct::SmallBytes => [DType::U8, DType::I8],
+            DotProduct::MixedBytes | DotProduct::SmallBytes | DotProduct::SevenBits => [DType::U8, DType::I8],
         };
         factors.sort_by_cached_key(|(_, dtype)| *dtype != DType::U8);
         let offsets = [0, 1].map(|at| factors[at].1.range().min - wanted[at].range().min);

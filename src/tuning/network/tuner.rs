@@ -174,7 +174,7 @@ impl NetworkTuner {
         let layers =
             self.tasks.iter().zip(self.seconds()).map(|(task, [before, _])| task.layers as f64 * before);
         let untried = self.tasks.iter().filter(|task| task.trials.is_empty()).count();
-        let may_need_fallback = matches!(self.hardware.target, Target::WebGpu(_));
+        let may_need_fallback = matches!(self.hardware.target, Target::WebGpu(_) | Target::Wasm(_));
         Ending { tasks: self.tasks.len(), untried, seconds: layers.sum(), may_need_fallback }
     }
 

@@ -3,15 +3,20 @@
 use pollster::block_on;
 use stormdrop::device::webgpu::Device;
 use stormdrop::kernel_space::KernelSpace;
-use stormdrop::measure::{GpuMeasurer, Measurer};
+use stormdrop::measure::{AcceleratorMeasurer, Measurer};
 use stormdrop::space::{Point, Space};
 use stormdrop::subject::Problem;
 use stormdrop::trial::Verdict;
 use stormdrop::workload::Workload;
 
-pub fn measurer(workload: &Workload, seed: u64) -> GpuMeasurer {
-    GpuMeasurer::new(block_on(Device::open(None)).unwrap(), &workload.into(), seed, &Default::default())
-        .unwrap()
+pub fn measurer(workload: &Workload, seed: u64) -> AcceleratorMeasurer {
+    AcceleratorMeasurer::new(
+        block_on(Device::open(None)).unwrap(),
+        &workload.into(),
+        seed,
+        &Default::default(),
+    )
+    .unwrap()
 }
 
 pub fn assert_passes(measurer: &mut impl Measurer, space: &KernelSpace, point: &Point, context: &str) {

@@ -131,24 +131,6 @@ pub fn awkward_workloads(assert_right: AssertRight) {
         (0..count).map(term).collect::<Vec<_>>().join(between)
     };
     let workloads = [
-        // Names that mean something in WGSL, or in what is generated.
-        "input loop[9], __x[9], t0[9], local[9]\nvec4f[i < 9] = loop[i] + __x[i]\n\
-         output main[i < 9] = vec4f[i] * t0[i] - sum[group < 9](local[group])"
-            .to_string(),
-        // And in C and CUDA.
-        "input int[9], float[9], scratch[9], threadIdx[9]\nkernel_run[i < 9] = int[i] + float[i]\n\
-         output main[i < 9] = kernel_run[i] * scratch[i] - sum[first < 9](threadIdx[first])"
-            .to_string(),
-        // Constants that a shader compiler would refuse to fold, on the side not taken.
-        "input X[6]\noutput Y[i < 6] = if i >= 1 then log(abs(X[i - 1] ?? 0) + i) + 1 / i else 0".to_string(),
-        "output one[] = 1\noutput ramp[i < 7]: i32 = i * 3 - 5".to_string(),
-        "input X[5, 3]: f16\noutput Y[j < 3, i < 5]: f16 = X[i, j] * 2".to_string(),
-        "input X[1], unused[4]\noutput Y[] = sum[i < 1](X[i]) + max[i < 1, j < 1](X[j])".to_string(),
-        "input X[40]\noutput Y[i < 40] = sum[j < 40](if j <= i then X[j] else 0)".to_string(),
-        "input X[37]\noutput Y[i < 37] = if i > 30 then sum[j < 37](X[j] * i) else max[j < 5](X[i + j])"
-            .to_string(),
-        // Too long for one invocation's loops.
-        "input X[300]\noutput Y[] = sum[a < 300, b < 300, c < 7](X[a] * X[(b + c) % 300])".to_string(),
         format!("input X[8]: i32\noutput Y[i < 8] = {}i{}", "X[".repeat(40), "] ?? 1".repeat(40)),
         // Each fused permutation would triple the size of the index.
         format!(
@@ -159,10 +141,6 @@ pub fn awkward_workloads(assert_right: AssertRight) {
                 "\n"
             )
         ),
-        "input X[7]\noutput Y[j < 7, i < 101] = X[i % (7 - j)]".to_string(),
-        // Parts of these addresses pass an i32.
-        "input X[4, 4096]\noutput Y[i < 2003, j < 16] = X[i * 1000 - 2000000, j] ?? 0".to_string(),
-        "input X[4, 4096], t[8]: i32\noutput Y[i < 8, j < 64] = X[min(max(t[i], 1000000), 1000003) - 1000000, j]".to_string(),
         // More inputs than one kernel may bind.
         format!(
             "input {}\noutput Y[i < 80] = {} ?? 0",
@@ -193,7 +171,8 @@ pub fn awkward_workloads(assert_right: AssertRight) {
             )
         ),
     ];
-    for (seed, text) in (1..).zip(workloads) {
+    let written = include_str!("../../common/awkward_workloads.txt").split("\n\n").map(String::from);
+    for (seed, text) in (1..).zip(written.chain(workloads)) {
         assert_right(&subject(&text, &[], seed, 3));
     }
 }

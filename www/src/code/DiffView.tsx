@@ -2,7 +2,7 @@ import { standardKeymap } from "@codemirror/commands";
 import { unifiedMergeView } from "@codemirror/merge";
 import { EditorState } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
-import { kernel } from "./languages.js";
+import { languageOf } from "./languages.js";
 import { useCodeView } from "./use-code-view.js";
 
 /** Two long kernels that share little get a rougher diff after this. */
@@ -11,7 +11,7 @@ const PATIENCE_MS = 300;
 /** `before` is read once, so another needs another key. */
 export function DiffView({ before, after }: { before: string; after: string }) {
   const { parent } = useCodeView(after, () => [
-    kernel,
+    languageOf(after),
     keymap.of(standardKeymap),
     unifiedMergeView({
       original: before,

@@ -30,6 +30,18 @@ export const drop = language("#", [
   ["number", /^(0x[\da-f]+|\d+\.?\d*(e[+-]?\d+)?)/i],
 ]);
 
+/** The language of a kernel's source. */
+export const languageOf = (source: string) => (source.startsWith("(module") ? wat : kernel);
+
+const wat = language(";;", [
+  [null, /^(\$\w+|local\.[gs]et)/],
+  ["keyword", /^(module|type|import|export|func|param|result|local|memory|loop|if|then|br_if)\b/],
+  ["macroName", /^\w+\.[\w.]+/],
+  ["typeName", /^(v128|[fi]32(x4)?)\b/],
+  [null, name],
+  ["number", /^-?(0x[\da-f]+|\d+)/],
+]);
+
 /** WGSL, C and CUDA. */
 export const kernel = language("//", [
   ["comment", /^\/\*.*?(\*\/|$)/],

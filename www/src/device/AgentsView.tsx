@@ -5,18 +5,18 @@ import { sentence } from "../format.js";
 import { Notice } from "../ui/Notice.js";
 import { DeviceChoices } from "./DevicePicker.js";
 import { labelOf, specificationOf } from "./facts.js";
-import type { Device } from "./find-device.js";
 import type { Agent } from "./use-agent.js";
+import type { OwnDevices } from "./use-own-devices.js";
 
 interface Props {
-  own: Device;
+  own: OwnDevices;
   agent: Agent;
   /** The check of the chosen device. */
   children: ComponentChildren;
 }
 
 export function AgentsView({ own, agent, children }: Props) {
-  const device = agent.device ?? own;
+  const device = agent.device ?? own.device;
   const hardware = device.state === "ready" ? device.hardware : undefined;
   return (
     <div class="columns">

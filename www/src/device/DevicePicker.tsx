@@ -2,11 +2,16 @@ import type { ComponentChildren } from "preact";
 import type { AgentDevice, Hardware } from "stormdrop";
 import { sentence } from "../format.js";
 import { factsOf, labelOf } from "./facts.js";
-import type { Device } from "./find-device.js";
 import type { Agent } from "./use-agent.js";
+import type { OwnDevices, OwnId } from "./use-own-devices.js";
+
+const ownNames: [OwnId, string][] = [
+  ["webgpu", "WebGPU"],
+  ["wasm", "This CPU"],
+];
 
 interface Props {
-  own: Device;
+  own: OwnDevices;
   agent: Agent;
 }
 
@@ -14,11 +19,10 @@ export function DevicePicker({ own, agent, children }: Props & { children: Compo
   return (
     <section>
       <h2>Device</h2>
-      {agent.connection?.devices || agent.chosenId ? (
-        <DeviceChoices own={own} agent={agent} />
-      ) : (
+      <DeviceChoices own={own} agent={agent} />
+      {!agent.connection && (
         <p class="hint">
-          This browser's WebGPU. To tune for a CPU, CUDA or a cluster, <a href="#agents">connect an agent</a>.
+          To tune native code for a CPU, CUDA or a cluster, <a href="#agents">connect an agent</a>.
         </p>
       )}
       {children}
@@ -26,19 +30,30 @@ export function DevicePicker({ own, agent, children }: Props & { children: Compo
   );
 }
 
-/** This browser's own device, and those of an agent. */
+/** This browser's own devices, and those of an agent. */
 export function DeviceChoices({ own, agent: { connection, chosenId, choose } }: Props) {
   const unavailable = connection?.error ? "the agent is not connected" : "connecting";
   const devices: AgentDevice[] = connection?.devices ?? (chosenId ? [{ id: chosenId, unavailable }] : []);
   return (
     <div class="choices" role="radiogroup" aria-label="Device to tune on">
-      <Choice
-        name="This browser"
-        hardware={own.state === "ready" ? own.hardware : undefined}
-        unavailable={own.state === "looking" ? "looking for a device" : "WebGPU is unavailable"}
-        checked={!chosenId}
-        onChoose={() => choose(undefined)}
-      />
+      {ownNames.map(([id, name]) => {
+        const device = own.devices[id];
+        return (
+          <Choice
+            key={id}
+            name={name}
+            hardware={device.state === "ready" ? device.hardware : undefined}
+            unavailable={
+              device.state === "looking" ? "looking for a device" : "it is unavailable in this browser"
+            }
+            checked={!chosenId && own.chosenId === id}
+            onChoose={() => {
+              choose(undefined);
+              own.choose(id);
+            }}
+          />
+        );
+      })}
       {devices.map(({ id, hardware, unavailable }) => (
         <Choice
           key={id}

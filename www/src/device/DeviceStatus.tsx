@@ -45,7 +45,11 @@ function summarise(device: Device): [tone: string, name: string, detail: string]
     return [
       "error",
       "No device",
-      device.obstacle === "agent" ? "The agent's is not there" : "WebGPU is unavailable",
+      device.obstacle === "agent"
+        ? "The agent's is not there"
+        : device.obstacle === "failed"
+          ? "It could not be opened"
+          : "WebGPU is unavailable",
     ];
   const { hardware } = device;
   return [isSlow(hardware) ? "caution" : "good", hardware.name, factsOf(hardware)];
@@ -59,15 +63,23 @@ export function DeviceNotice({ device }: { device: Device }) {
         {remedy}{" "}
         {device.obstacle !== "agent" && (
           <>
-            You can still <a href="#learn">take the lesson</a>, replay recordings, and tune through{" "}
-            <a href="#agents">an agent</a>.
+            You can still choose This CPU, <a href="#learn">take the lesson</a>, replay recordings, and tune
+            through <a href="#agents">an agent</a>.
           </>
         )}
         {device.detail && <samp>{device.detail}</samp>}
       </Notice>
     );
   }
-  if (device.state === "looking" || !isSlow(device.hardware)) return null;
+  if (device.state === "looking") return null;
+  if (device.hardware.target === "wasm" && !crossOriginIsolated && navigator.hardwareConcurrency > 1) {
+    return (
+      <Notice tone="caution" title="Kernels get one thread here.">
+        A browser allows more only on a page that is cross-origin isolated, as that of npx stormdrop is.
+      </Notice>
+    );
+  }
+  if (!isSlow(device.hardware)) return null;
   if (device.hardware.emulated) {
     return (
       <Notice tone="caution" title="This device is emulated.">

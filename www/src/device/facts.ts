@@ -4,6 +4,7 @@ import { count, whole } from "../format.js";
 export const languages: Record<Hardware["target"], { name: string; file: string }> = {
   webgpu: { name: "WGSL", file: "kernel.wgsl" },
   cpu: { name: "C", file: "kernel.c" },
+  wasm: { name: "WebAssembly", file: "kernel.wat" },
   cuda: { name: "CUDA", file: "kernel.cu" },
   recording: { name: "JSON", file: "manifest.json" },
 };
@@ -11,7 +12,7 @@ export const languages: Record<Hardware["target"], { name: string; file: string 
 export function factsOf(hardware: Hardware): string {
   if (hardware.target === "recording") return hardware.driver;
   const own =
-    hardware.target === "cpu"
+    "threads" in hardware
       ? [count(hardware.threads, "thread"), `${hardware.vectorBits}-bit vectors`]
       : [hardware.f16 && "f16", hardware.subgroupSize && "subgroups"];
   return [hardware.emulated && "emulated", hardware.driver, ...own].filter(Boolean).join(" · ");
@@ -29,7 +30,7 @@ export function labelOf({ name, software, emulated, target }: Hardware): string 
 
 /** Equal for two descriptions exactly when a time measured on one holds on the other. */
 export function fingerprintOf(hardware: Hardware): string {
-  const threads = hardware.target === "cpu" && count(hardware.threads, "thread");
+  const threads = "threads" in hardware && count(hardware.threads, "thread");
   return [hardware.name, hardware.emulated && "emulated", hardware.driver, threads]
     .filter(Boolean)
     .join(" · ");
@@ -39,6 +40,12 @@ export function specificationOf(hardware: Hardware): Record<string, string> {
   const kibibytes = (size: number) => `${whole(Math.round(size / 1024))}\u00a0KiB`;
   const common = { "Kernels in": languages[hardware.target].name, "Driver or compiler": hardware.driver };
   if (hardware.target === "recording") return common;
+  if (hardware.target === "wasm")
+    return {
+      ...common,
+      Threads: whole(hardware.threads),
+      "Relaxed SIMD": hardware.relaxedSimd ? "yes" : "no",
+    };
   if (hardware.target === "cpu") {
     return {
       ...common,

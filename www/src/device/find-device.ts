@@ -14,13 +14,13 @@ export type Device =
 /** A device that is free to measure on. */
 export interface ReadyDevice {
   hardware: Hardware;
-  /** The agent's address, if the device is remote. */
-  address: string | undefined;
+  /** As `tune` takes it: "webgpu", "wasm" or an agent's address. */
+  address: string;
 }
 
 const HAD_ADAPTER = "stormdrop.hadAdapter";
 
-export async function findDevice(): Promise<Device> {
+export async function findGpu(): Promise<Device> {
   if (!isSecureContext) return { state: "missing", obstacle: "insecure" };
   if (!navigator.gpu) return { state: "missing", obstacle: "unsupported" };
   if (!(await navigator.gpu.requestAdapter().catch(() => null))) {
@@ -29,8 +29,14 @@ export async function findDevice(): Promise<Device> {
     return { state: "missing", obstacle: hadAdapter ? "blocked" : "no-adapter" };
   }
   quietly(() => sessionStorage.setItem(HAD_ADAPTER, "yes"));
+  return describe("webgpu");
+}
+
+export const findCpu = () => describe("wasm");
+
+async function describe(device: "webgpu" | "wasm"): Promise<Device> {
   try {
-    return { state: "ready", hardware: await describeDevice() };
+    return { state: "ready", hardware: await describeDevice(device) };
   } catch (error) {
     return { state: "missing", obstacle: "failed", detail: messageOf(error) };
   }

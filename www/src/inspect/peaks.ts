@@ -17,8 +17,8 @@ export function knownPeaks(hardware: Hardware): Peaks | undefined {
   );
 }
 
-/** `address` is the agent's, if the hardware is remote. */
-export async function learnPeaks(hardware: Hardware, address: string | undefined): Promise<void> {
+/** `address` is as `tune` takes it. */
+export async function learnPeaks(hardware: Hardware, address: string): Promise<void> {
   const peaks = await withDeviceLock(() => measurePeaks(address));
   measured.set(keyOf(hardware), peaks);
   quietly(() => localStorage.setItem(keyOf(hardware), JSON.stringify(peaks)));

@@ -4,6 +4,7 @@ import { strategyNames } from "../setup/draft.js";
 import { Slider } from "../ui/Slider.js";
 import { useAnswer } from "../ui/use-answer.js";
 import { Curves, Download, type Outcome, runContest, Standings } from "./Laps.js";
+import { LiveRace } from "./live/LiveRace.js";
 import { NoiseSlider } from "./NoiseSlider.js";
 import { Step, type StepProps } from "./Step.js";
 
@@ -15,15 +16,13 @@ export function Race({ recording }: StepProps) {
   const [exploit, setExploit] = useState(25);
   const [noise, setNoise] = useState(0);
   const [seeds, setSeeds] = useState(20);
+  const trials = explore + exploit;
+  const entrants = strategies.map((strategy) => ({
+    name: strategyNames[strategy],
+    options: strategy === "dpansor" ? { strategy, explore, exploit } : { strategy, trials },
+  }));
   const answer = useAnswer<Outcome>(
-    (asking) => {
-      const trials = explore + exploit;
-      const entrants = strategies.map((strategy) => ({
-        name: strategyNames[strategy],
-        options: strategy === "dpansor" ? { strategy, explore, exploit } : { strategy, trials },
-      }));
-      return runContest(recording, { trials, noise, seeds, entrants }, asking);
-    },
+    (asking) => runContest(recording, { trials, noise, seeds, entrants }, asking),
     [recording, explore, exploit, noise, seeds],
   );
 
@@ -72,6 +71,7 @@ export function Race({ recording }: StepProps) {
           <>
             <Curves outcome={answer.value} />
             <Download recording={recording} outcome={answer.value} />
+            <LiveRace key={`${explore} ${exploit}`} entrants={entrants} />
           </>
         )
       }

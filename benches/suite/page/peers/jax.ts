@@ -1,6 +1,7 @@
-// jax-js on its WebGPU backend, with every workload under `jit`.
+// jax-js on its WebGPU or wasm backend, with every workload under `jit`. On wasm it takes every core of an isolated page.
 
 import { defaultDevice, getWebGPUDevice, init, jit, lax, nn, numpy as np } from "@jax-js/jax";
+import { backend } from "../backend.js";
 import { type Peer, pieceLength, type Variant } from "../contender.js";
 import { batchOfOne, channelsLast, reshaped, type Tensor, tokensFirst, transposed } from "../tensor.js";
 
@@ -13,18 +14,19 @@ function variant<const Tensors extends Tensor[]>(
   order?: number[],
 ): Variant {
   async function open() {
-    if (!(await init("webgpu")).includes("webgpu")) throw new Error("the WebGPU backend did not start");
-    defaultDevice("webgpu");
+    if (!(await init(backend)).includes(backend)) throw new Error(`the ${backend} backend did not start`);
+    defaultDevice(backend);
     const operands = tensors.map(({ data, shape }) => np.array(data, { shape }));
     const compiled = jit((...traced: np.Array[]) => compute(...(traced as Operands<Tensors>)));
     let output: np.Array | undefined;
     return {
-      device: getWebGPUDevice(),
-      submit() {
+      device: backend === "webgpu" ? getWebGPUDevice() : undefined,
+      async submit() {
         output?.dispose();
         output = compiled(...operands.map((operand) => operand.ref));
         // Arrays are lazy. Asking for the buffer submits the work and reads nothing.
-        output.ref.gpuBufferSync();
+        if (backend === "webgpu") output.ref.gpuBufferSync();
+        else await output.blockUntilReady();
       },
       read: async () => new Float32Array((await output?.ref.data()) ?? []),
       close() {

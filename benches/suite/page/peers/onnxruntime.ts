@@ -1,6 +1,7 @@
-// onnxruntime-web, in both of its WebGPU builds.
+// onnxruntime-web, in both of its WebGPU builds, or on wasm.
 
 import type * as Ort from "onnxruntime-web";
+import { backend, threads } from "../backend.js";
 import { download, upload } from "../buffers.js";
 import { type Peer, pieceLength, type Runner, type Variant } from "../contender.js";
 import type { Network } from "../network.js";
@@ -16,7 +17,7 @@ import {
 } from "../tensor.js";
 import { int32s, int64s, modelOf, type Operand, type Operation, op } from "./onnx.js";
 
-const scripts = { native: "ort.webgpu.min.mjs", JSEP: "ort.min.mjs" };
+const scripts = { native: "ort.webgpu.min.mjs", JSEP: "ort.min.mjs", wasm: "ort.wasm.min.mjs" };
 type Build = keyof typeof scripts;
 
 interface Options {
@@ -32,7 +33,7 @@ interface Options {
 type Feeds = Iterable<[string, { shape: number[]; data: Float32Array<ArrayBuffer> | BigInt64Array }]>;
 
 function variants(name: string, root: Operation, options: Options = {}): Variant[] {
-  const builds: Build[] = options.only ? [options.only] : ["native", "JSEP"];
+  const builds: Build[] = backend === "wasm" ? ["wasm"] : options.only ? [options.only] : ["native", "JSEP"];
   return builds.map((build) => ({
     name: `${name} (${build})`,
     order: options.order,
@@ -50,6 +51,7 @@ export function wholeModel({ file, inputs }: Network): Variant[] {
     name,
     { shape, data: type === "int64" ? BigInt64Array.from(values, BigInt) : Float32Array.from(values) },
   ]);
+  if (backend === "wasm") return [{ name: "wasm", open: () => open("wasm", file, feeds, {}) }];
   const layouts = capture ? (["NHWC", "NCHW"] as const) : (["NHWC"] as const);
   return layouts.flatMap((layout) =>
     (["native", "JSEP"] as const).map((build) => ({
@@ -66,6 +68,7 @@ async function open(
   { layout = "NHWC", capture = true, mayUseCpu = false }: Options,
 ): Promise<Runner> {
   const ort: typeof Ort = await import(`/onnxruntime/${scripts[build]}`);
+  if (build === "wasm") return openOnWasm(ort, model, inputs);
   const session = await ort.InferenceSession.create(model, {
     executionProviders: [{ name: "webgpu", preferredLayout: layout, validationMode: "wgpuOnly" }],
     graphOptimizationLevel: "all",
@@ -98,6 +101,26 @@ async function open(
       await session.release();
       for (const feed of Object.values(feeds)) if (feed.location === "gpu-buffer") feed.gpuBuffer.destroy();
     },
+  };
+}
+
+/** It copies the inputs into its memory and the output out of it, and offers no other way. */
+async function openOnWasm(ort: typeof Ort, model: Uint8Array, inputs: Feeds): Promise<Runner> {
+  ort.env.wasm.numThreads = threads;
+  const session = await ort.InferenceSession.create(model, {
+    executionProviders: ["wasm"],
+    graphOptimizationLevel: "all",
+  });
+  const feeds = Object.fromEntries(
+    [...inputs].map(([name, { data, shape }]) => [name, new ort.Tensor(data as Float32Array, shape)]),
+  );
+  let output: Ort.Tensor | undefined;
+  return {
+    async submit() {
+      output = Object.values(await session.run(feeds))[0];
+    },
+    read: async () => output?.data as Float32Array,
+    close: () => session.release(),
   };
 }
 

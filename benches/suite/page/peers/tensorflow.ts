@@ -1,10 +1,15 @@
-// TensorFlow.js on its WebGPU backend.
+// TensorFlow.js on its WebGPU or wasm backend.
 
 import "@tensorflow/tfjs-backend-webgpu";
+import { getThreadsCount, setThreadsCount, setWasmPaths } from "@tensorflow/tfjs-backend-wasm";
 import type { WebGPUBackend } from "@tensorflow/tfjs-backend-webgpu";
 import * as tf from "@tensorflow/tfjs-core";
-import type { Peer, Variant } from "../contender.js";
+import { backend as chosen, threads } from "../backend.js";
+import type { Peer, Runner, Variant } from "../contender.js";
 import { batchOfOne, causalMask, channelsLast, reshaped, type Tensor, transposed } from "../tensor.js";
+
+setWasmPaths("/tensorflow/");
+setThreadsCount(threads);
 
 const defaultFlags = {
   WEBGPU_CPU_FORWARD: false,
@@ -29,26 +34,36 @@ function variant<const Tensors extends Tensor[]>(
   compute: (...operands: Operands<Tensors>) => tf.Tensor,
   { flags, order }: Options = {},
 ): Variant {
-  async function open() {
-    if (!(await tf.setBackend("webgpu"))) throw new Error("the WebGPU backend did not start");
+  async function open(): Promise<Runner> {
+    if (!(await tf.setBackend(chosen))) throw new Error(`the ${chosen} backend did not start`);
     tf.enableProdMode();
-    const backend = tf.backend() as WebGPUBackend;
     const operands = tensors.map(({ data, shape }) => tf.tensor(data, shape));
-    for (const operand of operands) backend.uploadToGPU(operand.dataId);
     let output: tf.Tensor | undefined;
+    const runner = {
+      submit() {
+        output?.dispose();
+        output = tf.tidy(() => compute(...(operands as Operands<Tensors>)));
+      },
+      read: async () => new Float32Array((await output?.data()) ?? []),
+      close: () => tf.dispose([operands, output]),
+    };
+    if (chosen === "wasm" && getThreadsCount() !== threads)
+      throw new Error(`it has ${getThreadsCount()} threads`);
+    if (chosen === "wasm") return runner;
+
+    const backend = tf.backend() as WebGPUBackend;
+    for (const operand of operands) backend.uploadToGPU(operand.dataId);
     return {
+      ...runner,
       device: backend.device,
       submit() {
         for (const [flag, value] of Object.entries({ ...defaultFlags, ...flags })) tf.env().set(flag, value);
-        output?.dispose();
-        output = tf.tidy(() => compute(...(operands as Operands<Tensors>)));
+        runner.submit();
         // The backend holds its commands back until it has many, or until something is read.
         backend.ensureCommandEncoderReady();
         backend.endComputePassEncoder();
         backend.submitQueue();
       },
-      read: async () => new Float32Array((await output?.data()) ?? []),
-      close: () => tf.dispose([operands, output]),
     };
   }
   return { name, order, open };

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { count, ratio, whole } from "../../format.js";
 import { Slider } from "../../ui/Slider.js";
+import { LiveKernels } from "../live/LiveKernels.js";
 import { Step, type StepProps } from "../Step.js";
 import { Verdict } from "../Verdict.js";
 import { Histogram } from "./Histogram.js";
@@ -44,6 +45,7 @@ export function Kernels({ recording }: StepProps) {
           onChange={(row) => setRow(row)}
         />
       }
+      more={<LiveKernels />}
     >
       <Verdict recording={recording} place={row.at} />
       <Histogram recording={recording} seconds={row.seconds} />

@@ -1,45 +1,18 @@
-// Runs a WebGPU export. It imports nothing, so that each kernel.js can carry a copy.
+// Runs a WebGPU export.
+
+/** @import { Launch, Lengths, Manifest, Tensor, TensorData, Tensors, Weights } from "./tensors.js" */
+import {
+  ARRAY_TYPES,
+  bucketAt,
+  checkedInputs,
+  checkedWeights,
+  checkFormat,
+  checkLengths,
+  exactBytes,
+  tensorAt,
+} from "./tensors.js";
 
 /**
- * @typedef {number | string | Operation} Extent A string is a ranged size.
- * @typedef {{ 0: keyof typeof OPERATIONS, 1: Extent, 2: Extent }} Operation
- * @typedef {Record<string, number>} Lengths Of the ranged sizes, by name.
- *
- * @typedef {object} Tensor
- * @property {string} name
- * @property {"input" | "weight" | "temporary" | "output" | "lengths"} role
- * @property {keyof typeof ARRAY_TYPES} dtype
- * @property {number[]} shape Row-major.
- * @property {number} bytes The size of its buffer: that of the elements, rounded up to four.
- * @property {Extent[]} [extents] Its shape in a run, if that is ranged. `shape` and `bytes` are then the most.
- * @property {number} [indexes] Of an input whose elements are indices: they are valid from `-indexes` to `indexes - 1`.
- *
- * @typedef {object} Launch
- * @property {string} entry
- * @property {[number, number, number]} workgroups
- * @property {number} invocations
- * @property {number} workgroupBytes
- * @property {number[]} bindings The position in `tensors` of each binding of group 0.
- *
- * @typedef {object} Manifest
- * @property {number} format
- * @property {Record<string, number | [number, number]>} sizes
- * @property {string[]} [ranged] The sizes that are ranges, in the order in which kernels take their lengths.
- * @property {{ lengths: [number, number][], launch: number }[]} [buckets] Their ranges, and the first launch of each.
- * @property {boolean} [carriesWeights] They are in weights.bin, one after another.
- * @property {string} [weightsChecksum]
- * @property {boolean} [randomWeights]
- * @property {boolean} needsF16
- * @property {number | null} needsSubgroupSize
- * @property {Tensor[]} tensors
- * @property {Launch[]} prepare Run once, when the weights are known.
- * @property {Launch[]} launches One run, in order, for one bucket after another.
- * @property {Manifest} [fallback] For a device that lacks what this one needs. It takes the same weights.
- *
- * @typedef {Float32Array | Float16Array | Uint16Array | Int32Array | Uint32Array | Int16Array | Int8Array
- *   | Uint8Array | Uint8ClampedArray} TensorData
- * @typedef {Record<string, TensorData>} Tensors
- *
  * @typedef {object} Kernel
  * @property {boolean} isFallback The device lacks what the tuned kernel needs, so this is its fallback.
  * @property {(inputs?: Tensors, lengths?: Lengths) => Promise<Tensors>} run
@@ -57,7 +30,6 @@
  *   What runs at some lengths have in common. Its inputs and outputs have their shapes at those lengths.
  */
 
-const FORMAT = 2;
 /** The most lengths whose bind groups are kept. */
 const KEPT_RUNS = 64;
 /** Begins each kernel of the source, which needs only what precedes the first. */
@@ -73,38 +45,6 @@ export const DEFAULT_LIMITS = {
   maxStorageBufferBindingSize: 128 << 20,
   maxBufferSize: 256 << 20,
 };
-
-/** The typed array that each type comes back in. A Uint16Array holds the bits of f16 values, and a byte two of four bits. */
-const ARRAY_TYPES = {
-  f32: Float32Array,
-  f16: globalThis.Float16Array ?? Uint16Array,
-  i32: Int32Array,
-  u32: Uint32Array,
-  i16: Int16Array,
-  i8: Int8Array,
-  u8: Uint8Array,
-  i4: Uint8Array,
-  u4: Uint8Array,
-  bool: Uint8Array,
-};
-
-/** @satisfies {Record<string, (a: number, b: number) => number>} */
-const OPERATIONS = {
-  add: (a, b) => a + b,
-  mul: (a, b) => a * b,
-  div: (a, b) => Math.floor(a / b),
-  mod: (a, b) => a - b * Math.floor(a / b),
-  min: Math.min,
-  max: Math.max,
-  and: (a, b) => a & b,
-  or: (a, b) => a | b,
-  xor: (a, b) => a ^ b,
-  shiftLeft: (a, b) => a << b,
-  shiftRight: (a, b) => a >> b,
-};
-
-/** @type {Partial<Record<Tensor["dtype"], string[]>>} The types that may be given in either of two. */
-const ARRAY_CHOICES = { f16: ["Float16Array", "Uint16Array"], u8: ["Uint8Array", "Uint8ClampedArray"] };
 
 /**
  * The features, and the limits above WebGPU's defaults, that a kernel needs.
@@ -132,18 +72,14 @@ export async function requestDeviceFor(manifest, adapter) {
  * @param {Manifest} tuned
  * @param {{ source: string, fallbackSource?: string }} sources The texts of kernel.wgsl and fallback.wgsl.
  * @param {GPUDevice} device
- * @param {Tensors | Uint8Array | ArrayBuffer} [weights] By name, or the bytes of a network's weights.bin.
+ * @param {Weights} [weights]
  * @returns {Promise<Kernel>}
  */
 export async function createKernel(tuned, { source, fallbackSource = "" }, device, weights = {}) {
   const manifest = choose(tuned, device, device.adapterInfo);
   const isFallback = manifest !== tuned;
   const { tensors } = manifest;
-  const weightData =
-    "byteLength" in weights && typeof weights.byteLength === "number"
-      ? dataInFile(tensors, /** @type {Uint8Array | ArrayBuffer} */ (weights))
-      : dataByTensor(tensors, "weight", /** @type {Tensors} */ (weights));
-  checkWeights(manifest, weightData.values());
+  const weightData = checkedWeights(manifest, weights);
   const isCallers = (/** @type {Tensor} */ { role }) => role === "input" || role === "output";
   /** @type {Map<number, GPUBuffer>} By the tensor's position. */
   const owned = new Map();
@@ -185,13 +121,9 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
    * @returns {Run}
    */
   function newRun(lengths, values) {
-    const { buckets = [] } = manifest;
-    const at = buckets.findIndex((bucket) =>
-      bucket.lengths.every(([, max], size) => Number(values[size]) <= max),
-    );
     const run = {
       tensors: tensors.map((tensor) => tensorAt(tensor, lengths)),
-      steps: at < 0 ? steps : steps.slice(buckets[at]?.launch, buckets[at + 1]?.launch),
+      steps: steps.slice(...bucketAt(manifest, values)),
       bindings: { next: new WeakMap() },
     };
     if (values.length === 0) return run;
@@ -254,8 +186,7 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
       checkAlive();
       const run = runAt(lengths);
       const bufferOf = (/** @type {Tensor} */ tensor) => ownBuffer(run.tensors.indexOf(tensor));
-      const inputData = dataByTensor(run.tensors, "input", inputs);
-      for (const [tensor, data] of inputData) checkIndices(tensor, data);
+      const inputData = checkedInputs(run.tensors, inputs);
       // One run's uploads, dispatches and copies enter the queue together, and each run has
       // staging buffers of its own, so runs cannot disturb each other.
       const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
@@ -322,12 +253,6 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
     throw error;
   }
   return kernel;
-}
-
-/** @param {Manifest} manifest */
-function checkFormat({ format }) {
-  if (!(format >= 1 && format <= FORMAT))
-    throw new Error(`the manifest has format ${format}, but this reads format ${FORMAT}`);
 }
 
 /** @param {Manifest} manifest */
@@ -399,122 +324,6 @@ function obstacleTo(manifest, device, info) {
   );
 }
 
-/**
- * Pairs each tensor of a role with its data, which must be all that is given.
- * @param {Tensor[]} tensors
- * @param {"input" | "weight"} role
- * @param {Tensors} given
- */
-function dataByTensor(tensors, role, given) {
-  const expected = tensors.filter((tensor) => tensor.role === role);
-  const names = expected.map(({ name }) => name);
-  const stray = Object.keys(given).find((name) => !names.includes(name));
-  if (stray !== undefined) {
-    throw new TypeError(`there is no ${role} "${stray}": the kernel has ${names.join(", ") || "none"}`);
-  }
-  return new Map(
-    expected.map((tensor) => {
-      const { name, dtype, shape } = tensor;
-      const data = Object.hasOwn(given, name) ? given[name] : undefined;
-      if (!data) throw new TypeError(`${role} "${name}" is missing`);
-      // Unlike instanceof, the tag also recognises arrays from another frame.
-      const choices = ARRAY_CHOICES[dtype] ?? [ARRAY_TYPES[dtype].name];
-      if (!choices.includes(data[Symbol.toStringTag])) {
-        throw new TypeError(`${role} "${name}" is ${dtype}, so it needs ${choices.join(" or ")} data`);
-      }
-      if (data.length !== arrayLength(tensor)) {
-        throw new RangeError(
-          `${role} "${name}" of shape [${shape.join(", ")}] needs ${arrayLength(tensor)} elements, not ${data.length}`,
-        );
-      }
-      return [tensor, data];
-    }),
-  );
-}
-
-/**
- * @param {Tensor[]} tensors
- * @param {Uint8Array | ArrayBuffer} file
- */
-function dataInFile(tensors, file) {
-  const bytes = ArrayBuffer.isView(file) ? file : new Uint8Array(file);
-  /** @type {Map<Tensor, Uint8Array>} */
-  const data = new Map();
-  let end = 0;
-  for (const tensor of tensors.filter(({ role }) => role === "weight")) {
-    const start = end;
-    end += exactBytes(tensor);
-    data.set(tensor, bytes.subarray(start, end));
-  }
-  if (end !== bytes.length) throw new RangeError(`the weights must have ${end} bytes, not ${bytes.length}`);
-  return data;
-}
-
-/**
- * @param {Manifest} manifest
- * @param {Iterable<ArrayBufferView>} weights
- */
-function checkWeights({ weightsChecksum }, weights) {
-  if (!weightsChecksum) return;
-  const sum = Int32Array.of(1, 2);
-  for (const { buffer, byteOffset, byteLength } of weights) {
-    const rest = byteLength % 4;
-    addToChecksum(sum, new DataView(buffer, byteOffset, byteLength - rest));
-    if (rest === 0) continue;
-    const word = new Uint8Array(4);
-    word.set(new Uint8Array(buffer, byteOffset + byteLength - rest, rest));
-    addToChecksum(sum, new DataView(word.buffer));
-  }
-  const found = Array.from(sum, (lane) => (lane >>> 0).toString(16).padStart(8, "0")).join("");
-  if (found !== weightsChecksum) {
-    throw new Error(
-      `the weights are another model's, or damaged: their checksum is ${found}, not ${weightsChecksum}. Use the weights.bin that was exported with this kernel`,
-    );
-  }
-}
-
-/**
- * @param {Int32Array} sum
- * @param {DataView} words
- */
-function addToChecksum(sum, words) {
-  let a = Number(sum[0]) | 0;
-  let b = Number(sum[1]) | 0;
-  for (let at = 0, end = words.byteLength; at < end; at += 4) {
-    const word = words.getInt32(at, true);
-    a = (a + Math.imul(word, 0x85ebca77)) | 0;
-    a = Math.imul((a << 13) | (a >>> 19), 0x9e3779b1);
-    b = (b + Math.imul(word, 0xc2b2ae3d)) | 0;
-    b = Math.imul((b << 17) | (b >>> 15), 0x27d4eb2f);
-  }
-  sum.set([a, b]);
-}
-
-/**
- * @param {Tensor} tensor
- * @param {TensorData} data
- */
-function checkIndices({ name, shape, indexes }, data) {
-  if (indexes === undefined) return;
-  const at = data.findIndex((index) => index < -indexes || index >= indexes);
-  if (at < 0) return;
-  let stride = data.length;
-  const position = shape.map((extent) => {
-    stride /= extent;
-    return Math.floor(at / stride) % extent;
-  });
-  throw new RangeError(
-    `input "${name}" has the index ${data[at]} at [${position.join(", ")}], and its indices must be from ${-indexes} to ${indexes - 1}`,
-  );
-}
-
-/** @param {URL} url */
-export async function fetchWeights(url) {
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot load ${url}: the server answered ${response.status}`);
-  return response.arrayBuffer();
-}
-
 /** @param {Map<Tensor, GPUBuffer>} buffers */
 function checkBuffers(buffers) {
   for (const [tensor, buffer] of buffers) {
@@ -526,64 +335,6 @@ function checkBuffers(buffers) {
     if (sharer && tensor.role === "output")
       throw new TypeError(`${subject} is also that of "${sharer.name}"`);
   }
-}
-
-/**
- * The length of each ranged size, in the manifest's order.
- * @param {Manifest} manifest
- * @param {Lengths} lengths
- */
-function checkLengths({ sizes, ranged = [] }, lengths) {
-  const stray = Object.keys(lengths).find((name) => !ranged.includes(name) && sizes[name] !== lengths[name]);
-  if (stray !== undefined) {
-    throw new TypeError(`"${stray}" is no ranged size: the kernel has ${ranged.join(", ") || "none"}`);
-  }
-  return ranged.map((name) => {
-    const [min, max] = /** @type {[number, number]} */ (sizes[name]);
-    const length = Object.hasOwn(lengths, name) ? lengths[name] : undefined;
-    if (length === undefined) throw new TypeError(`give the length of "${name}", as in { ${name}: ${min} }`);
-    if (!Number.isInteger(length) || length < min || length > max) {
-      throw new RangeError(
-        `the length of "${name}" must be a whole number from ${min} to ${max}, not ${length}`,
-      );
-    }
-    return length;
-  });
-}
-
-/**
- * @param {Extent} extent
- * @param {Lengths} lengths
- * @returns {number}
- */
-function evaluate(extent, lengths) {
-  if (typeof extent !== "object") return typeof extent === "number" ? extent : Number(lengths[extent]);
-  return OPERATIONS[extent[0]](evaluate(extent[1], lengths), evaluate(extent[2], lengths));
-}
-
-/**
- * @param {Tensor} tensor
- * @param {Lengths} lengths
- */
-function tensorAt(tensor, lengths) {
-  if (!tensor.extents) return tensor;
-  const sized = { ...tensor, shape: tensor.extents.map((extent) => evaluate(extent, lengths)) };
-  return { ...sized, bytes: Math.ceil(exactBytes(sized) / 4) * 4 };
-}
-
-/** @param {Tensor} tensor */
-function exactBytes(tensor) {
-  return arrayLength(tensor) * ARRAY_TYPES[tensor.dtype].BYTES_PER_ELEMENT;
-}
-
-/** @param {Tensor} tensor */
-function arrayLength(tensor) {
-  return Math.ceil(elementsOf(tensor) / (tensor.dtype.endsWith("4") ? 2 : 1));
-}
-
-/** @param {Tensor} tensor */
-function elementsOf({ shape }) {
-  return shape.reduce((product, extent) => product * extent, 1);
 }
 
 /**

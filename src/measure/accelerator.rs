@@ -1,4 +1,4 @@
-//! Measures programs on a GPU, through WebGPU or CUDA.
+//! Measures programs on a device that has buffers of its own: WebGPU, CUDA or wasm.
 
 use std::rc::Rc;
 
@@ -15,7 +15,7 @@ const TIMED_CASE: usize = 0;
 /// Checking keeps several copies of each tensor, and wasm has 4 GiB in all.
 const MOST_BYTES_IN_WASM: u64 = 512 << 20;
 
-pub struct GpuMeasurer<D: Accelerator = webgpu::Device> {
+pub struct AcceleratorMeasurer<D: Accelerator = webgpu::Device> {
     device: D,
     tensors: Vec<SharedBuffer>,
     fixture: Fixture,
@@ -26,7 +26,7 @@ pub struct GpuMeasurer<D: Accelerator = webgpu::Device> {
     cold: Option<ColdMemory<D::Buffer>>,
 }
 
-pub struct GpuKernel<D: Accelerator = webgpu::Device> {
+pub struct AcceleratorKernel<D: Accelerator = webgpu::Device> {
     kernel: D::Kernel,
     /// The case that it is bound to, and whose weights it has laid out.
     case: Option<usize>,
@@ -35,17 +35,17 @@ pub struct GpuKernel<D: Accelerator = webgpu::Device> {
     spare_sample: Option<f64>,
 }
 
-impl<D: Accelerator> GpuMeasurer<D> {
+impl<D: Accelerator> AcceleratorMeasurer<D> {
     /// Refuses a tensor that is too big for the device, before any inputs are generated. `inputs` are the user's own.
     pub fn new(device: D, subject: &Subject, seed: u64, inputs: &Rc<Arrays>) -> Result<Self, Unsupported> {
         let tensors = fitting_tensors(&device, subject)?;
         let fixture = Fixture::new(subject, seed, inputs).map_err(Unsupported)?;
-        Ok(GpuMeasurer { device, tensors, fixture, cases: Vec::new(), cold_bytes: None, cold: None })
+        Ok(AcceleratorMeasurer { device, tensors, fixture, cases: Vec::new(), cold_bytes: None, cold: None })
     }
 
     /// With `cold_bytes`, kernels are timed as layers of a network with so many of weights.
     pub fn with_cold_bytes(self, cold_bytes: Option<u64>) -> Self {
-        GpuMeasurer { cold_bytes, ..self }
+        AcceleratorMeasurer { cold_bytes, ..self }
     }
 
     pub fn device(&self) -> &D {
@@ -69,7 +69,7 @@ impl<D: Accelerator> GpuMeasurer<D> {
         Ok(cases)
     }
 
-    async fn prepare(&self, kernel: &mut GpuKernel<D>, case: usize) -> Result<(), Failure> {
+    async fn prepare(&self, kernel: &mut AcceleratorKernel<D>, case: usize) -> Result<(), Failure> {
         kernel.case = None;
         kernel.kernel.bind(self.cases.get(case).ok_or_else(|| lost("its kernels are gone"))?).await?;
         for (at, buffer) in self.output_buffers(case) {
@@ -86,7 +86,11 @@ impl<D: Accelerator> GpuMeasurer<D> {
         self.cases[case].iter().enumerate().filter(|&(at, _)| self.tensors[at].is_output)
     }
 
-    async fn run(&self, kernel: &mut GpuKernel<D>, case: usize) -> Result<(Reading, Outputs), Failure> {
+    async fn run(
+        &self,
+        kernel: &mut AcceleratorKernel<D>,
+        case: usize,
+    ) -> Result<(Reading, Outputs), Failure> {
         self.prepare(kernel, case).await?;
         let (reading, mut outputs) = (kernel.kernel.run(1).await?, Vec::new());
         for (at, buffer) in self.output_buffers(case) {
@@ -96,8 +100,12 @@ impl<D: Accelerator> GpuMeasurer<D> {
     }
 }
 
-impl<D: Accelerator> Measurer for GpuMeasurer<D> {
-    type Kernel = GpuKernel<D>;
+impl<D: Accelerator> Measurer for AcceleratorMeasurer<D> {
+    type Kernel = AcceleratorKernel<D>;
+
+    fn is_isolated(&self) -> bool {
+        D::IS_ISOLATED
+    }
 
     fn hardware(&self) -> &Hardware {
         self.device.hardware()
@@ -108,7 +116,11 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
         Ok(())
     }
 
-    async fn load(&mut self, program: &Program, hopeless: Option<f64>) -> Result<GpuKernel<D>, Failure> {
+    async fn load(
+        &mut self,
+        program: &Program,
+        hopeless: Option<f64>,
+    ) -> Result<AcceleratorKernel<D>, Failure> {
         if self.cases.is_empty() {
             self.cases = self.upload_cases().await?;
         }
@@ -118,7 +130,8 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
             self.cold = Some(ColdMemory::new(self.device.allocate(bytes).await?, bytes));
         }
         let kernel = self.device.compile(program, &self.cases[TIMED_CASE]).await?;
-        let mut kernel = GpuKernel { kernel, case: None, repeats: Repeats::default(), spare_sample: None };
+        let mut kernel =
+            AcceleratorKernel { kernel, case: None, repeats: Repeats::default(), spare_sample: None };
         if self.fixture.is_template() {
             self.prepare(&mut kernel, TIMED_CASE).await?;
         }
@@ -130,7 +143,7 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
         Ok(kernel)
     }
 
-    async fn check(&mut self, kernel: &mut GpuKernel<D>) -> Result<Verdict, Failure> {
+    async fn check(&mut self, kernel: &mut AcceleratorKernel<D>) -> Result<Verdict, Failure> {
         if let Some(example) = self.fixture.reference_program() {
             let mut example = self.load(&example, None).await?;
             let (_, outputs) = self.run(&mut example, TIMED_CASE).await?;
@@ -152,14 +165,14 @@ impl<D: Accelerator> Measurer for GpuMeasurer<D> {
         Ok(verdict)
     }
 
-    async fn time(&mut self, kernel: &mut GpuKernel<D>) -> Result<f64, Failure> {
+    async fn time(&mut self, kernel: &mut AcceleratorKernel<D>) -> Result<f64, Failure> {
         if let Some(seconds) = kernel.spare_sample.take() {
             return Ok(seconds);
         }
         if kernel.case != Some(TIMED_CASE) || self.fixture.is_template() {
             self.prepare(kernel, TIMED_CASE).await?;
         }
-        let GpuKernel { kernel, repeats, .. } = kernel;
+        let AcceleratorKernel { kernel, repeats, .. } = kernel;
         let run = async |count| match &mut self.cold {
             Some(cold) => kernel.run_cold(count, cold).await,
             None => kernel.run(count).await,
