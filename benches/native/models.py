@@ -55,7 +55,8 @@ def prepare(source: Path, folder: Path) -> Model:
     plain, rng = session(path, is_optimised=False), np.random.default_rng(1)
     inputs, others = ({port.name: draw(port, port.shape, rng) for port in plain.get_inputs()} for _ in range(2))
     expected, other = (plain.run(None, feeds)[0] for feeds in [inputs, others])
-    described = {"inputs": {name: as_json(array) for name, array in inputs.items()}, "expected": as_json(expected)}
+    given = {name: as_json(array) for name, array in inputs.items()}
+    described = {"inputs": given, "expected": as_json(expected), "tolerance": tolerance(path)}
     path.with_suffix(".json").write_text(json.dumps(described))
     sensitivity = float(np.abs(expected - other).max() / np.abs(expected).max())
     return Model(source.stem, path, inputs, expected, tolerance(path), sensitivity)

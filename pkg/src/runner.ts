@@ -150,6 +150,8 @@ class Runner {
     const movers = bound.flatMap((position, at) =>
       moved.includes(position) ? { at, move: moved.indexOf(position) } : [],
     );
+    // A kernel so quick that it is repeated would otherwise be timed with cold caches and sleeping workers.
+    if (repeats > 1) this.pool.run(steps);
     const start = performance.now();
     for (let repeat = 0; repeat < repeats; repeat++) {
       for (const { at, move } of movers) words[at] = Number(moves[repeat * moved.length + move]);

@@ -96,7 +96,10 @@ impl Clock {
             (true, Some(stamped)) => (stamped, if self.is_precise { PRECISE_SPAN } else { STAMPED_SPAN }),
             // Most likely a very short time rounded to zero, which a late wake-up must not stand for.
             (true, None) => (reading.wall, LONGEST_SPAN / 2.0),
-            (false, _) => (reading.wall, (20.0 * self.latency).clamp(STAMPED_SPAN, LONGEST_SPAN / 2.0)),
+            (false, _) => {
+                let least = if self.repeats_in_a_loop { PRECISE_SPAN } else { STAMPED_SPAN };
+                (reading.wall, (20.0 * self.latency).clamp(least, LONGEST_SPAN / 2.0))
+            }
         }
     }
 

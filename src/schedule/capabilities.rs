@@ -93,6 +93,8 @@ pub struct CoreModel {
     pub fma_latency: f64,
     /// One instruction loads a vector of halves or bytes and widens it.
     pub has_widening_loads: bool,
+    /// The vector registers that the next compiler keeps for itself.
+    pub reserved_registers: f64,
 }
 
 /// The instruction that multiplies the integers in two words and adds the products to a third. All of these are exact.
@@ -185,6 +187,7 @@ impl Capabilities {
                 threads: cpu.threads.into(),
                 fma_latency: cpu.fma_latency.into(),
                 has_widening_loads: matches!(cpu.isa, Isa::Avx2 | Isa::Avx512),
+                reserved_registers: 0.0,
             }),
             tails: Tails::ShiftInwards,
             max_invocations: 1,
@@ -227,7 +230,12 @@ impl Capabilities {
     fn of_engine(Engine { cpu, relaxed_simd }: &Engine) -> Capabilities {
         let (threads, fma_latency) = (cpu.threads.into(), cpu.fma_latency.into());
         Capabilities {
-            machine_model: MachineModel::Cores(CoreModel { threads, fma_latency, has_widening_loads: true }),
+            machine_model: MachineModel::Cores(CoreModel {
+                threads,
+                fma_latency,
+                has_widening_loads: true,
+                reserved_registers: 2.0,
+            }),
             restricted_dot: relaxed_simd.then_some(DotProduct::SevenBits),
             has_prefetch: false,
             max_buffer_bytes: Engine::MAX_BUFFER_BYTES as i64,

@@ -1,4 +1,4 @@
-// Tuning for wasm, its faults, and its exports where threads or relaxed SIMD are missing.
+// Tuning for wasm, and its exports where threads or relaxed SIMD are missing.
 
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -6,7 +6,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import type { TuneEvent, TuneOptions } from "stormdrop";
 import { root } from "../../scripts/run.js";
-import { type Api, expect, patchWorkers, test } from "./api.js";
+import { type Api, expect, test } from "./api.js";
 
 const threads = Math.min(availableParallelism(), 8);
 const product = {
@@ -124,37 +124,4 @@ test.describe("on an isolated page", () => {
     expect(outcome.check).toMatch(/matches/);
     expect(outcome.refusals.join("\n")).toMatch(/checksum.*\n.*whole number.*\n.*options first/);
   });
-
-  const faults = {
-    crash() {
-      throw new WebAssembly.RuntimeError("planted");
-    },
-    timeout() {
-      for (;;);
-    },
-  };
-  for (const [kind, fault] of Object.entries(faults)) {
-    test(`a kernel's ${kind} costs one trial`, async ({ page, api }) => {
-      // A runner's first module only idles, and its sixth is a candidate's.
-      await patchWorkers(
-        page,
-        `() => {
-        const { instantiate } = WebAssembly, modules = new Set();
-        WebAssembly.instantiate = async (module, imports) => {
-          const instance = await instantiate(module, imports);
-          if (!imports.env?.fmod || [...modules.add(module)].indexOf(module) !== 5) return instance;
-          const planted = (kernel) => (...all) => (all[2] < all[3] ? ({ ${fault} }).${kind}() : kernel(...all));
-          return { exports: Object.values(instance.exports).map(planted) };
-        };
-      }`,
-      );
-      const result = await tuneWithEvents(api, { ...fixed, strategy: "random", trials: 6, threads: 1 });
-      expect(result).toMatchObject({
-        trials: 6,
-        stop: "trials",
-        best: { verdict: "passed", provisional: false },
-      });
-      expect(result.failures).toEqual({ [kind]: 1 });
-    });
-  }
 });

@@ -118,7 +118,8 @@ impl Counter<'_> {
             // The operand with fewest registers stays in them, and the others pass through one.
             operands.sort_by(f64::total_cmp);
             let kept = if operands.len() > 1 { (operands[0] / steps).ceil() } else { 0.0 };
-            let excess = (accumulators + kept + 1.0 + passing - self.capabilities.registers as f64).max(0.0);
+            let available = self.capabilities.registers as f64 - model.reserved_registers;
+            let excess = (accumulators + kept + 1.0 + passing - available).max(0.0);
             self.counts.core.spills += excess * steps * trips;
             let length = points * self.loops.last().map_or(1, |var| var.extent) as f64;
             // A spilled accumulator also waits for its store and its load.

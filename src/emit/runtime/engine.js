@@ -14,7 +14,7 @@ const SHARED = 2;
 
 /** Engines optimise a function once it has been called often, even for no tasks. */
 const EMPTY_CALLS = 4000;
-/** All these trips of a kernel's idle loop take over 7 ms unoptimised, and under 1 ms optimised. No clock is too coarse for that. */
+/** All these trips of a kernel's idle loop take over 5 ms unoptimised, and under 1 ms optimised. No clock is too coarse for that. */
 const IDLE = { calls: 20, trips: 20_000, milliseconds: 2.5 };
 
 export function hasRelaxedSimd() {

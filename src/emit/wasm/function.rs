@@ -132,6 +132,16 @@ impl Function {
         }
     }
 
+    /// Takes the root of an i32 again and again. It uses no local, since Firefox would keep whatever one carries round a loop.
+    pub fn drop_square_roots(&self, operand: Place, count: usize) {
+        let state = &mut *self.state.borrow_mut();
+        state.new_line();
+        state.push(operand);
+        state.sink(" f64.convert_i32_u").f64_convert_i32_u();
+        (0..count).for_each(|_| _ = state.sink(" f64.sqrt").f64_sqrt());
+        state.sink(" drop").drop();
+    }
+
     pub fn comment(&self, text: &str) {
         let state = &mut *self.state.borrow_mut();
         state.new_line();

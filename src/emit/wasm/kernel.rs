@@ -11,8 +11,8 @@ use crate::emit::buffers::{Storage, pointer_name, stem};
 use crate::lower::{Instruction, IntegerOp, Kernel, KernelArray, Op, Scalar, SsaValue, Type, ValueId};
 use crate::workload::{DType, ReduceOp, TensorId};
 
-/// Square roots, one after another, that make a trip of the idle loop take an unoptimised function over 10 ns.
-const IDLE_STEPS: usize = 12;
+/// Enough to make a trip of the idle loop take 14 ns on the fastest processor, until it is optimised.
+const IDLE_ROOTS: usize = 32;
 
 struct Writer<'a, 'f> {
     operands: Operands<'a>,
@@ -50,17 +50,13 @@ pub fn write(function: &Function, kernel: &Kernel, arrays: &[KernelArray], stora
 
 /// No engine tells whether it has optimised a function. But only an optimising compiler drops unused arithmetic from a loop.
 pub fn write_idle_loop(function: &Function) {
-    let ([.., first, last], unused) =
-        (parameters(function), Value { function, place: function.named("unused", ValType::V128) });
+    let [.., first, last] = parameters(function);
     function.comment(
         "With `first` past `last` it only idles, which is far quicker once the engine has optimised it.",
     );
     function.begin_if(op!(i32_gt_s, first, last).place);
     function.begin_loop();
-    unused.set((0..IDLE_STEPS).fold(unused, |root, _| {
-        function.end_temporaries();
-        op!(f64x2_sqrt, root)
-    }));
+    function.drop_square_roots(first.place, IDLE_ROOTS);
     first.set(op!(i32_sub, first, 1));
     function.end_loop(op!(i32_gt_s, first, last).place);
     function.end_if();

@@ -96,6 +96,11 @@ export const tensorflow: Peer = {
       [Q, transposed(K, [0, 2, 1]), V, causalMask([], T)],
       (q, k, v, bias) => tf.matMul(tf.softmax(tf.fused.matMul({ a: tf.mul(q, D ** -0.5), b: k, bias })), v),
     ),
+    variant(
+      "matMul, add, softmax, matMul",
+      [Q, transposed(K, [0, 2, 1]), V, causalMask([], T)],
+      (q, k, v, mask) => tf.matMul(tf.softmax(tf.add(tf.matMul(tf.mul(q, D ** -0.5), k), mask)), v),
+    ),
   ],
 
   blur: ({ image, tap }, { H, W }) => [
