@@ -1,6 +1,10 @@
 //! `bindgen MODULE.wasm DIR` writes the module, its JavaScript glue and its types into DIR.
 
+mod sort;
+
 use std::error::Error;
+use std::fs;
+use std::path::Path;
 
 use wasm_bindgen_cli_support::Bindgen;
 
@@ -15,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .web(true)?
         .typescript(true)
         .omit_default_module_path(true)
-        .remove_name_section(true)
         .generate(directory)?;
-    Ok(())
+    let written = Path::new(directory).join("stormdrop_bg.wasm");
+    Ok(fs::write(&written, sort::sorted(&fs::read(&written)?)?)?)
 }

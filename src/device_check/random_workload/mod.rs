@@ -18,8 +18,7 @@ pub fn random_workload(seed: u64) -> String {
     let stages = *[1, 1, 1, 2, 2, 3, 3, 4].choose(&mut rng).unwrap();
     loop {
         let text = Generator::new(rng.random()).workload(stages);
-        let parsed =
-            workload::parse(&text, &[]).unwrap_or_else(|error| panic!("{}", error.render("random", &text)));
+        let parsed = workload::parse(&text, &[]).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let is_small = parsed.tensors.iter().all(|tensor| tensor.elements() <= MOST_ELEMENTS);
         if is_small && parsed.operations() <= MOST_OPERATIONS {
             return text;

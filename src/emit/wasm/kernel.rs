@@ -29,7 +29,10 @@ struct Writer<'a, 'f> {
 /// `storage` says where each of the kernel's bindings is.
 pub fn write(function: &Function, kernel: &Kernel, arrays: &[KernelArray], storage: &[Storage]) {
     let [bindings, scratch, task, last] = parameters(function);
-    let operands = Operands { kernel, arrays };
+    let plain = Operands { kernel, arrays, can_merge: &[] };
+    let uses = if function.has_relaxed_simd { plain.uses() } else { Vec::new() };
+    let can_merge = Vec::from_iter(uses.iter().map(|own| own.count == 1 && !own.outlives_a_loop));
+    let operands = Operands { can_merge: &can_merge, ..plain };
     let (uses, places) = (operands.uses(), vec![None; kernel.values.len()]);
     let mut writer = Writer { operands, task, uses, places, addresses: Vec::new(), depth: 0 };
     for (binding, storage) in kernel.bindings.iter().zip(storage) {
@@ -121,7 +124,7 @@ impl<'f> Writer<'_, 'f> {
     }
 
     fn compute(&mut self, id: ValueId) -> Value<'f> {
-        let (&SsaValue { op, ty, ref operands }, taken) = (self.ssa(id), self.operands.of(id));
+        let (&SsaValue { ty, ref operands, .. }, (op, taken)) = (self.ssa(id), self.operands.of(id));
         let values = Vec::from_iter(taken.iter().map(|&operand| self.value(operand)));
         let Some(array) = op.loaded_array() else {
             if op == Op::LaneNumbers {
@@ -226,7 +229,7 @@ impl<'f> Writer<'_, 'f> {
     }
 
     fn variable(&self, variable: usize, ty: Type) -> Value<'f> {
-        let Operands { kernel, arrays } = self.operands;
+        let Operands { kernel, arrays, .. } = self.operands;
         let name = format!("{}_acc{variable}", stem(&arrays[kernel.variables[variable].0]));
         self.named(
             &name,

@@ -2,7 +2,7 @@
 
 use super::memory::MAX_OFFSET;
 use crate::lower::{Instruction, IntegerOp, Kernel, KernelArray, Op, ValueId};
-use crate::workload::TensorId;
+use crate::workload::{BinaryOp, TensorId};
 
 #[derive(Clone, Copy, Default)]
 pub struct Uses {
@@ -19,6 +19,8 @@ pub struct Uses {
 pub struct Operands<'a> {
     pub kernel: &'a Kernel,
     pub arrays: &'a [KernelArray],
+    /// For each value, whether its one use could take in its operation. It is empty if there are no multiply-adds.
+    pub can_merge: &'a [bool],
 }
 
 impl Operands<'_> {
@@ -35,11 +37,18 @@ impl Operands<'_> {
         (index, 0)
     }
 
-    /// A value's operands. An index has lost its constant, and a count that all lanes are shifted by is a scalar.
-    pub fn of(self, id: ValueId) -> Vec<ValueId> {
+    /// A value's operation and operands. An index has lost its constant, a count that all lanes are shifted by is a scalar,
+    /// and a sum has taken in a product, as a C compiler has it do.
+    pub fn of(self, id: ValueId) -> (Op, Vec<ValueId>) {
         let value = &self.kernel.values[id.0];
         let mut operands = value.operands.clone();
         match value.op {
+            Op::Binary(BinaryOp::Add)
+                if let Some(at) = operands.iter().position(|&own| self.is_lone_product(own)) =>
+            {
+                let factors = &self.kernel.values[operands[at].0].operands;
+                return (Op::MultiplyAdd, vec![factors[0], factors[1], operands[1 - at]]);
+            }
             Op::Load { array, clamped: false, .. } | Op::LoadWords { array, .. } | Op::MaskedLoad(array) => {
                 operands[0] = self.split(array, operands[0]).0;
             }
@@ -48,12 +57,12 @@ impl Operands<'_> {
             }
             _ => {}
         }
-        operands
+        (value.op, operands)
     }
 
     pub fn taken_by(self, instruction: &Instruction) -> Vec<ValueId> {
         match *instruction {
-            Instruction::Let(id) => self.of(id),
+            Instruction::Let(id) => self.of(id).1,
             Instruction::Declare { value, .. }
             | Instruction::Set { value, .. }
             | Instruction::LeaveUnless(value)
@@ -70,6 +79,14 @@ impl Operands<'_> {
         let mut uses = vec![Uses::default(); self.kernel.values.len()];
         self.count(&self.kernel.body, 0, &mut uses);
         uses
+    }
+
+    /// A variable may have changed by the time of the sum.
+    fn is_lone_product(self, id: ValueId) -> bool {
+        let (values, is_variable) = (&self.kernel.values, |op| matches!(op, Op::Variable { .. }));
+        self.can_merge.get(id.0) == Some(&true)
+            && values[id.0].op == Op::Binary(BinaryOp::Mul)
+            && !values[id.0].operands.iter().any(|factor| is_variable(values[factor.0].op))
     }
 
     fn splatted(self, id: ValueId) -> Option<ValueId> {
