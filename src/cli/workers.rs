@@ -80,6 +80,10 @@ impl DeviceChoice {
     pub fn read(text: &str) -> Result<DeviceChoice, Error> {
         match ["webgpu", "cpu", "cuda"].into_iter().find(|device| device.eq_ignore_ascii_case(text)) {
             Some(device) => Ok(DeviceChoice::Here(device)),
+            None if text.eq_ignore_ascii_case("wasm") => Err(Error::BadInput(
+                "wasm needs a JavaScript engine, so tune for it in the page, or with the JS API under Node"
+                    .into(),
+            )),
             None if text.contains([':', '?']) => {
                 text.parse().map(DeviceChoice::Agent).map_err(Error::BadInput)
             }

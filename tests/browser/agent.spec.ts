@@ -22,6 +22,8 @@ import {
 } from "./page-helpers.js";
 
 test.skip(process.platform === "win32", "CPU kernels need POSIX threads");
+// As `npm start` serves the page, which may then read less from other origins.
+test.use({ baseURL: ({ isolatedOrigin }, use) => use(isolatedOrigin) });
 
 const agents: ChildProcess[] = [];
 test.afterEach(() => {
@@ -131,7 +133,7 @@ test("a dead agent shows at once, and no run lands on another device", async ({ 
 
 test("a failed connection names its cause", async ({ page, origin }) => {
   const { agent, address } = await startAgent();
-  await openPage(page);
+  await page.goto(origin + sitePath);
   const problem = page.getByRole("alert");
   await connect(page, `${address}x`);
   await expect(problem).toContainText("the token is wrong");

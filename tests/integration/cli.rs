@@ -194,6 +194,7 @@ fn bad_usage_is_refused_before_any_trial() {
         ("tune cache.json.gz", &["cannot read cache.json.gz"]),
         ("tune dense.drop --device http://127.0.0.1:1/cpu", &["ws://HOST:PORT/DEVICE"]),
         ("tune dense.drop --device abacus", &["`abacus`", "webgpu"]),
+        ("tune dense.drop --device wasm", &["JS API"]),
         ("tune dense.drop --size M", &["NAME=N"]),
         ("tune dense.drop --size M=1.5", &["`1.5`"]),
         ("tune dense.drop --strategy luck", &["`luck`", "dpansor"]),

@@ -112,10 +112,10 @@ function addressOf(agent: string, device: string): string {
   return Object.assign(new URL(agent), { pathname: `/${device}` }).href;
 }
 
-/** Whether anything answers at an agent's port. */
+/** Whether an agent answers at its port. It allows CORS, without which an isolated page would hear nothing. */
 function probe(address: string): Promise<boolean> {
   const url = new URL(address).origin.replace(/^ws/, "http");
-  return fetch(url, { mode: "no-cors", cache: "no-store", signal: AbortSignal.timeout(PROBE_EVERY_MS) }).then(
+  return fetch(url, { cache: "no-store", signal: AbortSignal.timeout(PROBE_EVERY_MS) }).then(
     () => true,
     () => false,
   );

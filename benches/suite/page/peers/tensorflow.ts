@@ -35,7 +35,11 @@ function variant<const Tensors extends Tensor[]>(
   { flags, order }: Options = {},
 ): Variant {
   async function open(): Promise<Runner> {
-    if (!(await tf.setBackend(chosen))) throw new Error(`the ${chosen} backend did not start`);
+    // On wasm it takes at most half of the cores that it is told of.
+    Object.defineProperty(navigator, "hardwareConcurrency", { value: 2 * threads, configurable: true });
+    const hasStarted = await tf.setBackend(chosen);
+    Reflect.deleteProperty(navigator, "hardwareConcurrency");
+    if (!hasStarted) throw new Error(`the ${chosen} backend did not start`);
     tf.enableProdMode();
     const operands = tensors.map(({ data, shape }) => tf.tensor(data, shape));
     let output: tf.Tensor | undefined;
