@@ -89,10 +89,13 @@ export async function load(
   place?: GPUDevice | WasmOptions,
   weights: Weights | undefined = result?.weights,
 ) {
-  const manifest = manifestOf(result, ["webgpu", "wasm"]);
-  if (manifest.target === "wasm") return createWasmKernel(manifest, place as WasmOptions, weights);
   const device = place as GPUDevice;
-  if (typeof device?.createShaderModule !== "function") throw new TypeError("load needs a GPUDevice");
+  const isDevice = typeof device?.createShaderModule === "function";
+  const areOptions = Object.prototype.toString.call(place ?? {}) === "[object Object]";
+  const manifest = (isDevice || areOptions) && manifestOf(result, ["webgpu", "wasm"]);
+  if (manifest && manifest.target === "wasm")
+    return createWasmKernel(manifest, place as WasmOptions, weights);
+  if (!manifest || !isDevice) throw new TypeError("load needs a GPUDevice, or for wasm its options first");
   const fallbackSource = manifest.fallback && fileOf(result, "fallback.wgsl");
   return createKernel(manifest, { source: fileOf(result, "kernel.wgsl"), fallbackSource }, device, weights);
 }

@@ -1,7 +1,7 @@
 // examples/search, built outside the checkout as its manual says, with the real model.
 
 import { execSync, spawnSync } from "node:child_process";
-import { cpSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { nativeBinary, root } from "../../scripts/run.js";
 import { serve } from "../../scripts/serve.js";
@@ -26,8 +26,10 @@ test("the search example finds passages by their meaning", async ({ page }, { ou
   shell(`npm pack --ignore-scripts "${root}"`);
   shell("npm install --prefer-offline --no-audit --no-fund ./stormdrop-*.tgz");
   // A short range has one bucket, and makes the app cut its passages.
-  shell("npm run tune -- --trials 0 --limits default --size sequence_length=1..=7");
-  shell("npm run tune-wasm -- 5s 7");
+  const [, command] =
+    /`(stormdrop tune model_quantized.*?)`/.exec(readFileSync(join(root, "docs/install.md"), "utf8")) ?? [];
+  shell(`${command?.replace("--time 5m", "--trials 0").replace("256", "7")} --limits default`);
+  shell("npm run tune -- 5s 7");
   shell("npm run build");
 
   const site = await serve({ "/": join(cwd, "dist") });

@@ -74,6 +74,26 @@ test("the faster of two results is kept, and one that cannot load is left out", 
   expect(outcome).toEqual({ destroyed: ["slow"], first: 64, refusal: expect.stringContaining("no adapter") });
 });
 
+test("the relaxed dot product takes only bytes on which engines agree, and is exact at their extremes", async ({
+  api,
+}) => {
+  for (const [most, isRelaxed] of [
+    [127, true],
+    [128, false],
+  ] as const) {
+    const found = await api.evaluate(async ({ load, tune }, most) => {
+      const workload = `input A[12, 64]: i8
+weight W[64, 32]: u8 in 0..=${most}
+output C[i < 12, j < 32]: i32 = sum[k < 64](A[i, k] * W[k, j])`;
+      const result = await tune({ workload, device: "wasm", trials: 0 });
+      const kernel = await load(result, {}, { W: new Uint8Array(64 * 32).fill(most) });
+      const { C = [] } = await kernel.run({ A: new Int8Array(12 * 64).fill(-128) });
+      return { sums: [...new Set(C)], isRelaxed: result.files["kernel.wat"]?.includes("relaxed_dot") };
+    }, most);
+    expect(found).toEqual({ sums: [-128 * most * 64], isRelaxed });
+  }
+});
+
 test.describe("on an isolated page", () => {
   test.use({ baseURL: ({ isolatedOrigin }, use) => use(isolatedOrigin) });
 

@@ -219,7 +219,10 @@ function checkIndices({ name, shape, indexes }, data) {
   );
 }
 
-/** @param {URL} url */
+/**
+ * @param {URL} url
+ * @returns {Promise<Uint8Array<ArrayBuffer> | ArrayBuffer>}
+ */
 export async function fetchBytes(url) {
   // Node's fetch refuses files.
   const files = url.protocol === "file:" && globalThis.process?.getBuiltinModule?.("node:fs/promises");
