@@ -9,7 +9,7 @@ use crate::lower::{self, Lowered, Nests, WeightLayouts};
 use crate::schedule::{Capabilities, Form, Forms, MachineModel};
 use crate::space::{Decision, Description, Parameters, Point, Points, Rng, Space, every_point};
 use crate::statistics::sort_by_float;
-use crate::workload::{Window, Workload};
+use crate::workload::{Within, Workload};
 
 /// The stages lowered in all while a form's starting points are refined, which bounds the wait for a large workload.
 const REFINING_EFFORT: usize = 12_000;
@@ -138,10 +138,10 @@ impl KernelSpace {
     }
 
     /// For a valid point whose inputs, weights and outputs, in order, may lie within larger buffers.
-    pub fn lower_within(&self, point: &Point, windows: &[Option<Window>]) -> Result<Lowered> {
+    pub fn lower_within(&self, point: &Point, places: &[Option<Within>]) -> Result<Lowered> {
         let (form, own) = self.forms.split(point);
         let schedule = form.decisions.schedule(&own);
-        let nests = lower::build(&form.pipeline, schedule, &self.capabilities, windows, &mut |_, _| {})?;
+        let nests = lower::build(&form.pipeline, schedule, &self.capabilities, places, &mut |_, _| {})?;
         Ok(lower::unroll(nests, &self.hardware, &self.capabilities))
     }
 

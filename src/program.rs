@@ -32,7 +32,7 @@ pub struct Program {
     /// The same module as an engine takes it, if it is wasm.
     #[serde(skip)]
     pub binary: Vec<u8>,
-    /// Inputs, weights and outputs in declaration order, the lengths if any size is ranged, then this program's temporaries.
+    /// Inputs, weights, outputs and state in declaration order, the lengths if any size is ranged, then this program's temporaries.
     pub buffers: Vec<Buffer>,
     /// Run once, when the weights are known: they fill temporaries with re-laid-out weights.
     pub prepare: Vec<Launch>,
@@ -178,6 +178,11 @@ impl Program {
 }
 
 impl Buffer {
+    pub fn new(name: &str, role: Role, dtype: DType, shape: &[i64]) -> Buffer {
+        let bytes = dtype.bytes_of(shape.iter().product()).next_multiple_of(4);
+        Buffer { name: name.into(), role, dtype, shape: shape.into(), bytes, contents: None }
+    }
+
     pub fn elements(&self) -> usize {
         self.shape.iter().product::<i64>() as usize
     }

@@ -52,7 +52,7 @@ pub async fn experiment(arguments: Arguments) -> Result<(), Error> {
             return Err(Error::BadInput(format!("two models are called `{name}`")));
         }
         results.push(if options.devices == ["simulated"] {
-            let imported = model::load(path, &options.sizes, false, &mut Vec::new())?;
+            let imported = model::load(path, (&options.sizes, options.context), false, &mut Vec::new())?;
             let simulation = Simulation::new(seed);
             let clock = simulation.clock.clone();
             directory.clock = Rc::new(move || clock.get());

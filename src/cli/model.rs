@@ -21,7 +21,7 @@ const MAX_MODEL_BYTES: u64 = 2 << 30;
 /// Gives `None` if the target is not a network. The files of its external weights are added to `inputs`.
 pub fn load(
     target: &Path,
-    sizes: &Sizes,
+    (sizes, context): (&Sizes, Option<i64>),
     needs_weights: bool,
     inputs: &mut Vec<PathBuf>,
 ) -> Result<Option<Imported>, Error> {
@@ -32,6 +32,9 @@ pub fn load(
             files::refuse_unsupported(target)?;
             read(target, &mut missing, inputs).map_err(|cause| refusal(missing.explain(cause)))?
         }
+        None if context.is_some() => {
+            return Err(unusable("cannot give a context to", target, "it is no .onnx model"));
+        }
         None => return Ok(None),
     };
     if let Some(statement) = missing.statement().filter(|_| needs_weights) {
@@ -39,7 +42,7 @@ pub fn load(
             "{statement}. Put the weights beside the model, or add --random-weights to tune it for its speed alone"
         )));
     }
-    let imported = graph::import(model, sizes).map_err(refusal)?;
+    let imported = graph::import(Model { context, ..model }, sizes).map_err(refusal)?;
     let (name, plan) = (target.display(), &imported.network.plan);
     say(format_args!("{name} has {} layers, in {} tasks", plan.layers.len(), plan.tasks.len()));
     warnings(&imported).iter().for_each(|warning| say(format_args!("warning: {warning}")));

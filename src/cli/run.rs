@@ -59,8 +59,9 @@ pub async fn run(Arguments { export, inputs, sizes, out, restriction }: Argument
     if manifest.random_weights {
         say("warning: the export's weights are random, so its outputs mean nothing");
     }
-    let data = (&[run][..], weights.as_deref());
-    let outputs = match (&manifest.device.target, restriction) {
+    let runs = if manifest.context.is_some() { from_empty_state(run, &program) } else { vec![run] };
+    let data = (&runs[..], weights.as_deref());
+    let mut outputs = match (&manifest.device.target, restriction) {
         (Target::WebGpu(_), _) => {
             let device = workers::open_webgpu(restriction).await?;
             let fallback = manifest.fallback.as_ref().filter(|_| !program.fits(&device.hardware().target));
@@ -79,11 +80,28 @@ pub async fn run(Arguments { export, inputs, sizes, out, restriction }: Argument
         }
         (_, None) => execute(&manifest, &program, data, &source).await?,
     };
-    for ((file, tensor), array) in files.iter().zip(names.values()).zip(outputs.concat()) {
+    for ((file, tensor), array) in files.iter().zip(names.values()).zip(outputs.pop().unwrap_or_default()) {
         file.write(arrays::encode(&array, &tensor.shape))?;
         say(format_args!("Wrote {}", file.path().display()));
     }
     Ok(())
+}
+
+/// A run with no past. A decoder's tokens go in pieces, if there are more than its last bucket takes.
+fn from_empty_state(Run { lengths, inputs, output_elements }: Run, program: &Program) -> Vec<Run> {
+    let piece =
+        program.buckets.last().and_then(|bucket| bucket.lengths.last()).map_or(0, |size| size.ends()[1]);
+    match (&lengths[..], &inputs[..]) {
+        (&[count], [Array::I32(tokens)]) if count > piece => {
+            let run = |(tokens, past): (&[i32], i64)| Run {
+                lengths: vec![past, tokens.len() as i64],
+                inputs: vec![Array::I32(tokens.into())],
+                output_elements: output_elements.clone(),
+            };
+            tokens.chunks(piece as usize).zip((0..).step_by(piece as usize)).map(run).collect()
+        }
+        _ => vec![Run { lengths: [&[0], &lengths[..]].concat(), inputs, output_elements }],
+    }
 }
 
 /// Runs on this machine's device of the export's kind.
@@ -199,22 +217,13 @@ async fn on_gpu(
         device.check_fit(&tensor.name, tensor.bytes).map_err(Error::BadInput)?;
     }
     let open = |path| File::open(path).map_err(|error| unusable("cannot read", path, error));
-    let mut outputs = Vec::new();
-    for run in runs {
-        let mut file = weights.map(open).transpose()?;
-        let carried = |tensor: &Buffer| {
-            Some(
-                weights::read_next(file.as_mut()?, tensor)
-                    .map(Into::into)
-                    .map_err(|error| format!("{WEIGHTS_FILE}: {error}")),
-            )
-        };
-        outputs.push(crate::measure::execute(&device, program, run, carried).await.map_err(|failure| {
-            match failure.kind {
-                FailureKind::CompileError => unusable("cannot compile", shader, failure),
-                _ => Error::Other(format!("cannot run {}: {failure}", shader.display())),
-            }
-        })?);
-    }
-    Ok(outputs)
+    let mut file = weights.map(open).transpose()?;
+    let carried = |tensor: &Buffer| {
+        let weight = weights::read_next(file.as_mut()?, tensor);
+        Some(weight.map(Into::into).map_err(|error| format!("{WEIGHTS_FILE}: {error}")))
+    };
+    crate::measure::execute(&device, program, runs, carried).await.map_err(|failure| match failure.kind {
+        FailureKind::CompileError => unusable("cannot compile", shader, failure),
+        _ => Error::Other(format!("cannot run {}: {failure}", shader.display())),
+    })
 }

@@ -45,6 +45,9 @@ pub struct TargetOptions {
     /// Override one of the target's sizes, or set a model's dynamic dimension; N may be a range, such as 1..=512
     #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
     pub sizes: Vec<Size>,
+    /// Tune a language model that has past_key_values, and keep its cache of up to N tokens in the export
+    #[arg(long, value_name = "N")]
+    pub context: Option<i64>,
     /// Whether a model's missing weights are an error. They make no difference to a command that only measures.
     #[arg(skip)]
     pub needs_weights: bool,
@@ -69,7 +72,7 @@ impl TargetOptions {
         let mut devices =
             self.devices.iter().map(|device| DeviceChoice::read(device)).collect::<Result<Vec<_>, _>>()?;
         let mut inputs = vec![path.into()];
-        let imported = model::load(path, &self.sizes, self.needs_weights, &mut inputs)?;
+        let imported = model::load(path, (&self.sizes, self.context), self.needs_weights, &mut inputs)?;
         let (subject, text, files) = match &imported {
             Some(imported) => (Subject::Network(imported.network.clone()), String::new(), Files::new()),
             None => read_subject(path, &self.sizes)?,

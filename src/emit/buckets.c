@@ -1,6 +1,4 @@
 
-#include <stdint.h>
-
 /* The position of the first length that is outside its range, plus one. Zero if there is none. */
 static int first_outside(const int ends[LENGTHS][2], const int64_t *lengths) {
   for (int at = 0; at < LENGTHS; at++)

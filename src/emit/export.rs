@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Manifest, c, cuda, script};
 use crate::hardware::{Hardware, Target};
 use crate::program::{Program, Weights};
-use crate::workload::{Extent, Sizes};
+use crate::workload::{Extent, Size, Sizes, context};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 pub const WEIGHTS_FILE: &str = "weights.bin";
@@ -29,6 +29,8 @@ pub struct Export<'a> {
     pub indexes: &'a [(usize, i64)],
     /// Of the inputs, weights and outputs in turn, for those whose shapes are ranged.
     pub extents: &'a [Vec<Extent>],
+    /// The rows that a run appends, if there is state. The first ranged size is then the past.
+    pub appends: Option<&'a Extent>,
     /// A program for the devices that cannot run the first, and its time.
     pub fallback: Option<(&'a Program, f64)>,
 }
@@ -74,6 +76,20 @@ impl Export<'_> {
 
     pub(super) fn is_ranged(&self) -> bool {
         self.sizes.iter().any(|(_, size)| size.is_ranged())
+    }
+
+    pub(super) fn context(&self) -> Option<i64> {
+        context(self.sizes)
+    }
+
+    /// The sizes that its caller knows. A decoder takes as many tokens as its context, and runs them in pieces.
+    pub(super) fn callers_sizes(&self) -> Vec<(String, Size)> {
+        let widened = |(name, size): &(String, Size)| match self.context().filter(|_| self.weights.is_some())
+        {
+            Some(context) if size.is_ranged() => (name.clone(), Size::Ranged(1, context)),
+            _ => (name.clone(), *size),
+        };
+        self.sizes.iter().filter(|(_, size)| !size.is_past()).map(widened).collect()
     }
 
     /// A comment for the top of each source, which all their languages spell alike.
@@ -149,6 +165,7 @@ mod tests {
             weights: None,
             indexes: &[],
             extents: &[],
+            appends: None,
             fallback: None,
         }
         .files()
@@ -185,7 +202,7 @@ mod tests {
     #[test]
     fn a_damaged_manifest_is_refused_with_the_cause() {
         for (pointer, value, cause) in [
-            ("", json!({"format": 3}), "has format 3"),
+            ("", json!({"format": 4}), "has format 4"),
             ("", json!({"format": 1}), "missing field"),
             ("", json!("text"), "expected an object"),
             ("/device/target", json!("abacus"), "unknown variant `abacus`"),

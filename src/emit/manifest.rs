@@ -14,8 +14,9 @@ use crate::space::Parameters;
 use crate::workload::{Extent, Role, Size, ranged};
 
 /// Raised when an older reader would misread a manifest. `runtime/tensors.js` has the same number.
-pub const FORMAT: u64 = 2;
-/// What has no ranged size still has this.
+pub const FORMAT: u64 = 3;
+/// What has no state still has this, and what has no ranged size either has the next.
+const STATELESS_FORMAT: u64 = 2;
 pub const FIXED_FORMAT: u64 = 1;
 /// The highest of zlib's levels.
 const COMPRESSION: u8 = 9;
@@ -30,6 +31,12 @@ pub struct Manifest {
     /// The names of the ranged sizes, in the order in which a run gives their lengths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ranged: Vec<String>,
+    /// The most rows that its state holds. Kernels take the rows so far before the other lengths.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<i64>,
+    /// The rows that a run appends: a number, or a ranged size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    appends: Option<Extent>,
     schedule: Parameters,
     /// In seconds.
     time: Option<f64>,
@@ -93,18 +100,37 @@ pub enum ImportError {
 impl Manifest {
     pub(super) fn of(export: &Export) -> Manifest {
         let Export { program, hardware, prefix, weights, indexes, .. } = *export;
-        let tensor = |(at, buffer): (usize, &Buffer)| ManifestTensor {
-            buffer: buffer.clone(),
-            indexes: indexes.iter().find(|(input, _)| *input == at).map(|&(_, extent)| extent),
-            extents: export.extents.get(at).cloned().unwrap_or_default(),
+        let (sizes, context) = (export.callers_sizes(), export.context());
+        let tensor = |(at, buffer): (usize, &Buffer)| {
+            let extents =
+                export.extents.get(at).filter(|_| buffer.role != Role::State).cloned().unwrap_or_default();
+            let buffer = match Extent::shape(&extents, &sizes).filter(|shape| !shape.is_empty()) {
+                Some(shape) => Buffer::new(&buffer.name, buffer.role, buffer.dtype, &shape),
+                None => buffer.clone(),
+            };
+            ManifestTensor {
+                buffer,
+                indexes: indexes.iter().find(|(input, _)| *input == at).map(|&(_, extent)| extent),
+                extents,
+            }
         };
-        let ranged = Vec::from_iter(ranged(export.sizes).map(|(name, _)| name.clone()));
+        let ranged = Vec::from_iter(ranged(&sizes).map(|(name, _)| name.clone()));
+        let callers = |bucket: &BucketStart| BucketStart {
+            lengths: bucket.lengths[context.is_some().into()..].into(),
+            ..*bucket
+        };
         Manifest {
-            format: if ranged.is_empty() { FIXED_FORMAT } else { FORMAT },
+            format: match context {
+                Some(_) => FORMAT,
+                None if ranged.is_empty() => FIXED_FORMAT,
+                None => STATELESS_FORMAT,
+            },
             ranged,
+            context,
+            appends: export.appends.cloned(),
             target: hardware.target.name().into(),
             device: hardware.clone(),
-            sizes: export.sizes.iter().cloned().collect(),
+            sizes: sizes.iter().cloned().collect(),
             schedule: program.schedule.clone(),
             time: export.seconds,
             prefix: matches!(hardware.target, Target::Cpu(_) | Target::Cuda(_)).then(|| prefix.into()),
@@ -120,7 +146,7 @@ impl Manifest {
             tensors: program.buffers.iter().enumerate().map(tensor).collect(),
             prepare: program.prepare.clone(),
             launches: program.launches.clone(),
-            buckets: program.buckets.clone(),
+            buckets: program.buckets.iter().map(callers).collect(),
             fallback: export.fallback.map(|(program, seconds)| {
                 Manifest::of(&Export { program, seconds: Some(seconds), fallback: None, ..*export }).into()
             }),
@@ -155,13 +181,16 @@ impl Manifest {
         if self.module.is_some() {
             return Err(ImportError::NeedsEngine);
         }
+        let past = Vec::from_iter(self.context.map(|context| Size::Ranged(0, context - 1)));
+        let with_past =
+            |bucket: &BucketStart| BucketStart { lengths: [&past[..], &bucket.lengths].concat(), ..*bucket };
         let program = Program {
             schedule: self.schedule.clone(),
             source: source.to_owned(),
             buffers: self.tensors.iter().map(|tensor| tensor.buffer.clone()).collect(),
             prepare: self.prepare.clone(),
             launches: self.launches.clone(),
-            buckets: self.buckets.clone(),
+            buckets: self.buckets.iter().map(with_past).collect(),
             needs_f16: self.needs_f16,
             needs_subgroup_size: self.needs_subgroup_size,
             ..Program::default()

@@ -105,19 +105,15 @@ impl Assembly {
         own.map_while(|(name, value)| Some((name.strip_prefix(&prefix)?.into(), value.clone()))).collect()
     }
 
-    /// Layers share their task's kernels, unless they lie differently within concatenations.
+    /// Layers share their task's kernels, unless they lie differently within larger buffers.
     pub fn program(&self, points: &[Point]) -> Result<Program, Unsupported> {
         let (plan, mut variants) = (&self.network.plan, IndexSet::new());
         let firsts = (0..self.spaces.len()).step_by(plan.tasks.len());
-        let variant_of = firsts.flat_map(|first| plan.layers.iter().map(move |layer| (first, layer))).map(
-            |(first, layer)| {
-                let windows = Vec::from_iter(layer.operands.iter().map(|operand| operand.window));
-                variants.insert_full((first + layer.task, windows)).0
-            },
-        );
+        let variant_of = firsts
+            .flat_map(|first| plan.layers.iter().map(move |layer| (first, layer)))
+            .map(|(first, layer)| variants.insert_full((first + layer.task, self.network.places(layer))).0);
         let variant_of: Vec<_> = variant_of.collect();
-        let lowered =
-            variants.iter().map(|(at, windows)| self.spaces[*at].lower_within(&points[*at], windows));
+        let lowered = variants.iter().map(|(at, places)| self.spaces[*at].lower_within(&points[*at], places));
         let (mut program, parts) = emit::programs(&lowered.collect::<Result<Vec<_>, _>>()?);
 
         let mut memory = Memory::new(plan);

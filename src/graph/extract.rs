@@ -8,6 +8,7 @@ use super::concat::Placement;
 use super::fusion::FusionGroup;
 use super::model::Model;
 use super::network::{Layer, Operand, Plan, PlanTensor, Task};
+use super::tensor::TensorSource;
 use super::tensor_graph::TensorGraph;
 use super::text;
 use super::weight::Weight;
@@ -23,13 +24,21 @@ pub fn plan(
 ) -> Result<(Plan, Vec<Weight>)> {
     groups.sort_by_cached_key(|group| group.position);
     let window = |id| placements.get(&id).map(|placement| placement.window(graph, id));
-    let parent = |id| placements.get(&id).map_or(id, |placement| placement.parent);
+    let state_of =
+        |id| if let TensorSource::State { rows, .. } = graph[id].source { Some((rows, id)) } else { None };
+    let states: IndexMap<_, _> = graph.ids().filter_map(state_of).collect();
+    let parent =
+        |id| placements.get(&id).map(|placement| placement.parent).or(states.get(&id).copied()).unwrap_or(id);
     let texts: Vec<_> = groups.iter().map(|group| text::workload(graph, (group, sizes), window)).collect();
 
     let used = || texts.iter().flat_map(|(_, declared)| declared).map(|&id| parent(id));
     let weights = used().filter(|&id| graph[id].constant().is_some());
     let inputs = graph.ids().take(model.inputs.len());
-    let ids: IndexSet<_> = inputs.chain(weights).chain(outputs.iter().copied()).chain(used()).collect();
+    let shared = inputs
+        .chain(weights)
+        .chain(outputs.iter().copied())
+        .chain(used().filter(|&id| state_of(id).is_some()));
+    let ids: IndexSet<_> = shared.chain(used()).collect();
 
     let (mut tasks, mut layers) = (IndexMap::<&String, Task>::new(), Vec::new());
     for (group, (text, declared)) in groups.iter().zip(&texts) {
@@ -62,6 +71,7 @@ pub fn plan(
             }
             (_, Some(&name)) => (Role::Output, name.clone()),
             _ if id.0 < model.inputs.len() => (Role::Input, own.origin.name.clone()),
+            _ if state_of(id).is_some() => (Role::State, own.origin.name.clone()),
             _ => (Role::Temporary, String::new()),
         };
         Ok(PlanTensor {

@@ -4,12 +4,15 @@
 //! work around it, or reductions along rows with theirs, as in a softmax. Attention is one layer too: a product,
 //! its softmax, and the product that this weights. So is a large product of few terms, such as a depthwise convolution, with the
 //! product that reads it pointwise. Like the schedules' rules, these read expressions and no operator's name.
+//!
+//! A network with state runs a token at a time, where a launch costs more than most of its work. There a product also takes
+//! in the normalisation before it, and a second product of the same input, as in gating.
 
 use std::collections::BTreeSet;
 
 use super::tensor::TensorSource;
 use super::tensor_graph::TensorGraph;
-use crate::workload::{Atom, BinaryOp, Definition, Expr, Index, TensorId, UnaryOp};
+use crate::workload::{Atom, BinaryOp, Definition, Expr, Index, TensorAccess, TensorId, UnaryOp};
 
 /// Bounds a task's space, and the depth of its expressions.
 const MOST_MEMBERS: usize = 20;
@@ -58,6 +61,8 @@ struct OpenGroup {
     is_attention: bool,
     /// The elements of the operand that its one product reads pointwise, if that is worth computing on the way.
     operand: Option<i64>,
+    /// The tensor that its product multiplies by weights, if the layer may grow further.
+    input: Option<TensorId>,
 }
 
 /// Which groups read a tensor.
@@ -85,21 +90,41 @@ impl FusionGroup {
 /// The groups that the outputs need, and the concatenations that those read, last first.
 pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec<TensorId>) {
     let (patterns, terms) = (patterns(graph), terms(graph));
+    let inputs = if graph.has_state() { inputs(graph, &patterns) } else { vec![None; patterns.len()] };
     let mut readers = vec![Readers::None; graph.tensors.len()];
     outputs.iter().for_each(|output| readers[output.0] = Readers::Several);
     let (mut groups, mut concats) = (Vec::<OpenGroup>::new(), Vec::new());
     for id in graph.ids().rev() {
         let definition = match (&graph[id].source, readers[id.0]) {
-            (TensorSource::Input | TensorSource::Constant(_), _) | (_, Readers::None) => continue,
+            (TensorSource::Input | TensorSource::Past | TensorSource::Constant(_), _)
+            | (_, Readers::None) => continue,
             (TensorSource::Computed(definition), _) => definition,
+            (TensorSource::State { rows, .. }, _) => {
+                readers[rows.0] = Readers::Several;
+                continue;
+            }
             (TensorSource::Concat { parts, .. }, _) => {
                 parts.iter().for_each(|part| readers[part.0] = Readers::Several);
                 concats.push(id);
                 continue;
             }
         };
+        // Work on a product that is stored anyway is not free in that one's layer.
+        let is_stored = |access: TensorAccess| {
+            inputs[access.tensor.0].is_none() || readers[access.tensor.0] == Readers::Several
+        };
+        let is_plain = graph.has_state()
+            && patterns[id.0] == Pattern::Epilogue
+            && inputs[id.0].is_some()
+            && definition.body.accesses().all(is_stored);
+        let pattern = if is_plain { Pattern::Plain } else { patterns[id.0] };
         let at = match readers[id.0] {
-            Readers::Group(at) if groups[at].admits(graph, id, patterns[id.0], terms[id.0]) => at,
+            Readers::Group(at)
+                if groups[at].admits(graph, id, pattern, terms[id.0])
+                    || groups[at].grows(graph, id, pattern, inputs[id.0]) =>
+            {
+                at
+            }
             _ => {
                 groups.push(OpenGroup::default());
                 groups.len() - 1
@@ -113,7 +138,7 @@ pub fn fuse(graph: &TensorGraph, outputs: &[TensorId]) -> (Vec<FusionGroup>, Vec
             }
             Pattern::Product => {
                 group.operand = fusible_operand(graph, definition).filter(|_| !group.has_product);
-                (group.scores, group.has_product) = (None, true);
+                (group.scores, group.has_product, group.input) = (None, true, inputs[id.0]);
             }
             _ => {}
         }
@@ -152,6 +177,18 @@ impl OpenGroup {
         };
         suits && self.members.len() < MOST_MEMBERS
     }
+
+    /// Whether it takes a tensor in to save a launch. `input` is that of the tensor's own product.
+    fn grows(&self, graph: &TensorGraph, id: TensorId, pattern: Pattern, input: Option<TensorId>) -> bool {
+        let suits = match pattern {
+            Pattern::Product | Pattern::Epilogue => {
+                input == self.input && graph[id].elements() == graph[self.members[0]].elements()
+            }
+            Pattern::Reduction | Pattern::Statistic | Pattern::Normalised => true,
+            Pattern::Softmax | Pattern::Plain => false,
+        };
+        suits && self.input.is_some() && self.members.len() < MOST_MEMBERS
+    }
 }
 
 /// The elements of a large operand that a product reads with no window.
@@ -175,6 +212,22 @@ fn terms(graph: &TensorGraph) -> Vec<i64> {
     terms
 }
 
+/// For each product with weights, and for elementwise work on one, the tensor that they multiply.
+fn inputs(graph: &TensorGraph, patterns: &[Pattern]) -> Vec<Option<TensorId>> {
+    let mut inputs: Vec<Option<TensorId>> = Vec::new();
+    for (tensor, pattern) in graph.tensors.iter().zip(patterns) {
+        let read =
+            tensor.definition().into_iter().flat_map(|own| own.body.accesses()).map(|access| access.tensor);
+        let mut read = read.filter(|&id| graph[id].constant().is_none());
+        inputs.push(match pattern {
+            Pattern::Product => read.next().filter(|_| read.next().is_none()),
+            Pattern::Epilogue => read.find_map(|id| inputs[id.0]),
+            _ => None,
+        });
+    }
+    inputs
+}
+
 fn patterns(graph: &TensorGraph) -> Vec<Pattern> {
     let mut patterns: Vec<Pattern> = Vec::new();
     for tensor in &graph.tensors {
@@ -195,7 +248,13 @@ fn pattern(graph: &TensorGraph, Definition { axes, body }: &Definition, patterns
         return if reads_once { Pattern::Reduction } else { Pattern::Product };
     }
     let variable = body.accesses().filter(|access| graph[access.tensor].constant().is_none());
-    let operands: Vec<_> = variable.map(|access| patterns[access.tensor.0]).collect();
+    // A part of a product, such as the queries among the merged heads, cannot share its layer.
+    let is_part = |id: TensorId| {
+        graph.has_state() && axes.iter().map(|axis| axis.extent).product::<i64>() < graph[id].elements()
+    };
+    let operands: Vec<_> = variable
+        .map(|access| if is_part(access.tensor) { Pattern::Plain } else { patterns[access.tensor.0] })
+        .collect();
     let is_statistic = |pattern: &Pattern| matches!(pattern, Pattern::Reduction | Pattern::Statistic);
     match (operands.iter().any(is_statistic), operands.iter().all(is_statistic)) {
         (true, true) => Pattern::Statistic,

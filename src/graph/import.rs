@@ -7,7 +7,10 @@ use super::network::Network;
 use super::reference::Reference;
 use super::tensor_graph::TensorGraph;
 use super::weight::Weight;
-use super::{Result, bands, batch_norm, concat, extract, fusion, layout, operators, random_weights, sharing};
+use super::{
+    Result, bands, batch_norm, concat, decoder, extract, formulas, fusion, layout, merging, operators,
+    random_weights, sharing,
+};
 use crate::workload::{Length, Sizes, TensorId, ranged};
 
 pub struct Imported {
@@ -24,17 +27,28 @@ pub struct Imported {
 /// `sizes` gives each of the model's dynamic dimensions a value or a range.
 pub fn import(mut model: Model, sizes: &Sizes) -> Result<Imported> {
     model.sort()?;
-    let (sizes, random_weights) = (model.sizes(sizes)?, model.missing_weights.len());
+    let sizes = match model.context {
+        Some(context) => decoder::adapt(&mut model, context, sizes)?,
+        None => model.sizes(sizes)?,
+    };
+    let random_weights = model.missing_weights.len();
     random_weights::fill(&mut model)?;
     let reference = Reference { model: model.clone(), sizes: sizes.clone() };
     batch_norm::fold(&mut model);
+    if model.context.is_some() {
+        merging::merge_products(&mut model);
+    }
     let legend = ranged(&sizes)
         .enumerate()
         .map(|(number, (name, size))| format!("{} is `{name}`, {size}", Length::name(number)));
     let legend = Vec::from_iter(legend).join("; ");
     let with_legend = |message| if legend.is_empty() { message } else { format!("{message} ({legend})") };
-    let (mut graph, results) = operators::apply_all(&model, &sizes).map_err(with_legend)?;
+    let (mut graph, mut results) = operators::apply_all(&model, &sizes).map_err(with_legend)?;
     let warnings = misdeclared(&model, &graph, &results, &sizes);
+    if model.context.is_some() {
+        formulas::inline(&mut graph)?;
+        results = vec![decoder::last_logits(&mut model, &mut graph, &results)?];
+    }
     let outputs = outputs(&model, &mut graph, results)?;
     bands::compute_bands(&mut graph);
     sharing::share_weights(&mut graph);

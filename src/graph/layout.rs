@@ -112,14 +112,28 @@ fn store_products_as_transposed(graph: &mut TensorGraph) {
     }
 }
 
+/// Whether it is elementwise work on state alone. Storing that would copy the whole state in every run.
+fn is_of_state(graph: &TensorGraph, Definition { body, .. }: &Definition) -> bool {
+    let mut operands = body.accesses().map(|access| &graph[access.tensor].source);
+    matches!((operands.next(), operands.next()), (Some(TensorSource::State { .. }), None))
+        && body.largest_reduction().is_none()
+}
+
 /// Replaces a read of a view by a read of what the view reads, where that is cheap.
 fn through_view(graph: &TensorGraph, read: Read, reduces: bool) -> Expr {
     let tensor = &graph[read.tensor];
+    if let Some(definition) =
+        tensor.definition().filter(|own| read.fallback.is_none() && is_of_state(graph, own))
+    {
+        return definition.at(&read.indices);
+    }
     let Some((definition, inner)) = view(graph, tensor) else {
         return recomputed(graph, &read).unwrap_or(Expr::Read(read));
     };
     // A reduction would divide again for every term, where a copy divides once.
+    // A decoder's embedding is stored, so that its first layer shares the tasks of the others.
     let is_costly = definition.body.variables().count() > MOST_VARIABLES
+        || (graph.has_state() && inner.indices.iter().any(Index::has_gather))
         || (reduces && graph[inner.tensor].address(&inner.indices).nonlinear_terms() > 0);
     match (&read.fallback, permutation(graph, tensor)) {
         _ if is_costly => Expr::Read(read),
@@ -141,7 +155,9 @@ fn inherited_order(graph: &TensorGraph, tensor: &GraphTensor) -> Option<Vec<usiz
             let computed = parts.iter().map(|&part| &graph[part]).filter(|part| part.definition().is_some());
             return computed.min_by_key(|part| Reverse(part.elements())).map(|part| part.order.clone());
         }
-        TensorSource::Input | TensorSource::Constant(_) => return None,
+        TensorSource::Input | TensorSource::Past | TensorSource::State { .. } | TensorSource::Constant(_) => {
+            return None;
+        }
     };
     let reads = definition.body.accesses().filter(|read| graph[read.tensor].constant().is_none());
     // Of equals, a computed tensor says more than an input, which had no choice.

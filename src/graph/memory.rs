@@ -24,13 +24,9 @@ pub struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub fn new(plan: &'a Plan) -> Memory<'a> {
-        let buffer = |name: &str, role, dtype: DType, shape: &[i64]| {
-            let bytes = dtype.bytes_of(shape.iter().product()).next_multiple_of(4);
-            Buffer { name: name.into(), role, dtype, shape: shape.into(), bytes, contents: None }
-        };
         let ports = plan.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
         let mut buffers = Vec::from_iter(
-            ports.map(|PlanTensor { name, role, dtype, shape, .. }| buffer(name, *role, *dtype, shape)),
+            ports.map(|PlanTensor { name, role, dtype, shape, .. }| Buffer::new(name, *role, *dtype, shape)),
         );
         let mut lives: Vec<_> =
             (0..plan.tensors.len()).map(|at| (0, (at < buffers.len()).then_some(at))).collect();
@@ -38,7 +34,7 @@ impl<'a> Memory<'a> {
             layer.operands.iter().for_each(|operand| lives[operand.tensor].0 = at);
         }
         let lengths = ranged(&plan.sizes).count() as i64;
-        buffers.extend((lengths > 0).then(|| buffer(LENGTHS, Role::Lengths, DType::I32, &[lengths])));
+        buffers.extend((lengths > 0).then(|| Buffer::new(LENGTHS, Role::Lengths, DType::I32, &[lengths])));
         Memory { plan, buffers, lives, free: BTreeSet::new(), copies: BTreeMap::new() }
     }
 

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Result;
 use super::constant::{Constant, ElementType};
+use super::decoder::DerivedInput;
 use crate::workload::{Extent, Index, Size, Sizes, limits, ranged};
 
 #[derive(Clone, Default)]
@@ -19,6 +20,9 @@ pub struct Model {
     pub missing_weights: BTreeMap<String, Vec<i64>>,
     /// The sizes of those named dimensions that need not be given.
     pub default_sizes: Vec<(String, Size)>,
+    /// If it is to be imported as a decoder, the most tokens that its cache holds.
+    pub context: Option<i64>,
+    pub derived: Vec<DerivedInput>,
 }
 
 #[derive(Clone)]
@@ -140,7 +144,8 @@ impl Model {
 
     /// The node that makes each tensor, or none for an input or a weight.
     fn producers(&self) -> Result<FxHashMap<&str, Option<usize>>> {
-        let inputs = self.inputs.iter().map(|input| &input.name);
+        let inputs =
+            self.inputs.iter().chain(self.derived.iter().map(|input| &input.port)).map(|input| &input.name);
         let given =
             inputs.chain(self.constants.keys()).chain(self.missing_weights.keys()).map(|name| (name, None));
         let made = self.nodes.iter().enumerate();
@@ -196,6 +201,9 @@ impl Model {
         };
         match names.iter().filter(|name| size(name).is_none()).collect::<Vec<_>>()[..] {
             [] => Ok(names.iter().filter_map(size).collect()),
+            _ if self.is_decoder() && given.is_empty() => {
+                Err("the model is a decoder: give the most tokens that its cache should hold, as in --context 2048".into())
+            }
             ref unfixed => Err(format!(
                 "the model has dynamic dimensions that are not fixed: give their sizes, as in{}. A size may be a range, such as 1..=512",
                 String::from_iter(unfixed.iter().map(|name| format!(" --size {name}=1")))

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Result;
 use super::constant::elements;
 use crate::workload::{
-    self, Arithmetic, Bucket, DType, Expr, Extent, MAX_BUCKETS, Role, Size, Sizes, Window, Workload, limits,
-    ranged,
+    self, Arithmetic, Bucket, DType, Expr, Extent, Index, Length, MAX_BUCKETS, Role, Size, Sizes, Window,
+    Within, Workload, limits, ranged,
 };
 
 /// A network's hash comes from the `Debug` text of `tasks` and `layers`, and workers are sent the whole as JSON. So the
@@ -25,7 +25,7 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_workload: bool,
     pub tasks: Vec<Task>,
-    /// The inputs, the weights, the outputs, and then the tensors between layers.
+    /// The inputs, the weights, the outputs, the state, and then the tensors between layers.
     pub tensors: Vec<PlanTensor>,
     /// In the order in which they run.
     pub layers: Vec<Layer>,
@@ -133,6 +133,12 @@ impl Network {
             self.plan.tensors.get(operand.tensor).is_some_and(|whole| {
                 let spanned = operand.window.map_or(Some(own.elements()), |window| window.span(&own.shape));
                 let is_ours = whole.role == Role::Temporary;
+                if whole.role == Role::State {
+                    let before = self.appended_at(own, whole).map_or(0, |start| start.range().max);
+                    let is_plain = own.role != Role::Weight && operand.window.is_none();
+                    return is_plain
+                        && (whole.dtype, elements(&whole.shape)) == (own.dtype, before + own.elements());
+                }
                 (whole.dtype, Some(elements(&whole.shape))) == (own.dtype, spanned)
                     && (whole.role == own.role && operand.window.is_none()
                         || is_ours && own.role != Role::Weight
@@ -142,32 +148,82 @@ impl Network {
         declared.clone().count() == operands.len() && declared.zip(operands).all(fits)
     }
 
+    /// Where a task's output begins in its buffer, if that is state.
+    fn appended_at(&self, own: &workload::Tensor, whole: &PlanTensor) -> Option<Index> {
+        let past = self
+            .plan
+            .sizes
+            .iter()
+            .find(|(name, _)| whole.extents.first().is_some_and(|rows| rows.begins_with(name)));
+        let past = past.filter(|_| (own.role, whole.role) == (Role::Output, Role::State))?;
+        Some(Length::of(past.1, 0) * elements(whole.shape.get(1..)?))
+    }
+
+    /// Where each of a layer's operands lies in its buffer.
+    pub fn places(&self, Layer { task, operands, .. }: &Layer) -> Vec<Option<Within>> {
+        let declared = self.workloads[*task].tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        let place = |(own, operand): (_, &Operand)| {
+            let appended = self.appended_at(own, &self.plan.tensors[operand.tensor]);
+            operand.window.map(Within::Concatenation).or(appended.map(Within::State))
+        };
+        declared.zip(operands).map(place).collect()
+    }
+
+    /// The rows that a run appends to each state, if there is any.
+    pub fn appended_rows(&self) -> Option<Extent> {
+        let (state, sizes) =
+            (self.plan.tensors.iter().find(|tensor| tensor.role == Role::State)?, &self.plan.sizes);
+        let past = Length::of(ranged(sizes).next()?.1, 0);
+        Some(Extent::of(&(state.extents.first()?.index(sizes)? - past), sizes))
+    }
+
     /// A workload with ranged sizes is tuned as a network of one layer, since each bucket is a task. `None` for any other.
     pub fn of_ranged(workload: &Workload) -> Option<Result<Network>> {
         let task = Task { operators: "Workload".into(), text: workload.ranged_text.clone()? };
-        let ports = workload.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
-        let tensor = |workload::Tensor { name, shape, extents, dtype, role, .. }: &workload::Tensor| {
+        let (mut tensors, mut operands) = (Vec::new(), Vec::new());
+        for (id, workload::Tensor { name, shape, extents, dtype, role, .. }) in
+            workload.tensors.iter().enumerate()
+        {
+            operands.extend(
+                (*role != Role::Temporary).then_some(Operand { tensor: tensors.len(), window: None }),
+            );
+            // The whole of a state follows its new rows, and both are the plan's next tensor.
+            if *role == Role::Temporary || workload.states.iter().any(|state| state.rows.0 == id) {
+                continue;
+            }
+            let role =
+                if workload.states.iter().any(|state| state.whole.0 == id) { Role::State } else { *role };
+            if role != Role::State && extents.iter().any(Index::has_past) {
+                return Some(Err(format!(
+                    "the shape of `{name}` depends on the past, which only that of state can"
+                )));
+            }
             let (name, shape, extents) =
                 (name.clone(), shape.clone(), Extent::of_shape(extents, &workload.sizes));
-            PlanTensor {
+            tensors.push(PlanTensor {
                 name,
-                role: *role,
+                role,
                 dtype: *dtype,
                 shape,
                 extents,
                 moments: (0.0, 1.0),
                 indexes: None,
-            }
-        };
-        let operands = (0..ports.clone().count()).map(|tensor| Operand { tensor, window: None }).collect();
+            });
+        }
+        if workload.states.is_empty() && workload::context(&workload.sizes).is_some() {
+            return Some(Err("the workload has a `past`, but no `state` whose rows that would count".into()));
+        }
         let layer = Layer { name: workload.outputs().last()?.1.name.clone(), task: 0, operands };
-        let plan = Plan::new(&workload.sizes, vec![task], ports.map(tensor).collect(), vec![layer]);
+        let plan = Plan::new(&workload.sizes, vec![task], tensors, vec![layer]);
         Some(Network::new(Plan { is_workload: true, ..plan }))
     }
 
     /// The same with its ranged sizes replaced in turn: by those of one bucket, or by lengths.
     pub fn narrowed(&self, narrower: &[impl Into<Size> + Copy]) -> Result<Network> {
-        let (mut plan, bucket) = (self.plan.clone(), narrower.iter().map(|&size| size.into()).collect());
+        let (mut plan, mut bucket) =
+            (self.plan.clone(), Vec::from_iter(narrower.iter().map(|&size| size.into())));
+        // The texts of its tasks still have a size that its own bucket fixed.
+        bucket.extend(plan.buckets.first().into_iter().flatten().skip(narrower.len()));
         (plan.sizes, plan.buckets) = (workload::narrowed(&plan.sizes, narrower), vec![bucket]);
         for tensor in plan.tensors.iter_mut().filter(|tensor| !tensor.extents.is_empty()) {
             tensor.shape =

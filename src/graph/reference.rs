@@ -21,7 +21,8 @@ impl Reference {
         self.model.nodes.iter().any(|node| operators::rounded_input(node).is_some())
     }
 
-    /// Inputs and outputs are in the model's order, and `lengths` are those of its ranged sizes. An error says what is wrong with the inputs, such as an index out of range.
+    /// Inputs and outputs are in the model's order, and `lengths` are those of its ranged sizes. An error says what is wrong
+    /// with the inputs, such as an index out of range. A decoder must have no past, and gives the logits of every token.
     pub fn evaluate(&self, inputs: &[Array], lengths: &[i64]) -> Result<Vec<Array>> {
         self.evaluate_moved(inputs, lengths, None)
     }
@@ -44,6 +45,14 @@ impl Reference {
             let shape = Vec::from_iter(shape.iter().map(|extent| extent.offset()));
             let values = (0..array.len()).map(|at| array.get(at));
             known.insert(&port.name, (Constant::new(&shape, port.element, values), port.element));
+        }
+        for input in &self.model.derived {
+            let graph = &mut TensorGraph::folding_all();
+            let id = input.define(graph, &[0, 1].map(|at| lengths[at].into()))?;
+            known.insert(
+                &input.port.name,
+                (graph[id].constant().expect("all is folded").clone(), input.port.element),
+            );
         }
         let mut uses = self.model.uses();
         for node in nodes {

@@ -56,7 +56,17 @@ pub struct Quantised {
 pub enum TensorSource {
     Input,
     Constant(Constant),
-    Concat { axis: usize, parts: Vec<TensorId> },
+    Concat {
+        axis: usize,
+        parts: Vec<TensorId>,
+    },
+    /// What a decoder's cache held before the run. Nothing reads it but through a `State`.
+    Past,
+    /// The past, and after it `rows` along an axis.
+    State {
+        axis: usize,
+        rows: TensorId,
+    },
     Computed(Definition),
 }
 

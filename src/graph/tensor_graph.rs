@@ -31,6 +31,7 @@ pub struct TensorGraph {
     /// The rearrangements of constants that were left to their readers.
     deferred: BTreeSet<TensorId>,
     folds_all: bool,
+    has_state: bool,
 }
 
 impl std::ops::Index<TensorId> for TensorGraph {
@@ -53,6 +54,10 @@ impl TensorGraph {
         TensorGraph { folds_all: true, ..TensorGraph::default() }
     }
 
+    pub fn has_state(&self) -> bool {
+        self.has_state
+    }
+
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = TensorId> + use<> {
         (0..self.tensors.len()).map(TensorId)
     }
@@ -65,7 +70,7 @@ impl TensorGraph {
         source: TensorSource,
     ) -> TensorId {
         let dtype = match &source {
-            TensorSource::Input => element.dtype(),
+            TensorSource::Input | TensorSource::Past | TensorSource::State { .. } => element.dtype(),
             TensorSource::Constant(constant) => constant.element.dtype(),
             TensorSource::Concat { .. } | TensorSource::Computed(_) if element.is_integer() => {
                 element.dtype()
@@ -116,6 +121,10 @@ impl TensorGraph {
             GraphTensor { shape, .. } if shape.contains(&0) => Err(format!(
                 "an operand of {shape:?} is empty, which is not supported: check the sizes given"
             )),
+            GraphTensor { source: TensorSource::Past, origin, .. } => Err(format!(
+                "it reads `{}` before appending to it, so that cannot be kept in place",
+                origin.name
+            )),
             GraphTensor { extents, dtype, .. } => Ok((&extents[..], *dtype)),
         };
         let Built { definition, operands, variables, bounds } =
@@ -164,7 +173,8 @@ impl TensorGraph {
 
     /// Makes a concatenation a tensor that is computed, by choosing among its parts.
     pub fn compute_concat(&mut self, id: TensorId) {
-        let axes = self.new_axes(id);
+        let axes =
+            if matches!(self[id].source, TensorSource::Concat { .. }) { self.new_axes(id) } else { return };
         let TensorSource::Concat { axis, parts } = &self[id].source else { return };
         let mut start = self[id].extents[*axis].clone();
         let reads = parts.iter().rev().map(|&part| {
@@ -181,10 +191,25 @@ impl TensorGraph {
     }
 
     pub fn new_axes(&mut self, like: TensorId) -> Vec<Var> {
-        let extents = self.tensors[like.0].extents.iter().zip(self.variables..);
-        let axes = Vec::from_iter(extents.map(|(extent, id)| self.bounds.declare(id, extent)));
-        self.variables += axes.len() as u32;
-        axes
+        self[like].extents.clone().iter().map(|extent| self.new_variable(extent)).collect()
+    }
+
+    pub fn new_variable(&mut self, bound: &Index) -> Var {
+        self.variables += 1;
+        self.bounds.declare(self.variables - 1, bound)
+    }
+
+    /// Adds the state that is a decoder's past followed by new rows. Those lie along the outermost axis of its memory.
+    pub fn append(&mut self, origin: &Rc<Origin>, [past, new]: [TensorId; 2], axis: usize) -> TensorId {
+        let (element, mut extents) = (self[past].element, self[new].extents.clone());
+        let rows = self.copy(origin, new, element.dtype());
+        extents[axis] = self[past].extents[axis].clone() + &extents[axis];
+        let state =
+            self.add(&self[past].origin.clone(), &extents, element, TensorSource::State { axis, rows });
+        let order =
+            Vec::from_iter([axis].into_iter().chain((0..extents.len()).filter(|&other| other != axis)));
+        (self[rows].order, self[state].order, self.has_state) = (order.clone(), order, true);
+        state
     }
 
     /// Records what a tensor holds in terms of lengths. If no element depends on one, it becomes a constant.

@@ -41,9 +41,10 @@ pub fn workload(
     let reads: Vec<_> = statements.iter().flat_map(|(_, definition)| definition.body.accesses()).collect();
     let reads_of = |id| Vec::from_iter(reads.iter().filter(|read| read.tensor == id));
     let mut names = TaskNames { graph, declarations: BTreeMap::new(), variables: BTreeMap::new() };
-    let lengths = ranged(sizes)
-        .enumerate()
-        .map(|(number, (_, size))| format!("size {} = {size}\n", Length::name(number)));
+    let lengths = ranged(sizes).enumerate().map(|(number, (_, size))| match size.is_past() {
+        true => format!("past {} < {}\n", Length::name(number), size.ends()[1] + 1),
+        false => format!("size {} = {size}\n", Length::name(number)),
+    });
     let (mut text, mut declared) = (String::from_iter(lengths), Vec::new());
 
     for (keyword, letter, is_weight) in [("input", 'X', false), ("weight", 'W', true)] {

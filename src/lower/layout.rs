@@ -12,17 +12,23 @@ use super::region::Region;
 use super::view::{Digit, Interval, View};
 use crate::hardware::{Result, Unsupported};
 use crate::schedule::{Capabilities, Layout, Pipeline, Schedule, Stage, ceil_div, plain_tiling};
-use crate::workload::{Atom, Bounds, Expr, Index, Read, Role, TensorId, Var, Window};
+use crate::workload::{Atom, Bounds, Expr, Index, Read, Role, TensorId, Var, Within};
 
 /// A copy may be this many times the size of its tensor, or any size up to [`SMALL`] elements.
 const MAX_GROWTH: i64 = 4;
 const SMALL: i64 = 1 << 16;
 
-pub fn move_into_windows(nests: &mut Nests, windows: &[Option<Window>]) {
-    for (id, window) in nests.interface.iter().zip(windows).filter(|(_, window)| window.is_some()) {
-        // The larger buffer is a network's own, and so is whole vectors.
+pub fn move_within(nests: &mut Nests, places: &[Option<Within>]) {
+    for (id, place) in nests.interface.iter().zip(places) {
         let array = &mut nests.arrays[id.0];
-        (array.view.window, array.memory) = (*window, Memory::Buffer(Role::Temporary));
+        match place {
+            // The larger buffer is a network's own, and so is whole vectors.
+            Some(Within::Concatenation(window)) => {
+                (array.view.window, array.memory) = (Some(*window), Memory::Buffer(Role::Temporary))
+            }
+            Some(Within::State(start)) => array.view.start = start.clone(),
+            None => {}
+        }
     }
 }
 
@@ -213,7 +219,7 @@ fn blocked(
     // Narrow integers are loaded a word at a time, and a word best serves one lane.
     inner.sort_by_cached_key(|digit| uses(digit.dimension, &|var| Some(var) == vector) != dtype.is_narrow());
     let digits = outer.into_iter().chain(inner).filter(|digit| digit.extent > 1);
-    View { intervals: view.intervals.clone(), digits: digits.collect(), window: None, ranged: Vec::new() }
+    View { digits: digits.collect(), ..View::of_intervals(view.intervals.clone()) }
 }
 
 /// How many adjacent coordinates the unrolled variables reach.

@@ -33,21 +33,21 @@ pub use unroll::unroll;
 use crate::hardware::Result;
 pub use crate::schedule::DotProduct;
 use crate::schedule::{Capabilities, Pipeline, Schedule};
-use crate::workload::Window;
+use crate::workload::Within;
 
 /// Runs the passes before unrolling, and shows `dump` the result of each. The inputs, weights and outputs, in order, may
-/// lie in windows of larger buffers.
+/// lie within larger buffers.
 pub fn build(
     pipeline: &Pipeline,
     schedule: Schedule,
     capabilities: &Capabilities,
-    windows: &[Option<Window>],
+    places: &[Option<Within>],
     dump: &mut impl FnMut(&str, &Nests),
 ) -> Result<Nests> {
     let (pipeline, schedule) = split::split_reductions(pipeline, schedule, capabilities);
     let mut nests = tile::tile(&pipeline, &schedule, capabilities)?;
     dump("tile", &nests);
-    layout::move_into_windows(&mut nests, windows);
+    layout::move_within(&mut nests, places);
     layout::lay_out(&mut nests, &pipeline, &schedule, capabilities)?;
     dump("lay out", &nests);
     if nests.run.iter().any(|nest| nest.prefetches) {

@@ -11,6 +11,8 @@ pub struct View {
     pub digits: Vec<Digit>,
     /// Where it lies, if that is within a larger buffer.
     pub window: Option<Window>,
+    /// The elements before it in its buffer, if it is appended to state.
+    pub start: Index,
     /// The extents in a run, unless they are fixed. The elements are then row-major, and dense at these.
     pub ranged: Vec<Index>,
 }
@@ -41,6 +43,7 @@ impl View {
             digits: intervals.iter().enumerate().map(digit).collect(),
             intervals,
             window: None,
+            start: Index::default(),
             ranged: Vec::new(),
         }
     }
@@ -52,16 +55,18 @@ impl View {
     /// The elements of the whole buffer.
     pub fn elements(&self) -> i64 {
         let own = self.digits.iter().fold(1i64, |count, digit| count.saturating_mul(digit.extent));
-        self.window.map_or(own, |window| own / window.run * window.pitch)
+        self.window
+            .map_or(own, |window| own / window.run * window.pitch)
+            .saturating_add(self.start.range().max)
     }
 
     /// The same in a run.
     pub fn elements_in_run(&self) -> Index {
         if self.ranged.is_empty() {
-            return self.elements().into();
+            return self.start.clone() + (self.elements() - self.start.range().max);
         }
         let own = product(&self.ranged);
-        self.window.map_or(own.clone(), |window| own.div_mod(window.run).0 * window.pitch)
+        self.window.map_or(own.clone(), |window| own.div_mod(window.run).0 * window.pitch) + &self.start
     }
 
     /// The elements between two coordinates of a dimension, were the view row-major.
@@ -79,7 +84,7 @@ impl View {
     }
 
     pub fn address(&self, coordinates: &[Index]) -> Index {
-        let mut address = Index::from(self.window.map_or(0, |window| window.offset));
+        let mut address = self.start.clone() + self.window.map_or(0, |window| window.offset);
         if !self.ranged.is_empty() {
             let mut stride = Index::from(1);
             for (coordinate, extent) in coordinates.iter().zip(&self.ranged).rev() {

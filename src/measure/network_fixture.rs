@@ -41,8 +41,8 @@ impl NetworkFixture {
                 Some(given) => given.to_bytes(),
                 None => Draw::Varied.array(port, self.seed, at).to_bytes(),
             },
-            (Role::Weight, DType::F32) => floats(),
-            (Role::Weight, DType::F16) => {
+            (Role::Weight | Role::State, DType::F32) => floats(),
+            (Role::Weight | Role::State, DType::F16) => {
                 let floats = Array::from_bytes(DType::F32, &floats());
                 Array::from_values(DType::F16, (0..floats.len()).map(|at| floats.get(at))).to_bytes()
             }
@@ -50,7 +50,7 @@ impl NetworkFixture {
                 let drawn = Draw::Varied.array(port, self.seed, at);
                 self.network.declarations_of(at).fold(drawn, |values, own| own.clamped(values)).to_bytes()
             }
-            (Role::Weight, _) => Draw::Plain.array(port, self.seed, at).to_bytes(),
+            (Role::Weight | Role::State, _) => Draw::Plain.array(port, self.seed, at).to_bytes(),
         })
     }
 

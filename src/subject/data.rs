@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Kind, Subject};
 use crate::workload::{
-    Array, BinaryOp, DType, Extent, LENGTHS, Role, Sizes, describe_shape, infer_lengths, ranged,
+    Array, BinaryOp, DType, Extent, LENGTHS, Role, Sizes, context, describe_shape, infer_lengths, ranged,
     typical_lengths,
 };
 
@@ -59,12 +59,17 @@ impl Data {
                     .into(),
             );
         }
+        let subject = subject.as_exported()?;
         let (sizes, extents) = (subject.sizes(), subject.extents());
         let files = Vec::from_iter(inputs.iter().chain(expected));
         let found = lengths_of(&sizes, extents.iter().map(|(name, own)| (*name, &own[..])), &files, shape)?;
-        let lengths = Vec::from_iter(
+        let mut lengths = Vec::from_iter(
             found.into_iter().zip(typical_lengths(&sizes)).map(|(found, typical)| found.unwrap_or(typical)),
         );
+        if context(&sizes).is_some() {
+            // They are those of a first run.
+            lengths[0] = 0;
+        }
         let subject = subject.at(&lengths)?;
         let (given, outputs) = subject.ports();
         let data = Data {
@@ -197,9 +202,22 @@ impl Subject {
         }
     }
 
+    /// As the caller of its export sees it, for whom state is neither an input nor an output.
+    pub fn as_exported(&self) -> Result<Subject, String> {
+        let network = match self {
+            Subject::Workload(workload) if context(&workload.sizes).is_some() => {
+                self.network().map_err(|error| error.0)?
+            }
+            _ => None,
+        };
+        Ok(network.map_or(self.clone(), Subject::Network))
+    }
+
     /// What a caller gives, which for a network is no weight, and the outputs. Both are in declaration order.
     pub fn ports(&self) -> (Vec<Port<'_>>, Vec<Port<'_>>) {
-        let is_callers = |port: &Port| port.role != Role::Weight || self.kind() != Kind::Network;
+        let has_weights = matches!(self, Subject::Network(network) if !network.plan.is_workload);
+        let is_callers =
+            |port: &Port| port.role != Role::State && !(port.role == Role::Weight && has_weights);
         self.tensors().filter(is_callers).partition(|port| port.role != Role::Output)
     }
 

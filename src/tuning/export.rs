@@ -31,11 +31,15 @@ impl Tuned {
         let mut files = BTreeMap::new();
         match subject {
             Subject::Workload(_) | Subject::Network(_) => {
+                let (fallback, subject) =
+                    (self.needed_fallback(subject), subject.as_exported().expect("it was tuned"));
+                let appends =
+                    if let Subject::Network(network) = &subject { network.appended_rows() } else { None };
                 // Only a network has inputs that are indices, and its inputs are its first tensors.
                 let inputs = subject.ports().0.into_iter().enumerate();
                 let indexes = &Vec::from_iter(inputs.filter_map(|(at, port)| Some((at, port.indexes?))));
                 let seconds = Some(best.seconds);
-                let fallback = self.needed_fallback(subject).map(|own| (&own.program, own.seconds));
+                let fallback = fallback.map(|own| (&own.program, own.seconds));
                 let extents = &Vec::from_iter(subject.extents().into_iter().map(|(_, extents)| extents));
                 return Export {
                     program,
@@ -46,6 +50,7 @@ impl Tuned {
                     weights,
                     indexes,
                     extents,
+                    appends: appends.as_ref(),
                     fallback,
                 }
                 .files();

@@ -28,6 +28,8 @@ pub struct ModelNeeds {
     #[tsify(type = "(string | null)[][]")]
     pub shapes: Vec<Vec<Option<String>>>,
     pub missing_files: Vec<String>,
+    /// It is a decoder, so a context stands for all its dimensions.
+    pub context: bool,
 }
 
 impl ModelNeeds {
@@ -41,6 +43,7 @@ impl ModelNeeds {
             dimensions: model.dynamic_dimensions().into_iter().map(String::from).collect(),
             shapes: shapes.collect(),
             missing_files: missing.0.clone(),
+            context: model.is_decoder(),
         }
     }
 }

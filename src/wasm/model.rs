@@ -21,6 +21,7 @@ pub fn refuse_missing(missing: &MissingFiles, imported: &Imported) -> Result<(),
             dimensions: imported.network.plan.sizes.iter().map(|(name, _)| name.clone()).collect(),
             shapes: Vec::new(),
             missing_files: missing.0.clone(),
+            context: imported.network.appended_rows().is_some(),
         },
     })
 }
@@ -62,12 +63,7 @@ async fn run_on(
     imported: Option<&Imported>,
     runs: &[Run],
 ) -> Result<Vec<Vec<Array>>, String> {
-    let mut outputs = Vec::new();
-    for run in runs {
-        let mut weights = imported.iter().flat_map(|imported| &imported.weights);
-        let carried = |_: &Buffer| weights.next().map(|weight| Ok(weight.bytes()));
-        outputs
-            .push(measure::execute(&device, program, run, carried).await.map_err(|failure| failure.message)?);
-    }
-    Ok(outputs)
+    let mut weights = imported.iter().flat_map(|imported| &imported.weights);
+    let carried = |_: &Buffer| weights.next().map(|weight| Ok(weight.bytes()));
+    measure::execute(&device, program, runs, carried).await.map_err(|failure| failure.message)
 }

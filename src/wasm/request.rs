@@ -14,7 +14,7 @@ use super::socket::Sockets;
 use crate::device::wasm::{self, Runners};
 use crate::device::webgpu::Device;
 use crate::file_kind::describe_unsupported;
-use crate::graph::{self, Imported, MissingFiles, onnx, zoo};
+use crate::graph::{self, Imported, MissingFiles, Model, onnx, zoo};
 use crate::hardware::Restriction;
 use crate::measure::Location;
 use crate::measure::remote::{self, Address};
@@ -34,6 +34,9 @@ pub struct Source {
     model: Option<ByteBuf>,
     #[tsify(type = "Record<string, Size>")]
     sizes: BTreeMap<String, Size>,
+    /// Of a decoder.
+    #[tsify(optional, type = "number | undefined")]
+    context: Option<i64>,
     #[serde(default)]
     #[tsify(type = "Record<string, Uint8Array>")]
     files: BTreeMap<String, ByteBuf>,
@@ -100,10 +103,14 @@ impl Source {
                 })?
             }
             (None, Some(model)) => model,
+            (None, None) if self.context.is_some() => {
+                return Err(ApiError::option("`context` is only for a model"));
+            }
             (None, None) => return Ok(None),
         };
         let needs = ModelNeeds::of(&model, &missing);
-        let imported = graph::import(model, &Vec::from_iter(self.sizes.clone()));
+        let imported =
+            graph::import(Model { context: self.context, ..model }, &Vec::from_iter(self.sizes.clone()));
         Ok(Some((imported.map_err(|message| ApiError::Model { message, needs })?, missing)))
     }
 

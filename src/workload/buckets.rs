@@ -1,11 +1,13 @@
 //! Divides the lengths that a run may have into buckets. Each bucket is tuned apart, and timed at one typical length.
 
-use super::size::{Size, Sizes, ranged};
+use super::size::{Size, Sizes, context, ranged};
 
 /// Each costs its share of the trials and of the export's code.
 pub const MAX_BUCKETS: usize = 6;
 /// A bucket's longest length is under this many times its shortest, unless that makes too many.
 const LEAST_RATIO: i64 = 4;
+/// The same where there is state, whose runs are nearly all single steps or long prompts.
+const STATEFUL_RATIO: i64 = 32;
 /// A smaller prime is itself the size of a register tile.
 const LEAST_PRIME: i64 = 11;
 
@@ -14,10 +16,21 @@ pub type Bucket = Vec<Size>;
 
 /// Shortest first. Without a ranged size there is one, which is empty.
 pub fn buckets(sizes: &Sizes) -> Vec<Bucket> {
-    let parts_at = |ratio| Vec::from_iter(ranged(sizes).map(|&(_, size)| parts(size, ratio)));
+    let (has_state, last) = (context(sizes).is_some(), ranged(sizes).count().saturating_sub(1));
+    let parts_of = |at: usize, size: Size, ratio: i64| match size {
+        _ if size.is_past() => vec![size],
+        // Only the last can become fixed, or the others would move in the buffer of lengths.
+        Size::Ranged(1, max) if has_state && at == last => {
+            [vec![1.into()], parts(Size::Ranged(2, max), ratio)].concat()
+        }
+        _ => parts(size, ratio),
+    };
+    let parts_at =
+        |ratio| Vec::from_iter(ranged(sizes).enumerate().map(|(at, &(_, size))| parts_of(at, size, ratio)));
+    let least_ratio = if has_state { STATEFUL_RATIO } else { LEAST_RATIO };
     let count = |all: &Vec<Vec<Size>>| all.iter().map(Vec::len).fold(1, usize::saturating_mul);
     let few =
-        (0..32).map(|doublings| parts_at(LEAST_RATIO << doublings)).find(|all| count(all) <= MAX_BUCKETS);
+        (0..32).map(|doublings| parts_at(least_ratio << doublings)).find(|all| count(all) <= MAX_BUCKETS);
     few.expect("the last ratio leaves each range whole").iter().fold(vec![Vec::new()], |buckets, parts| {
         buckets.iter().flat_map(|bucket| parts.iter().map(|&part| [&bucket[..], &[part]].concat())).collect()
     })
@@ -29,12 +42,12 @@ fn parts(size: Size, ratio: i64) -> Vec<Size> {
     let powers = std::iter::successors(Some(ratio), |power| power.checked_mul(ratio));
     let inner = powers.filter(|&power| 2 * min <= power && power <= max / 2);
     let starts = Vec::from_iter([min].into_iter().chain(inner).chain([max + 1]));
-    starts.windows(2).map(|pair| Size::Ranged(pair[0], pair[1] - 1)).collect()
+    starts.windows(2).map(|pair| Size::between(pair[0], pair[1] - 1)).collect()
 }
 
-/// The middle of a range, on a logarithmic scale.
+/// The middle of a range, on a logarithmic scale. That of a past is where a conversation has got going.
 pub fn middle(min: i64, max: i64) -> i64 {
-    (min * max).isqrt()
+    if min == 0 { max / 8 } else { (min * max).isqrt() }
 }
 
 /// For each ranged size, the prime nearest to its middle, so that no tile size is favoured for dividing it. They differ

@@ -50,7 +50,7 @@ impl Extent {
             Extent::Number(number) => (*number).into(),
             Extent::Size(name) => {
                 let at = sizes.iter().position(|(known, _)| known == name)?;
-                sizes[at].1.check(name).ok()?;
+                Some(sizes[at].1).filter(|size| size.is_past() || size.check(name).is_ok())?;
                 super::Length::of(sizes[at].1, ranged(&sizes[..at]).count())
             }
             Extent::Op(BinaryOp::Pow | BinaryOp::Fmod, ..) => return None,
@@ -63,6 +63,14 @@ impl Extent {
             Extent::Number(_) => self.clone(),
             Extent::Size(name) => Extent::Size(rename(name)),
             Extent::Op(op, a, b) => Extent::Op(*op, a.renamed(rename).into(), b.renamed(rename).into()),
+        }
+    }
+
+    /// Whether this size is its first term, as the past is of a state's rows.
+    pub fn begins_with(&self, size: &str) -> bool {
+        match self {
+            Extent::Op(BinaryOp::Add, first, _) => first.begins_with(size),
+            _ => matches!(self, Extent::Size(name) if name == size),
         }
     }
 

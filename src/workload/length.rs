@@ -94,6 +94,24 @@ impl Index {
         })
     }
 
+    pub fn has_past(&self) -> bool {
+        self.terms().iter().any(|(atom, _)| match atom {
+            Atom::Op(_, operands) => operands.iter().any(Index::has_past),
+            _ => matches!(atom, Atom::Length(Length { min: 0, .. })),
+        })
+    }
+
+    /// The most that a size can be, where the past and the length after it are together within the context.
+    pub fn most_in_context(&self) -> i64 {
+        let beyond = match self.terms() {
+            [(Atom::Length(Length { min: 0, .. }), past @ 1..), (Atom::Length(new), own @ 1..)] => {
+                past.min(own) * (new.max - 1)
+            }
+            _ => 0,
+        };
+        self.range().max - beyond
+    }
+
     /// Whether it depends on nothing but lengths, and so can be an extent.
     pub fn is_size(&self) -> bool {
         !self.uses(|_| true) && !self.has_gather()

@@ -23,6 +23,7 @@ mod resolve;
 mod rewrite;
 mod selection;
 mod size;
+mod state;
 mod summation;
 mod syntax;
 mod tensor;
@@ -46,11 +47,12 @@ pub use point::{IndexEvaluator, Location};
 pub use print::Names;
 pub use rewrite::Rewrite;
 pub use selection::{Limit, Scan, Selection};
-pub use size::{Size, Sizes, narrowed, ranged};
+pub use size::{Size, Sizes, context, narrowed, ranged};
+pub use state::{State, in_sequence};
 pub use tensor::{Definition, Role, Tensor, Workload};
 pub use types::{Arithmetic, DType, Range, TensorId};
 pub use walk::{Subexpr, TensorAccess};
-pub use window::Window;
+pub use window::{Window, Within};
 
 /// Parses and checks a workload. Each of `sizes` replaces the definition of the size it names.
 pub fn parse(text: &str, sizes: &Sizes) -> Result<Workload, Error> {

@@ -50,9 +50,12 @@ impl<'t, 'a> Parser<'t, 'a> {
             "input" => self.separated(|parser| parser.given(Role::Input)),
             "weight" => self.separated(|parser| parser.given(Role::Weight)),
             "output" => Ok(vec![self.computed(Role::Output)?]),
+            "past" => Ok(vec![Declaration::Past(self.binding()?)]),
+            "state" => Ok(vec![self.computed(Role::State)?]),
             other => {
+                let words = ["size", "input", "weight", "output", "past", "state"];
                 let hint = match word.kind {
-                    TokenKind::Name => did_you_mean(other, ["size", "input", "weight", "output"].into_iter()),
+                    TokenKind::Name => did_you_mean(other, words.into_iter()),
                     _ => "; a statement runs on to the next line only while a bracket is open".into(),
                 };
                 let starts = "`size`, `input`, `weight`, `output` or a definition such as `T[i < N] = ...`";

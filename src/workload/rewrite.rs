@@ -22,6 +22,11 @@ pub trait Rewrite {
         Expr::Read(read)
     }
 
+    /// Likewise for a read within an index.
+    fn gather(&self, gather: Gather) -> Index {
+        gather.into()
+    }
+
     fn expr(&mut self, expr: &Expr) -> Expr {
         match expr {
             Expr::Const(_) => expr.clone(),
@@ -66,7 +71,7 @@ pub trait Rewrite {
             Atom::Var(var) => self.var(*var),
             Atom::Length(_) => atom.clone().into(),
             Atom::Op(op, operands) => Index::binary(*op, self.index(&operands[0]), self.index(&operands[1])),
-            Atom::Gather(gather) => Index::from(Gather {
+            Atom::Gather(gather) => self.gather(Gather {
                 tensor: self.tensor(gather.tensor),
                 dtype: gather.dtype,
                 indices: gather.indices.iter().map(|index| self.index(index)).collect(),

@@ -35,6 +35,11 @@ impl Size {
         self.ends()[0] != self.ends()[1]
     }
 
+    /// Whether it counts the rows that earlier runs appended to state. No other range starts at zero.
+    pub fn is_past(self) -> bool {
+        matches!(self, Size::Ranged(0, _))
+    }
+
     pub fn contains(self, length: i64) -> bool {
         (self.ends()[0]..=self.ends()[1]).contains(&length)
     }
@@ -56,6 +61,11 @@ impl Size {
 /// The ranged ones. A run gives their lengths in this order.
 pub fn ranged(sizes: &Sizes) -> impl Iterator<Item = &(String, Size)> + Clone {
     sizes.iter().filter(|(_, size)| size.is_ranged())
+}
+
+/// The most rows that state can hold, if there is a past. That is the first ranged size.
+pub fn context(sizes: &Sizes) -> Option<i64> {
+    ranged(sizes).next().filter(|(_, size)| size.is_past()).map(|(_, past)| past.ends()[1] + 1)
 }
 
 /// The same sizes, with the ranged ones replaced in turn.

@@ -14,6 +14,8 @@ pub enum Declaration {
         value: Ast,
         end: Option<Ast>,
     },
+    /// `past P < N`
+    Past(VarBinding),
     Given {
         role: Role,
         name: Identifier,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Array, Bounds, DType, Expr, Index, Range, Size, TensorId, Var};
+use super::{Array, Bounds, DType, Expr, Index, Range, Size, State, TensorId, Var};
 
 /// A checked computation. Every read is in range wherever it is evaluated, every extent is
 /// positive, and every index without a gather fits an `i32`.
@@ -15,6 +15,7 @@ pub struct Workload {
     /// The name of each variable, by [`Var::id`]. Every binding has an id of its own.
     pub variable_names: Vec<String>,
     pub bounds: Bounds,
+    pub states: Vec<State>,
     /// Its text, if it has ranged sizes. It is read again for each bucket.
     pub ranged_text: Option<String>,
 }
@@ -50,6 +51,8 @@ pub enum Role {
     Weight,
     Temporary,
     Output,
+    /// Outlives a run, which appends rows to it. Only a plan and a program have this: see [`State`].
+    State,
     /// Of the one buffer that gives kernels the lengths of the ranged sizes, as i32s.
     Lengths,
 }

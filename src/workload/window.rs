@@ -2,12 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Index;
+
 /// The tensor's elements come in contiguous runs of `run`, which are `pitch` apart and begin at `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Window {
     pub run: i64,
     pub pitch: i64,
     pub offset: i64,
+}
+
+/// Where a layer's operand lies, if it has no buffer to itself.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Within {
+    Concatenation(Window),
+    /// After so many elements, which earlier runs appended.
+    State(Index),
 }
 
 impl Window {

@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::Path;
+use std::ptr::null_mut;
 
 use super::compiler::{Compiler, function};
 use super::{Buffer, Edge, host};
@@ -24,6 +25,20 @@ pub fn run_export<'a>(
     let name = |verb| format!("{}_{verb}", manifest.prefix.as_deref().unwrap_or(DEFAULT_PREFIX));
     let is_callers =
         |role| matches!(role, Role::Input | Role::Output) || role == Role::Weight && weights_file.is_none();
+    type List = *const *mut c_void;
+    type State = *mut c_void;
+    // SAFETY: the types are those of kernel.h.
+    let (create, run, destroy, load, resize, reset) = unsafe {
+        (
+            function::<unsafe extern "C" fn(List) -> State>(&library, &name("create"))?,
+            function::<unsafe extern "C" fn(State, List, List)>(&library, &name("run"))?,
+            function::<unsafe extern "C" fn(State)>(&library, &name("destroy"))?,
+            function::<unsafe extern "C" fn(*const c_char) -> State>(&library, &name("load")),
+            function::<unsafe extern "C" fn(State, *const i64) -> c_int>(&library, &name("resize")),
+            function::<unsafe extern "C" fn(State)>(&library, &name("reset")).ok(),
+        )
+    };
+    let mut state: State = null_mut();
     let run = |(lengths, given, output_elements): (&[i64], &[Array], &[usize])| {
         let (mut given, mut output_elements, mut tensors) =
             (given.iter(), output_elements.iter(), Vec::new());
@@ -42,37 +57,36 @@ pub fn run_export<'a>(
             let of_role = tensors.iter_mut().filter(|(tensor, _)| tensor.role == role);
             of_role.map(|(_, (buffer, _))| buffer.address()).collect::<Vec<_>>()
         });
+        // An export counts the past itself.
+        let (past, lengths) = lengths.split_at(reset.is_some().into());
 
-        type List = *const *mut c_void;
-        // SAFETY: the types are those of kernel.h, and the buffers have the sizes in the manifest.
+        // SAFETY: the buffers have the sizes in the manifest.
         unsafe {
-            let create: unsafe extern "C" fn(List) -> *mut c_void = function(&library, &name("create"))?;
-            let run: unsafe extern "C" fn(*mut c_void, List, List) = function(&library, &name("run"))?;
-            let destroy: unsafe extern "C" fn(*mut c_void) = function(&library, &name("destroy"))?;
-            let resize: Option<unsafe extern "C" fn(*mut c_void, *const i64) -> c_int> =
-                (!lengths.is_empty()).then(|| function(&library, &name("resize"))).transpose()?;
-            let state = match weights_file {
-                Some(path) => {
-                    let load: unsafe extern "C" fn(*const c_char) -> *mut c_void =
-                        function(&library, &name("load"))?;
-                    load(CString::new(path.as_os_str().as_encoded_bytes()).unwrap_or_default().as_ptr())
-                }
-                None => create(weights.as_ptr()),
-            };
+            if state.is_null() || weights_file.is_none() && past.iter().all(|&rows| rows == 0) {
+                destroy(state);
+                state = match weights_file {
+                    Some(path) => load.clone()?(
+                        CString::new(path.as_os_str().as_encoded_bytes()).unwrap_or_default().as_ptr(),
+                    ),
+                    None => create(weights.as_ptr()),
+                };
+            }
             if state.is_null() {
                 return Err("it ran out of memory or threads".into());
             }
-            let fits = resize.is_none_or(|resize| resize(state, lengths.as_ptr()) == 0);
-            run(state, inputs.as_ptr(), outputs.as_ptr());
-            destroy(state);
-            if !fits {
+            reset.filter(|_| past == [0]).inspect(|reset| reset(state));
+            if !lengths.is_empty() && resize.clone()?(state, lengths.as_ptr()) != 0 {
                 return Err(format!("it refuses the lengths {lengths:?}"));
             }
+            run(state, inputs.as_ptr(), outputs.as_ptr());
         }
         let outputs = tensors.iter_mut().filter(|(tensor, _)| tensor.role == Role::Output);
         Ok(outputs
             .map(|(tensor, (buffer, elements))| Array::from_start(tensor.dtype, buffer.bytes(), *elements))
             .collect())
     };
-    runs.map(run).collect()
+    let outputs = runs.map(run).collect();
+    // SAFETY: it is null, or the export's own.
+    unsafe { destroy(state) };
+    outputs
 }

@@ -12,7 +12,7 @@ const PROCESSOR: &str = include_str!("processor.c");
 /// For a kernel with NEON's vectors that is compiled for a processor which also has SVE.
 const WITHOUT_SVE: &str = "#undef __ARM_FEATURE_SVE\n";
 const LOAD: &str = include_str!("load.c");
-const RESIZE: &str = include_str!("resize.c");
+const LENGTHS: &str = include_str!("lengths.c");
 
 /// What gcc or clang needs to compile a kernel as it was timed.
 pub fn cflags(cpu: &Cpu) -> Vec<String> {
@@ -50,7 +50,7 @@ pub fn files(export: &Export, cpu: &Cpu) -> (String, String) {
     let most_bindings = launches.clone().map(|launch| launch.bindings.len()).max().unwrap_or(1);
     let scratch_bytes = launches.map(|launch| launch.workgroup_bytes).max().unwrap_or(0);
     let (kernels, threads, flags) = (&program.source, cpu.threads, cflags(cpu).join(" "));
-    let (tensors, interface) = (tensor_table(program), functions(export, [INTERFACE, LOAD, RESIZE]));
+    let (tensors, interface) = (tensor_table(program), functions(export, [INTERFACE, LOAD, LENGTHS]));
     let without_sve = if cpu.isa == Isa::Neon { WITHOUT_SVE } else { "" };
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: {flags} */

@@ -1,5 +1,6 @@
 /* The functions of kernel.h, driven by the tables above. */
 
+#define EXPORTED
 #define TENSORS (int)(sizeof tensors / sizeof *tensors)
 
 struct state {
@@ -9,6 +10,8 @@ struct state {
   void *buffers[TENSORS];
   /* The steps of a run, once its lengths are known. */
   const struct step *run;
+  /* Those of the next run, if runs append to state. */
+  int64_t lengths[MOST_LENGTHS];
 };
 
 static void take_step(struct state *state, const struct step *step) {
@@ -58,8 +61,7 @@ static __attribute__((noinline)) void *create_state(const void *const *weights) 
 
 void *kernel_create(const void *const *weights) { return has_instructions() ? create_state(weights) : NULL; }
 
-void kernel_run(void *opaque, const void *const *inputs, void *const *outputs) {
-  struct state *state = opaque;
+static void run_steps(struct state *state, const void *const *inputs, void *const *outputs) {
   for (int at = 0; at < TENSORS; at++) {
     if (tensors[at].role == INPUT) state->buffers[at] = (void *)*inputs++;
     if (tensors[at].role == OUTPUT) state->buffers[at] = *outputs++;

@@ -8,7 +8,7 @@ use crate::program::Launch;
 
 const INTERFACE: &str = include_str!("interface.cu");
 const LOAD: &str = include_str!("load.cu");
-const RESIZE: &str = include_str!("resize.cu");
+const LENGTHS: &str = include_str!("lengths.cu");
 
 /// The texts of `kernel.cu` and `kernel.h`.
 pub fn files(export: &Export) -> (String, String) {
@@ -23,7 +23,7 @@ pub fn files(export: &Export) -> (String, String) {
         String::from_iter(runs.iter().enumerate().map(|(bucket, own)| steps(&format!("run{bucket}"), own)));
     let is_ranged = export.is_ranged();
     let (kernels, tensors, interface) =
-        (&program.source, tensor_table(program), functions(export, [INTERFACE, LOAD, RESIZE]));
+        (&program.source, tensor_table(program), functions(export, [INTERFACE, LOAD, LENGTHS]));
     let source = format!(
         "/* A kernel tuned by Stormdrop. Compile it with: nvcc -O3 -arch=native -c kernel.cu */
 {notice}

@@ -1,23 +1,26 @@
 /* The functions of kernel.h. Work goes to the default stream, and only creating waits for it. */
 
+#define EXPORTED extern "C"
 static const int TENSORS = sizeof tensors / sizeof *tensors;
 
-struct State {
+struct state {
   void *buffers[TENSORS];
   /* Launches a run, once its lengths are known. */
   bool (*run)(void **);
+  /* Those of the next run, if runs append to state. */
+  int64_t lengths[MOST_LENGTHS];
 };
 
 static bool is_ours(int at) { return tensors[at].role == TEMPORARY || tensors[at].role == KEPT_WEIGHT; }
 
 extern "C" void kernel_destroy(void *state) {
   for (int at = 0; state && at < TENSORS; at++)
-    if (is_ours(at)) cudaFree(((State *)state)->buffers[at]);
-  delete (State *)state;
+    if (is_ours(at)) cudaFree(((struct state *)state)->buffers[at]);
+  delete (struct state *)state;
 }
 
 extern "C" void *kernel_create(const void *const *weights) {
-  State *state = new State{{}, IS_RANGED ? nullptr : runs[0]};
+  struct state *state = new (struct state){{}, IS_RANGED ? nullptr : runs[0], {}};
   void **buffers = state->buffers;
   bool whole = true;
   for (int at = 0; whole && at < TENSORS; at++) {
@@ -31,8 +34,7 @@ extern "C" void *kernel_create(const void *const *weights) {
   return nullptr;
 }
 
-extern "C" void kernel_run(void *opaque, const void *const *inputs, void *const *outputs) {
-  State *state = (State *)opaque;
+static void run_steps(struct state *state, const void *const *inputs, void *const *outputs) {
   void **buffers = state->buffers;
   for (int at = 0; at < TENSORS; at++) {
     if (tensors[at].role == INPUT) buffers[at] = (void *)*inputs++;

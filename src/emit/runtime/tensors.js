@@ -7,7 +7,7 @@
  *
  * @typedef {object} Tensor
  * @property {string} name
- * @property {"input" | "weight" | "temporary" | "output" | "lengths"} role
+ * @property {"input" | "weight" | "temporary" | "output" | "state" | "lengths"} role
  * @property {keyof typeof ARRAY_TYPES} dtype
  * @property {number[]} shape Row-major.
  * @property {number} bytes The size of its buffer: that of the elements, rounded up to four.
@@ -28,6 +28,8 @@
  * @property {Record<string, number | [number, number]>} sizes
  * @property {string[]} [ranged] The sizes that are ranges, in the order in which kernels take their lengths.
  * @property {{ lengths: [number, number][], launch: number }[]} [buckets] Their ranges, and the first launch of each.
+ * @property {number} [context] The most rows that its state holds. Kernels take the rows so far before the other lengths.
+ * @property {number | string} [appends] The rows that a run appends: a number, or a ranged size.
  * @property {boolean} [carriesWeights] They are in weights.bin, one after another.
  * @property {string} [weightsChecksum]
  * @property {boolean} [randomWeights]
@@ -40,13 +42,19 @@
  * @property {Launch[]} launches One run, in order, for one bucket after another.
  * @property {Manifest} [fallback] For a device that lacks what this one needs. It takes the same weights.
  *
+ * @typedef {object} Piece What kernels do at once. Only a decoder's run can have several.
+ * @property {Lengths} lengths
+ * @property {number[]} values The same, in the manifest's order.
+ * @property {number} past The rows that the state already has.
+ * @property {number} start The position of its first token among those of the run.
+ *
  * @typedef {Float32Array | Float16Array | Uint16Array | Int32Array | Uint32Array | Int16Array | Int8Array
  *   | Uint8Array | Uint8ClampedArray} TensorData
  * @typedef {Record<string, TensorData>} Tensors
  * @typedef {Tensors | Uint8Array | ArrayBuffer} Weights By name, or the bytes of a network's weights.bin.
  */
 
-const FORMAT = 2;
+const FORMAT = 3;
 
 /** The typed array that each type comes back in. A Uint16Array holds the bits of f16 values, and a byte two of four bits. */
 export const ARRAY_TYPES = {
@@ -256,7 +264,7 @@ export function bucketAt({ buckets = [] }, lengths) {
  * @param {Manifest} manifest
  * @param {Lengths} lengths
  */
-export function checkLengths({ sizes, ranged = [] }, lengths) {
+function checkLengths({ sizes, ranged = [] }, lengths) {
   const stray = Object.keys(lengths).find((name) => !ranged.includes(name) && sizes[name] !== lengths[name]);
   if (stray !== undefined) {
     throw new TypeError(`"${stray}" is no ranged size: the kernel has ${ranged.join(", ") || "none"}`);
@@ -272,6 +280,50 @@ export function checkLengths({ sizes, ranged = [] }, lengths) {
     }
     return length;
   });
+}
+
+/**
+ * Counts the rows of a kernel's state.
+ * @param {Manifest} manifest
+ */
+export function createState(manifest) {
+  const { context = Infinity, appends = 0, ranged = [], buckets = [] } = manifest;
+  const longest = buckets.at(-1)?.lengths[ranged.indexOf(String(appends))]?.[1] ?? Infinity;
+  let past = 0;
+
+  /**
+   * Throws unless a run at these lengths can be made.
+   * @param {Lengths} lengths
+   */
+  function check(lengths) {
+    const values = checkLengths(manifest, lengths);
+    const rows = evaluate(appends, lengths);
+    if (past + rows <= context) return { values, rows };
+    throw new RangeError(
+      `the context is full: it holds ${past} of ${context}, so ${rows} more do not fit. Nothing was changed. Call reset() to empty it`,
+    );
+  }
+
+  return {
+    check,
+    /**
+     * The pieces of a run, whose rows count from now on.
+     * @param {Lengths} lengths
+     * @returns {Piece[]}
+     */
+    append(lengths) {
+      const [{ values, rows }, first] = [check(lengths), past];
+      past += rows;
+      if (rows <= longest) return [{ lengths, values, past: first, start: 0 }];
+      return Array.from({ length: Math.ceil(rows / longest) }, (_, at) => {
+        const [start, count] = [at * longest, Math.min(longest, rows - at * longest)];
+        return { lengths: { [appends]: count }, values: [count], past: first + start, start };
+      });
+    },
+    reset() {
+      past = 0;
+    },
+  };
 }
 
 /**

@@ -21,7 +21,7 @@ import {
   checkedInputs,
   checkedWeights,
   checkFormat,
-  checkLengths,
+  createState,
   tensorAt,
 } from "./tensors.js";
 
@@ -37,6 +37,7 @@ import {
  * @property {Tensors} inputs Views of the kernel's own memory, each as long as its tensor can be.
  * @property {Tensors} outputs
  * @property {(lengths?: Lengths) => void} runInPlace Runs on `inputs` and fills `outputs`.
+ * @property {() => void} reset Empties the state.
  * @property {() => void} destroy Ends the workers.
  */
 
@@ -122,15 +123,22 @@ export async function createWasmKernel(tuned, options = {}, weights = {}) {
   }
 
   const [lengthsView] = Object.values(viewsOf("lengths"));
-  const outputs = viewsOf("output");
+  const [inputs, outputs, state] = [viewsOf("input"), viewsOf("output"), createState(manifest)];
+  const [tokens] = Object.values(inputs);
   let destroyed = false;
 
   /** @type {WasmKernel["runInPlace"]} */
   const runInPlace = (lengths = {}) => {
     if (destroyed) throw new Error("the kernel was destroyed");
-    const values = checkLengths(manifest, lengths);
-    lengthsView?.set(values);
-    pool.run(values.length > 0 ? steps.slice(...bucketAt(manifest, values)) : steps);
+    const pieces = state.append(lengths);
+    // Kernels read a decoder's tokens from the start of its input.
+    const first = pieces[1] && tokens?.slice(0, pieces[1].start);
+    for (const { values, past, start } of pieces) {
+      if (start > 0) tokens?.copyWithin(0, start, start + Number(values[0]));
+      lengthsView?.set(manifest.context ? [past, ...values] : values);
+      pool.run(values.length > 0 ? steps.slice(...bucketAt(manifest, values)) : steps);
+    }
+    if (first) tokens?.set(first);
   };
   const ports = [...tensors.entries()].filter(([, { role }]) => role === "input" || role === "output");
 
@@ -138,16 +146,17 @@ export async function createWasmKernel(tuned, options = {}, weights = {}) {
     threads: pool.threads,
     isFallback: manifest !== tuned,
     isOptimised,
-    inputs: viewsOf("input"),
+    inputs,
     outputs,
     runInPlace,
+    reset: state.reset,
 
-    async run(inputs = {}, lengths = {}) {
-      checkLengths(manifest, lengths);
+    async run(given = {}, lengths = {}) {
+      state.check(lengths);
       const sized = new Map(
         ports.map(([at, tensor]) => [tensorAt(tensor, lengths), Number(plan.addresses[at])]),
       );
-      for (const [tensor, data] of checkedInputs([...sized.keys()], inputs))
+      for (const [tensor, data] of checkedInputs([...sized.keys()], given))
         write(Number(sized.get(tensor)), data);
       runInPlace(lengths);
       const results = [...sized.keys()].filter(({ role }) => role === "output");

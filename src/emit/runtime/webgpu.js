@@ -1,13 +1,13 @@
 // Runs a WebGPU export.
 
-/** @import { Launch, Lengths, Manifest, Tensor, TensorData, Tensors, Weights } from "./tensors.js" */
+/** @import { Launch, Lengths, Manifest, Piece, Tensor, TensorData, Tensors, Weights } from "./tensors.js" */
 import {
   ARRAY_TYPES,
   bucketAt,
   checkedInputs,
   checkedWeights,
   checkFormat,
-  checkLengths,
+  createState,
   exactBytes,
   tensorAt,
 } from "./tensors.js";
@@ -19,6 +19,7 @@ import {
  *   Uploads the inputs, runs, and reads the outputs back. Calls may overlap.
  * @property {(encoder: GPUCommandEncoder, buffers: Record<string, GPUBuffer>, lengths?: Lengths) => void} encode
  *   Records one run on the caller's storage buffers, one for each input and output.
+ * @property {() => void} reset Empties the state.
  * @property {() => void} destroy Frees the kernel's own buffers.
  */
 
@@ -27,7 +28,7 @@ import {
  * @typedef {Step & { group: GPUBindGroup }} BoundStep
  * @typedef {{ next: WeakMap<GPUBuffer, BindingCache>, steps?: BoundStep[] }} BindingCache
  * @typedef {{ tensors: Tensor[], steps: Step[], bindings: BindingCache, lengths?: GPUBuffer }} Run
- *   What runs at some lengths have in common. Its inputs and outputs have their shapes at those lengths.
+ *   What runs at some lengths have in common, whatever their past. Its inputs and outputs have their shapes at those lengths.
  */
 
 /** The most lengths whose bind groups are kept. */
@@ -81,6 +82,7 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
   const { tensors } = manifest;
   const weightData = checkedWeights(manifest, weights);
   const isCallers = (/** @type {Tensor} */ { role }) => role === "input" || role === "output";
+  const ports = [...tensors.entries()].filter(([, tensor]) => isCallers(tensor));
   /** @type {Map<number, GPUBuffer>} By the tensor's position. */
   const owned = new Map();
   /** @type {Map<string, Run>} The least recently used comes first. */
@@ -88,6 +90,9 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
   /** @type {Step[]} */
   let steps = [];
   let destroyed = false;
+  const state = createState(manifest);
+  /** @type {GPUBuffer | undefined} The numbers from zero to the context. Commands copy the past from it, so bind groups last. */
+  let numbers;
 
   /**
    * Allocates on first use, so that a caller who only encodes pays for no inputs or outputs.
@@ -103,13 +108,13 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
 
   /**
    * Each combination of lengths has a buffer of its own for them, so one encoder can hold runs of several.
-   * @param {Lengths} lengths
+   * @param {Piece} piece
    */
-  function runAt(lengths) {
-    const values = checkLengths(manifest, lengths);
-    const run = runs.get(values.join()) ?? newRun(lengths, values);
-    runs.delete(values.join());
-    runs.set(values.join(), run);
+  function runAt({ lengths, values, start }) {
+    const key = [start, ...values].join();
+    const run = runs.get(key) ?? newRun(lengths, values);
+    runs.delete(key);
+    runs.set(key, run);
     // Its buffer is left to the garbage collector, since commands that are not yet submitted may use it.
     if (runs.size > KEPT_RUNS) runs.delete(runs.keys().next().value ?? "");
     return run;
@@ -126,25 +131,24 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
       steps: steps.slice(...bucketAt(manifest, values)),
       bindings: { next: new WeakMap() },
     };
-    if (values.length === 0) return run;
-    const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST;
-    const buffer = device.createBuffer({ label: "lengths", size: 4 * values.length, usage });
-    upload(device, buffer, Int32Array.from(values));
-    return { ...run, lengths: buffer };
+    const all = manifest.context ? [0, ...values] : values;
+    return all.length > 0 ? { ...run, lengths: integers(device, all, GPUBufferUsage.STORAGE) } : run;
   }
 
   /**
    * @param {Step[]} unbound
    * @param {Tensor[]} sized
-   * @param {(tensor: Tensor) => GPUBuffer | undefined} [given]
+   * @param {(position: number) => GPUBuffer | undefined} [given]
+   * @param {number} [start] Of a piece, among a decoder's tokens.
    * @returns {BoundStep[]}
    */
-  function bind(unbound, sized, given) {
+  function bind(unbound, sized, given, start = 0) {
     return unbound.map(({ launch, pipeline }) => {
       const entries = launch.bindings.map((position, binding) => {
         const tensor = sized[position];
         if (!tensor) throw new Error(`the manifest has no tensor ${position}, which ${launch.entry} binds`);
-        return { binding, resource: { buffer: given?.(tensor) ?? ownBuffer(position), size: tensor.bytes } };
+        const [buffer, offset] = [given?.(position) ?? ownBuffer(position), tensor.role === "input" ? 4 * start : 0];
+        return { binding, resource: { buffer, offset, size: tensor.bytes } };
       });
       const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
       return { launch, pipeline, group };
@@ -152,26 +156,35 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
   }
 
   /**
+   * The inputs and outputs of a run that can be made, with their positions.
+   * @param {Lengths} lengths
+   * @returns {[number, Tensor][]}
+   */
+  function portsAt(lengths) {
+    state.check(lengths);
+    return ports.map(([position, tensor]) => [position, tensorAt(tensor, lengths)]);
+  }
+
+  /**
    * Bind groups are kept for each combination of buffers, for as long as those buffers live.
    * @param {GPUCommandEncoder} encoder
-   * @param {Run} run
-   * @param {(tensor: Tensor) => GPUBuffer} bufferOf
+   * @param {Lengths} lengths
+   * @param {Map<number, GPUBuffer>} given Of each input and output, by position.
    */
-  function encodeOn(encoder, run, bufferOf) {
-    const given = new Map(run.tensors.filter(isCallers).map((tensor) => [tensor, bufferOf(tensor)]));
-    let cache = run.bindings;
-    for (const buffer of given.values()) {
-      const next = cache.next.get(buffer) ?? { next: new WeakMap() };
-      cache.next.set(buffer, next);
-      cache = next;
+  function encodeOn(encoder, lengths, given) {
+    for (const piece of state.append(lengths)) {
+      const run = runAt(piece);
+      let cache = run.bindings;
+      for (const buffer of given.values()) {
+        const next = cache.next.get(buffer) ?? { next: new WeakMap() };
+        cache.next.set(buffer, next);
+        cache = next;
+      }
+      const bufferAt = (/** @type {number} */ at) => (tensors[at]?.role === "lengths" ? run.lengths : given.get(at));
+      cache.steps ??= bind(run.steps, run.tensors, bufferAt, piece.start);
+      if (numbers && run.lengths) encoder.copyBufferToBuffer(numbers, 4 * piece.past, run.lengths, 0, 4);
+      dispatch(encoder, cache.steps);
     }
-    if (!cache.steps) {
-      checkBuffers(given);
-      cache.steps = bind(run.steps, run.tensors, (tensor) =>
-        tensor.role === "lengths" ? run.lengths : given.get(tensor),
-      );
-    }
-    dispatch(encoder, cache.steps);
   }
 
   function checkAlive() {
@@ -184,9 +197,9 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
 
     async run(inputs = {}, lengths = {}) {
       checkAlive();
-      const run = runAt(lengths);
-      const bufferOf = (/** @type {Tensor} */ tensor) => ownBuffer(run.tensors.indexOf(tensor));
-      const inputData = checkedInputs(run.tensors, inputs);
+      const positions = new Map(portsAt(lengths).map(([position, tensor]) => [tensor, position]));
+      const bufferOf = (/** @type {Tensor} */ tensor) => ownBuffer(Number(positions.get(tensor)));
+      const inputData = checkedInputs([...positions.keys()], inputs);
       // One run's uploads, dispatches and copies enter the queue together, and each run has
       // staging buffers of its own, so runs cannot disturb each other.
       const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
@@ -196,8 +209,8 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
         return await reportingErrors(device, async () => {
           for (const [tensor, data] of inputData) upload(device, bufferOf(tensor), data);
           const encoder = device.createCommandEncoder();
-          encodeOn(encoder, run, bufferOf);
-          for (const tensor of run.tensors.filter(({ role }) => role === "output")) {
+          encodeOn(encoder, lengths, new Map(ports.map(([position]) => [position, ownBuffer(position)])));
+          for (const tensor of [...positions.keys()].filter(({ role }) => role === "output")) {
             const staging = device.createBuffer({ size: tensor.bytes, usage });
             staged.set(tensor, staging);
             encoder.copyBufferToBuffer(bufferOf(tensor), 0, staging, 0, tensor.bytes);
@@ -212,24 +225,31 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
 
     encode(encoder, buffers, lengths = {}) {
       checkAlive();
-      encodeOn(encoder, runAt(lengths), ({ name, role }) => {
+      const given = portsAt(lengths).map(([position, tensor]) => {
+        const { name, role } = tensor;
         const buffer = Object.hasOwn(buffers, name) ? buffers[name] : undefined;
         if (typeof buffer?.mapAsync !== "function")
           throw new TypeError(`${role} "${name}" needs a GPUBuffer`);
-        return buffer;
+        return { position, tensor, buffer };
       });
+      checkBuffers(new Map(given.map(({ tensor, buffer }) => [tensor, buffer])));
+      encodeOn(encoder, lengths, new Map(given.map(({ position, buffer }) => [position, buffer])));
     },
+
+    reset: state.reset,
 
     destroy() {
       destroyed = true;
       for (const buffer of owned.values()) buffer.destroy();
       for (const run of runs.values()) run.lengths?.destroy();
+      numbers?.destroy();
     },
   };
 
   try {
     const [preparation, run] = await reportingErrors(device, () => {
       for (const [tensor, data] of weightData) upload(device, ownBuffer(tensors.indexOf(tensor)), data);
+      if (manifest.context) numbers = integers(device, Array(manifest.context).keys(), GPUBufferUsage.COPY_SRC);
       const compile = compiler(device, isFallback ? fallbackSource : source);
       const compileAll = (/** @type {Launch[]} */ launches) => Promise.all(launches.map(compile));
       return Promise.all([compileAll(manifest.prepare), compileAll(manifest.launches)]);
@@ -388,6 +408,18 @@ function upload(device, buffer, data) {
   const word = new Uint8Array(4);
   word.set(new Uint8Array(data.buffer, data.byteOffset + whole, rest));
   device.queue.writeBuffer(buffer, whole, word);
+}
+
+/**
+ * @param {GPUDevice} device
+ * @param {Iterable<number>} values
+ * @param {GPUFlagsConstant} usage
+ */
+function integers(device, values, usage) {
+  const data = Int32Array.from(values);
+  const buffer = device.createBuffer({ label: "lengths", size: data.byteLength, usage: usage | GPUBufferUsage.COPY_DST });
+  upload(device, buffer, data);
+  return buffer;
 }
 
 /**

@@ -2,6 +2,7 @@
 //! whole network. Unlike the workload's interpreter, it has no tolerances and leaves no value unknown.
 
 mod products;
+mod rows;
 mod selections;
 
 use std::collections::BTreeSet;
@@ -13,7 +14,7 @@ use crate::workload::{
     Arithmetic, BinaryOp, Condition, DType, Definition, Expr, Index, IndexEvaluator, Location, Read,
     ReduceOp, TensorId, Var,
 };
-use products::dot;
+use products::{Terms, dot};
 
 /// Every tensor that the definition reads must be a constant.
 pub fn evaluate(
@@ -35,6 +36,20 @@ pub fn evaluate(
             evaluator.then_advance(axes, |this| this.integer(body, arithmetic))
         });
         return Constant::integers(&shape, element, values);
+    }
+    if let Some((row, outer)) =
+        axes.split_last().and_then(|(&last, outer)| Some((evaluator.row(body, last)?, outer)))
+    {
+        let mut bytes = Vec::with_capacity(4 * count(axes));
+        for _ in 0..count(outer) {
+            bytes.extend(
+                evaluator
+                    .then_advance(outer, |this| this.floats(&row))
+                    .into_iter()
+                    .flat_map(f32::to_le_bytes),
+            );
+        }
+        return Constant { shape, element: ElementType::Float, bytes: bytes.into() };
     }
     let values = (0..count(axes)).map(|at| {
         evaluator.at = at;
@@ -187,15 +202,23 @@ impl<'a> Evaluator<'a> {
             Expr::Rank(ranking) => Some(self.rank_all(axes, ranking)),
             Expr::Reduce(op, over, term) => match (op, &**term, arithmetic) {
                 (ReduceOp::Sum, Expr::Binary(BinaryOp::Mul, a, b), Arithmetic::Float) => {
-                    Some(self.multiply(axes, over, [a, b], Self::float, |a, b| dot(a, b).into()))
+                    let terms = |this: &Self, factor: &'a Expr| -> Terms<'a, f32> {
+                        match over[..].try_into().ok().and_then(|[along]: [Var; 1]| this.row(factor, along)) {
+                            Some(row) => Box::new(move |this| this.floats(&row)),
+                            None => Box::new(move |this| this.terms(over, |this| this.float(factor))),
+                        }
+                    };
+                    Some(self.multiply(axes, over, [a, b], terms, |a, b| dot(a, b).into()))
                 }
                 (ReduceOp::Sum, Expr::Binary(BinaryOp::Mul, a, b), Arithmetic::Signed)
                     if self.element != ElementType::Int64 =>
                 {
-                    let value = |this: &mut Self, factor: &Expr| {
-                        Wrapping(this.integer(factor, Arithmetic::Signed) as i32)
+                    let terms = |_: &Self, factor: &'a Expr| -> Terms<'a, Wrapping<i32>> {
+                        Box::new(move |this| {
+                            this.terms(over, |this| Wrapping(this.integer(factor, Arithmetic::Signed) as i32))
+                        })
                     };
-                    Some(self.multiply(axes, over, [a, b], value, |a, b| dot(a, b).0.into()))
+                    Some(self.multiply(axes, over, [a, b], terms, |a, b| dot(a, b).0.into()))
                 }
                 _ => self.select_all(axes, (*op, arithmetic), over, term),
             },

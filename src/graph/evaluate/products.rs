@@ -11,7 +11,8 @@ const BLOCK_ROWS: usize = 32;
 /// A dot product has this many partial sums, which a compiler keeps in vectors.
 const LANES: usize = 16;
 
-type Evaluate<'a, T> = fn(&mut Evaluator<'a>, &Expr) -> T;
+/// Gives a factor's values in every term of the sum at hand.
+pub type Terms<'a, T> = Box<dyn Fn(&mut Evaluator<'a>) -> Vec<T> + 'a>;
 
 impl<'a> Evaluator<'a> {
     /// The sum over `over` of the factors' product, for every element, as a batch of matrix products.
@@ -19,8 +20,8 @@ impl<'a> Evaluator<'a> {
         &mut self,
         axes: &[Var],
         over: &[Var],
-        factors: [&Expr; 2],
-        value: Evaluate<'a, T>,
+        factors: [&'a Expr; 2],
+        terms: impl Fn(&Self, &'a Expr) -> Terms<'a, T>,
         dot: fn(&[T], &[T]) -> f64,
     ) -> Vec<f64> {
         let uses = |factor: &Expr, axis: Var| factor.variables().any(|var| var == axis);
@@ -28,6 +29,7 @@ impl<'a> Evaluator<'a> {
         let mut sides = [(factors[0], without(factors[1])), (factors[1], without(factors[0]))];
         sides.sort_by_cached_key(|(_, own)| count(own));
         let [(short, mut columns), (tall, rows)] = sides;
+        let (short, tall) = (terms(self, short), terms(self, tall));
         columns.retain(|axis| !rows.contains(axis));
         let batch = Vec::from_iter(
             axes.iter().copied().filter(|axis| !rows.contains(axis) && !columns.contains(axis)),
@@ -36,10 +38,9 @@ impl<'a> Evaluator<'a> {
         let (mut sums, depth) = (vec![0.0; count(axes)], count(over));
         for _ in 0..count(&batch) {
             let (base, (column_places, right)) =
-                (self.place(axes, &batch), self.pack((short, value), axes, &columns, count(&columns), over));
+                (self.place(axes, &batch), self.pack(&short, axes, &columns, count(&columns)));
             for first in (0..count(&rows)).step_by(BLOCK_ROWS) {
-                let (row_places, left) =
-                    self.pack((tall, value), axes, &rows, BLOCK_ROWS.min(count(&rows) - first), over);
+                let (row_places, left) = self.pack(&tall, axes, &rows, BLOCK_ROWS.min(count(&rows) - first));
                 for (column, b) in column_places.iter().zip(right.chunks(depth)) {
                     for (row, a) in row_places.iter().zip(left.chunks(depth)) {
                         sums[base + row + column] = dot(a, b);
@@ -51,18 +52,21 @@ impl<'a> Evaluator<'a> {
         sums
     }
 
+    pub(super) fn terms<T>(&mut self, over: &[Var], value: impl Fn(&mut Self) -> T) -> Vec<T> {
+        (0..count(over)).map(|_| self.then_advance(over, &value)).collect()
+    }
+
     /// Evaluates the next rows of a factor, and gives each one's offset in the result.
     fn pack<T>(
         &mut self,
-        (factor, value): (&Expr, Evaluate<'a, T>),
+        terms: &Terms<'a, T>,
         axes: &[Var],
         own: &[Var],
         rows: usize,
-        over: &[Var],
     ) -> (Vec<usize>, Vec<T>) {
-        let (mut places, mut packed) = (Vec::new(), Vec::with_capacity(rows * count(over)));
+        let (mut places, mut packed) = (Vec::new(), Vec::new());
         for _ in 0..rows {
-            packed.extend((0..count(over)).map(|_| self.then_advance(over, |this| value(this, factor))));
+            packed.extend(terms(self));
             places.push(self.then_advance(own, |this| this.place(axes, own)));
         }
         (places, packed)

@@ -1,7 +1,9 @@
 //! ONNX's operators, each defined as tensor expressions.
 
 mod attention;
+mod attention_variants;
 mod context;
+mod encoders;
 mod gathers;
 mod integer_products;
 mod movement;
@@ -12,6 +14,7 @@ mod ranged_resize;
 mod rankings;
 mod reductions;
 mod resize;
+mod rotation;
 mod scatters;
 mod shapes;
 mod table;
@@ -27,7 +30,7 @@ use super::Result;
 use super::model::{Attribute, Model, Node};
 use super::tensor::{Origin, TensorSource};
 use super::tensor_graph::TensorGraph;
-use crate::workload::{Index, Sizes, TensorId, limits, product};
+use crate::workload::{Index, Length, Sizes, TensorId, limits, product};
 use context::{OpContext, unsupported};
 use table::{Operator, operator};
 
@@ -48,6 +51,10 @@ pub fn apply_all(model: &Model, sizes: &Sizes) -> Result<(TensorGraph, Vec<Tenso
             ));
         }
         named.insert(name, graph.add(&Origin::given(name), &shape, input.element, TensorSource::Input));
+    }
+    for input in &model.derived {
+        let lengths = [0, 1].map(|number| Length::of(sizes[number].1, number));
+        named.insert(&input.port.name, input.define(&mut graph, &lengths)?);
     }
     let find = |graph: &mut TensorGraph, named: &mut FxHashMap<_, _>, name| {
         *named

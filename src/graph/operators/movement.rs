@@ -7,7 +7,7 @@ use crate::graph::Result;
 use crate::graph::constant::{Constant, ElementType, elements};
 use crate::graph::tensor::TensorSource;
 use crate::workload::build::*;
-use crate::workload::{BinaryOp, Index, TensorId, limits, product};
+use crate::workload::{Atom, BinaryOp, Index, Length, TensorId, limits, product};
 
 pub fn transpose(op: &mut OpContext) -> Result<TensorId> {
     let (input, shape) = op.operand(0)?;
@@ -82,6 +82,9 @@ pub fn split(op: &mut OpContext) -> Result<Vec<TensorId>> {
 pub fn concat(op: &mut OpContext) -> Result<TensorId> {
     let (first, mut shape) = op.operand(0)?;
     let (along, mut parts) = (resolve_axis(op.integer("axis", 1), shape.len())?, Vec::new());
+    if let (TensorSource::Past, [_, Some(new)]) = (&op.graph[first].source, &op.inputs[..]) {
+        return appended(op, [first, *new], along);
+    }
     shape[along] = 0.into();
     for part in op.inputs.iter().flatten().copied().filter(|&part| op.graph[part].elements() > 0) {
         let dims = &op.graph[part].extents;
@@ -120,6 +123,28 @@ pub fn concat(op: &mut OpContext) -> Result<TensorId> {
             id
         }
     })
+}
+
+/// A decoder's cache, with new rows after its past.
+pub fn appended(op: &mut OpContext, both @ [past, new]: [TensorId; 2], along: usize) -> Result<TensorId> {
+    let [before, rows] = both.map(|id| &op.graph[id].extents);
+    let agrees = |at: usize| match at == along {
+        true => {
+            before[at].has_past()
+                && matches!(
+                    (rows[at].terms(), rows[at].offset()),
+                    ([(Atom::Length(Length { number: 1, .. }), 1)], 0)
+                )
+        }
+        false => !rows[at].has_length() && (before[at] == rows[at] || before[at].is_one()),
+    };
+    require(before.len() == rows.len() && (0..rows.len()).all(agrees), || {
+        format!("{rows:?} cannot follow {before:?} in a cache")
+    })?;
+    if (product(rows).range().max / rows[along].range().max * op.graph[past].dtype.bits() as i64) % 32 != 0 {
+        return Err(unsupported("a cache whose rows are not a multiple of four bytes"));
+    }
+    Ok(op.graph.append(&op.origin, [past, new], along))
 }
 
 fn joined(parts: &[&Constant], shape: &[i64], along: usize, element: ElementType) -> Constant {

@@ -8,6 +8,8 @@ use crate::workload::build::Relation::*;
 use crate::workload::build::*;
 use crate::workload::{Index, ReduceOp, TensorId, product};
 
+const EPSILON: f32 = 1e-5;
+
 /// The elements of a tensor that are reduced to one element of the result.
 struct ReducedRow<'a> {
     tensor: TensorId,
@@ -122,7 +124,9 @@ pub fn normalise(op: &mut OpContext) -> Result<TensorId> {
     let first = if is_by_channel { 2 } else { resolve_axis(op.integer("axis", -1), shape.len())? };
     let factor = |position| if is_by_channel { by_channel(op, position) } else { op.input(position) };
     let factors = (1..2 + usize::from(has_bias)).map(factor).collect::<Result<Vec<_>>>()?;
-    normalised(op, input, first, &factors)
+    let is_centred =
+        !["RMSNormalization", "SimplifiedLayerNormalization"].contains(&op.node.operator.as_str());
+    normalised(op, input, first, &factors, (is_centred, EPSILON))
 }
 
 /// The gain and the bias have a value for each channel, or in opset 18 for each group.
@@ -142,18 +146,24 @@ pub fn group_norm(op: &mut OpContext) -> Result<TensorId> {
         reshaped(op, vector, &sized(&[vec![groups, dims[0] / groups], vec![1; shape.len() - 2]].concat()))
     };
     let factors = (1..3).map(factor).collect::<Result<Vec<_>>>()?;
-    let result = normalised(op, grouped, 2, &factors)?;
+    let result = normalised(op, grouped, 2, &factors, (true, EPSILON))?;
     reshaped(op, result, &shape)
 }
 
-/// Normalises over the axes from `first` on. `factors` are the gain and perhaps a bias.
-fn normalised(op: &mut OpContext, input: TensorId, first: usize, factors: &[TensorId]) -> Result<TensorId> {
+/// Normalises over the axes from `first` on. `factors` are the gain and perhaps a bias. `epsilon` is that attribute's default.
+pub fn normalised(
+    op: &mut OpContext,
+    input: TensorId,
+    first: usize,
+    factors: &[TensorId],
+    (is_centred, epsilon): (bool, f32),
+) -> Result<TensorId> {
     let (reduced, mut centred) = (Vec::from_iter(first..op.graph[input].shape.len()), input);
-    if op.node.operator != "RMSNormalization" {
+    if is_centred {
         let mean = over(op, input, &reduced, |row| row.sum() / row.count())?;
         centred = op.pointwise([input, mean], |[x, mean]| x - mean)?;
     }
-    let epsilon = op.float("epsilon", 1e-5);
+    let epsilon = op.float("epsilon", epsilon);
     let scale = over(op, centred, &reduced, |row| {
         rsqrt(row.reduce(ReduceOp::Sum, |x| pow(x, 2.0)) / row.count() + epsilon)
     })?;
@@ -171,7 +181,7 @@ pub fn batch_norm(op: &mut OpContext) -> Result<TensorId> {
     }
     let (gain, bias) = (by_channel(op, 1)?, by_channel(op, 2)?);
     let (mean, variance) = (by_channel(op, 3)?, by_channel(op, 4)?);
-    let epsilon = op.float("epsilon", 1e-5);
+    let epsilon = op.float("epsilon", EPSILON);
     let scale = op.pointwise([gain, variance], |[gain, variance]| gain * rsqrt(variance + epsilon))?;
     let shift = op.pointwise([bias, mean, scale], |[bias, mean, scale]| bias - mean * scale)?;
     op.pointwise([op.input(0)?, scale, shift], |[x, scale, shift]| x * scale + shift)

@@ -5,8 +5,8 @@ use std::f32::consts::FRAC_1_SQRT_2;
 
 use super::context::OpContext;
 use super::{
-    attention, gathers, integer_products, movement, pointwise, products, quantisation, rankings, reductions,
-    resize, scatters, shapes, windows,
+    attention, attention_variants, encoders, gathers, integer_products, movement, pointwise, products,
+    quantisation, rankings, reductions, resize, rotation, scatters, shapes, windows,
 };
 use crate::graph::Result;
 use crate::graph::model::Node;
@@ -67,8 +67,8 @@ pub fn operator(name: &str) -> Option<Operator> {
 
         "Elu" => Parametric(|x, op| elu(x, op.float("alpha", 1.0))),
         "Gelu" => Parametric(|x, op| match op.text("approximate", "none").as_str() {
-            "tanh" => 0.5 * x * (1.0 + tanh(0.797_884_6 * (x + 0.044715 * x * x * x))),
-            _ => 0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2)),
+            "tanh" => tanh_gelu(x),
+            _ => gelu(x),
         }),
         "HardSigmoid" => {
             Parametric(|x, op| min(max(op.float("alpha", 0.2) * x + op.float("beta", 0.5), 0.0), 1.0))
@@ -139,13 +139,27 @@ pub fn operator(name: &str) -> Option<Operator> {
         "com.microsoft.GatherBlockQuantized" => Single(quantisation::gather_blocks),
         "com.microsoft.MatMulNBits" => Single(integer_products::matmul_in_blocks),
 
+        "RotaryEmbedding" | "com.microsoft.RotaryEmbedding" => Single(rotation::rotary_embedding),
+        "com.microsoft.Attention" => Single(attention_variants::with_projection),
+        "com.microsoft.GroupQueryAttention" => Several(attention_variants::grouped),
+        "com.microsoft.MultiHeadAttention" => Several(attention_variants::multi_head),
+        "com.microsoft.BiasGelu" | "com.microsoft.Gelu" => Single(|op| encoders::after_bias(op, gelu)),
+        "com.microsoft.FastGelu" => Single(|op| encoders::after_bias(op, tanh_gelu)),
+        "com.microsoft.EmbedLayerNormalization" => Several(encoders::embedding),
+        "com.microsoft.SkipLayerNormalization" | "com.microsoft.SkipSimplifiedLayerNormalization" => {
+            Several(encoders::skip_normalisation)
+        }
+
         "ArgMax" | "ArgMin" => Single(rankings::position_of_extreme),
         "TopK" => Several(rankings::top),
         "BatchNormalization" => Single(reductions::batch_norm),
         "CumSum" => Single(reductions::running_sum),
         "GlobalAveragePool" | "GlobalMaxPool" => Single(reductions::global_pool),
         "GroupNormalization" => Single(reductions::group_norm),
-        "InstanceNormalization" | "LayerNormalization" | "RMSNormalization" => Single(reductions::normalise),
+        "InstanceNormalization"
+        | "LayerNormalization"
+        | "RMSNormalization"
+        | "SimplifiedLayerNormalization" => Single(reductions::normalise),
         "LogSoftmax" | "Softmax" => Single(reductions::softmax),
         "ReduceL1" | "ReduceL2" | "ReduceMax" | "ReduceMean" | "ReduceMin" | "ReduceSum"
         | "ReduceSumSquare" => Single(reductions::reduction),
@@ -173,6 +187,14 @@ fn mish(x: &Ast) -> Ast {
     let power = exp(min(x, 20.0));
     let grown = &power * (&power + 2.0);
     x * (&grown / (&grown + 2.0))
+}
+
+fn gelu(x: &Ast) -> Ast {
+    0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2))
+}
+
+fn tanh_gelu(x: &Ast) -> Ast {
+    0.5 * x * (1.0 + tanh(0.797_884_6 * (x + 0.044715 * x * x * x)))
 }
 
 fn elu(x: &Ast, alpha: f32) -> Ast {

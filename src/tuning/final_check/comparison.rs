@@ -45,7 +45,7 @@ impl<'a> Comparison<'a> {
         seed: u64,
     ) -> Result<Comparison<'a>, Error> {
         let subject = whole.at(&data.lengths).map_err(Error::Options)?;
-        let (given, outputs) = subject.ports();
+        let (given, _) = subject.ports();
         let (inputs, plain, checker) = match (reference, &subject) {
             (Some(reference), _) => choose_inputs(&subject, reference, &data, seed)
                 .map(|(inputs, plain)| (inputs, Some(plain), None))?,
@@ -57,10 +57,23 @@ impl<'a> Comparison<'a> {
                 );
                 let checker =
                     if data.inputs.is_empty() { checker } else { checker.with_inputs(inputs.clone(), seed) };
-                (inputs, None, Some(checker.into()))
+                (inputs, None, Some(checker))
             }
             (None, _) => (given.iter().map(|port| data.inputs[port.name].clone()).collect(), None, None),
         };
+        Comparison::of(subject, data, inputs, plain, checker, reference)
+    }
+
+    /// `subject` has fixed sizes, and `inputs` are all that it takes.
+    pub fn of(
+        subject: Subject,
+        data: Data,
+        inputs: Vec<Array>,
+        plain: Option<Result<Vec<Array>, String>>,
+        checker: Option<Checker>,
+        reference: Option<&'a Reference>,
+    ) -> Result<Comparison<'a>, Error> {
+        let (checker, (_, outputs)) = (checker.map(RefCell::new), subject.ports());
         let run = Run {
             lengths: data.lengths.clone(),
             inputs,

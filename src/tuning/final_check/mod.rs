@@ -5,6 +5,7 @@
 mod comparison;
 mod flips;
 mod perturbations;
+mod sequence;
 
 use indexmap::IndexSet;
 
@@ -14,7 +15,7 @@ use crate::hardware::Target;
 use crate::measure::Run;
 use crate::subject::{Data, Subject};
 use crate::trial::Verdict;
-use crate::workload::{Array, buckets, extreme_lengths, narrowed, ranged, typical_lengths};
+use crate::workload::{Array, buckets, context, extreme_lengths, narrowed, ranged, typical_lengths};
 use comparison::{Comparison, Rejection};
 
 pub struct FinalCheck<'a> {
@@ -37,6 +38,13 @@ impl<'a> FinalCheck<'a> {
             return Ok(None);
         }
         let sizes = subject.sizes();
+        let names = ranged(&sizes).map(|(name, _)| name.clone()).collect();
+        if let Some(context) = context(&sizes) {
+            return Ok(Some(FinalCheck {
+                comparisons: sequence::comparisons(subject, reference, data, context, seed)?,
+                names,
+            }));
+        }
         let edges =
             buckets(&sizes).into_iter().flat_map(|bucket| extreme_lengths(&narrowed(&sizes, &bucket)));
         let all = IndexSet::<_>::from_iter(
@@ -47,7 +55,6 @@ impl<'a> FinalCheck<'a> {
             .into_iter()
             .chain(others)
             .map(|data| Comparison::new(subject, reference, data, seed));
-        let names = ranged(&sizes).map(|(name, _)| name.clone()).collect();
         Ok(Some(FinalCheck { comparisons: comparisons.collect::<Result<_, _>>()?, names }))
     }
 

@@ -5,6 +5,7 @@ mod condition;
 mod index;
 mod integer;
 mod scope;
+mod state;
 mod value;
 
 use super::Range;
@@ -19,6 +20,10 @@ pub fn workload(text: &str, statements: &[Declaration], overrides: &Sizes) -> Re
     for statement in statements {
         match statement {
             Declaration::Size { name, value, end } => resolver.size(name, value, end.as_ref(), overrides)?,
+            Declaration::Past(binding) => resolver.past(binding, overrides)?,
+            Declaration::Computed { role: Role::State, name, axes, dtype, body } => {
+                resolver.state(name, axes, *dtype, body)?
+            }
             Declaration::Given { role, name, shape, dtype, range } => {
                 let range =
                     range.as_ref().map(|ends| resolver.promised_range(name, *dtype, ends)).transpose()?;
@@ -29,7 +34,7 @@ pub fn workload(text: &str, statements: &[Declaration], overrides: &Sizes) -> Re
             }
         }
     }
-    if resolver.workload.outputs().next().is_none() {
+    if resolver.workload.outputs().count() == resolver.workload.states.len() {
         let end = text.trim_end().len();
         return fail(&(end..end), "the workload has no output; define one as `output Y[i < N] = ...`");
     }
@@ -42,7 +47,10 @@ fn check_overrides(statements: &[Declaration], overrides: &Sizes) -> Result<()> 
         _ => None,
     });
     let sizes: Vec<&str> = sizes.collect();
-    for (name, value) in overrides {
+    let is_past = |name: &str| {
+        statements.iter().any(|own| matches!(own, Declaration::Past(past) if past.name.text == name))
+    };
+    for (name, value) in overrides.iter().filter(|(name, _)| !is_past(name)) {
         let message = if sizes.is_empty() {
             format!("there is no size `{name}` to override: the workload names none")
         } else if !sizes.contains(&name.as_str()) {

@@ -11,6 +11,8 @@ pub struct Resolver<'a> {
     pub workload: Workload,
     /// The value of every size.
     pub sizes: Vec<(String, Index)>,
+    /// The rows that earlier runs appended, once that is declared.
+    pub past: Option<Index>,
     /// For each tensor, what `limits::CHAIN_DEPTH` bounds.
     pub chain_depths: Vec<usize>,
     /// The greatest of those among the tensors that the current statement reads.
