@@ -24,16 +24,19 @@ export class ModelError extends Error {
   readonly shapes: ModelNeeds["shapes"];
   /** The files of external data that it names, and that were not given. */
   readonly missingFiles: string[];
+  /** It has `past_key_values`, so `context` stands for all its dimensions. */
+  readonly isDecoder: boolean;
 
   constructor(
     message: string,
     dimensions: string[],
-    { shapes = [], missingFiles = [] }: Partial<ModelNeeds> = {},
+    { shapes = [], missingFiles = [], isDecoder = false }: Partial<ModelNeeds> = {},
   ) {
     super(message);
     this.dimensions = dimensions;
     this.shapes = shapes;
     this.missingFiles = missingFiles;
+    this.isDecoder = isDecoder;
   }
 }
 

@@ -6,6 +6,7 @@ import { messageOf } from "./errors.js";
 /** What every export's kernel has. */
 export interface Runnable {
   run(inputs?: Tensors, lengths?: Lengths): Promise<Tensors>;
+  reset?(): void;
   destroy(): void;
 }
 
@@ -17,7 +18,7 @@ const HOPELESS = 3;
 
 /**
  * Opens each kernel, times `run` on these inputs, and destroys all but the fastest. One that cannot open or run, as
- * without WebGPU, is left out.
+ * without WebGPU, is left out. Each run starts from empty state, and so does the winner.
  */
 export async function fastest<Openers extends readonly (() => Promise<Runnable>)[]>(
   openers: Openers,
@@ -25,11 +26,15 @@ export async function fastest<Openers extends readonly (() => Promise<Runnable>)
   lengths?: Lengths,
 ): Promise<Awaited<ReturnType<Openers[number]>>> {
   const [entrants, errors] = [[] as { kernel: Runnable; milliseconds: number }[], [] as unknown[]];
+  async function runOnce(kernel: Runnable) {
+    await kernel.run(inputs, lengths);
+    kernel.reset?.();
+  }
   for (const open of openers) {
     let kernel: Runnable | undefined;
     try {
       kernel = await open();
-      await kernel.run(inputs, lengths);
+      await runOnce(kernel);
       entrants.push({ kernel, milliseconds: Number.POSITIVE_INFINITY });
     } catch (error) {
       kernel?.destroy();
@@ -41,7 +46,7 @@ export async function fastest<Openers extends readonly (() => Promise<Runnable>)
     for (const rival of rivals)
       rival.milliseconds = Math.min(
         rival.milliseconds,
-        await sample(() => rival.kernel.run(inputs, lengths)),
+        await sample(() => runOnce(rival.kernel)),
       );
     rivals = rivals.filter(({ milliseconds }) => milliseconds < HOPELESS * least());
   }

@@ -24,6 +24,7 @@ import { type InspectOptions, sourceOf } from "./source.js";
 
 export type {
   BucketReport,
+  Generation,
   Hardware,
   LogRecord,
   Parameters as Schedule,

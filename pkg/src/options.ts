@@ -74,6 +74,7 @@ const inspectRules: Record<keyof InspectOptions, Rule> = {
     "an object of texts or Uint8Arrays by name",
     (value) => isObject(value) && Object.values(value).every(isFile),
   ],
+  context: count,
   sizes: [
     "an object of whole numbers, or of ranges such as [1, 512], by name",
     (value) => isObject(value) && !hasMethods(value, Symbol.iterator),

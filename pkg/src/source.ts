@@ -13,11 +13,13 @@ export interface InspectOptions {
   workload: string | Uint8Array;
   /** Overrides its named sizes, or sets a model's dynamic dimensions: each a number, or a range as `[least, most]`. */
   sizes?: Record<string, Size>;
+  /** For a model with `past_key_values`, the most tokens that its cache holds. */
+  context?: number;
   /** The contents of the files that a template names, or of a model's external data. */
   files?: Record<string, string | Uint8Array>;
 }
 
-export async function sourceOf({ workload, sizes = {}, files = {} }: InspectOptions): Promise<Source> {
+export async function sourceOf({ workload, sizes = {}, context, files = {} }: InspectOptions): Promise<Source> {
   const bytesOf = (file: string | Uint8Array) =>
     typeof file === "string" ? new TextEncoder().encode(file) : file;
   const model = typeof workload !== "string" && workload[0] === ONNX_START ? workload : undefined;
@@ -25,6 +27,7 @@ export async function sourceOf({ workload, sizes = {}, files = {} }: InspectOpti
     model,
     workload: typeof workload === "string" ? workload : model ? "" : await textOf(workload),
     sizes,
+    context,
     files: Object.fromEntries(Object.entries(files).map(([name, file]) => [name, bytesOf(file)])),
   };
 }

@@ -11,7 +11,7 @@ use super::terminal::{show_wait, show_warning};
 use crate::space::Parameters;
 use crate::subject::Kind;
 use crate::trial::{FailureKind, Verdict};
-use crate::tuning::{BucketReport, Event, Speedup, TaskReport, Trial, Tuned};
+use crate::tuning::{BucketReport, Event, Generation, Speedup, TaskReport, Trial, Tuned};
 
 pub struct Progress {
     bar: ProgressBar,
@@ -188,6 +188,24 @@ pub fn summary(tuned: &Tuned, kind: Kind, written: &Written) -> String {
     };
     let by_length = Vec::from_iter(tuned.buckets.iter().map(at_length)).join(&format!("\n{:10}", ""));
     rows.extend((!by_length.is_empty()).then_some(("Lengths", by_length)));
+    if let Some(Generation { past, prompt_tokens, prompt_rate, decoding_rate, token_bytes, bandwidth }) =
+        tuned.generation
+    {
+        let read = decoding_rate * token_bytes as f64;
+        let share = bandwidth.map(|most| format!(", {:.0}% of the memory's bandwidth", 100.0 * read / most));
+        rows.push((
+            "Prompt",
+            format!("{prompt_rate:.0} tokens a second, for {prompt_tokens} tokens after {past}"),
+        ));
+        rows.push((
+            "Decoding",
+            format!(
+                "{decoding_rate:.1} tokens a second after {past}: {:.1} GB/s{}",
+                read / 1e9,
+                share.unwrap_or_default()
+            ),
+        ));
+    }
     rows.extend(fallback_seconds.map(|seconds| {
         (
             "Fallback",

@@ -1,5 +1,6 @@
 //! Joins a schedule for each task into one program for the whole network.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
@@ -11,6 +12,7 @@ use crate::hardware::{Hardware, Unsupported};
 use crate::kernel_space::KernelSpace;
 use crate::program::{BucketStart, Program};
 use crate::space::{Parameters, Point, Space};
+use crate::workload::context;
 
 /// A default gets the whole of the usual effort if its task has this share of the operations.
 const MAJOR_SHARE: f64 = 0.05;
@@ -48,27 +50,36 @@ impl Assembly {
         Assembly::with_effort(network, hardware, true, |_| 0.0)
     }
 
-    /// `effort` gives each workload's share of the usual effort on its default schedule. The default of a task's longest
-    /// bucket settles the layout of its weights for every bucket, unless there is no effort.
+    /// `effort` gives each workload's share of the usual effort on its default schedule. The default of one bucket settles
+    /// the layout of a task's weights for them all, unless there is no effort.
     pub fn with_effort(
         network: Rc<Network>,
         hardware: &Hardware,
         winograd: bool,
         effort: impl Fn(usize) -> f64,
     ) -> Result<Assembly, Unsupported> {
-        let (count, mut spaces) = (network.plan.tasks.len(), Vec::<Rc<KernelSpace>>::new());
-        for (at, workload) in network.workloads.iter().enumerate().rev() {
-            let shares_weights = network.plan.buckets.len() > 1 && effort(at) > 0.0;
-            let space = match spaces.len().checked_sub(count).filter(|_| shares_weights) {
-                Some(longer) => spaces[longer].neighbour(workload, effort(at)),
-                None => KernelSpace::with_effort(workload, hardware, effort(at), winograd)
-                    .map(|space| if shares_weights { space.with_fixed_layouts() } else { space }),
-            };
-            let layer = &network.layers_of(at).next().expect("a task has one").name;
-            spaces.push(space.map_err(|cause| Unsupported(format!("the layer `{layer}`: {cause}")))?.into());
+        let (count, mut spaces) = (network.plan.tasks.len(), BTreeMap::<usize, Rc<KernelSpace>>::new());
+        for task in (0..count).rev() {
+            let mut buckets = Vec::from_iter((task..network.workloads.len()).step_by(count));
+            if !is_led_by_single_steps(&network, task, hardware) {
+                buckets.reverse();
+            }
+            for (turn, &at) in buckets.iter().enumerate() {
+                let (workload, shares_weights) =
+                    (&network.workloads[at], buckets.len() > 1 && effort(at) > 0.0);
+                let space = match turn.checked_sub(1).filter(|_| shares_weights) {
+                    Some(earlier) => spaces[&buckets[earlier]].neighbour(workload, effort(at)),
+                    None => KernelSpace::with_effort(workload, hardware, effort(at), winograd)
+                        .map(|space| if shares_weights { space.with_fixed_layouts() } else { space }),
+                };
+                let layer = &network.layers_of(at).next().expect("a task has one").name;
+                spaces.insert(
+                    at,
+                    space.map_err(|cause| Unsupported(format!("the layer `{layer}`: {cause}")))?.into(),
+                );
+            }
         }
-        spaces.reverse();
-        Ok(Assembly { spaces, network })
+        Ok(Assembly { spaces: spaces.into_values().collect(), network })
     }
 
     /// One for each bucket, or itself alone if no size is ranged.
@@ -130,4 +141,11 @@ impl Assembly {
         }
         Ok(Program { schedule: self.parameters(points), buffers: memory.buffers, ..program })
     }
+}
+
+/// Whether the shortest bucket chooses a task's layouts, and not the longest. Where there is state, most runs are single steps.
+/// But on a CPU those read plain floats as fast in any layout, and a prompt does not.
+fn is_led_by_single_steps(network: &Network, task: usize, hardware: &Hardware) -> bool {
+    let is_quantised = network.workloads[task].tensors.iter().any(|tensor| tensor.dtype.is_narrow());
+    context(&network.plan.sizes).is_some() && (is_quantised || hardware.gpu().is_some())
 }

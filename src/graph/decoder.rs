@@ -60,8 +60,9 @@ pub fn adapt(model: &mut Model, context: i64, given: &Sizes) -> Result<Vec<(Stri
         [tokens @ Port { dimensions: Some(both), .. }] if both.len() == 2 => (tokens, [&both[0], &both[1]]),
         _ => return Err(format!("a decoder needs an input `{TOKENS}` of [batch, tokens]")),
     };
+    // Sizes are often kept in the order of their names, and the past must stay first.
     let name = match count {
-        Dimension::Named(name) if name != &format!("{TOKENS}.1") && name != PAST_SIZE => name,
+        Dimension::Named(name) if name != &format!("{TOKENS}.1") && name.as_str() > PAST_SIZE => name,
         Dimension::Named(_) => TOKENS_SIZE,
         Dimension::Fixed(count) => {
             return Err(format!("`{TOKENS}` always has {count} tokens: export it with a dynamic length"));
@@ -74,6 +75,7 @@ pub fn adapt(model: &mut Model, context: i64, given: &Sizes) -> Result<Vec<(Stri
             Size::Ranged(1, most) if own == name && (*most >= context || *most > 0 && most % 64 == 0) => {
                 piece = *most
             }
+            Size::Ranged(0, most) if own == PAST_SIZE && most + 1 == context => {}
             Size::Fixed(1) if matches!(batch, Dimension::Named(batch) if batch == own) => {}
             _ => {
                 return Err(format!(

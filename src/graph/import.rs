@@ -11,7 +11,7 @@ use super::{
     Result, bands, batch_norm, concat, decoder, extract, formulas, fusion, layout, merging, operators,
     random_weights, sharing,
 };
-use crate::workload::{Length, Sizes, TensorId, ranged};
+use crate::workload::{Length, Sizes, TensorId, context, ranged};
 
 pub struct Imported {
     pub network: Rc<Network>,
@@ -27,6 +27,8 @@ pub struct Imported {
 /// `sizes` gives each of the model's dynamic dimensions a value or a range.
 pub fn import(mut model: Model, sizes: &Sizes) -> Result<Imported> {
     model.sort()?;
+    // The sizes that an import gives make the same import again.
+    model.context = model.context.or_else(|| context(sizes));
     let sizes = match model.context {
         Some(context) => decoder::adapt(&mut model, context, sizes)?,
         None => model.sizes(sizes)?,
@@ -53,6 +55,9 @@ pub fn import(mut model: Model, sizes: &Sizes) -> Result<Imported> {
     bands::compute_bands(&mut graph);
     sharing::share_weights(&mut graph);
     layout::assign(&mut graph, &outputs);
+    if model.context.is_some() {
+        sharing::mark_tied(&mut graph);
+    }
     let (mut groups, concats) = fusion::fuse(&graph, &outputs);
     let placements = concat::place(&mut graph, &mut groups, &concats, &outputs);
     let (plan, weights) = extract::plan((&model, &sizes), &graph, &outputs, groups, &placements)?;

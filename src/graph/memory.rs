@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Plan, PlanTensor};
 use crate::emit::Part;
 use crate::program::{Buffer, Launch};
-use crate::workload::{DType, LENGTHS, Role, ranged};
+use crate::workload::{DType, LENGTHS, Role, context, ranged};
 
 /// The bytes of a GPU's vector.
 const VECTOR_BYTES: u64 = 16;
@@ -28,6 +28,12 @@ impl<'a> Memory<'a> {
         let mut buffers = Vec::from_iter(
             ports.map(|PlanTensor { name, role, dtype, shape, .. }| Buffer::new(name, *role, *dtype, shape)),
         );
+        // The ranges would allow more rows, but an export refuses a run that passes the context.
+        for state in buffers.iter_mut().filter(|buffer| buffer.role == Role::State) {
+            let rows = context(&plan.sizes).unwrap_or(state.shape[0]);
+            *state =
+                Buffer::new(&state.name, state.role, state.dtype, &[&[rows], &state.shape[1..]].concat());
+        }
         let mut lives: Vec<_> =
             (0..plan.tensors.len()).map(|at| (0, (at < buffers.len()).then_some(at))).collect();
         for (at, layer) in plan.layers.iter().enumerate() {

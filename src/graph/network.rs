@@ -142,7 +142,10 @@ impl Network {
                 (whole.dtype, Some(elements(&whole.shape))) == (own.dtype, spanned)
                     && (whole.role == own.role && operand.window.is_none()
                         || is_ours && own.role != Role::Weight
-                        || (whole.role, own.role, operand.window) == (Role::Output, Role::Input, None))
+                        || matches!(
+                            (whole.role, own.role, operand.window),
+                            (Role::Output | Role::Weight, Role::Input, None)
+                        ))
             })
         };
         declared.clone().count() == operands.len() && declared.zip(operands).all(fits)

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::constant::Constant;
 use super::tensor_graph::TensorGraph;
-use crate::workload::{DType, TensorId};
+use crate::workload::{DType, Index, TensorId};
 
 /// A smaller weight is not worth a layout that may suit its reader less.
 const LEAST_ELEMENTS: i64 = 1 << 12;
@@ -41,4 +41,32 @@ fn dimensions_in(original: &Constant, copy: &Constant) -> Option<Vec<usize>> {
     let is_mirrored =
         |at: usize| original.float(at).to_bits() == copy.float(at % columns * rows + at / columns).to_bits();
     (0..original.len()).all(is_mirrored).then(|| vec![1, 0])
+}
+
+/// Marks the tables of floats that a gather and a product both read, and stores them by the gathered row. One token's product
+/// is as fast along those rows as in any other layout.
+pub fn mark_tied(graph: &mut TensorGraph) {
+    let (mut gathered, mut multiplied) = (Vec::new(), BTreeSet::new());
+    for body in graph.tensors.iter().filter_map(|tensor| tensor.definition()).map(|own| &own.body) {
+        multiplied
+            .extend(body.reductions().flat_map(|(_, term)| term.accesses()).map(|access| access.tensor));
+        gathered.extend(
+            body.reads()
+                .filter_map(|read| Some((read.tensor, read.indices.iter().position(Index::has_gather)?))),
+        );
+    }
+    for (id, rows) in gathered.into_iter().filter(|(id, _)| multiplied.contains(id)) {
+        if graph[id].constant().is_some() && graph[id].shape.len() == 2 && is_float_table(graph, id) {
+            (graph[id].is_tied, graph[id].order) = (true, vec![rows, 1 - rows]);
+        }
+    }
+}
+
+/// The scales of a quantised table are floats too, but are laid out with their integers.
+fn is_float_table(graph: &TensorGraph, id: TensorId) -> bool {
+    !graph[id].dtype.is_integer()
+        && graph.tensors.iter().filter_map(|tensor| tensor.definition()).all(|own| {
+            let read = || own.body.accesses().map(|access| access.tensor);
+            read().all(|other| other != id) || read().all(|other| !graph[other].dtype.is_narrow())
+        })
 }

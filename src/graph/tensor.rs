@@ -17,6 +17,8 @@ pub struct GraphTensor {
     pub quantised: Option<Quantised>,
     /// It is a sum of integers times their scales, so its last bits already differ from those of the model's own formula.
     pub is_rescaled: bool,
+    /// It is a table of embeddings that a product reads too, so a copy in another layout would double it.
+    pub is_tied: bool,
     /// Its type in the model.
     pub element: ElementType,
     /// The type that stores it in a kernel.

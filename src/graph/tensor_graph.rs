@@ -86,6 +86,7 @@ impl TensorGraph {
             sizes: None,
             quantised: None,
             is_rescaled: false,
+            is_tied: false,
             element,
             dtype,
             source,

@@ -48,8 +48,10 @@ pub fn workload(
     let (mut text, mut declared) = (String::from_iter(lengths), Vec::new());
 
     for (keyword, letter, is_weight) in [("input", 'X', false), ("weight", 'W', true)] {
-        let of_kind =
-            |id: &TensorId| graph[*id].constant().is_some() == is_weight && !reads_of(*id).is_empty();
+        // As an input, a tied weight is read where it lies.
+        let of_kind = |id: &TensorId| {
+            (graph[*id].constant().is_some() && !graph[*id].is_tied) == is_weight && !reads_of(*id).is_empty()
+        };
         for (number, id) in group.operands.iter().copied().filter(of_kind).enumerate() {
             let (name, tensor) = (numbered(letter, number), &graph[id]);
             let dimensions = merged(tensor, &reads_of(id), window(id));

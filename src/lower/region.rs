@@ -7,7 +7,8 @@ use super::bind::{Bindings, restated};
 use super::level::Level;
 use super::nest::Block;
 use super::view::View;
-use crate::workload::{Atom, DType, Index, Var, gcd};
+use crate::schedule::ceil_div;
+use crate::workload::{Atom, BinaryOp, DType, Index, Var, gcd};
 
 /// A dense tile that holds every element read, and few others.
 pub struct Region {
@@ -108,10 +109,30 @@ impl Region {
             _ => (false, false, None),
         });
         let mut block = Block::default();
-        let renamed: Bindings = used.iter().map(|&var| (var, block.push(var.extent))).collect();
-        let coordinates = restated(read, &renamed);
-        Region { block, coordinates, places: vec![used.into_iter().map(Index::from).collect()] }
+        let (mut renamed, mut places) = (Bindings::new(), Vec::new());
+        for var in used {
+            let run = constant_run(read, var);
+            let side = block.push(ceil_div(var.extent, run));
+            places.extend(side.as_constant().is_none().then(|| Index::from(var).div_mod(run).0));
+            renamed.push((var, side * run));
+        }
+        Region { block, coordinates: restated(read, &renamed), places: vec![places] }
     }
+}
+
+/// For how many of a variable's steps a read stays the same, as that of a block's scale does.
+fn constant_run(read: &[Index], var: Var) -> i64 {
+    let atoms = read
+        .iter()
+        .flat_map(Index::terms)
+        .filter(|(atom, _)| Index::from(atom.clone()).uses(|used| used == var));
+    let run = |(atom, _): &(Atom, i64)| match atom {
+        Atom::Op(BinaryOp::Div, operands) if operands[0] == var.into() => {
+            operands[1].as_constant().unwrap_or(1)
+        }
+        _ => 1,
+    };
+    atoms.map(run).fold(0, gcd).max(1)
 }
 
 fn irregular_vars(read: &[Index], is_inner: &impl Fn(Var) -> bool) -> Vec<Var> {

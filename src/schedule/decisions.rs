@@ -58,6 +58,10 @@ pub(super) struct StageDecisions {
     pub vector_loads: DecisionId,
     /// Whole vectors fill its buffer as it is given.
     pub whole_vectors: bool,
+    /// Each of its elements is one term of one sum.
+    pub is_summed_once: bool,
+    /// The elements in one word of the narrow weight that it reads, or else one.
+    pub word: i64,
     pub tiles: Mergeable<TileDecisions>,
     /// For the separate axes and for the merged ones.
     pub loops: [LoopDecisions; 2],
@@ -101,8 +105,6 @@ pub(super) struct ReductionDecisions {
     pub depth: DecisionId,
     pub split: DecisionId,
     pub dot: Choice<Option<[DType; 2]>>,
-    /// The terms that one word of a narrow weight holds, or else one.
-    pub word: i64,
     pub is_product: bool,
 }
 

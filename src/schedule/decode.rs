@@ -121,7 +121,7 @@ impl Decoder<'_> {
         let root = ids.always_root || self.flag(ids.root);
         let layout = self.choice(&ids.layout);
         let staging = self.choice(&ids.staging);
-        let reduction = ids.reduction.as_ref().map(|ids| self.reduction(ids, inside));
+        let reduction = ids.reduction.as_ref().map(|own| self.reduction(own, ids.word, inside));
         let has_kernel = root && !ids.given || reduction.as_ref().is_some_and(|tiling| tiling.split > 1);
         StageSchedule {
             root,
@@ -200,14 +200,14 @@ impl Decoder<'_> {
         }
     }
 
-    fn reduction(&mut self, ids: &ReductionDecisions, inside: Involved) -> ReductionTiling {
+    fn reduction(&mut self, ids: &ReductionDecisions, word: i64, inside: Involved) -> ReductionTiling {
         let axes = self.variant(&ids.unrolls).iter();
         let mut others: Vec<_> =
             axes.map(|(axis, id)| Unrolled { axis: axis.clone(), unroll: self.number(*id) }).collect();
         let dot = self.choice(&ids.dot);
         ReductionTiling {
             dot,
-            word: if dot.is_some() { self.decisions.capabilities.dot.terms() } else { ids.word },
+            word: if dot.is_some() { self.decisions.capabilities.dot.terms() } else { word },
             main: others.remove(0),
             others,
             depth: inside.staging.then(|| self.number(ids.depth)),

@@ -81,6 +81,19 @@ impl Uses<'_> {
         })
     }
 
+    fn are_summed_once(&self, stage: &Stage) -> bool {
+        let terms = |consumer: &Stage| {
+            Some(
+                consumer
+                    .reduction()?
+                    .over
+                    .iter()
+                    .fold(consumer.elements(), |terms, var| terms.saturating_mul(var.extent)),
+            )
+        };
+        matches!(self.reads[..], [(consumer, _)] if terms(consumer) == Some(stage.elements()))
+    }
+
     /// Whether each reader is local, and so needs the same part of it as of itself.
     fn are_local(&self, stage: &Stage) -> bool {
         self.reads.iter().all(|(consumer, _)| consumer.is_local && consumer.elements() == stage.elements())
@@ -156,6 +169,8 @@ impl Rules<'_> {
             always_root,
             read_once,
             is_local,
+            is_summed_once: uses.are_summed_once(stage),
+            word: self.narrowest_weight(stage, MAX_DEQUANTISING_STAGES).map_or(1, DType::per_word),
             is_reduced_along_rows: uses.are_reduced_along_rows(),
             root: self.flag("root", stage, Structure, !always_root && can_be_root),
             staging: self.choice("stage", stage, stagings.collect(), |own| format!("{own:?}").to_lowercase()),
@@ -284,7 +299,6 @@ impl Rules<'_> {
         let dot = Choice { id: self.flag("dot", stage, Other, types.is_some()), values: vec![None, types] };
         ReductionDecisions {
             dot,
-            word: self.narrowest_weight(stage, MAX_DEQUANTISING_STAGES).map_or(1, DType::per_word),
             unrolls: Mergeable { merge, separate, merged },
             depth: self.numbers(format!("depth.{}", stage.name), kind, depths.collect()),
             split: self.split(stage, reduction, main),
@@ -305,7 +319,6 @@ impl Rules<'_> {
         ReductionDecisions {
             unrolls,
             split: self.split(stage, reduction, main),
-            word: 1,
             ..ReductionDecisions::default()
         }
     }
@@ -390,7 +403,9 @@ fn layouts(stage: &Stage, uses: &Uses, capabilities: &Capabilities) -> Vec<Layou
     if stage.is_given() && !uses.gathered {
         let guarded = uses.reads.iter().any(|(_, read)| read.fallback.is_some());
         let matrix = stage.shape.iter().filter(|&&extent| extent > 1).count() > 1;
-        let (lanes, reused) = (capabilities.lanes, matrix && !uses.are_elementwise());
+        let fills_tiles =
+            stage.role == Role::Weight && uses.reads.iter().any(|(consumer, _)| consumer.is_local);
+        let (lanes, reused) = (capabilities.lanes, matrix && (fills_tiles || !uses.are_elementwise()));
         let ragged = stage.shape.last().is_some_and(|row| row % lanes != 0 && *row > 2 * lanes);
         // The copy of an input is also where its bytes become the words of a dot product.
         let packs = reused

@@ -18,7 +18,7 @@ pub use host::{Host, inputs_for_trials};
 pub use manual::{Sizes, read_schedules, read_sizes};
 pub use options::{Budget, Options, parse_time};
 pub use report::{
-    Best, BucketReport, Event, ExportCandidate, Fallback, Speedup, Stop, TaskReport, Trial, Tuned,
+    Best, BucketReport, Event, ExportCandidate, Fallback, Generation, Speedup, Stop, TaskReport, Trial, Tuned,
 };
 pub use resume::logged_point;
 pub use transfer::Prior;

@@ -128,6 +128,23 @@ pub struct BucketReport {
     pub default_seconds: Option<f64>,
 }
 
+/// A decoder's speed, in tokens a second.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Generation {
+    /// The tokens that the cache held.
+    pub past: i64,
+    pub prompt_tokens: i64,
+    pub prompt_rate: f64,
+    pub decoding_rate: f64,
+    /// The weights and the cache that one token reads.
+    pub token_bytes: u64,
+    /// The bytes a second at which a plain product streams its weights on this device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<f64>,
+}
+
 /// Why the search ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -182,6 +199,9 @@ pub struct Tuned {
     /// With ranged sizes, shortest first. The times above are those of the last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub buckets: Vec<BucketReport>,
+    /// Of a decoder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<Generation>,
     /// After a final check: what the program matches, or why it is unchecked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,

@@ -28,8 +28,8 @@ pub struct ModelNeeds {
     #[tsify(type = "(string | null)[][]")]
     pub shapes: Vec<Vec<Option<String>>>,
     pub missing_files: Vec<String>,
-    /// It is a decoder, so a context stands for all its dimensions.
-    pub context: bool,
+    /// A context then stands for all its dimensions.
+    pub is_decoder: bool,
 }
 
 impl ModelNeeds {
@@ -43,7 +43,7 @@ impl ModelNeeds {
             dimensions: model.dynamic_dimensions().into_iter().map(String::from).collect(),
             shapes: shapes.collect(),
             missing_files: missing.0.clone(),
-            context: model.is_decoder(),
+            is_decoder: model.is_decoder(),
         }
     }
 }

@@ -21,7 +21,7 @@ pub fn refuse_missing(missing: &MissingFiles, imported: &Imported) -> Result<(),
             dimensions: imported.network.plan.sizes.iter().map(|(name, _)| name.clone()).collect(),
             shapes: Vec::new(),
             missing_files: missing.0.clone(),
-            context: imported.network.appended_rows().is_some(),
+            is_decoder: imported.network.appended_rows().is_some(),
         },
     })
 }

@@ -20,3 +20,9 @@ export function readSize(text: string): Size | undefined {
   if (!(-(2 ** 31) <= least && least <= most && most < 2 ** 31)) return undefined;
   return least === most ? least : [least, most];
 }
+
+/** The sizes that make a decoder's cache hold so many tokens. */
+export const sizesOfContext = (context: number): Sizes => ({ past: [0, context - 1] });
+
+/** Nothing, unless they are a decoder's. */
+export const contextOf = ({ past }: Sizes) => (Array.isArray(past) && past[0] === 0 ? past[1] + 1 : undefined);

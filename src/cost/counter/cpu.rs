@@ -16,6 +16,7 @@ use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
 const SPECIAL_STEPS: f64 = 18.0;
 /// The instructions that a core keeps in flight. Shorter reductions overlap each other.
 const WINDOW: f64 = 120.0;
+const UNPACKING_CONSTANTS: f64 = 3.0;
 
 impl Counter<'_> {
     /// Where registers are vectors, restates coordinates by the vector and the lane.
@@ -101,6 +102,9 @@ impl Counter<'_> {
         let run = || assign.store_run(&self.arrays[assign.target.0]).map_or(1, |(_, run)| run);
         let store = store.map(|store| AccessGroup { run: run(), ..store });
         let mut operands: Vec<_> = loads.iter().map(|group| self.core_access(model, group, false)).collect();
+        // Words stay in registers while their fields are taken out, and so do the constants that do that.
+        let words = loads.iter().zip(&operands).filter(|(group, _)| group.word > 1 && self.dot.is_none());
+        let unpacking = words.map(|(_, words)| words + UNPACKING_CONSTANTS).sum::<f64>();
         store.iter().for_each(|group| _ = self.core_access(model, group, true));
         self.count_misses(loads.iter().chain(&store));
 
@@ -119,7 +123,10 @@ impl Counter<'_> {
             operands.sort_by(f64::total_cmp);
             let kept = if operands.len() > 1 { (operands[0] / steps).ceil() } else { 0.0 };
             let available = self.capabilities.registers as f64 - model.reserved_registers;
-            let excess = (accumulators + kept + 1.0 + passing - available).max(0.0);
+            let excess =
+                (accumulators + kept + 1.0 + passing + unpacking.min(accumulators + UNPACKING_CONSTANTS)
+                    - available)
+                    .max(0.0);
             self.counts.core.spills += excess * steps * trips;
             let length = points * self.loops.last().map_or(1, |var| var.extent) as f64;
             // A spilled accumulator also waits for its store and its load.

@@ -52,6 +52,8 @@ enum Preset {
     Tiled { vector: usize, staged: bool },
     /// A task walks every row against one panel, and may pack those of its inputs.
     Panel { packed: bool },
+    /// A task dequantises a strip of a narrow weight, so many vectors wide: in registers, or into scratch memory for many rows.
+    Strip { vectors: i64 },
     /// A task walks whole rows, and keeps in scratch memory what it reads twice.
     Rows { staged: bool },
     /// A task takes so many tiles of whole rows, and keeps its part of each local stage in scratch memory. It may pack all its inputs.
@@ -107,10 +109,16 @@ impl Decisions {
             .into_iter()
             .filter(|_| self.stages.iter().any(|ids| ids.is_local));
         let local = local.map(|(tiles, packed)| start(Preset::Local { tiles, packed }, Fusion::All));
+        let strips =
+            (1..=self.capabilities.registers / 4).filter(|_| self.stages.iter().any(|ids| ids.word > 1));
+        let strips = strips.flat_map(|vectors| {
+            [Fusion::Cheap, Fusion::Shared].map(|fusion| start(Preset::Strip { vectors }, fusion))
+        });
         tiled
             .chain(others)
             .flat_map(|preset| fusions.map(|fusion| start(preset, fusion)))
             .chain(local)
+            .chain(strips)
             .flatten()
             .collect()
     }
@@ -121,7 +129,7 @@ impl Decisions {
             Preset::Rows { staged } => staged && !root && !ids.read_once && ids.reduction.is_none(),
             // It has to be transposed, and a ranged input has no other layout.
             Preset::Local { .. } => ids.given && ids.is_reduced_along_rows && ids.layout.id.is_none(),
-            Preset::Panel { .. } | Preset::Lanes | Preset::Scalar => false,
+            Preset::Panel { .. } | Preset::Strip { .. } | Preset::Lanes | Preset::Scalar => false,
         };
         let panels = ids.staging.values.iter().position(|&staging| staging == Staging::Panels);
         let packed = panels.filter(|_| preset == Preset::Panel { packed: true } && !ids.weight);
@@ -143,9 +151,11 @@ impl Decisions {
         let loops = &ids.loops[usize::from(merged)];
         let is_statistic = ids.reduction.as_ref().is_some_and(|own| !own.is_product);
         let position = match preset {
-            Preset::Local { .. } if is_statistic => usize::MAX,
+            Preset::Local { .. } | Preset::Strip { .. } if is_statistic => usize::MAX,
+            // A dequantised tile has its columns before its terms.
+            Preset::Strip { .. } if ids.is_local => 1,
             Preset::Tiled { vector, .. } => vector,
-            Preset::Panel { .. } | Preset::Rows { .. } | Preset::Local { .. } => 0,
+            Preset::Panel { .. } | Preset::Strip { .. } | Preset::Rows { .. } | Preset::Local { .. } => 0,
             Preset::Lanes | Preset::Scalar => usize::MAX,
         };
         self.choose(point, loops.vector.id, position);
@@ -156,6 +166,14 @@ impl Decisions {
         let multiplies =
             |id: &TensorId| self.stages[id.0].reduction.as_ref().is_some_and(|own| own.is_product);
         if matches!(preset, Preset::Local { .. }) && ids.producers.iter().any(multiplies) {
+            self.choose(
+                point,
+                loops.innermost.id,
+                loops.innermost.values.iter().position(|&at| Some(at) == rows).unwrap_or(0),
+            );
+        }
+        let has_scratch = self.stages.iter().any(|ids| ids.is_local);
+        if matches!(preset, Preset::Strip { .. }) {
             self.choose(
                 point,
                 loops.innermost.id,
@@ -176,6 +194,18 @@ impl Decisions {
                 Preset::Panel { .. } if Some(at) == vector => (available / 8, 1),
                 Preset::Panel { .. } if Some(at) == rows => (6, i64::MAX),
                 Preset::Panel { .. } if Some(at + 1) == rows => (1, i64::MAX),
+                Preset::Strip { .. } if is_statistic => (1, 16),
+                Preset::Strip { vectors } if ids.is_local => {
+                    (if Some(at) == vector { vectors } else { ids.word }, 1)
+                }
+                // From scratch memory, a wide strip is multiplied in halves.
+                Preset::Strip { vectors } if has_scratch && vectors == available / 4 => {
+                    if Some(at) == vector { (vectors / 2, 2) } else { (6, i64::MAX) }
+                }
+                Preset::Strip { vectors } if Some(at) == vector => (vectors, 1),
+                Preset::Strip { vectors } => {
+                    (available * if has_scratch { 3 } else { 2 } / 4 / vectors, i64::MAX)
+                }
                 Preset::Rows { .. } if Some(at) == vector => (4, i64::MAX),
                 Preset::Local { .. } if Some(at) == vector => (available / 8, i64::MAX),
                 Preset::Local { .. } if is_statistic => (if Some(at) == rows { 2 } else { 1 }, 1),
@@ -191,7 +221,15 @@ impl Decisions {
     fn preset_unrolling(&self, ids: &StageDecisions, preset: Preset, point: &mut Point) {
         if let Some(reduction) = &ids.reduction {
             let unroll = match preset {
-                Preset::Tiled { .. } | Preset::Panel { .. } => self.preset_dot(reduction, point),
+                Preset::Strip { .. } if !reduction.is_product => 4 * self.capabilities.lanes,
+                Preset::Strip { .. }
+                    if ids.word == 1 && ids.producers.iter().any(|id| self.stages[id.0].is_local) =>
+                {
+                    8
+                }
+                Preset::Tiled { .. } | Preset::Panel { .. } | Preset::Strip { .. } => {
+                    self.preset_dot(ids, point)
+                }
                 Preset::Scalar => 1,
                 Preset::Local { .. } if reduction.is_product => 2,
                 Preset::Rows { .. } | Preset::Local { .. } => 4 * self.capabilities.lanes,

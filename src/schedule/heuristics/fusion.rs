@@ -10,6 +10,8 @@ const MAX_CHAIN: usize = 8;
 pub enum Fusion {
     /// Elementwise stages, and reductions into their epilogues.
     Cheap,
+    /// Only what is read once, so that nothing is computed twice.
+    Shared,
     All,
     None,
 }
@@ -48,6 +50,7 @@ impl Decisions {
                 || ids.root.is_some()
                     && match fusion {
                         Fusion::Cheap => reduces && !ids.read_once || length >= MAX_CHAIN,
+                        Fusion::Shared => !ids.read_once && !ids.is_summed_once || length >= MAX_CHAIN,
                         Fusion::All => length >= 2 * MAX_CHAIN,
                         Fusion::None => true,
                     };

@@ -152,7 +152,7 @@ impl Decisions {
         let spread = matches!(preset, Preset::Spread { .. });
         if let Some(reduction) = ids.reduction.as_ref().filter(|_| preset != Preset::Scalar) {
             let most = if let Preset::Spread { unroll } = preset { unroll } else { VECTOR };
-            let most = most.max(self.preset_dot(reduction, point));
+            let most = most.max(self.preset_dot(ids, point));
             for (_, unroll) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {
                 self.set_at_most(point, *unroll, most);
             }

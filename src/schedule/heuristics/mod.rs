@@ -8,7 +8,7 @@ mod gpu;
 use std::collections::BTreeSet;
 
 use super::capabilities::{Capabilities, Heuristics};
-use super::decisions::{Decisions, ReductionDecisions, StageDecisions};
+use super::decisions::{Decisions, StageDecisions};
 use super::tiling::Tiling;
 use crate::space::{Point, Rng};
 use crate::workload::{Bounds, Var};
@@ -52,9 +52,10 @@ pub fn plain_tiling(axes: &[Var], bounds: &Bounds, vector: bool, capabilities: &
 
 impl Decisions {
     /// Turns on a reduction's dot products if it can have them, and gives the steps that one word then holds.
-    fn preset_dot(&self, ids: &ReductionDecisions, point: &mut Point) -> i64 {
-        self.choose(point, ids.dot.id, 1);
-        if ids.dot.id.is_some() { self.capabilities.dot.terms() } else { ids.word }
+    fn preset_dot(&self, ids: &StageDecisions, point: &mut Point) -> i64 {
+        let dot = ids.reduction.as_ref().and_then(|own| own.dot.id);
+        self.choose(point, dot, 1);
+        if dot.is_some() { self.capabilities.dot.terms() } else { ids.word }
     }
 
     /// Sensible schedules of a few kinds. They are not canonical: the inactive decisions have sensible values too.

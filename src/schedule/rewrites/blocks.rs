@@ -1,6 +1,7 @@
 //! Takes out of a sum the factors that are the same for a whole block of its terms, as the scales of a quantised weight
 //! are: `sum[k](x[k] * q[k] * s[k / 32])` becomes `sum[b](s[b] * sum[j < 32](x[32 * b + j] * q[32 * b + j]))`.
 
+use super::factor::reused_factor;
 use crate::schedule::editor::PipelineEditor;
 use crate::schedule::pipeline::{Computation, Pipeline, Reduction, Stage};
 use crate::workload::{Atom, BinaryOp, DType, Expr, Index, Read, ReduceOp, Subexpr, Var};
@@ -13,7 +14,8 @@ const MAX_DEPTH: usize = 2;
 pub fn apply(editor: &mut PipelineEditor, stage: &Stage, _: usize) -> Option<Stage> {
     let reduction =
         stage.plain_reduction().filter(|own| own.op == ReduceOp::Sum && stage.dtype == DType::F32)?;
-    let var = reduction.sole_variable()?;
+    // Many rows share a dequantised tile instead, and need their registers for that.
+    let var = reduction.sole_variable().filter(|_| reused_factor(editor.original, stage).is_none())?;
     let factors = factors(editor.original, &reduction.term, MAX_DEPTH);
     let divisors = factors.iter().flat_map(Expr::walk).filter_map(|part| match part {
         Subexpr::Atom(Atom::Op(BinaryOp::Div, operands)) if operands[0] == var.into() => {

@@ -33,7 +33,7 @@ static REWRITES: [StageRewrite; 8] = [
     },
     StageRewrite { name: "factor", variants: &[""], policy: Policy::Default, apply: factor::apply },
     StageRewrite { name: "separable", variants: &[""], policy: Policy::Default, apply: separable::apply },
-    StageRewrite { name: "blocks", variants: &[""], policy: Policy::Searched, apply: blocks::apply },
+    StageRewrite { name: "blocks", variants: &[""], policy: Policy::Default, apply: blocks::apply },
     StageRewrite {
         name: "winograd",
         variants: &winograd::VARIANTS,
@@ -47,8 +47,6 @@ static REWRITES: [StageRewrite; 8] = [
 enum Policy {
     /// The default schedule. It saves so much that all of these are applied together.
     Default,
-    /// A search, which checks the result.
-    Searched,
     /// Only the user, since it can change a result by more than reordering a sum does.
     OptIn,
 }
@@ -102,8 +100,7 @@ pub fn default_forms(original: &Pipeline, matches: &[Match]) -> Vec<(String, Pip
 /// The other rewritten pipelines. First each variant is applied wherever it matches, as in `winograd6`. Then each
 /// stage chooses for itself, as in `winograd4(H)+winograd6(Y)`, starting with the fewest rewritten stages.
 pub fn forms(original: &Pipeline, matches: &[Match], opt_in: bool) -> Vec<(String, Pipeline)> {
-    let is_allowed = |policy| policy == Policy::Searched || policy == Policy::OptIn && opt_in;
-    let allowed = Vec::from_iter(matches.iter().filter(|one| is_allowed(one.rewrite.policy)));
+    let allowed = Vec::from_iter(matches.iter().filter(|one| opt_in && one.rewrite.policy == Policy::OptIn));
     let uniform = allowed.chunk_by(|a, b| a.name == b.name);
     let mut forms = Vec::from_iter(uniform.map(|all| (all[0].name.clone(), rewritten(original, all))));
     let (mut queue, limit) = (VecDeque::from([Vec::<&Match>::new()]), forms.len() + MAX_MIXED_FORMS);

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use web_time::Instant;
 
+use super::generation::generation;
 use super::task_host::SharedHost;
 use super::tuner::NetworkTuner;
 use crate::graph::{Assembly, Network};
@@ -98,6 +99,10 @@ impl NetworkTuner {
                 .map(|program| ExportCandidate { best: summary(&program, samples), program }.into())
         });
         let best = summary(&program, samples);
+        let buckets =
+            Vec::from_iter(raced.iter().filter(|_| self.assembly.network.is_ranged()).map(Raced::report));
+        let measurer = measurers.first_mut().filter(|_| stop != Stop::DeviceLost && !host.should_stop());
+        let generation = generation(&self.assembly.network, &buckets, measurer).await;
         Ok(Tuned {
             trials,
             resumed: resumed as u32,
@@ -116,7 +121,8 @@ impl NetworkTuner {
             search_seconds: self.overheads[0],
             lowering_seconds: self.overheads[1],
             tasks,
-            buckets: raced.iter().filter(|_| self.assembly.network.is_ranged()).map(Raced::report).collect(),
+            buckets,
+            generation,
             check: None,
             default: untuned.transpose()?,
             fallback: None,

@@ -3,6 +3,7 @@
 mod advice;
 mod conclusion;
 mod deadline;
+mod generation;
 mod task;
 mod task_host;
 mod task_search;

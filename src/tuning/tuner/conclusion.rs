@@ -166,6 +166,7 @@ impl<M: Measurer> Tuner<'_, M> {
             lowering_seconds: self.lowering.as_secs_f64(),
             tasks: Vec::new(),
             buckets: Vec::new(),
+            generation: None,
             check: None,
             default,
             fallback: None,

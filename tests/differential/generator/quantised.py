@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -176,9 +177,9 @@ def evaluate(model: onnx.ModelProto, inputs: dict[str, Array], factor: float) ->
     return list(onnxruntime.InferenceSession(moved.SerializeToString(), options).run(None, inputs))
 
 
-def write(seed: int, folder: Path) -> None:
+def write(kinds: list[Callable[[Model], list[str]]], seed: int, folder: Path) -> None:
     model = Model(np.random.default_rng(seed))
-    names = KINDS[seed % len(KINDS)](model)
+    names = kinds[seed % len(kinds)](model)
 
     def port(name: str, array: Array) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
@@ -211,7 +212,7 @@ def write(seed: int, folder: Path) -> None:
     (folder / "case.json").write_text(json.dumps(case))
 
 
-def main() -> None:
+def main(write_case: Callable[[int, Path], None]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("start", type=int)
     parser.add_argument("stop", type=int)
@@ -219,8 +220,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="receives a folder for each seed")
     arguments = parser.parse_args()
     for seed in range(arguments.start, arguments.stop, arguments.step):
-        write(seed, arguments.out / str(seed))
+        write_case(seed, arguments.out / str(seed))
 
 
 if __name__ == "__main__":
-    main()
+    main(partial(write, KINDS))

@@ -6,11 +6,12 @@ use pollster::block_on;
 use rand::SeedableRng;
 use stormdrop::device::cpu::{self, Edge};
 use stormdrop::device::{Accelerator, webgpu};
+use stormdrop::emit::{DEFAULT_PREFIX, Export, MANIFEST_FILE, Manifest};
 use stormdrop::graph::{Assembly, Imported};
 use stormdrop::hardware::Hardware;
 use stormdrop::kernel_space::KernelSpace;
 use stormdrop::measure::{Run, execute};
-use stormdrop::program::{Buffer, Program};
+use stormdrop::program::{Buffer, Checksum, Program, Weights};
 use stormdrop::schedule::Forms;
 use stormdrop::space::{Point, Rng, Space};
 use stormdrop::workload::{Array, Role};
@@ -61,11 +62,51 @@ impl Devices {
     }
 
     pub fn on_webgpu(&mut self, imported: &Imported, run: &Run, seed: u64) -> Result<Vec<Array>, String> {
+        self.in_turn_on_webgpu(imported, std::slice::from_ref(run), seed).map(|outputs| outputs.concat())
+    }
+
+    /// Through the functions of an export.
+    pub fn in_turn_on_cpu(
+        &self,
+        imported: &Imported,
+        runs: &[Run],
+        seed: u64,
+    ) -> Result<Vec<Vec<Array>>, String> {
+        let (hardware, network, file) =
+            (self.cpu.hardware(), &imported.network, tempfile::NamedTempFile::new().unwrap());
+        let bytes = Vec::from_iter(imported.weights.iter().map(|weight| weight.bytes()));
+        std::fs::write(&file, bytes.concat()).unwrap();
+        let checksum = bytes.iter().fold(Checksum::EMPTY, |sum, weight| sum.with(weight));
+        let export = Export {
+            program: &program(imported, hardware, seed)?,
+            hardware,
+            sizes: &network.plan.sizes,
+            seconds: None,
+            prefix: DEFAULT_PREFIX,
+            weights: Some(Weights { checksum, are_random: false }),
+            indexes: &[],
+            extents: &[],
+            appends: Some(&network.appended_rows().unwrap()),
+            fallback: None,
+        };
+        let files = export.files();
+        let manifest = Manifest::read(&files[MANIFEST_FILE]).unwrap();
+        let runs = runs.iter().map(|run| (&run.lengths[..], &run.inputs[..], &run.output_elements[..]));
+        let program = manifest.program("kernel.c", &files["kernel.c"]).unwrap();
+        cpu::run_export(&manifest, hardware.cpu().unwrap(), &program, runs, Some(file.path()))
+    }
+
+    pub fn in_turn_on_webgpu(
+        &mut self,
+        imported: &Imported,
+        runs: &[Run],
+        seed: u64,
+    ) -> Result<Vec<Vec<Array>>, String> {
         // Every other pair of seeds has the schedules of a hardware GPU.
         let hardware = Hardware { software: seed % 4 < 2, ..self.webgpu.hardware().clone() };
         let program = program(imported, &hardware, seed)?;
         let mut weights = imported.weights.iter();
-        block_on(execute(&self.webgpu, &program, run, |_| weights.next().map(|weight| Ok(weight.bytes()))))
+        block_on(execute(&self.webgpu, &program, runs, |_| weights.next().map(|weight| Ok(weight.bytes()))))
             .map_err(|failure| {
                 // It may be lost, which should not fail the later cases.
                 self.webgpu = block_on(self.webgpu.reopen()).unwrap();

@@ -4,6 +4,7 @@
 //! other graphs. A case that fails stays in `target/tmp/differential`, with its model and its arrays.
 
 mod case;
+mod decoders;
 mod devices;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,6 +53,12 @@ fn random_graphs_match_onnx_runtime() {
 #[ignore = "needs ONNX Runtime and an adapter"]
 fn quantised_graphs_match_onnx_runtime() {
     compare("quantised.py", seeds(0..42));
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime and an adapter"]
+fn an_optimised_encoders_operators_match_onnx_runtime() {
+    compare("fused.py", seeds(0..36));
 }
 
 fn compare(generator: &str, seeds: Range<u64>) -> Vec<Outcome> {

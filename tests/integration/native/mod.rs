@@ -23,5 +23,6 @@ mod resuming;
 mod rig;
 #[cfg(target_os = "linux")]
 mod slurm;
+mod state;
 mod templates;
 mod transfer;

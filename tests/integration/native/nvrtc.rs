@@ -41,6 +41,7 @@ fn assert_compiles(subject: &Subject) {
             weights: None,
             indexes: &[],
             extents: &[],
+            appends: None,
             fallback: None,
         };
         let code = Code::Cubin([80, 86, 90][turn % 3]);

@@ -38,6 +38,7 @@ function aboutOf(run: Run): About {
       speedup: result.speedup,
       tasks: result.tasks,
       buckets: result.buckets,
+      generation: result.generation,
       check: result.check,
       randomWeights: result.randomWeights,
     },

@@ -5,6 +5,7 @@ import { count, sentence, work } from "../format.js";
 import type { Job } from "../run/run.js";
 import { OwnData, readOwn } from "../setup/OwnData.js";
 import { Winograd } from "../setup/Winograd.js";
+import { contextOf } from "../size.js";
 import { sum } from "../statistics.js";
 import { useStored } from "../storage/use-stored.js";
 import { Checkbox } from "../ui/Checkbox.js";
@@ -32,6 +33,7 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
   const [search, setSearch] = useStored("network search", usualSearch);
   const change = (changes: Partial<typeof search>) => setSearch({ ...search, ...changes });
   const [randomWeights, setRandomWeights] = useState(false);
+  const context = contextOf(sizes);
   const isBuiltIn = typeof source.workload === "string";
   // If this fails, so does the analysis, which says why.
   useEffect(() => void networks().then(setNames, () => {}), []);
@@ -103,7 +105,16 @@ export function ModelPanel({ model, canTune, onTune, children }: Props) {
           Drop an .onnx file on the page with any external data, or its folder. It stays in this browser.
         </p>
       </section>
-      {Object.keys(sizes).length > 0 && (
+      {context !== undefined && (
+        <section>
+          <h2>Context</h2>
+          <div class="search-options">
+            <NumberField label="Tokens" value={context} min={2} onChange={model.setContext} />
+          </div>
+          <p class="hint">This is a language model. Its export remembers up to this many tokens.</p>
+        </section>
+      )}
+      {context === undefined && Object.keys(sizes).length > 0 && (
         <section>
           <h2>Dimensions</h2>
           <div class="search-options">

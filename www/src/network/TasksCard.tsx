@@ -10,6 +10,7 @@ import { Figure } from "../ui/Figure.js";
 import { Notice } from "../ui/Notice.js";
 import { Buckets } from "./Buckets.js";
 import { Layers } from "./Layers.js";
+import { Rates } from "./Rates.js";
 import { type Task, tasksOf } from "./tasks.js";
 
 interface Props {
@@ -35,6 +36,7 @@ export function TasksCard({ run, runs, device }: Props) {
         {fresh ? <Measured run={run} result={fresh} /> : <Provisional tasks={tasks} />}
         <Budget run={run} />
       </div>
+      {fresh?.generation && <Rates {...fresh.generation} />}
       <Verdict run={run} />
       {run.saved.result?.randomWeights && !run.live && (
         <Notice tone="caution" title="This export has random weights.">

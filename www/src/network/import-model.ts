@@ -2,7 +2,7 @@
 
 import { inspect, ModelError, type Summary } from "stormdrop";
 import { messageOf } from "../format.js";
-import type { Sizes } from "../size.js";
+import { type Sizes, sizesOfContext } from "../size.js";
 import { loaded } from "../ui/files.js";
 import type { Source } from "./model-files.js";
 
@@ -17,6 +17,8 @@ export interface Imported {
 /** Most models of images take the first, and those that halve it six times the second. */
 const IMAGE_SIDES = [224, 256];
 const TEXT_LENGTH = 128;
+/** A model's table of positions may be too short for the first. */
+const CONTEXTS = [2048, 1024, 512, 64];
 
 export async function importModel(source: Source, given: Sizes): Promise<Imported> {
   const files = await loaded(source);
@@ -24,8 +26,10 @@ export async function importModel(source: Source, given: Sizes): Promise<Importe
   let sizes = given;
   let outcome = await attempt(sizes);
   const shapes = outcome instanceof ModelError ? outcome.shapes : [];
-  for (const side of IMAGE_SIDES) {
-    const tried = { ...usualSizes(shapes, side), ...given };
+  const isDecoder = outcome instanceof ModelError && outcome.isDecoder;
+  const guesses = isDecoder ? CONTEXTS.map(sizesOfContext) : IMAGE_SIDES.map((side) => usualSizes(shapes, side));
+  for (const guess of guesses) {
+    const tried = { ...guess, ...given };
     if (!(outcome instanceof Error) || Object.keys(tried).every((name) => tried[name] === sizes[name])) break;
     [sizes, outcome] = [tried, await attempt(tried)];
   }

@@ -4,7 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Size } from "stormdrop";
 import { messageOf } from "../format.js";
 import { noFiles } from "../setup/OwnData.js";
-import type { Sizes } from "../size.js";
+import { type Sizes, sizesOfContext } from "../size.js";
 import { useStored } from "../storage/use-stored.js";
 import { filesIn } from "../ui/files.js";
 import { type Imported, importModel } from "./import-model.js";
@@ -97,6 +97,7 @@ export function useModel(isWanted: boolean, onDrop: () => void) {
     setOwnData,
     choose,
     open,
+    setContext: (context: number) => setGiven(sizesOfContext(context)),
     resize: (name: string, size: Size) => setGiven({ ...sizes, [name]: size }),
   };
 }

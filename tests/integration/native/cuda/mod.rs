@@ -13,7 +13,7 @@ use crate::common::{classifying, hard_values};
 use crate::native::exports;
 use crate::native::rig::{self, WORKER, output_of};
 
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/native/cuda");
+pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/native/cuda");
 
 /// The folder that has the libraries.
 pub static LIBRARIES: LazyLock<String> = LazyLock::new(|| {
