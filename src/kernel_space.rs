@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::cost::{self, Estimated};
+use crate::cost::{self, Constraints, Estimated};
 use crate::hardware::{Hardware, Result};
-use crate::lower::{self, Lowered, Nests, WeightLayouts};
+use crate::lower::{self, Lowered, Nests};
 use crate::schedule::{Capabilities, Form, Forms, MachineModel};
 use crate::space::{Decision, Description, Parameters, Point, Points, Rng, Space, every_point};
 use crate::statistics::sort_by_float;
@@ -32,8 +32,7 @@ pub struct KernelSpace {
     /// For each form, where its starting points lead.
     refined: Vec<OnceCell<Vec<Estimated>>>,
     effort: usize,
-    /// If it shares its weights with other spaces, the layouts that every point must give them.
-    layouts: Option<WeightLayouts>,
+    constraints: Constraints,
     pub operations: f64,
 }
 
@@ -59,27 +58,44 @@ impl KernelSpace {
         share: f64,
         winograd: bool,
     ) -> Result<KernelSpace> {
-        KernelSpace::like(None, workload, hardware, share, winograd)
+        KernelSpace::constrained(workload, hardware, share, winograd, Constraints::default(), None)
+    }
+
+    /// Only the points with at most so many launches, unless no starting point has so few.
+    pub fn with_few_launches(
+        workload: &Workload,
+        hardware: &Hardware,
+        share: f64,
+        most: usize,
+    ) -> Result<KernelSpace> {
+        let constraints = Constraints { max_launches: Some(most), ..Constraints::default() };
+        KernelSpace::constrained(workload, hardware, share, false, constraints, None)
+            .or_else(|_| KernelSpace::with_effort(workload, hardware, share, false))
     }
 
     /// Keeps only the points that lay out the weights as the default does.
     pub fn with_fixed_layouts(mut self) -> KernelSpace {
-        self.layouts = self.nests(&self.default).ok().map(|nests| nests.weight_layouts());
+        self.constraints.layouts = self.nests(&self.default).ok().map(|nests| nests.weight_layouts());
         self
     }
 
     /// The space of the same workload in another bucket. It has this one's layouts, unless no starting point there can.
     pub fn neighbour(&self, workload: &Workload, share: f64) -> Result<KernelSpace> {
-        let space = |like| KernelSpace::like(like, workload, &self.hardware, share, false);
-        space(Some(self)).or_else(|_| space(None).map(KernelSpace::with_fixed_layouts))
+        let constraints = Constraints { layouts: self.constraints.layouts.clone(), max_launches: None };
+        let hint = Some(self.parameters(&self.default));
+        KernelSpace::constrained(workload, &self.hardware, share, false, constraints, hint).or_else(|_| {
+            KernelSpace::with_effort(workload, &self.hardware, share, false)
+                .map(KernelSpace::with_fixed_layouts)
+        })
     }
 
-    fn like(
-        like: Option<&KernelSpace>,
+    fn constrained(
         workload: &Workload,
         hardware: &Hardware,
         share: f64,
         winograd: bool,
+        constraints: Constraints,
+        hint: Option<Parameters>,
     ) -> Result<KernelSpace> {
         let (capabilities, effort) =
             (Capabilities::for_workload(hardware, workload), (share * REFINING_EFFORT as f64) as usize);
@@ -92,10 +108,10 @@ impl KernelSpace {
             default: Point(Vec::new()),
             searched: Vec::new(),
             effort,
-            layouts: like.and_then(|like| like.layouts.clone()),
+            constraints,
             operations: workload.operations(),
         };
-        space.choose_default(like.map(|like| like.parameters(&like.default)))?;
+        space.choose_default(hint)?;
         Ok(space)
     }
 
@@ -130,7 +146,7 @@ impl KernelSpace {
     }
 
     fn describer(&self, form: &Form) -> impl Fn(&Point) -> Result<Description> {
-        |point| cost::describe(form, point, &self.capabilities, self.layouts.as_ref())
+        |point| cost::describe(form, point, &self.capabilities, &self.constraints)
     }
 
     pub fn lower(&self, point: &Point) -> Result<Lowered> {

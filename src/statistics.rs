@@ -86,7 +86,7 @@ fn mean(values: &[f64]) -> f64 {
 
 fn sorted(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
+    sort_by_float(&mut sorted, |&value| value);
     sorted
 }
 

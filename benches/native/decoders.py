@@ -79,7 +79,8 @@ def measure(path: Path, arguments: argparse.Namespace) -> str:
         for attention in ["plain", "flash"]:
             engines[f"llama.cpp: {attention}"] = partial(decoder_engines.llama_cpp, converted, context, attention)
 
-    cases = {f"A prompt of {n}": (prompt, n, n) for n in arguments.prompts}
+    cases: dict[str, tuple[Callable[[Start, int], Ready], int, int]] = {}
+    cases |= {f"A prompt of {n}": (prompt, n, n) for n in arguments.prompts}
     cases |= {f"Decoding after {n}": (decoding, n, 1) for n in arguments.after}
     cells = []
     for label, (case, length, count) in cases.items():

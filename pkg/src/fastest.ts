@@ -44,10 +44,7 @@ export async function fastest<Openers extends readonly (() => Promise<Runnable>)
   const least = () => Math.min(...entrants.map(({ milliseconds }) => milliseconds));
   for (let [round, rivals] = [0, entrants]; round < ROUNDS && rivals.length > 1; round++) {
     for (const rival of rivals)
-      rival.milliseconds = Math.min(
-        rival.milliseconds,
-        await sample(() => runOnce(rival.kernel)),
-      );
+      rival.milliseconds = Math.min(rival.milliseconds, await sample(() => runOnce(rival.kernel)));
     rivals = rivals.filter(({ milliseconds }) => milliseconds < HOPELESS * least());
   }
   const winner = entrants.find(({ milliseconds }) => milliseconds === least());

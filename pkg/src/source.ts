@@ -19,7 +19,12 @@ export interface InspectOptions {
   files?: Record<string, string | Uint8Array>;
 }
 
-export async function sourceOf({ workload, sizes = {}, context, files = {} }: InspectOptions): Promise<Source> {
+export async function sourceOf({
+  workload,
+  sizes = {},
+  context,
+  files = {},
+}: InspectOptions): Promise<Source> {
   const bytesOf = (file: string | Uint8Array) =>
     typeof file === "string" ? new TextEncoder().encode(file) : file;
   const model = typeof workload !== "string" && workload[0] === ONNX_START ? workload : undefined;

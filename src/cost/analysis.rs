@@ -8,6 +8,14 @@ use crate::lower::{self, Nests, WeightLayouts};
 use crate::schedule::{Capabilities, Form};
 use crate::space::{Description, Point};
 
+/// What a network asks of its task's points, beyond what the device does.
+#[derive(Clone, Default)]
+pub struct Constraints {
+    /// Those that other buckets have given the weights.
+    pub layouts: Option<WeightLayouts>,
+    pub max_launches: Option<usize>,
+}
+
 /// The nests of a valid point, and the counts of each. `dump` is shown the result of each pass.
 pub fn analyse(
     form: &Form,
@@ -28,15 +36,17 @@ pub fn analyse(
     }
 }
 
-/// With `layouts`, a point is valid only if it lays out the weights so.
 pub fn describe(
     form: &Form,
     point: &Point,
     capabilities: &Capabilities,
-    layouts: Option<&WeightLayouts>,
+    Constraints { layouts, max_launches }: &Constraints,
 ) -> Result<Description> {
     let (nests, kernels) = analyse(form, point, capabilities, &mut |_, _| {})?;
-    if layouts.is_some_and(|layouts| *layouts != nests.weight_layouts()) {
+    if let Some(most) = max_launches.filter(|&most| kernels.len() > most) {
+        return Err(Unsupported(format!("it has {} launches, and the limit is {most}", kernels.len())));
+    }
+    if layouts.as_ref().is_some_and(|layouts| *layouts != nests.weight_layouts()) {
         return Err(Unsupported("it lays out a weight otherwise than the other buckets do".into()));
     }
     Ok(features::describe(&kernels, capabilities))

@@ -9,7 +9,7 @@ mod estimate;
 mod features;
 mod gpu;
 
-pub use analysis::{analyse, describe};
+pub use analysis::{Constraints, analyse, describe};
 pub use counts::KernelCounts;
 pub use descent::{Estimated, ranked, refined_points};
 pub use features::FeatureNormaliser;

@@ -3,6 +3,7 @@
 //! A sample repeats the kernel within one pass, for long enough to outlast a browser's rounding. Timestamps are used
 //! only if they agree with the wall clock at start-up; otherwise a sample lasts 20 round trips, up to 250 ms.
 
+use crate::statistics::sort_by_float;
 use crate::trial::Failure;
 
 /// Chrome rounds timestamps to 65.5 µs, which is under 1% of this.
@@ -64,7 +65,7 @@ impl Clock {
         // The first submission also compiles.
         let has_timestamps = spin(1).await?.stamped.is_some();
         let mut idle = [spin(1).await?.wall, spin(1).await?.wall, spin(1).await?.wall];
-        idle.sort_by(f64::total_cmp);
+        sort_by_float(&mut idle, |&seconds| seconds);
         let mut clock = Clock { latency: idle[1], ..Clock::default() };
         if !has_timestamps {
             return Ok(clock);

@@ -8,11 +8,11 @@ use indexmap::IndexSet;
 use super::Network;
 use super::memory::Memory;
 use crate::emit;
-use crate::hardware::{Hardware, Unsupported};
+use crate::hardware::{Hardware, Target, Unsupported};
 use crate::kernel_space::KernelSpace;
 use crate::program::{BucketStart, Program};
 use crate::space::{Parameters, Point, Space};
-use crate::workload::context;
+use crate::workload::{Index, context};
 
 /// A default gets the whole of the usual effort if its task has this share of the operations.
 const MAJOR_SHARE: f64 = 0.05;
@@ -69,8 +69,11 @@ impl Assembly {
                     (&network.workloads[at], buckets.len() > 1 && effort(at) > 0.0);
                 let space = match turn.checked_sub(1).filter(|_| shares_weights) {
                     Some(earlier) => spaces[&buckets[earlier]].neighbour(workload, effort(at)),
-                    None => KernelSpace::with_effort(workload, hardware, effort(at), winograd)
-                        .map(|space| if shares_weights { space.with_fixed_layouts() } else { space }),
+                    None => match max_launches(&network, at, hardware).filter(|_| effort(at) > 0.0) {
+                        Some(most) => KernelSpace::with_few_launches(workload, hardware, effort(at), most),
+                        None => KernelSpace::with_effort(workload, hardware, effort(at), winograd),
+                    }
+                    .map(|space| if shares_weights { space.with_fixed_layouts() } else { space }),
                 };
                 let layer = &network.layers_of(at).next().expect("a task has one").name;
                 spaces.insert(
@@ -148,4 +151,14 @@ impl Assembly {
 fn is_led_by_single_steps(network: &Network, task: usize, hardware: &Hardware) -> bool {
     let is_quantised = network.workloads[task].tensors.iter().any(|tensor| tensor.dtype.is_narrow());
     context(&network.plan.sizes).is_some() && (is_quantised || hardware.gpu().is_some())
+}
+
+/// A dispatch costs a browser more than most layers' work on one token, and a task's own time does not show that. Only a
+/// layer that reads the whole cache gets a second launch, so that it can be split.
+fn max_launches(network: &Network, at: usize, hardware: &Hardware) -> Option<usize> {
+    let is_step =
+        context(&network.plan.sizes).is_some() && !network.plan.is_workload && at < network.plan.tasks.len();
+    let reads_cache =
+        network.workloads[at].tensors.iter().flat_map(|tensor| &tensor.extents).any(Index::has_past);
+    (is_step && matches!(hardware.target, Target::WebGpu(_))).then_some(1 + usize::from(reads_cache))
 }

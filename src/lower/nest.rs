@@ -253,7 +253,7 @@ pub fn working_type(dtype: DType, capabilities: &Capabilities) -> DType {
     }
 }
 
-/// The name and the layout of each weight or copy of one that a run reads.
+/// The name and the layout of each weight or copy of one that a run reads. Vectors are left out: a second copy of one costs little.
 pub type WeightLayouts = BTreeSet<(Arc<str>, Option<Arc<str>>)>;
 
 impl Nests {
@@ -262,8 +262,13 @@ impl Nests {
             self.arrays[id.0].memory == Memory::Buffer(Role::Weight)
                 || self.prepare.iter().any(|nest| nest.output == *id)
         };
-        let read = self.run.iter().flat_map(Nest::arrays).filter(is_fixed).map(|id| &self.arrays[id.0]);
-        read.map(|array| (array.name.clone(), array.layout.clone())).collect()
+        let is_vector = |&id: &TensorId| {
+            let copying = self.prepare.iter().filter(|nest| nest.output == id);
+            let given = copying.flat_map(Nest::arrays).find(|&other| other != id).unwrap_or(id);
+            self.arrays[given.0].view.intervals.len() < 2
+        };
+        let read = self.run.iter().flat_map(Nest::arrays).filter(|id| is_fixed(id) && !is_vector(id));
+        read.map(|id| (self.arrays[id.0].name.clone(), self.arrays[id.0].layout.clone())).collect()
     }
 }
 

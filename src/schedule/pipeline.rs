@@ -121,6 +121,13 @@ impl Weighting {
 }
 
 impl Pipeline {
+    /// Whether a stage goes from scratch memory to scratch memory, element by element. That has room for the greatest
+    /// length, so its vectors may pass the end of a short one.
+    pub fn stays_in_scratch(&self, stage: &Stage) -> bool {
+        let mut reads = stage.reads();
+        stage.is_local && stage.reduction().is_none() && reads.all(|read| self.stage(read.tensor).is_local)
+    }
+
     /// Without the stages that no output needs.
     pub(super) fn pruned(mut self) -> Pipeline {
         let mut needed: Vec<_> = self.stages.iter().map(|stage| stage.role == Role::Output).collect();

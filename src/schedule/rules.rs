@@ -260,9 +260,11 @@ impl Rules<'_> {
     /// Which axis the vector registers run along, if any does, and which loop of a task is innermost.
     fn loops(&mut self, variant: &str, stage: &Stage, tiles: &[TileDecisions]) -> LoopDecisions {
         let names = Vec::from_iter(tiles.iter().map(|tile| self.variables(&tile.axis)));
+        let can_overrun = self.pipeline.stays_in_scratch(stage);
         let holds_vectors = |&at: &usize| {
+            let lengths = tiles[at].axis.length(&self.pipeline.bounds).range();
             tiles[at].period == 1
-                && tiles[at].axis.length(&self.pipeline.bounds).range().min >= self.capabilities.lanes
+                && if can_overrun { lengths.max } else { lengths.min } >= self.capabilities.lanes
         };
         let (axes, name) = ((0..tiles.len()).rev(), |at: usize| names[at].clone());
         let vectors = axes.clone().filter(holds_vectors).map(Some).chain([None]).collect();

@@ -10,6 +10,7 @@ use super::comparison::{CHALLENGERS, SCREENING_ROUNDS, race};
 use super::incumbent::Incumbent;
 use super::{Measured, Objective, Proposal, TrialId, WITHIN_NOISE, ranking};
 use crate::space::{Point, Rng};
+use crate::statistics::sort_by_float;
 use crate::trial::Phase;
 
 /// A point can have 80 neighbours, so waiting for them all would leave a budget one or two moves.
@@ -124,7 +125,8 @@ impl State {
             }
         }
         steps.shuffle(rng);
-        steps.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        sort_by_float(&mut steps, |step| step.1);
+        sort_by_float(&mut steps, |step| step.0);
         steps.into_iter().map(|(.., point)| point).collect()
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stormdrop::emit;
+use stormdrop::graph::Assembly;
 use stormdrop::hardware::{Gpu, Hardware, Target};
 use stormdrop::kernel_space::KernelSpace;
 use stormdrop::lower::{Instruction, Kernel, Lowered, Memory, Op};
@@ -9,6 +10,7 @@ use stormdrop::measure::Measurer;
 use stormdrop::space::Space;
 use stormdrop::workload::{self, DType, EXAMPLES, Workload};
 
+use crate::common::decoder::Decoder;
 use crate::common::device;
 
 fn example(name: &str, sizes: &[(&str, i64)]) -> Workload {
@@ -287,4 +289,17 @@ fn the_best_start_of_a_convolution_is_an_implicit_gemm() {
     let space = KernelSpace::unrefined(&example("conv3x3", &[]), &gpu()).unwrap();
     let start = json!(space.parameters(&space.default_point()));
     assert_eq!([&start["invocations.Y.f"], &start["invocations.Y.y*x"]], [8, 8], "{start}");
+}
+
+#[test]
+fn a_decoder_needs_at_most_eight_dispatches_a_layer_for_a_token() {
+    let decoder = Decoder::stored();
+    let network = decoder.import().unwrap().network;
+    for software in [false, true] {
+        let assembly = Assembly::new(network.clone(), &Hardware { software, ..gpu() }).unwrap();
+        let defaults = Vec::from_iter(assembly.spaces.iter().map(|space| space.default_point()));
+        let dispatches = assembly.program(&defaults).unwrap().buckets[1].launch;
+        // The two more are the embedding and the logits.
+        assert!(dispatches <= 8 * decoder.layers + 2, "{dispatches}");
+    }
 }

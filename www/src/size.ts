@@ -25,4 +25,5 @@ export function readSize(text: string): Size | undefined {
 export const sizesOfContext = (context: number): Sizes => ({ past: [0, context - 1] });
 
 /** Nothing, unless they are a decoder's. */
-export const contextOf = ({ past }: Sizes) => (Array.isArray(past) && past[0] === 0 ? past[1] + 1 : undefined);
+export const contextOf = ({ past }: Sizes) =>
+  Array.isArray(past) && past[0] === 0 ? past[1] + 1 : undefined;

@@ -3,6 +3,7 @@
 import type { LogRecord, TuneOptions, TuneResult } from "stormdrop";
 import { COPYING } from "../report.js";
 import { backend, threads } from "./backend.js";
+import { compareDecoder, tuneDecoder } from "./decoder.js";
 import { fetchNetwork } from "./network.js";
 import { jax } from "./peers/jax.js";
 import { onnxruntime, wholeModel } from "./peers/onnxruntime.js";
@@ -24,6 +25,8 @@ const calls = {
   },
 
   tune,
+  tuneDecoder,
+  compareDecoder,
 
   tuneWithLog: (options: TuneOptions) => tune({ ...options, log: { read: readLog, append: appendToLog } }),
 

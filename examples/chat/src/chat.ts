@@ -25,7 +25,8 @@ const TEMPERATURE = 0.3;
 const urlOf = (name: string) => new URL(name, document.baseURI).href;
 const jsonOf = async (name: string) => (await fetch(urlOf(`model/${name}.json`))).json();
 const exportIn = (folder: string): Promise<Export> => import(/* @vite-ignore */ urlOf(`${folder}/kernel.js`));
-const argumentsOf = (ids: number[]) => [{ input_ids: Int32Array.from(ids) }, { sequence_length: ids.length }] as const;
+const argumentsOf = (ids: number[]) =>
+  [{ input_ids: Int32Array.from(ids) }, { sequence_length: ids.length }] as const;
 
 export async function loadChat(): Promise<Chat> {
   const tokeniser = new Tokenizer(await jsonOf("tokenizer"), await jsonOf("tokenizer_config"));
@@ -33,7 +34,10 @@ export async function loadChat(): Promise<Chat> {
     const forGpu = await exportIn("webgpu");
     return forGpu.create(await forGpu.requestDevice(await navigator.gpu?.requestAdapter()));
   }
-  const decoder = await fastest([openOnGpu, async () => (await exportIn("wasm")).create({})], ...argumentsOf([0]));
+  const decoder = await fastest(
+    [openOnGpu, async () => (await exportIn("wasm")).create({})],
+    ...argumentsOf([0]),
+  );
   const [end] = tokeniser.encode(END).ids;
   // An answer's last token has not been run, so the next message brings its end.
   let closing = "";

@@ -31,7 +31,9 @@ async function send(chat: Chat) {
 
 async function busy(work: () => Promise<void>) {
   fields?.toggleAttribute("disabled", true);
-  await work().catch((error) => show(error instanceof RangeError ? "The context is full. Start a new chat." : `${error}`));
+  await work().catch((error) =>
+    show(error instanceof RangeError ? "The context is full. Start a new chat." : `${error}`),
+  );
   fields?.toggleAttribute("disabled", false);
   input.focus();
 }

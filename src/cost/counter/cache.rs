@@ -65,7 +65,7 @@ impl Counter<'_> {
         self.counts.core.misses[1] =
             2.0 * handed_over as f64 / self.capabilities.cache_line_bytes as f64 / self.counts.workgroups;
         let mut misses: Vec<_> = self.misses.iter().collect();
-        misses.sort_by_key(|(id, _)| **id);
+        misses.sort_by_cached_key(|(id, _)| id.0);
         for (level, capacity) in self.capabilities.cache_bytes.into_iter().enumerate() {
             if bytes + self.counts.workgroup_bytes > USABLE * capacity as f64 {
                 let all: f64 = misses.iter().map(|(_, misses)| misses.lines[level]).sum();

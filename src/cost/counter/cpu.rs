@@ -10,13 +10,15 @@ use crate::lower::level::{
 };
 use crate::lower::nest::Assign;
 use crate::schedule::{CoreModel, DotProduct};
+use crate::statistics::sort_by_float;
 use crate::workload::{BinaryOp, DType, Expr, Index, Read, ReduceOp, TensorId};
 
 /// What an exponential costs, in vector instructions. They mostly wait for each other.
 const SPECIAL_STEPS: f64 = 18.0;
 /// The instructions that a core keeps in flight. Shorter reductions overlap each other.
 const WINDOW: f64 = 120.0;
-const UNPACKING_CONSTANTS: f64 = 3.0;
+/// The registers that taking fields out of words needs besides the words: masks, offsets and partial results.
+const UNPACKING_REGISTERS: f64 = 5.0;
 
 impl Counter<'_> {
     /// Where registers are vectors, restates coordinates by the vector and the lane.
@@ -104,7 +106,7 @@ impl Counter<'_> {
         let mut operands: Vec<_> = loads.iter().map(|group| self.core_access(model, group, false)).collect();
         // Words stay in registers while their fields are taken out, and so do the constants that do that.
         let words = loads.iter().zip(&operands).filter(|(group, _)| group.word > 1 && self.dot.is_none());
-        let unpacking = words.map(|(_, words)| words + UNPACKING_CONSTANTS).sum::<f64>();
+        let unpacking = words.map(|(_, words)| words + UNPACKING_REGISTERS).sum::<f64>();
         store.iter().for_each(|group| _ = self.core_access(model, group, true));
         self.count_misses(loads.iter().chain(&store));
 
@@ -120,11 +122,11 @@ impl Counter<'_> {
                 _ => f64::from(!is_float),
             };
             // The operand with fewest registers stays in them, and the others pass through one.
-            operands.sort_by(f64::total_cmp);
+            sort_by_float(&mut operands, |&registers| registers);
             let kept = if operands.len() > 1 { (operands[0] / steps).ceil() } else { 0.0 };
             let available = self.capabilities.registers as f64 - model.reserved_registers;
             let excess =
-                (accumulators + kept + 1.0 + passing + unpacking.min(accumulators + UNPACKING_CONSTANTS)
+                (accumulators + kept + 1.0 + passing + unpacking.min(accumulators + UNPACKING_REGISTERS)
                     - available)
                     .max(0.0);
             self.counts.core.spills += excess * steps * trips;

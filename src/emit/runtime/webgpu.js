@@ -147,7 +147,10 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
       const entries = launch.bindings.map((position, binding) => {
         const tensor = sized[position];
         if (!tensor) throw new Error(`the manifest has no tensor ${position}, which ${launch.entry} binds`);
-        const [buffer, offset] = [given?.(position) ?? ownBuffer(position), tensor.role === "input" ? 4 * start : 0];
+        const [buffer, offset] = [
+          given?.(position) ?? ownBuffer(position),
+          tensor.role === "input" ? 4 * start : 0,
+        ];
         return { binding, resource: { buffer, offset, size: tensor.bytes } };
       });
       const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
@@ -180,7 +183,8 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
         cache.next.set(buffer, next);
         cache = next;
       }
-      const bufferAt = (/** @type {number} */ at) => (tensors[at]?.role === "lengths" ? run.lengths : given.get(at));
+      const bufferAt = (/** @type {number} */ at) =>
+        tensors[at]?.role === "lengths" ? run.lengths : given.get(at);
       cache.steps ??= bind(run.steps, run.tensors, bufferAt, piece.start);
       if (numbers && run.lengths) encoder.copyBufferToBuffer(numbers, 4 * piece.past, run.lengths, 0, 4);
       dispatch(encoder, cache.steps);
@@ -249,7 +253,8 @@ export async function createKernel(tuned, { source, fallbackSource = "" }, devic
   try {
     const [preparation, run] = await reportingErrors(device, () => {
       for (const [tensor, data] of weightData) upload(device, ownBuffer(tensors.indexOf(tensor)), data);
-      if (manifest.context) numbers = integers(device, Array(manifest.context).keys(), GPUBufferUsage.COPY_SRC);
+      if (manifest.context)
+        numbers = integers(device, Array(manifest.context).keys(), GPUBufferUsage.COPY_SRC);
       const compile = compiler(device, isFallback ? fallbackSource : source);
       const compileAll = (/** @type {Launch[]} */ launches) => Promise.all(launches.map(compile));
       return Promise.all([compileAll(manifest.prepare), compileAll(manifest.launches)]);
@@ -417,7 +422,11 @@ function upload(device, buffer, data) {
  */
 function integers(device, values, usage) {
   const data = Int32Array.from(values);
-  const buffer = device.createBuffer({ label: "lengths", size: data.byteLength, usage: usage | GPUBufferUsage.COPY_DST });
+  const buffer = device.createBuffer({
+    label: "lengths",
+    size: data.byteLength,
+    usage: usage | GPUBufferUsage.COPY_DST,
+  });
   upload(device, buffer, data);
   return buffer;
 }

@@ -135,7 +135,7 @@ impl<'a> Module<'a> {
             (true, ..) => ("u32".into(), words),
             (false, ..) => (self.stored_type(id), elements / width),
         };
-        if array.view.ranged.is_empty() {
+        if array.view.elements_in_run().as_constant().is_some() {
             format!("array<{element}, {count}>")
         } else {
             format!("array<{element}>")

@@ -16,6 +16,7 @@ use super::metrics::{Scores, score};
 use super::trees::Trees;
 use crate::record::{FEATURE_VERSION, hash};
 use crate::space::{Rng, shuffle};
+use crate::statistics::sort_by_float;
 use neural::{Neural, Parameters};
 
 /// The version of the format that is written, and the newest that is read.
@@ -124,7 +125,7 @@ impl Model {
             rows.iter_mut().zip(column).for_each(|(row, value)| row[at] = value);
             (name.to_string(), table.score(&predictor.predict(&rows)).rmse - unshuffled)
         }));
-        importance.sort_by(|a, b| b.1.total_cmp(&a.1));
+        sort_by_float(&mut importance, |feature| -feature.1);
         importance
     }
 }

@@ -12,7 +12,7 @@ use crate::lower::nest::{Block, Memory, storage_type, working_type};
 use crate::lower::region::Region;
 use crate::lower::view::View;
 use crate::schedule::{Tile, ceil_div};
-use crate::workload::{Atom, Bounds, Expr, Index, Limit, Read, TensorId, Var};
+use crate::workload::{Atom, BinaryOp, Bounds, Expr, Index, Limit, Read, TensorId, Var};
 
 /// A row that is whole vectors, and no more than this many, is copied without a loop.
 const MAX_UNROLLED_VECTORS: i64 = 4;
@@ -63,12 +63,16 @@ impl<'a> NestBuilder<'a> {
 
         // A side that spans a ranged dimension is filled as far as that reaches, unless padding follows.
         let mut bounds = Bounds::default();
+        let can_overrun = self.pipeline.stays_in_scratch(self.pipeline.stage(elements.tensor));
         for (index, extent) in
             elements.indices.iter().zip(&source.ranged).filter(|_| elements.fallback.is_none())
         {
             let side =
                 sides.vars.iter().find(|&&side| *index == side.into() && side.extent == extent.range().max);
-            side.inspect(|side| _ = bounds.declare(side.id, extent));
+            let Some(&side) = side else { continue };
+            let vectors = tiles.iter().find(|tile| can_overrun && tile.vector && tile.axis.0 == [side]);
+            let least = vectors.map_or(0, |tile| tile.registers);
+            bounds.declare(side.id, &Index::binary(BinaryOp::Max, extent.clone(), least.into()));
         }
         let mut mapping =
             AxisMapping::shifted_inwards(&tiles, &bounds, self.capabilities.lanes, self.scopes.len() - 1);

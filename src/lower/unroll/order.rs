@@ -18,7 +18,7 @@ pub fn fewest_live_values(assign: &Assign, arrays: &[KernelArray]) -> Vec<Vec<i6
     }
     // A reduction's own steps wait for each other, so among equals they are outermost.
     let is_in_tile = |var| assign.indices.iter().any(|index| index.uses(|used| used == var));
-    nesting.sort_by_key(|&var| is_in_tile(var).then(|| -assign.block.steps(var)));
+    nesting.sort_by_cached_key(|&var| is_in_tile(var).then(|| -assign.block.steps(var)));
     let loads = assign.value.reads().filter(|read| arrays[read.tensor.0].memory != Memory::Registers);
     let addresses = Vec::from_iter(loads.map(|read| arrays[read.tensor.0].view.address(&read.indices)));
     let (fixed, free) = nesting.split_at(nesting.len().saturating_sub(MAX_PERMUTED));

@@ -58,6 +58,8 @@ enum Preset {
     Rows { staged: bool },
     /// A task takes so many tiles of whole rows, and keeps its part of each local stage in scratch memory. It may pack all its inputs.
     Local { tiles: i64, packed: bool },
+    /// A task takes one row, which is too few to share a transposed copy. Sums along an input's rows get the lanes.
+    LocalLanes,
     /// Vectors run along reductions.
     Lanes,
     /// One element at a time, which fits wherever anything does.
@@ -106,13 +108,17 @@ impl Decisions {
         };
         let fusions = [Fusion::Cheap, Fusion::All, Fusion::None];
         let local = [(1, false), (4, false), (4, true), (16, false)]
+            .map(|(tiles, packed)| Preset::Local { tiles, packed });
+        let local = local
             .into_iter()
+            .chain([Preset::LocalLanes])
             .filter(|_| self.stages.iter().any(|ids| ids.is_local));
-        let local = local.map(|(tiles, packed)| start(Preset::Local { tiles, packed }, Fusion::All));
+        let local = local.map(|preset| start(preset, Fusion::All));
         let strips =
             (1..=self.capabilities.registers / 4).filter(|_| self.stages.iter().any(|ids| ids.word > 1));
         let strips = strips.flat_map(|vectors| {
-            [Fusion::Cheap, Fusion::Shared].map(|fusion| start(Preset::Strip { vectors }, fusion))
+            [Fusion::Cheap, Fusion::Shared, Fusion::None]
+                .map(|fusion| start(Preset::Strip { vectors }, fusion))
         });
         tiled
             .chain(others)
@@ -126,7 +132,10 @@ impl Decisions {
     fn preset_placement(&self, ids: &StageDecisions, preset: Preset, root: bool, point: &mut Point) {
         let staged = match preset {
             Preset::Tiled { staged, .. } => staged && (ids.given && !ids.weight || !root && !ids.read_once),
-            Preset::Rows { staged } => staged && !root && !ids.read_once && ids.reduction.is_none(),
+            Preset::Rows { staged: false } => false,
+            Preset::Rows { staged: true } | Preset::LocalLanes => {
+                !root && !ids.read_once && ids.reduction.is_none()
+            }
             // It has to be transposed, and a ranged input has no other layout.
             Preset::Local { .. } => ids.given && ids.is_reduced_along_rows && ids.layout.id.is_none(),
             Preset::Panel { .. } | Preset::Strip { .. } | Preset::Lanes | Preset::Scalar => false,
@@ -150,7 +159,13 @@ impl Decisions {
         let tiles = ids.tiles.variant(merged);
         let loops = &ids.loops[usize::from(merged)];
         let is_statistic = ids.reduction.as_ref().is_some_and(|own| !own.is_product);
+        let multiplies =
+            |id: &TensorId| self.stages[id.0].reduction.as_ref().is_some_and(|own| own.is_product);
         let position = match preset {
+            Preset::LocalLanes if is_statistic || ids.is_local && ids.producers.iter().any(multiplies) => {
+                usize::MAX
+            }
+            Preset::LocalLanes => 0,
             Preset::Local { .. } | Preset::Strip { .. } if is_statistic => usize::MAX,
             // A dequantised tile has its columns before its terms.
             Preset::Strip { .. } if ids.is_local => 1,
@@ -163,8 +178,6 @@ impl Decisions {
         let available = self.capabilities.registers;
         let reuse = |&at: &usize| if matches!(preset, Preset::Local { .. }) { tiles[at].reuse } else { 0 };
         let rows = (0..tiles.len()).filter(|&at| Some(at) != vector).max_by_key(reuse);
-        let multiplies =
-            |id: &TensorId| self.stages[id.0].reduction.as_ref().is_some_and(|own| own.is_product);
         if matches!(preset, Preset::Local { .. }) && ids.producers.iter().any(multiplies) {
             self.choose(
                 point,
@@ -210,6 +223,9 @@ impl Decisions {
                 Preset::Local { .. } if Some(at) == vector => (available / 8, i64::MAX),
                 Preset::Local { .. } if is_statistic => (if Some(at) == rows { 2 } else { 1 }, 1),
                 Preset::Local { tiles, .. } if Some(at) == rows => (6, tiles),
+                Preset::LocalLanes if Some(at) == vector => {
+                    (if ids.is_local { 2 } else { available / 2 }, i64::MAX)
+                }
                 Preset::Lanes if Some(at) == rows => (4, 1),
                 _ => (1, 1),
             };
@@ -220,7 +236,12 @@ impl Decisions {
 
     fn preset_unrolling(&self, ids: &StageDecisions, preset: Preset, point: &mut Point) {
         if let Some(reduction) = &ids.reduction {
+            let is_along_rows =
+                |id: &TensorId| self.stages[id.0].given && self.stages[id.0].is_reduced_along_rows;
             let unroll = match preset {
+                Preset::LocalLanes if ids.producers.iter().any(is_along_rows) => {
+                    MAX_UNROLLED_VECTORS * self.capabilities.lanes
+                }
                 Preset::Strip { .. } if !reduction.is_product => 4 * self.capabilities.lanes,
                 Preset::Strip { .. }
                     if ids.word == 1 && ids.producers.iter().any(|id| self.stages[id.0].is_local) =>
@@ -231,8 +252,10 @@ impl Decisions {
                     self.preset_dot(ids, point)
                 }
                 Preset::Scalar => 1,
-                Preset::Local { .. } if reduction.is_product => 2,
-                Preset::Rows { .. } | Preset::Local { .. } => 4 * self.capabilities.lanes,
+                Preset::Local { .. } | Preset::LocalLanes if reduction.is_product => 2,
+                Preset::Rows { .. } | Preset::Local { .. } | Preset::LocalLanes => {
+                    4 * self.capabilities.lanes
+                }
                 Preset::Lanes => 2 * self.capabilities.lanes,
             };
             for (_, id) in reduction.unrolls.separate.iter().take(1).chain(&reduction.unrolls.merged) {

@@ -39,7 +39,7 @@ impl Comparison {
         let problem = subject.problem(measurer.hardware(), KernelSpace::new)?;
         let mut runs = Vec::from_iter(self.rows.iter_mut().flat_map(|row| &mut row.runs));
         // Each batch then has some runs of every strategy.
-        runs.sort_by_key(|run| run.seed);
+        runs.sort_by_cached_key(|run| run.seed);
         for batch in runs.chunks_mut(BATCH) {
             let winners = batch.iter().map(|run| problem.point(&run.parameters).expect("it was tried"));
             let failed = |failure| Error::Other(format!("the winners could not be timed again: {failure}"));

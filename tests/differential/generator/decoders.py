@@ -144,7 +144,9 @@ def mask(model: Decoder, cache: str) -> str:
         is_earlier = model.op("LessOrEqual", keys, model.op("Unsqueeze", "position_ids", [1, 3]))
         is_kept = model.op("And", is_earlier, model.op("Cast", "attention_mask", to=TensorProto.BOOL))
         return model.op("Where", is_kept, model.floats(0), lowest)
-    later = model.op("Trilu", model.op("Expand", lowest, model.op("Concat", count, total, axis=0)), model.op("Add", past, 1))
+    later = model.op(
+        "Trilu", model.op("Expand", lowest, model.op("Concat", count, total, axis=0)), model.op("Add", past, 1)
+    )
     padding = model.op("Sub", model.floats(1), model.op("CastLike", "attention_mask", lowest))
     return model.op("Add", later, model.op("Mul", padding, lowest))
 
@@ -170,7 +172,9 @@ def build(model: Decoder) -> onnx.ModelProto:
     element = TensorProto.FLOAT16 if model.weights == "f16" else TensorProto.FLOAT
     read = {name for node in model.nodes for name in node.input}
     lengths = {"input_ids": "sequence_length", "attention_mask": "total", "position_ids": "sequence_length"}
-    inputs = [helper.make_tensor_value_info(x, TensorProto.INT64, ["batch", n]) for x, n in lengths.items() if x in read]
+    inputs = [
+        helper.make_tensor_value_info(x, TensorProto.INT64, ["batch", n]) for x, n in lengths.items() if x in read
+    ]
     outputs = [helper.make_tensor_value_info("logits", element, None)]
     shape = ["batch", model.shared, "earlier", "size" if model.style == "grouped" else model.size]
     for layer in range(LAYERS):

@@ -37,7 +37,14 @@ def attention(model: Model) -> list[str]:
     widths, is_causal = [24, 24, model.pick(24, 12)], model.pick(0, 1)
     mask = padding(model, TOKENS, ["ends", "rows"] if is_causal else ["ends", "both", "rows", "each"])
     bias = small(model, 1, HEADS, TOKENS, TOKENS) if model.pick(0, 1) else ""
-    inputs = [small(model, BATCH, TOKENS, 20), weight(model, 20, sum(widths)), weight(model, sum(widths)), mask, "", bias]
+    inputs = [
+        small(model, BATCH, TOKENS, 20),
+        weight(model, 20, sum(widths)),
+        weight(model, sum(widths)),
+        mask,
+        "",
+        bias,
+    ]
     return node(model, "Attention", inputs, ["y"], num_heads=HEADS, qkv_hidden_sizes=widths, unidirectional=is_causal)
 
 

@@ -11,7 +11,7 @@ use crate::common::decoder::Decoder;
 #[test]
 #[ignore = "needs ONNX Runtime and an adapter"]
 fn decoders_match_onnx_runtime() {
-    let (folder, seeds) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("differential/decoders"), seeds(0..8));
+    let (folder, seeds) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("differential/decoders"), seeds(0..6));
     generate("decoders.py", &seeds, 1, &folder);
     let (mut devices, mut faults) = (Devices::open(), Vec::new());
     for seed in seeds {

@@ -27,7 +27,9 @@ export async function importModel(source: Source, given: Sizes): Promise<Importe
   let outcome = await attempt(sizes);
   const shapes = outcome instanceof ModelError ? outcome.shapes : [];
   const isDecoder = outcome instanceof ModelError && outcome.isDecoder;
-  const guesses = isDecoder ? CONTEXTS.map(sizesOfContext) : IMAGE_SIDES.map((side) => usualSizes(shapes, side));
+  const guesses = isDecoder
+    ? CONTEXTS.map(sizesOfContext)
+    : IMAGE_SIDES.map((side) => usualSizes(shapes, side));
   for (const guess of guesses) {
     const tried = { ...guess, ...given };
     if (!(outcome instanceof Error) || Object.keys(tried).every((name) => tried[name] === sizes[name])) break;
