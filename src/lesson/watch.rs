@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::noisy::{NoisyRecording, SampleLog};
+use super::noisy::NoisyRecording;
+use crate::measure::SampleLog;
 use crate::record::Record;
 use crate::recording::Recording;
 use crate::search::{Candidate, Proposal, significance_level};

@@ -1,7 +1,7 @@
 //! One type for all the measurers that the command line and the page open, so that the tuner is compiled once.
 
 use super::remote::{Remote, protocol};
-use super::{AcceleratorKernel, AcceleratorMeasurer, Job, Measurer, RecordedSamples, Replay};
+use super::{AcceleratorKernel, AcceleratorMeasurer, Job, Measurer, NoisyReplay, RecordedSamples, Replay};
 #[cfg(target_arch = "wasm32")]
 use crate::device::wasm;
 use crate::hardware::{Hardware, Unsupported};
@@ -14,6 +14,7 @@ pub enum AnyMeasurer {
     Wasm(Box<AcceleratorMeasurer<wasm::Device>>),
     Remote(Box<Remote>),
     Replay(Replay),
+    NoisyReplay(NoisyReplay),
 }
 
 pub enum Kernel {
@@ -22,6 +23,7 @@ pub enum Kernel {
     Wasm(AcceleratorKernel<wasm::Device>),
     Remote(protocol::Kernel),
     Replay(RecordedSamples),
+    NoisyReplay(<NoisyReplay as Measurer>::Kernel),
 }
 
 /// The same call on whichever measurer it is, and perhaps on its kernel.
@@ -33,6 +35,7 @@ macro_rules! each {
             (AnyMeasurer::Wasm($measurer), $(Kernel::Wasm($kernel))?) => $call,
             (AnyMeasurer::Remote($measurer), $(Kernel::Remote($kernel))?) => $call,
             (AnyMeasurer::Replay($measurer), $(Kernel::Replay($kernel))?) => $call,
+            (AnyMeasurer::NoisyReplay($measurer), $(Kernel::NoisyReplay($kernel))?) => $call,
             #[allow(unreachable_patterns, reason = "only a call with a kernel has other cases")]
             _ => unreachable!("a kernel stays with its measurer"),
         }
@@ -65,6 +68,9 @@ impl Measurer for AnyMeasurer {
             AnyMeasurer::Wasm(measurer) => measurer.load(program, hopeless).await.map(Kernel::Wasm),
             AnyMeasurer::Remote(measurer) => measurer.load(program, hopeless).await.map(Kernel::Remote),
             AnyMeasurer::Replay(measurer) => measurer.load(program, hopeless).await.map(Kernel::Replay),
+            AnyMeasurer::NoisyReplay(measurer) => {
+                measurer.load(program, hopeless).await.map(Kernel::NoisyReplay)
+            }
         }
     }
 

@@ -10,6 +10,7 @@ mod fixture;
 mod location;
 mod measurer;
 mod network_fixture;
+mod noisy_replay;
 mod observer;
 mod ranged_fixture;
 pub mod remote;
@@ -26,6 +27,7 @@ pub use draws::Draw;
 pub use execute::{Run, execute};
 pub use location::Location;
 pub use measurer::{Job, Measurer};
+pub use noisy_replay::{NoisyReplay, SampleLog};
 pub use observer::{Observer, POLL_INTERVAL};
 pub use replay::{RecordedSamples, Replay};
 #[cfg(not(target_arch = "wasm32"))]

@@ -67,9 +67,10 @@ test("the page asks for a decoder's context, and gives its rates", async ({ page
     .first()
     .setInputFiles({ name: "tiny.onnx", mimeType: "", buffer: model });
   await field(page, "Tokens").fill("24");
-  await field(page, "Minutes").fill("0.1");
+  await expect(page.getByText("past = 0..=23")).toBeVisible();
   await button(page, "Tune").click();
+  await expect(page.getByRole("columnheader", { name: "Before" })).toBeVisible();
+  await button(page, "Stop").click();
   await expect(figure(page, "Decoding")).toContainText("tokens/s", { timeout: 120_000 });
   await expect(figure(page, "Prompt")).toContainText("tokens/s");
-  await page.screenshot({ path: "/tmp/decoder.png", fullPage: true });
 });

@@ -27,7 +27,7 @@
  * @property {{ threads?: number }} [device]
  * @property {Record<string, number | [number, number]>} sizes
  * @property {string[]} [ranged] The sizes that are ranges, in the order in which kernels take their lengths.
- * @property {{ lengths: [number, number][], launch: number }[]} [buckets] Their ranges, and the first launch of each.
+ * @property {{ lengths: (number | [number, number])[], launch: number }[]} [buckets] Their ranges, and the first launch of each.
  * @property {number} [context] The most rows that its state holds. Kernels take the rows so far before the other lengths.
  * @property {number | string} [appends] The rows that a run appends: a number, or a ranged size.
  * @property {boolean} [carriesWeights] They are in weights.bin, one after another.
@@ -246,6 +246,9 @@ export const fetchWeights = (url) =>
     throw new Error(`cannot load ${url}: ${cause.message}`, { cause });
   });
 
+/** @param {number | [number, number]} lengths */
+const greatest = (lengths) => (typeof lengths === "number" ? lengths : lengths[1]);
+
 /**
  * Where the launches of a run start and end.
  * @param {Manifest} manifest
@@ -254,7 +257,7 @@ export const fetchWeights = (url) =>
  */
 export function bucketAt({ buckets = [] }, lengths) {
   const at = buckets.findIndex((bucket) =>
-    bucket.lengths.every(([, max], size) => Number(lengths[size]) <= max),
+    bucket.lengths.every((own, size) => Number(lengths[size]) <= greatest(own)),
   );
   return [buckets[at]?.launch ?? 0, buckets[at + 1]?.launch];
 }
@@ -288,7 +291,7 @@ function checkLengths({ sizes, ranged = [] }, lengths) {
  */
 export function createState(manifest) {
   const { context = Infinity, appends = 0, ranged = [], buckets = [] } = manifest;
-  const longest = buckets.at(-1)?.lengths[ranged.indexOf(String(appends))]?.[1] ?? Infinity;
+  const longest = greatest(buckets.at(-1)?.lengths[ranged.indexOf(String(appends))] ?? Infinity);
   let past = 0;
 
   /**

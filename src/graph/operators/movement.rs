@@ -141,7 +141,7 @@ pub fn appended(op: &mut OpContext, both @ [past, new]: [TensorId; 2], along: us
     require(before.len() == rows.len() && (0..rows.len()).all(agrees), || {
         format!("{rows:?} cannot follow {before:?} in a cache")
     })?;
-    if (product(rows).range().max / rows[along].range().max * op.graph[past].dtype.bits() as i64) % 32 != 0 {
+    if (product(rows).range().max / rows[along].range().max * op.graph[past].dtype.bits()) % 32 != 0 {
         return Err(unsupported("a cache whose rows are not a multiple of four bytes"));
     }
     Ok(op.graph.append(&op.origin, [past, new], along))

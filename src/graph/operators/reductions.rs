@@ -47,7 +47,8 @@ fn over(
     let mut shape = op.graph[tensor].extents.clone();
     let mut extents = Vec::from_iter(reduced.iter().map(|&at| std::mem::replace(&mut shape[at], 1.into())));
     extents.extend(reduced.is_empty().then_some(1.into()));
-    op.define(&shape, formula(&ReducedRow { tensor, rank: shape.len(), reduced, extents }))
+    let body = formula(&ReducedRow { tensor, rank: shape.len(), reduced, extents });
+    op.define_as(op.graph[tensor].element, &shape, body)
 }
 
 /// Drops the reduced axes, unless `keepdims` is set.

@@ -25,14 +25,18 @@ pub async fn generation(
     network.appended_rows().filter(|_| !network.plan.is_workload)?;
     let (step, prompt) = (buckets.first()?, buckets.last()?);
     let (past, tokens) = (step.lengths[0], prompt.lengths.get_index(1).map_or(1, |(_, &tokens)| tokens));
+    let token_bytes = bytes_read(&network.narrowed(&[past, 1]).ok()?, &network.workloads);
     Some(Generation {
         past,
         prompt_tokens: tokens,
         prompt_rate: tokens as f64 / prompt.seconds,
         decoding_rate: 1.0 / step.seconds,
-        token_bytes: bytes_read(&network.narrowed(&[past, 1]).ok()?, &network.workloads),
+        token_bytes,
         bandwidth: match measurer {
-            Some(measurer) => bandwidth(measurer).await,
+            // The probe is untuned, so on a slow device the decoder may be the better one.
+            Some(measurer) => {
+                bandwidth(measurer).await.map(|probed| probed.max(token_bytes as f64 / step.seconds))
+            }
             None => None,
         },
     })

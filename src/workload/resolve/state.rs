@@ -71,7 +71,7 @@ impl Resolver<'_> {
         extents[0] = past + &extents[0];
         let shape = Vec::from_iter(extents.iter().map(|extent| extent.range().max));
         super::check_shape(name, &shape, Role::State)?;
-        if shape[1..].iter().product::<i64>() * dtype.bits() as i64 % 32 != 0 {
+        if shape[1..].iter().product::<i64>() * dtype.bits() % 32 != 0 {
             return fail(
                 &name.place,
                 format!(

@@ -6,14 +6,26 @@ use std::path::Path;
 
 use stormdrop::graph::zoo;
 
+use crate::common::decoder::Decoder;
 use crate::common::model::Graph;
 use crate::common::sandbox::Sandbox;
 use crate::native::rig::{Agent, output_of};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-/// These install or build things: `npm test` itself and the tests of the packages cover ours.
-const SETTING_UP: [&str; 8] =
-    ["npm ", "npx ", "cargo ", "CARGO_", "rustup ", "sudo apt ", "micromamba ", "export "];
+/// These install or build things, or need what those download: `npm test` itself and the tests of the packages cover ours.
+const SETTING_UP: [&str; 11] = [
+    "npm ",
+    "npx ",
+    "cargo ",
+    "CARGO_",
+    "rustup ",
+    "sudo apt ",
+    "micromamba ",
+    "export ",
+    "pip ",
+    "python -m ",
+    "node tokens.js",
+];
 /// Each drops its own arguments, and runs the worker here.
 const STAND_INS: &str = "#!/bin/sh\nwhile [ \"$1\" != stormdrop ]; do shift; done\nexec \"$@\"\n";
 
@@ -71,6 +83,7 @@ fn shortened(line: &str, address: &str) -> String {
     let mut words = Vec::from_iter(line.split_whitespace().map(|word| match word {
         "cuda" => "cpu".into(),
         "ADDRESS1" | "ADDRESS2" => format!("'{address}'"),
+        "2048" => Decoder::stored().context.to_string(),
         "conv3x3" => "dense.drop".into(),
         _ if zoo::names().any(|name| name == word) => format!("{word}.onnx"),
         _ => word.replace(":1000", ":3").replace("target/aarch64-unknown-linux-gnu/release", "arm"),
@@ -109,6 +122,11 @@ fn furnished() -> Sandbox {
         graph.node("y = Conv image filters", &[]).output("y").file()
     };
     sandbox.write("model.onnx", model(-1));
+    fs::create_dir_all(sandbox.path("public/model")).unwrap();
+    for name in ["decoder.onnx", "public/model/model.onnx"] {
+        sandbox.write(name, fs::read(Decoder::stored().model).unwrap());
+    }
+    sandbox.write("generate.c", include_str!("../../../examples/chat/generate.c"));
     zoo::names().for_each(|name| sandbox.write(&format!("{name}.onnx"), model(1)));
     for (name, shape, count) in
         [("photo", "(1, 3, 8, 8)", 192), ("a", "(256, 512)", 1 << 17), ("b", "(512, 512)", 1 << 18)]
