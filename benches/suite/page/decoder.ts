@@ -133,7 +133,7 @@ async function wllama(address: string, flash: boolean): Promise<Round> {
   const settings = { n_ctx: 512, n_threads: threads, n_gpu_layers: 0, n_parallel: 1, flash_attn: flash };
   await engine.loadModel([await (await fetch(address)).blob()], settings);
   return async () => {
-    const request = { prompt: tokens(PROMPT), max_tokens: DECODED, temperature: 0 };
+    const request = { prompt: " the".repeat(PROMPT), max_tokens: DECODED, temperature: 0 };
     const { timings } = await engine.createCompletion({ ...request, ignore_eos: true, cache_prompt: false });
     return [timings.prompt_per_second, timings.predicted_per_second];
   };
