@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stormdrop::emit;
 use stormdrop::graph::Assembly;
-use stormdrop::hardware::{Gpu, Hardware, Target};
+use stormdrop::hardware::{Cpu, Gpu, Hardware, Isa, Target};
 use stormdrop::kernel_space::KernelSpace;
 use stormdrop::lower::{Instruction, Kernel, Lowered, Memory, Op};
 use stormdrop::measure::Measurer;
@@ -301,5 +301,23 @@ fn a_decoder_needs_at_most_eight_dispatches_a_layer_for_a_token() {
         let dispatches = assembly.program(&defaults).unwrap().buckets[1].launch;
         // The two more are the embedding and the logits.
         assert!(dispatches <= 8 * decoder.layers + 2, "{dispatches}");
+    }
+}
+
+#[test]
+fn a_single_token_and_a_prompt_share_one_copy_of_four_bit_weights() {
+    let text = "past P < 512\nsize T = 1..=256\ninput x[T, 576]\nweight W[960, 576]: u4, s[960, 18]\nstate seen[t < T] = x[t, 0]
+        output y[t < T, n < 960] = sum[k < 576](x[t, k] * ((W[n, k] - 8) * s[n, k / 32]))";
+    let workload = stormdrop::workload::parse(text, &[]).unwrap();
+    let network = std::rc::Rc::new(stormdrop::graph::Network::of_ranged(&workload).unwrap().unwrap());
+    for (isa, vector_bits) in [(Isa::Avx2, 256), (Isa::Avx512, 512), (Isa::Neon, 128)] {
+        let target = Target::Cpu(Cpu { isa, vector_bits, threads: 2, cache_line_bytes: 64, ..Cpu::A64FX });
+        let assembly = Assembly::new(network.clone(), &Hardware { target, ..gpu() }).unwrap();
+        let program = assembly
+            .program(&Vec::from_iter(assembly.spaces.iter().map(|space| space.default_point())))
+            .unwrap();
+        let read =
+            program.fixed_buffers().into_iter().filter(|&(at, _)| program.buffers[at].dtype.is_narrow());
+        assert_eq!(read.count(), 1, "{isa:?}");
     }
 }

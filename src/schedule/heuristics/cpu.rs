@@ -114,8 +114,9 @@ impl Decisions {
             .chain([Preset::LocalLanes])
             .filter(|_| self.stages.iter().any(|ids| ids.is_local));
         let local = local.map(|preset| start(preset, Fusion::All));
-        let strips =
-            (1..=self.capabilities.registers / 4).filter(|_| self.stages.iter().any(|ids| ids.word > 1));
+        // The widest suit only a single row, but a prompt must be able to follow that row's layout.
+        let (widths, _) = levels(self.capabilities.registers / 2, &self.capabilities);
+        let strips = widths.into_iter().filter(|_| self.stages.iter().any(|ids| ids.word > 1));
         let strips = strips.flat_map(|vectors| {
             [Fusion::Cheap, Fusion::Shared, Fusion::None]
                 .map(|fusion| start(Preset::Strip { vectors }, fusion))
@@ -211,9 +212,14 @@ impl Decisions {
                 Preset::Strip { vectors } if ids.is_local => {
                     (if Some(at) == vector { vectors } else { ids.word }, 1)
                 }
-                // From scratch memory, a wide strip is multiplied in halves.
-                Preset::Strip { vectors } if has_scratch && vectors == available / 4 => {
-                    if Some(at) == vector { (vectors / 2, 2) } else { (6, i64::MAX) }
+                // From scratch memory, a wide strip is multiplied in parts.
+                Preset::Strip { vectors } if has_scratch && vectors >= available / 4 => {
+                    let part = divisors(vectors, available / 6).max().unwrap_or(1);
+                    if Some(at) == vector {
+                        (part, vectors / part)
+                    } else {
+                        (((available - 4) / part).min(6), i64::MAX)
+                    }
                 }
                 Preset::Strip { vectors } if Some(at) == vector => (vectors, 1),
                 Preset::Strip { vectors } => {
