@@ -1,7 +1,9 @@
 //! What a device runs: source, buffers and launches.
 
+mod interface;
 mod weights;
 
+pub use interface::{Access, Interface, Sampler, Slot, TEXEL_TYPES, Texture, Wrapping};
 pub use weights::{Checksum, Weights};
 
 use std::collections::BTreeSet;
@@ -87,34 +89,6 @@ pub struct BucketStart {
     pub lengths: Vec<Size>,
     /// The position of its first launch. They go on to the next bucket's first.
     pub launch: usize,
-}
-
-/// How a template's entry point takes its `bindings`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Interface {
-    /// In order, in group 0, as a generated entry point does.
-    #[default]
-    Generated,
-    Slots(Vec<Slot>),
-    /// In CUDA, where the shape of a block belongs to the launch.
-    Arguments {
-        block: [u32; 3],
-        by_value: Vec<bool>,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Slot {
-    pub group: u32,
-    pub binding: u32,
-    pub access: Access,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Access {
-    Uniform,
-    Read,
-    ReadWrite,
 }
 
 impl Program {

@@ -6,6 +6,7 @@ use super::directives::Directives;
 use super::element::Element;
 use super::entry::Use;
 use super::fill::{Files, Fill, Part};
+use super::texture::TextureType;
 use super::uniform::TypeLayout;
 use crate::program;
 use crate::space::Rng;
@@ -27,7 +28,12 @@ pub struct Buffer {
     pub layout: Option<TypeLayout>,
     /// The kernel may write to it.
     pub is_written: bool,
+    /// It is a texture whose integers are floats, rounded.
+    pub is_normalised: bool,
+    pub is_texture: bool,
     is_one_value: bool,
+    /// The source's other names for the same memory.
+    aliases: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,13 +49,13 @@ pub enum Kind {
 impl Buffers {
     /// `uses` has the names that the source declares.
     pub fn read(directives: &Directives, uses: &[(String, Use)], files: &Files) -> Result<Buffers> {
-        let mut buffers: Vec<Buffer> = Vec::new();
-        let lines = ["buffer", "scratch"]
-            .map(|word| directives.places(word).into_iter().map(move |line| (word, line)));
-        for (word, line) in lines.into_iter().flatten() {
+        let (mut buffers, mut usages): (Vec<Buffer>, Vec<&Use>) = Default::default();
+        let lines = [("buffer", Kind::Shared), ("scratch", Kind::Scratch)]
+            .map(|(word, kind)| directives.places(word).into_iter().map(move |line| (kind, line)));
+        for (kind, line) in lines.into_iter().flatten() {
             let (place, parts) = directives.definition(&line)?;
             let name = directives.at(&place);
-            if buffers.iter().any(|buffer| buffer.name == name) {
+            if buffers.iter().any(|buffer| buffer.is_called(name)) {
                 return fail(&place, format!("`{name}` is already defined"));
             }
             let Some((_, usage)) = uses.iter().find(|(known, _)| known == name) else {
@@ -57,18 +63,39 @@ impl Buffers {
                 let message = format!("the kernel has no buffer `{name}`; it has [{}]", known.join(", "));
                 return fail(&place, message);
             };
+            if let Some(same) = buffers.iter_mut().find(|buffer| buffer.is_called(directives.at(&parts))) {
+                if same.is_texture != usage.texture.is_some() {
+                    return fail(&parts, "a texture can be the same only as another texture");
+                }
+                same.aliases.push(name.into());
+                same.add_use(usage);
+                continue;
+            }
             let parts = directives.items(&parts).into_iter().map(|part| Part::read(directives, part, files));
             let parts = parts.collect::<Result<Vec<_>>>()?;
-            let Use { is_written, is_one_value, .. } = *usage;
             if parts.is_empty() {
                 return fail(&line, "expected a type and its values, as in `f32[N]`");
             }
-            let (name, kind) = (name.into(), Kind::Scratch);
-            let mut buffer = Buffer { name, place, kind, parts, layout: None, is_written, is_one_value };
-            if word == "buffer" {
-                buffer.classify(usage)?;
-            }
+            let mut buffer = Buffer {
+                name: name.into(),
+                place,
+                kind,
+                parts,
+                layout: None,
+                is_written: false,
+                is_normalised: false,
+                is_texture: usage.texture.is_some(),
+                is_one_value: usage.is_one_value,
+                aliases: Vec::new(),
+            };
+            buffer.add_use(usage);
             buffers.push(buffer);
+            usages.push(usage);
+        }
+        for (buffer, usage) in
+            buffers.iter_mut().zip(usages).filter(|(buffer, _)| buffer.kind != Kind::Scratch)
+        {
+            buffer.classify(usage)?;
         }
         buffers.sort_by_cached_key(|buffer| buffer.kind);
         Ok(Buffers(buffers))
@@ -78,6 +105,10 @@ impl Buffers {
     pub fn check(&self, variables: &[f64]) -> Result<()> {
         let mut parts = self.0.iter().flat_map(|buffer| &buffer.parts);
         parts.try_for_each(|part| part.length(variables).and(part.listed(variables)).map(drop))
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|buffer| buffer.is_called(name))
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -104,6 +135,15 @@ impl Buffers {
 }
 
 impl Buffer {
+    fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|alias| alias == name)
+    }
+
+    fn add_use(&mut self, usage: &Use) {
+        self.is_written |= usage.is_written;
+        self.is_normalised |= usage.texture.as_ref().is_some_and(TextureType::is_normalised);
+    }
+
     fn classify(&mut self, usage: &Use) -> Result<()> {
         if let Some(part) = self.parts.iter().find(|part| part.has_tuned_length()) {
             let hint = "declare a buffer that only the kernel's own steps use with `//! scratch`";

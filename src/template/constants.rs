@@ -3,13 +3,15 @@
 use super::directives::{Directives, Tunable};
 use super::scan::{Language, Token, literal};
 use crate::space::{Decision, Point, Value};
-use crate::workload::error::{Place, Result, fail};
+use crate::workload::error::{Place, Result, did_you_mean, fail};
 
 #[derive(Default)]
 pub struct Constants {
     pub decisions: Vec<Decision>,
-    /// The values in the source.
+    /// The values in the source, or else the first that are listed.
     pub default: Point,
+    /// For each decision, whether the source leaves its value to the compiler or the pipeline.
+    pub are_open: Vec<bool>,
     /// What each value of each decision is in a formula.
     pub numbers: Vec<Vec<f64>>,
     /// In the order of the source.
@@ -19,7 +21,7 @@ pub struct Constants {
 enum Edit {
     /// The text for each value of a decision.
     Tuned(usize, Vec<String>),
-    Size(String),
+    Fixed(String),
 }
 
 /// A constant's value where the source declares it.
@@ -34,29 +36,54 @@ impl Constants {
     pub fn find(language: Language, tokens: &[Token], directives: &Directives) -> Result<Constants> {
         let mut constants = Constants::default();
         for Tunable { name: place, values } in &directives.tunables {
-            let name = directives.at(place);
-            constants.add(name, values, Site::of_tuned(language, tokens, directives, place)?, directives);
+            let (name, text) = (directives.at(place), directives.text);
+            let Some(first) = values.first() else { return fail(place, "a tuned name needs a value") };
+            match Site::of_tuned(language, tokens, directives, place)? {
+                Some(site) => {
+                    let is_open = is_guarded(tokens, name);
+                    let default = if is_open && !values.contains(&site.value) { first } else { &site.value };
+                    let edit = (site.place.clone(), &|value: &Value| site.spell(value));
+                    constants.add((name, values), (default, is_open), edit, directives);
+                }
+                None => {
+                    let hint = did_you_mean(name, tokens.iter().map(|token| token.text));
+                    if values.len() > 1 && text.matches(name).count() == 1 && !hint.is_empty() {
+                        return fail(place, format!("nothing uses `{name}`{hint}"));
+                    }
+                    let (at, definition) = definition(language, tokens, name, text.len());
+                    constants.add((name, values), (first, true), (at..at, &definition), directives);
+                }
+            }
+        }
+        if constants.edits.iter().any(|(place, _)| place.end == 0) {
+            constants.edits.push((0..0, Edit::Fixed("#line 1\n".into())));
         }
         // A source that repeats a size follows its override.
         for ((name, value), &written) in directives.sizes.iter().zip(&directives.written_sizes) {
             let sites = declarations(language, tokens, name)
                 .into_iter()
                 .filter_map(|tokens| Site::of(directives.text, tokens));
-            let edit = |site: Site| (site.place.clone(), Edit::Size(site.spell(&Value::Number(*value))));
+            let edit = |site: Site| (site.place.clone(), Edit::Fixed(site.spell(&Value::Number(*value))));
             constants.edits.extend(sites.filter(|site| site.value == Value::Number(written)).map(edit));
         }
         constants.edits.sort_by_cached_key(|(place, _)| place.start);
         Ok(constants)
     }
 
-    fn add(&mut self, name: &str, values: &[Value], site: Site, directives: &Directives) {
-        let mut values = [values, std::slice::from_ref(&site.value)].concat();
+    fn add(
+        &mut self,
+        (name, values): (&str, &[Value]),
+        (default, is_open): (&Value, bool),
+        (place, spell): (Place, &impl Fn(&Value) -> String),
+        directives: &Directives,
+    ) {
+        let mut values = [values, std::slice::from_ref(default)].concat();
         values.sort_by(Value::order);
         values.dedup();
-        self.default.0.push(values.partition_point(|value| value.order(&site.value).is_lt()) as u16);
+        self.default.0.push(values.partition_point(|value| value.order(default).is_lt()) as u16);
+        self.are_open.push(is_open);
         self.numbers.push(values.iter().map(|value| directives.number(value)).collect());
-        let texts = values.iter().map(|value| site.spell(value)).collect();
-        self.edits.push((site.place, Edit::Tuned(self.decisions.len(), texts)));
+        self.edits.push((place, Edit::Tuned(self.decisions.len(), values.iter().map(spell).collect())));
         self.decisions.push(Decision { name: name.into(), values });
     }
 
@@ -65,14 +92,14 @@ impl Constants {
         self.numbers.iter().zip(&point.0).map(|(numbers, &at)| numbers[usize::from(at)]).collect()
     }
 
-    /// Every line stays where it was, so a compiler's message points into the user's own file.
+    /// Every line keeps its number, so a compiler's message points into the user's own file.
     pub fn write(&self, source: &str, point: &Point) -> String {
         let (mut written, mut done) = (String::new(), 0);
         for (place, edit) in &self.edits {
             written += &source[done..place.start];
             written += match edit {
                 Edit::Tuned(decision, texts) => &texts[usize::from(point.0[*decision])],
-                Edit::Size(text) => text,
+                Edit::Fixed(text) => text,
             };
             done = place.end;
         }
@@ -81,30 +108,30 @@ impl Constants {
 }
 
 impl<'a> Site<'a> {
-    /// The one declaration of the tuned name at a place.
+    /// The one declaration of the tuned name at a place, unless it is left open.
     fn of_tuned(
         language: Language,
         tokens: &[Token],
         directives: &Directives<'a>,
         place: &Place,
-    ) -> Result<Site<'a>> {
+    ) -> Result<Option<Site<'a>>> {
         let name = directives.at(place);
         let example = match language {
             Language::Wgsl => format!("const {name} = 4;"),
             Language::C | Language::Cuda => format!("#define {name} 4"),
         };
         let (place, message) = match declarations(language, tokens, name)[..] {
-            [] => (place, format!("the source gives `{name}` no value; declare it, as in `{example}`")),
+            [] => return Ok(None),
+            [value] if Site::of(directives.text, value).is_some() => {
+                return Ok(Site::of(directives.text, value));
+            }
+            _ if is_guarded(tokens, name) => return Ok(None),
             [_, second, ..] => {
                 (&second[0].place, format!("`{name}` is declared twice, so it cannot be tuned"))
             }
-            [value] => match Site::of(directives.text, value) {
-                Some(site) => return Ok(site),
-                None => (
-                    &value[0].place,
-                    format!("`{name}` is tuned, so it needs a plain value, as in `{example}`"),
-                ),
-            },
+            [value] => {
+                (&value[0].place, format!("`{name}` is tuned, so it needs a plain value, as in `{example}`"))
+            }
         };
         fail(place, message)
     }
@@ -133,6 +160,34 @@ impl<'a> Site<'a> {
             Value::Flag(_) | Value::Choice(_) => value.to_string(),
         }
     }
+}
+
+/// Whether C declares it only if the compiler has not.
+fn is_guarded(tokens: &[Token], name: &str) -> bool {
+    tokens.windows(2).any(|two| two[0].text == "ifndef" && two[1].text == name)
+}
+
+/// Where to give a value to a name that the source leaves open, and the text that does.
+fn definition(
+    language: Language,
+    tokens: &[Token],
+    name: &str,
+    end: usize,
+) -> (usize, impl Fn(&Value) -> String) {
+    let after = |word| tokens.windows(2).position(|two| two[0].text == word && two[1].text == name);
+    let semicolon = after("override").and_then(|at| tokens[at..].iter().find(|token| token.text == ";"));
+    let (is_wgsl, is_override, is_in_pragma) =
+        (language == Language::Wgsl, semicolon.is_some(), after("unroll").is_some());
+    let spell = move |value: &Value| match value {
+        _ if is_wgsl && is_override => format!(" = {value}"),
+        Value::Choice(_) if is_wgsl => format!("\nalias {name} = {value};"),
+        _ if is_wgsl => format!("\nconst {name} = {value};"),
+        // A pragma does not expand macros.
+        _ if is_in_pragma => format!("enum {{ {name} = {value} }};\n"),
+        Value::Flag(flag) => format!("#define {name} {}\n", u8::from(*flag)),
+        _ => format!("#define {name} {value}\n"),
+    };
+    (if is_wgsl { semicolon.map_or(end, |token| token.place.start) } else { 0 }, spell)
 }
 
 /// What each declaration of a constant sets it to. Those outside all functions hide any others.

@@ -20,17 +20,28 @@ pub struct Constraints {
 }
 
 impl Constraints {
-    pub fn new(directives: &Directives, constants: &Constants) -> Result<Constraints> {
-        let mut by_decision = vec![Vec::new(); constants.decisions.len()];
+    /// If the default configuration breaks one, this changes those of its values that the source leaves open.
+    pub fn new(directives: &Directives, constants: &mut Constants) -> Result<Constraints> {
+        let (mut by_decision, mut broken) = (vec![Vec::new(); constants.decisions.len()], None);
         for place in directives.places("require").iter().flat_map(|line| directives.items(line)) {
             let formula = directives.formula(&place, Division::Floors)?;
             if !holds(&formula, &constants.variables(&constants.default)) {
-                let message = "the values in the source are the default configuration, and they break this";
-                return fail(&place, message);
+                broken.get_or_insert(place);
             }
             by_decision[formula.last_variable().unwrap_or(0)].push(formula);
         }
-        Ok(Constraints { by_decision })
+        let constraints = Constraints { by_decision };
+        if let Some(place) = broken {
+            let open = |decision: usize| constants.are_open[decision];
+            let Some(valid) =
+                constraints.walk(constants, constants.default.clone(), open, WALKING_STEPS).next()
+            else {
+                let message = "the values in the source are the default configuration, and they break this";
+                return fail(&place, message);
+            };
+            constants.default = valid;
+        }
+        Ok(constraints)
     }
 
     pub fn admit(&self, constants: &Constants, point: &Point) -> bool {
@@ -42,15 +53,21 @@ impl Constraints {
         let mut draw =
             || Point(constants.numbers.iter().map(|numbers| below(rng, numbers.len()) as u16).collect());
         let plain = (0..DRAWS).map(|_| draw()).find(|point| self.admit(constants, point));
-        plain.or_else(|| self.walk(constants, draw(), SEARCHING_STEPS).next())
+        plain.or_else(|| self.walk(constants, draw(), |_| true, SEARCHING_STEPS).next())
     }
 
     pub fn in_order(&self, constants: &Constants) -> impl Iterator<Item = Point> {
-        self.walk(constants, Point(vec![0; constants.decisions.len()]), WALKING_STEPS)
+        self.walk(constants, Point(vec![0; constants.decisions.len()]), |_| true, WALKING_STEPS)
     }
 
-    /// The valid points, by backtracking, with each decision going round from its position in `start`.
-    fn walk(&self, constants: &Constants, start: Point, patience: usize) -> impl Iterator<Item = Point> {
+    /// The valid points, by backtracking, with each decision that `varies` going round from its position in `start`.
+    fn walk(
+        &self,
+        constants: &Constants,
+        start: Point,
+        varies: impl Fn(usize) -> bool,
+        patience: usize,
+    ) -> impl Iterator<Item = Point> {
         // The values that have been tried for each decision down to the current one.
         let mut tried = vec![0];
         let (mut point, mut variables) = (start.clone(), vec![0.0; start.0.len()]);
@@ -58,7 +75,7 @@ impl Constraints {
             for _ in 0..patience {
                 let decision = tried.len().checked_sub(1)?;
                 let numbers = &constants.numbers[decision];
-                if tried[decision] == numbers.len() {
+                if tried[decision] == if varies(decision) { numbers.len() } else { 1 } {
                     tried.pop();
                     continue;
                 }

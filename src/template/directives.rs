@@ -6,16 +6,18 @@ use crate::workload::error::{Mistake, Place, Result, did_you_mean, fail};
 use crate::workload::{Division, Formula};
 
 const VERSION: f64 = 1.0;
-const WORDS: [&str; 12] = [
+const WORDS: [&str; 14] = [
     "version",
     "size",
     "tune",
     "require",
     "buffer",
     "scratch",
+    "sampler",
     "entry",
     "dispatch",
     "block",
+    "shared",
     "reference",
     "expect",
     "tolerance",

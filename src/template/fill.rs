@@ -87,6 +87,16 @@ impl Part {
         matches!(&self.fill, Fill::Listed(values) if values.iter().any(|value| value.last_variable().is_some()))
     }
 
+    pub fn shape(&self, variables: &[f64]) -> Result<Vec<u32>> {
+        self.length(variables)?;
+        Ok(self
+            .shape
+            .iter()
+            .filter_map(|extent| extent.value(variables))
+            .map(|extent| extent as u32)
+            .collect())
+    }
+
     pub fn length(&self, variables: &[f64]) -> Result<usize> {
         let extent = |extent: &Formula| {
             extent.value(variables).filter(|extent| *extent >= 1.0 && extent.fract() == 0.0)

@@ -36,7 +36,7 @@ struct Expected {
 
 impl TemplateFixture {
     pub fn new(template: Rc<Grid<Template>>, seed: u64) -> TemplateFixture {
-        let Template { buffers, reference, .. } = &template.domain;
+        let (buffers, reference) = (&template.domain.launches.buffers, &template.domain.reference);
         let sound = |bytes: error::Result<Vec<u8>>| bytes.ok().expect("the template has been checked");
         let filled = |(at, buffer): (u64, &Buffer)| sound(buffer.contents(&[], seed ^ (at << 32)));
         let contents = (0..).zip(buffers.shared()).map(filled).collect();
@@ -56,7 +56,7 @@ impl TemplateFixture {
     }
 
     fn buffers(&self) -> &[Buffer] {
-        self.template.domain.buffers.shared()
+        self.template.domain.launches.buffers.shared()
     }
 
     fn tensors(&self) -> impl Iterator<Item = &Tensor> {
@@ -156,7 +156,11 @@ impl TemplateFixture {
                 let (got, wanted) = (element.read(got), element.read(wanted));
                 let is_close =
                     (got - wanted).abs() <= tolerance * (wanted.abs() + scale) && wanted.is_finite();
-                if !(is_same || (!element.is_integer() && (is_close || (got.is_nan() && wanted.is_nan())))) {
+                let is_allowed = match element.is_integer() {
+                    true => self.buffers()[at].is_normalised && (got - wanted).abs() <= 1.0,
+                    false => is_close || (got.is_nan() && wanted.is_nan()),
+                };
+                if !(is_same || is_allowed) {
                     let (name, origin) = (&self.buffers()[at].name, expected.origin);
                     let is_narrow = matches!(element, Element::F16 | Element::F32);
                     let show =

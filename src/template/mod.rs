@@ -13,6 +13,9 @@ mod native;
 mod openmp;
 mod reference;
 mod scan;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod t1;
+mod texture;
 mod uniform;
 mod wgsl;
 
@@ -25,7 +28,6 @@ use crate::program::Program;
 use crate::record::{WorkloadId, hash, hash_of_bytes};
 use crate::space::{Domain, Grid, Point, Points, Rng};
 use crate::workload::error::{Error, Mistake, without_byte_order_mark};
-use buffers::Buffers;
 use constants::Constants;
 use constraints::Constraints;
 use directives::Directives;
@@ -50,7 +52,6 @@ pub struct Template {
     source: String,
     constants: Constants,
     constraints: Constraints,
-    buffers: Buffers,
     launches: Launches,
     reference: Reference,
 }
@@ -79,14 +80,13 @@ pub fn read(text: &str, sizes: &[(String, i64)], files: &Files) -> Result<Grid<T
 fn assemble(text: &str, overrides: &[(String, i64)], files: &Files) -> Result<Grid<Template>, Mistake> {
     let (language, tokens) = scan::tokens(text);
     let directives = Directives::read(text, overrides)?;
-    let constants = Constants::find(language, &tokens, &directives)?;
-    let constraints = Constraints::new(&directives, &constants)?;
-    let launches = Launches::read(language, &tokens, &directives)?;
-    let buffers = Buffers::read(&directives, &launches.uses, files)?;
-    let variables = constants.variables(&constants.default);
-    launches.add_to(&mut Program::default(), &buffers, &variables)?;
+    let mut constants = Constants::find(language, &tokens, &directives)?;
+    let constraints = Constraints::new(&directives, &mut constants)?;
+    let launches = Launches::read(language, &tokens, &directives, files)?;
+    let (buffers, variables) = (&launches.buffers, constants.variables(&constants.default));
+    launches.add_to(&mut Program::default(), &variables)?;
     buffers.check(&variables)?;
-    let reference = Reference::read(&directives, &buffers, files)?;
+    let reference = Reference::read(&directives, buffers, files)?;
     let (decisions, default) = (constants.decisions.clone(), constants.default.clone());
 
     let data = ["buffer", "reference", "expect", "tolerance"].map(|word| directives.places(word));
@@ -106,7 +106,6 @@ fn assemble(text: &str, overrides: &[(String, i64)], files: &Files) -> Result<Gr
         source: text.into(),
         constants,
         constraints,
-        buffers,
         launches,
         reference,
     };
@@ -121,8 +120,13 @@ impl Template {
 
     /// The name and bytes of each buffer that all configurations share, and whether they write it.
     pub fn shared_buffers(&self) -> impl Iterator<Item = (&str, u64, bool)> {
-        let shared = self.buffers.shared().iter();
+        let shared = self.launches.buffers.shared().iter();
         shared.map(|buffer| (&*buffer.name, buffer.bytes(&[]).unwrap_or(0), buffer.is_written))
+    }
+
+    /// Those of its `reference` workload.
+    pub fn operations(&self) -> Option<f64> {
+        self.reference.workload.as_ref().map(|workload| workload.operations())
     }
 
     pub fn program(&self, point: &Point) -> Result<Program, String> {
@@ -131,9 +135,9 @@ impl Template {
 
     fn make(&self, point: &Point) -> Result<Program, Mistake> {
         let variables = self.constants.variables(point);
-        let (source, buffers) = (self.source(point), self.buffers.at(&variables)?);
+        let (source, buffers) = (self.source(point), self.launches.buffers.at(&variables)?);
         let mut program = Program { source, buffers, ..Program::default() };
-        self.launches.add_to(&mut program, &self.buffers, &variables)?;
+        self.launches.add_to(&mut program, &variables)?;
         Ok(program)
     }
 }

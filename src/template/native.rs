@@ -32,6 +32,16 @@ pub fn functions<'t, 'a>(language: Language, tokens: &'t [Token<'a>]) -> Vec<Fun
     (0..tokens.len().saturating_sub(1)).filter(is_call).filter_map(function).collect()
 }
 
+/// The variables in CUDA's constant memory that the source gives no value.
+pub fn constant_memory<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t Token<'a>> {
+    let variables = |at: usize| {
+        let statement = tokens[at + 1..].split(|token| token.text == ";").next().unwrap_or_default();
+        let unset = items(statement).into_iter().filter(|item| item.iter().all(|token| token.text != "="));
+        unset.map(|item| &item[name_in(item)])
+    };
+    (0..tokens.len()).filter(|&at| tokens[at].text == "__constant__").flat_map(variables).collect()
+}
+
 /// Where the declaration starts that these tokens end in: after a statement, or a preprocessor's line.
 fn head_start(before: &[Token]) -> usize {
     let start =
@@ -60,7 +70,7 @@ impl Function<'_, '_> {
             let is_constant =
                 tokens.iter().take_while(|token| token.text != "*").any(|token| token.text == "const");
             let (is_written, is_one_value) = (is_pointer(tokens) && !is_constant, !is_pointer(tokens));
-            (tokens[name_in(tokens)].text.into(), Use { is_written, is_one_value, layout: None })
+            (tokens[name_in(tokens)].text.into(), Use { is_written, is_one_value, ..Use::default() })
         })
     }
 

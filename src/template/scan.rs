@@ -50,7 +50,38 @@ pub fn tokens(text: &str) -> (Language, Vec<Token<'_>>) {
     {
         return (Language::Wgsl, split(text, true));
     }
-    (if tokens.iter().any(|token| token.text == "__global__") { Language::Cuda } else { Language::C }, tokens)
+    if tokens.iter().any(|token| token.text == "__global__") {
+        return (Language::Cuda, tokens);
+    }
+    (Language::C, split_linkage(tokens).0)
+}
+
+/// With spaces in place of each `extern "C"`, which only C++ has.
+pub fn without_linkage(text: &str) -> String {
+    let mut plain = text.to_string();
+    for Token { place, .. } in split_linkage(split(text, false)).1 {
+        plain.replace_range(place.clone(), &" ".repeat(place.len()));
+    }
+    plain
+}
+
+/// The tokens as they would be without `extern "C"` and its braces, and then those.
+fn split_linkage(tokens: Vec<Token>) -> (Vec<Token>, Vec<Token>) {
+    let (mut kept, mut linkage, mut open) = (Vec::new(), Vec::new(), 0);
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        if let Some(language) = tokens.next_if(|next| token.text == "extern" && next.text == "\"C\"") {
+            let brace = tokens.next_if(|next| next.text == "{");
+            open += usize::from(brace.is_some());
+            linkage.extend([token, language].into_iter().chain(brace));
+        } else if token.depth < open {
+            open -= 1;
+            linkage.push(token);
+        } else {
+            kept.push(Token { depth: token.depth - open, ..token });
+        }
+    }
+    (kept, linkage)
 }
 
 fn split(text: &str, comments_nest: bool) -> Vec<Token<'_>> {

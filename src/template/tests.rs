@@ -30,7 +30,7 @@ fn mistakes_name_their_cause_and_line() {
         ("8, 16", "8\n//! require WG > 8", 3, "default configuration"),
         ("8, 16", "8\n//! require __import__('os')", 3, "unexpected character"),
         ("8, 16", "8\n//! require WH > 1", 3, "did you mean `WG`"),
-        ("const WG = 8u", "override WG: u32", 2, "gives `WG` no value"),
+        ("8, 16", "8, 16\n//! tune mian = 1, 2", 3, "nothing uses `mian`; did you mean `main`"),
         ("WG = 8u", "WG = 4u * 2", 6, "plain value"),
         ("u32(N), f32(2)", "u32(N, 2)", 3, "is f32"),
         ("u32(N), f32(2)", "u32(N)", 3, "2 values in the source"),
@@ -79,6 +79,19 @@ fn a_value_keeps_the_type_that_the_source_gave_it() {
 }
 
 #[test]
+fn a_name_that_the_source_leaves_open_is_given_its_value() {
+    for (declaration, values, written) in [
+        ("@id(0) override T: f32;", "2, 0.5", "@id(0) override T: f32 = 2;"),
+        ("// T", "true, false", "// T\nconst T = true;"),
+        ("var<private> v: T;", "vec2f, f32", "var<private> v: T;\nalias T = vec2f;"),
+    ] {
+        let text = |declaration| format!("//! tune T = {values}\n{PLAIN}\n{declaration}");
+        let template = parsed(&text(declaration));
+        assert_eq!(template.domain.source(&template.default_point()), text(written));
+    }
+}
+
+#[test]
 fn constraints_use_the_languages_arithmetic() {
     let require = "//! tune A = -3..=3\n//! tune T = f32, f16\n//! require A == 0 || -7 / A == -4 && -7 % A == 1 && T != f16";
     let template = parsed(&format!("{require}\n{PLAIN}\nconst A = 0; alias T = f32;").replace("8, 16", "8"));
@@ -102,12 +115,14 @@ fn a_billion_points_of_which_few_are_valid_are_sampled() {
 
 #[test]
 fn no_damage_to_an_example_panics() {
-    let native = [
+    let others = [
         include_str!("../../examples/templates/blocked_matmul.c"),
         include_str!("../../examples/templates/transpose.cu"),
+        include_str!("../../examples/templates/smooth.cu"),
+        include_str!("../../examples/templates/blur_image.wgsl"),
     ];
     let rng = &mut Rng::seed_from_u64(2);
-    for text in EXAMPLES.map(|(_, text)| text).into_iter().chain(native).chain([PLAIN]) {
+    for text in EXAMPLES.map(|(_, text)| text).into_iter().chain(others).chain([PLAIN]) {
         parsed(text);
         for _ in 0..400 {
             let (start, length) = (crate::space::below(rng, text.len()), crate::space::below(rng, 12));

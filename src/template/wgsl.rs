@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entry::{Entry, Parameter, Passing, Use};
+use super::entry::{Entry, Parameter, Passing, Resource, Use};
 use super::scan::{Token, enclosed, items, literal};
+use super::texture::TextureType;
 use super::uniform::TypeLayout;
-use crate::program::{Access, Slot};
+use crate::program::Access;
 use crate::space::Value;
 use crate::workload::error::{Result, fail};
 
@@ -71,15 +72,27 @@ impl<'t, 'a> Module<'t, 'a> {
     /// The uses of all the module's buffers, since a line for one that is not used does no harm.
     pub fn uses(&self) -> Vec<(String, Use)> {
         let usage = |variable: &Declaration| {
-            let ty = variable.body.get(1..variable.body.len() - 1).unwrap_or_default();
-            let usage = Use {
-                is_written: variable.access()? == Access::ReadWrite,
-                is_one_value: variable.access()? == Access::Uniform,
-                layout: self.layout(ty, 0),
+            let usage = match variable.resource()? {
+                Resource::Buffer(access) => Use {
+                    is_written: access == Access::ReadWrite,
+                    is_one_value: access == Access::Uniform,
+                    layout: self.layout(variable.ty(), 0),
+                    texture: None,
+                },
+                Resource::Texture(ty) => {
+                    Use { is_written: ty.is_written(), texture: Some(ty), ..Use::default() }
+                }
+                Resource::Sampler => return None,
             };
             Some((variable.name.text.into(), usage))
         };
         self.0.values().filter_map(usage).collect()
+    }
+
+    pub fn samplers(&self) -> Vec<&'a str> {
+        let samplers =
+            self.0.values().filter(|variable| matches!(variable.resource(), Some(Resource::Sampler)));
+        samplers.map(|variable| variable.name.text).collect()
     }
 
     /// `None` for a type that has no fixed size, or that this cannot follow.
@@ -119,11 +132,13 @@ impl<'t, 'a> Module<'t, 'a> {
             self.reached_from(name).filter(|declaration| attribute(declaration.head, "binding").is_some())
         {
             let Token { text: name, place, .. } = variable.name;
-            let Some(access) = variable.access() else {
+            let Some(resource) = variable.resource() else {
                 let ty = variable.body.get(1).map_or("", |token| token.text);
                 return fail(
                     place,
-                    format!("`{name}` is a {ty}, and a template can bind only storage and uniform buffers"),
+                    format!(
+                        "`{name}` is a {ty}, and a template can bind only buffers, 2D textures and samplers"
+                    ),
                 );
             };
             let [Some(group), Some(binding)] =
@@ -132,7 +147,7 @@ impl<'t, 'a> Module<'t, 'a> {
                 let message = format!("`{name}` needs a plain number for each of `@group` and `@binding`");
                 return fail(place, message);
             };
-            let passing = Passing::Bound(Slot { group, binding, access });
+            let passing = Passing::Bound { group, binding, resource };
             parameters.push(Parameter { name: (*name).into(), place: place.clone(), passing });
         }
         Ok(Entry { name: name.into(), parameters })
@@ -168,14 +183,30 @@ impl<'t, 'a> Module<'t, 'a> {
     }
 }
 
-impl Declaration<'_, '_> {
-    /// `None` for anything but a buffer.
-    fn access(&self) -> Option<Access> {
+impl<'t, 'a> Declaration<'t, 'a> {
+    /// Of a variable.
+    fn ty(&self) -> &'t [Token<'a>] {
+        self.body.get(1..self.body.len() - 1).unwrap_or_default()
+    }
+
+    /// `None` for what a template cannot bind.
+    fn resource(&self) -> Option<Resource> {
         let says = |word| self.head.iter().any(|token| token.text == word && token.depth == 0);
-        match (self.keyword, says("uniform"), says("storage")) {
-            ("var", true, _) => Some(Access::Uniform),
-            ("var", _, true) => Some(if says("read_write") { Access::ReadWrite } else { Access::Read }),
-            _ => None,
-        }
+        let words = Vec::from_iter(self.ty().iter().filter(|token| token.is_word()).map(|token| token.text));
+        Some(match words[..] {
+            _ if self.keyword != "var" => return None,
+            _ if says("uniform") => Resource::Buffer(Access::Uniform),
+            _ if says("read_write") => Resource::Buffer(Access::ReadWrite),
+            _ if says("storage") => Resource::Buffer(Access::Read),
+            ["sampler"] => Resource::Sampler,
+            ["texture_2d", scalar @ ("f32" | "u32" | "i32")] => {
+                Resource::Texture(TextureType::Sampled(scalar.into()))
+            }
+            ["texture_storage_2d", format, access] => {
+                let (reads, writes) = (access != "write", access != "read");
+                Resource::Texture(TextureType::Storage { format: format.into(), reads, writes })
+            }
+            _ => return None,
+        })
     }
 }

@@ -68,12 +68,13 @@ impl Formula {
                 ("min", [a, b]) => binary(f64::min, a, b),
                 ("max", [a, b]) => binary(f64::max, a, b),
                 ("pow", [a, b]) => binary(libm::pow, a, b),
+                ("ratio", [a, b]) => binary(|a, b| a / b, a, b),
                 ("abs", [a]) => unary(f64::abs, a),
                 ("floor", [a]) => unary(f64::floor, a),
                 ("sqrt", [a]) => unary(f64::sqrt, a),
                 _ => fail(
                     &name.place,
-                    "the functions here are min, max and pow of two, and abs, floor and sqrt of one",
+                    "the functions here are min, max, pow and ratio of two, and abs, floor and sqrt of one",
                 ),
             },
             AstKind::Size(_) | AstKind::Read(_) | AstKind::Reduce(_) | AstKind::Rank(..) => {

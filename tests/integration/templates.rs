@@ -103,7 +103,66 @@ fn a_struct_is_laid_out_as_wgsl_does_and_given_values_decide() {
         }";
     assert_passes(&holding(source).json(GRID), 2, json!({}));
     holding(&source.replace("102", "103")).refuse(GRID, &["out[1] is 102", "gives 103"]);
-    holding(&source.replace("entry other", "entry main")).refuse(GRID, &["`picture` is a texture_2d"]);
+    holding(&source.replace("entry other", "entry main")).refuse(GRID, &["`picture` has no contents"]);
+}
+
+#[test]
+fn textures_are_filled_sampled_and_checked() {
+    // A row of 37 texels cannot be copied together with the next, and one of 64 can.
+    for width in [37, 64] {
+        let (height, texel) = (5, |at: i32| (at * at * 7 % 251) as u8);
+        let picture = Vec::from_iter((0..height * width * 4).map(texel));
+        let blurred = |at: i32| {
+            let (y, x) = (at / 4 / width, at / 4 % width);
+            let term = |tap: i32| {
+                let (dy, dx) = (tap / 3 - 1, tap % 3 - 1);
+                let near = (y + dy).rem_euclid(height) * width + (x + dx).rem_euclid(width);
+                f64::from(texel(near * 4 + at % 4)) / f64::from(4 << (dy.abs() + dx.abs()))
+            };
+            (0..9).map(term).sum::<f64>().round() as u8
+        };
+        let source = include_str!("../../examples/templates/blur_image.wgsl")
+            .replace(
+                "picture = u8[H, W, 4]",
+                "picture = u8[H, W, 4](\"in.bin\")\n//! expect blurred = u8(\"out.bin\")",
+            )
+            .replace("8, 16, 32, 64", "8, 16\n//! sampler blending = linear, repeat")
+            .replace("1, 2, 4, 8", "1, 2")
+            .replace("vec2f(0, 1)", "vec2f(0, f32(WIDE * HIGH != 32))");
+        let (sandbox, tune) = (holding(&source), format!("{GRID} --size H={height} --size W={width}"));
+        sandbox.write("in.bin", picture);
+        sandbox.write("out.bin", Vec::from_iter((0..height * width * 4).map(blurred)));
+        assert_passes(&sandbox.json(&tune), 4, json!({"wrong-result": 1}));
+        for (from, to, cause) in [
+            ("linear, repeat", "nearest, repeat", "its `expect` line"),
+            ("linear, repeat", "linear", "its `expect` line"),
+            ("halfway = f16", "halfway = f32", "suit rgba16float"),
+            ("halfway = f16[H, W, 4]", "halfway = f16[H, W, 3]", "1, 2 or 4 channels"),
+            ("picture: texture_2d", "picture: texture_3d", "`picture` is a texture_3d"),
+        ] {
+            sandbox.write("kernel.wgsl", source.replace(from, to));
+            sandbox.refuse(&format!("{tune} --fresh"), &[cause]);
+        }
+    }
+}
+
+#[test]
+fn a_texture_of_floats_is_read_and_written_in_place() {
+    let source = "//! tune WG = 1, 2
+        //! buffer grid = f32[2, 2](1, 2, 3, 4)
+        //! buffer gains = f32[1, 2](10, 100)
+        //! buffer counts = u16[1, 1, 2](5, 60000)
+        //! expect grid = f32(60010, 60200, 60030, 60400)
+        //! dispatch 2 / WG, 2
+        @group(0) @binding(0) var grid: texture_storage_2d<r32float, read_write>;
+        @group(0) @binding(1) var gains: texture_2d<f32>;
+        @group(0) @binding(2) var nearest: sampler;
+        @group(0) @binding(3) var counts: texture_2d<u32>;
+        @compute @workgroup_size(WG) fn main(@builtin(global_invocation_id) id: vec3u) {
+            let gain = textureSampleLevel(gains, nearest, vec2f(0.1 + 0.5 * f32(id.x), 0.5), 0).x;
+            textureStore(grid, id.xy, textureLoad(grid, id.xy) * gain + f32(textureLoad(counts, vec2u(), 0).y));
+        }";
+    assert_passes(&holding(source).json(GRID), 2, json!({}));
 }
 
 #[test]

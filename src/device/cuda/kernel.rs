@@ -58,9 +58,15 @@ impl Kernel {
         let step = |launch: &Launch| {
             let name = CString::new(launch.entry.as_str()).unwrap_or_default();
             // SAFETY: the module is loaded.
-            unsafe { result::module::get_function(module, name) }.map(|function| (function, launch.clone()))
+            let function = unsafe { result::module::get_function(module, name) }?;
+            if let Interface::Arguments { shared_bytes: bytes @ 1.., .. } = launch.interface {
+                let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                // SAFETY: the function is the module's. Without this it could have only 48 KiB.
+                unsafe { sys::cuFuncSetAttribute(function, most, bytes as i32) }.result()?;
+            }
+            Ok((function, launch.clone()))
         };
-        kernel.prepare = program.prepare.iter().map(step).collect::<Result<_, _>>()?;
+        kernel.prepare = program.prepare.iter().map(step).collect::<Result<_, DriverError>>()?;
         kernel.launches = program.launches.iter().map(step).collect::<Result<_, _>>()?;
         Ok(kernel)
     }
@@ -97,13 +103,15 @@ impl Kernel {
         grid: [u32; 3],
         addresses: &[sys::CUdeviceptr],
     ) -> Result<(), DriverError> {
-        let block = match launch.interface {
-            Interface::Arguments { block, .. } => block,
-            _ => [launch.invocations, 1, 1],
+        let (block, shared_bytes) = match launch.interface {
+            Interface::Arguments { block, shared_bytes, .. } => (block, shared_bytes),
+            _ => ([launch.invocations, 1, 1], 0),
         };
         let arguments = &mut self.arguments(launch, addresses);
         // SAFETY: the function is this kernel's, and takes one argument for each binding.
-        unsafe { result::launch_kernel(*function, grid.into(), block.into(), 0, STREAM, arguments) }
+        unsafe {
+            result::launch_kernel(*function, grid.into(), block.into(), shared_bytes, STREAM, arguments)
+        }
     }
 
     fn arguments(&self, launch: &Launch, addresses: &[sys::CUdeviceptr]) -> Vec<*mut c_void> {
@@ -114,6 +122,35 @@ impl Kernel {
             _ => (&raw const addresses[binding]).cast_mut().cast(),
         };
         launch.bindings.iter().enumerate().map(argument).collect()
+    }
+
+    fn fill_constant_memory(&self) -> Result<(), Failure> {
+        let Some((_, Launch { interface: Interface::Arguments { constants, .. }, .. })) =
+            self.launches.first()
+        else {
+            return Ok(());
+        };
+        for (name, at) in constants {
+            let (symbol, mut address, mut bytes) = (CString::new(name.as_str()).unwrap_or_default(), 0, 0);
+            // SAFETY: the module is loaded.
+            match unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.module, symbol.as_ptr()) }
+            {
+                // An `#if` has left it out.
+                sys::CUresult::CUDA_ERROR_NOT_FOUND => continue,
+                found => found.result().map_err(failure)?,
+            }
+            let contents = self.buffers[*at].read().map_err(failure)?;
+            if contents.len() > bytes.next_multiple_of(4) {
+                let given = contents.len();
+                return Err(Failure::illegal(format!(
+                    "`{name}` has {bytes} bytes, and its `buffer` line has {given}"
+                )));
+            }
+            // SAFETY: the variable is at least as long.
+            unsafe { result::memcpy_htod_sync(address, &contents[..bytes.min(contents.len())]) }
+                .map_err(failure)?;
+        }
+        Ok(())
     }
 
     fn between_events(
@@ -145,6 +182,7 @@ impl device::Kernel for Kernel {
         let is_written = |buffer: &Buffer| matches!(buffer.role, Role::Output | Role::Temporary);
         let mut written = self.buffers.iter().zip(&self.declared).filter(|(_, buffer)| is_written(buffer));
         written.try_for_each(|(memory, _)| memory.fill(POISON)).map_err(failure)?;
+        self.fill_constant_memory()?;
         let addresses = self.addresses();
         let launch =
             || self.prepare.iter().try_for_each(|step| self.launch(step, step.1.workgroups, &addresses));

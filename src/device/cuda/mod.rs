@@ -3,6 +3,7 @@
 //! The driver's calls are unsafe only in that their handles must be live, which the owners here see to.
 
 mod compiler;
+mod headers;
 mod kernel;
 mod libraries;
 pub mod nvrtc;

@@ -1,12 +1,17 @@
 //! NVIDIA's run-time compiler, which needs no GPU and no driver.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, ptr};
 
 use libloading::Library;
 
+use super::headers::stand_ins;
 use super::libraries::{self, BUILTINS};
+
+const MISSING_HEADER: &str = "\nFor one of CUDA's headers, set CUDA_HOME to a toolkit, or install pip's cuda-toolkit[cudart,crt,cccl]. \
+    Paste a header of your own into the template";
 
 type Program = *mut c_void;
 type Texts = *const *const c_char;
@@ -15,6 +20,9 @@ type Texts = *const *const c_char;
 #[derive(Clone)]
 pub struct Nvrtc {
     library: &'static Library,
+    path: PathBuf,
+    /// The options that name the folders of CUDA's headers, which take a while to find.
+    includes: OnceLock<Vec<CString>>,
     pub major: c_int,
     pub minor: c_int,
     /// Those that it compiles for, such as 86 for sm_86, from the oldest.
@@ -68,7 +76,14 @@ impl Nvrtc {
                 && call!(library, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int);
             let mut architectures = vec![0; count as usize];
             (is_known && call!(library, "nvrtcGetSupportedArchs", architectures.as_mut_ptr() => *mut c_int))
-                .then_some(Nvrtc { library, major, minor, architectures })
+                .then_some(Nvrtc {
+                    library,
+                    path: path.into(),
+                    includes: OnceLock::new(),
+                    major,
+                    minor,
+                    architectures,
+                })
         }
     }
 
@@ -79,19 +94,24 @@ impl Nvrtc {
 
     /// The error is the compiler's message.
     pub fn compile(&self, source: &str, code: Code, options: &[&CStr]) -> Result<Compiled, String> {
+        let includes = if source.contains("include") { self.includes() } else { &[] };
+        let (names, headers): (Vec<_>, Vec<_>) =
+            stand_ins().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let source = CString::new(source).map_err(|_| "the source holds a NUL")?;
         let (target, output) = match code {
             Code::Cubin(architecture) => (format!("-arch=sm_{architecture}"), "CUBIN"),
             Code::Ptx(architecture) => (format!("-arch=compute_{architecture}"), "PTX"),
         };
         let target = CString::new(target).expect("it has no NUL");
-        let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()).chain([target.as_ptr()]));
+        let own = includes.iter().chain([&target]).map(CString::as_c_str);
+        let options = Vec::from_iter(options.iter().copied().chain(own).map(CStr::as_ptr));
         let (mut program, name) = (ptr::null_mut(), c"kernel.cu".as_ptr());
         // SAFETY: the types are those of nvrtc.h, and the program lives until the end.
         let (image, log) = unsafe {
             let is_compiled = call!(
                 self.library, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => *const c_char,
-                name => *const c_char, 0 => c_int, ptr::null() => Texts, ptr::null() => Texts
+                name => *const c_char, names.len() as c_int => c_int, headers.as_ptr() => Texts,
+                names.as_ptr() => Texts
             ) && call!(
                 self.library, "nvrtcCompileProgram", program => Program, options.len() as c_int => c_int,
                 options.as_ptr() => Texts
@@ -103,9 +123,16 @@ impl Nvrtc {
         };
         let Some(image) = image else {
             let errors = Vec::from_iter(log.lines().filter(|line| line.contains("error")).take(5));
-            return Err(format!("NVRTC failed: {}", errors.join("\n")));
+            let advice = if log.contains("open source file") { MISSING_HEADER } else { "" };
+            return Err(format!("NVRTC failed: {}{advice}", errors.join("\n")));
         };
         Ok(Compiled { image, log })
+    }
+
+    fn includes(&self) -> &[CString] {
+        let option = |folder: PathBuf| CString::new(format!("-I{}", folder.display())).ok();
+        self.includes
+            .get_or_init(|| libraries::header_folders(&self.path).into_iter().filter_map(option).collect())
     }
 
     /// # Safety

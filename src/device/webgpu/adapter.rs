@@ -22,7 +22,9 @@ pub async fn request(restriction: Option<Restriction>) -> Result<(Queue, Hardwar
     };
     let gpu = restriction.map_or(whole, |restriction| whole.restricted(&restriction));
 
-    let mut features = offered & Features::TIMESTAMP_QUERY;
+    // A browser lets a template both read and write a texture of one 32-bit channel. Natively that needs the second.
+    let mut features =
+        offered & (Features::TIMESTAMP_QUERY | Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES);
     features.set(Features::SHADER_F16, gpu.f16);
     features.set(Features::SUBGROUP, gpu.subgroup_size.is_some());
     // As in a browser, no device has less than the defaults, which Stormdrop's own buffers and shader rely on.

@@ -8,7 +8,8 @@ use wasm_bindgen::prelude::*;
 use crate::device::user_agent;
 
 pub const NO_ADAPTER: &str = "the browser gave no WebGPU adapter: WebGPU may be missing or turned off, \
-    the page may not be on https or localhost, or it may need a reload after losing the GPU";
+    the page may not be on https or localhost, or it may need a reload after losing the GPU. \
+    Under Node, install the package `webgpu`, or choose the device \"wasm\"";
 
 #[wasm_bindgen]
 extern "C" {

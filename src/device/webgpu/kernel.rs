@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use super::pipelines::{Pipelines, groups, slots};
+use super::pipelines::{Pipelines, bound, groups};
+use super::textures::{self, Textures};
 use super::{Buffer, Queue};
 use crate::device::{self, ColdMemory, Reading};
-use crate::program::{self, Launch, Program, Slot};
+use crate::program::{self, Access, Launch, Program, Slot};
 use crate::trial::{Failure, FailureKind};
 use crate::workload::Role;
 
@@ -13,6 +14,7 @@ pub struct Kernel {
     queue: Rc<Queue>,
     /// The caller's tensors, then the temporaries.
     buffers: Vec<Buffer>,
+    textures: Textures,
     roles: Vec<Role>,
     /// The position and the bytes of each buffer that is the same on every run.
     weights: Vec<(usize, u64)>,
@@ -49,16 +51,24 @@ impl Kernel {
                 queue.write(buffer, contents).await?;
             }
         }
+        let textures = queue.catch(FailureKind::Illegal, || Textures::new(device, program)).await?;
         let step = |launch: &Launch| {
             let pipeline = pipelines[launch.entry.as_str()].clone();
-            let bind_groups = bind_groups(device, &pipeline, launch, &whole(&buffers));
+            let bind_groups = bind_groups(device, &pipeline, launch, &whole(&buffers), &textures);
             Step { launch: launch.clone(), pipeline, bind_groups }
         };
         let bind =
             || [&program.prepare, &program.launches].map(|launches| launches.iter().map(step).collect());
         let [prepare, launches] = queue.catch(FailureKind::CompileError, bind).await?;
         let roles = program.buffers.iter().map(|buffer| buffer.role).collect();
-        Ok(Kernel { queue, buffers, roles, weights: program.fixed_buffers(), prepare, launches })
+        Ok(Kernel { queue, buffers, textures, roles, weights: program.fixed_buffers(), prepare, launches })
+    }
+
+    async fn copy_textures(&self, is_filling: bool) -> Result<(), Failure> {
+        if self.textures.is_empty() {
+            return Ok(());
+        }
+        self.queue.copy(|encoder| self.textures.copy(encoder, &self.buffers, is_filling)).await
     }
 
     async fn repeat(&self, steps: &[Step], repeats: u32) -> Result<Reading, Failure> {
@@ -75,7 +85,8 @@ impl device::Kernel for Kernel {
         let rebind = || {
             let resources = whole(&self.buffers);
             for step in self.prepare.iter_mut().chain(&mut self.launches) {
-                step.bind_groups = bind_groups(&self.queue.device, &step.pipeline, &step.launch, &resources);
+                step.bind_groups =
+                    bind_groups(&self.queue.device, &step.pipeline, &step.launch, &resources, &self.textures);
             }
         };
         self.queue.catch(FailureKind::Illegal, rebind).await
@@ -85,12 +96,14 @@ impl device::Kernel for Kernel {
         let written = self.buffers.iter().zip(&self.roles);
         let written = written.filter(|(_, role)| matches!(role, Role::Output | Role::Temporary));
         self.queue.poison(written.map(|(buffer, _)| buffer)).await?;
+        self.copy_textures(true).await?;
         // Waited for even when empty, so that the next reading does not include the poisoning.
         self.repeat(&self.prepare, 1).await.map(drop)
     }
 
     async fn run(&self, repeats: u32) -> Result<Reading, Failure> {
-        self.repeat(&self.launches, repeats).await
+        let reading = self.repeat(&self.launches, repeats).await?;
+        self.copy_textures(false).await.map(|()| reading)
     }
 
     async fn run_cold(&self, repeats: u32, cold: &mut ColdMemory<Buffer>) -> Result<Reading, Failure> {
@@ -105,8 +118,13 @@ impl device::Kernel for Kernel {
                 }
                 for mut step in self.launches.iter().cloned() {
                     if self.weights.iter().any(|(at, _)| step.launch.bindings.contains(at)) {
-                        step.bind_groups =
-                            bind_groups(&self.queue.device, &step.pipeline, &step.launch, &resources);
+                        step.bind_groups = bind_groups(
+                            &self.queue.device,
+                            &step.pipeline,
+                            &step.launch,
+                            &resources,
+                            &self.textures,
+                        );
                     }
                     steps.push(step);
                 }
@@ -142,17 +160,27 @@ fn bind_groups(
     pipeline: &wgpu::ComputePipeline,
     launch: &Launch,
     buffers: &[wgpu::BufferBinding],
+    textures: &Textures,
 ) -> Vec<wgpu::BindGroup> {
-    let slots = slots(launch);
-    let entry = |(slot, &buffer): (&Slot, &usize)| wgpu::BindGroupEntry {
-        binding: slot.binding,
-        resource: wgpu::BindingResource::Buffer(buffers[buffer].clone()),
+    let slots = bound(launch);
+    let sampler = |(slot, _): &(Slot, _)| {
+        if let Access::Sampler(own) = slot.access { Some(textures::sampler(device, own)) } else { None }
+    };
+    let samplers = Vec::from_iter(slots.iter().map(sampler));
+    let resource = |at: usize| match slots[at].1 {
+        Some(buffer) => textures.view(buffer).map_or_else(
+            || wgpu::BindingResource::Buffer(buffers[buffer].clone()),
+            wgpu::BindingResource::TextureView,
+        ),
+        None => wgpu::BindingResource::Sampler(samplers[at].as_ref().expect("only a sampler has no buffer")),
     };
     let group = |group| {
-        let entries: Vec<_> =
-            slots.iter().zip(&launch.bindings).filter(|(slot, _)| slot.group == group).map(entry).collect();
+        let own = (0..slots.len()).filter(|&at| slots[at].0.group == group);
+        let entries = Vec::from_iter(
+            own.map(|at| wgpu::BindGroupEntry { binding: slots[at].0.binding, resource: resource(at) }),
+        );
         let layout = &pipeline.get_bind_group_layout(group);
         device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
     };
-    groups(&slots).map(group).collect()
+    groups(slots.iter().map(|(slot, _)| slot)).map(group).collect()
 }

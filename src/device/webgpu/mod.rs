@@ -8,6 +8,7 @@ mod host;
 mod kernel;
 mod pipelines;
 mod queue;
+mod textures;
 
 use std::rc::Rc;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::host;
 use super::queue::attempt;
+use super::{host, textures};
 use crate::program::{Access, Interface, KERNEL_MARK, Launch, Program, Slot};
 use crate::trial::{Failure, FailureKind};
 
@@ -60,26 +60,29 @@ async fn parse(device: &wgpu::Device, source: &str) -> Result<wgpu::ShaderModule
     Err(failure)
 }
 
-pub fn slots(launch: &Launch) -> Vec<Slot> {
+/// Each slot with the position of its buffer. A sampler has none.
+pub fn bound(launch: &Launch) -> Vec<(Slot, Option<usize>)> {
     let generated = |binding| Slot { group: 0, binding, access: Access::ReadWrite };
-    match &launch.interface {
+    let slots = match &launch.interface {
         Interface::Slots(slots) => slots.clone(),
         _ => (0..launch.bindings.len() as u32).map(generated).collect(),
-    }
+    };
+    let mut buffers = launch.bindings.iter().copied();
+    let with_buffer =
+        |slot: Slot| (slot, if matches!(slot.access, Access::Sampler(_)) { None } else { buffers.next() });
+    slots.into_iter().map(with_buffer).collect()
 }
 
 /// Every group up to the last that is used. One past any device's limit is enough for it to refuse.
-pub fn groups(slots: &[Slot]) -> Range<u32> {
-    0..slots.iter().map(|slot| slot.group.min(64) + 1).max().unwrap_or(0)
+pub fn groups<'a>(slots: impl IntoIterator<Item = &'a Slot>) -> Range<u32> {
+    0..slots.into_iter().map(|slot| slot.group.min(64) + 1).max().unwrap_or(0)
 }
 
 /// A template may be given a buffer that it does not use, which the automatic layout would refuse.
 fn layout(device: &wgpu::Device, launch: &Launch) -> Option<wgpu::PipelineLayout> {
     let Interface::Slots(slots) = &launch.interface else { return None };
     let entry = |&Slot { binding, access, .. }: &Slot| {
-        let storage = wgpu::BufferBindingType::Storage { read_only: access == Access::Read };
-        let ty = if access == Access::Uniform { wgpu::BufferBindingType::Uniform } else { storage };
-        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+        let ty = binding_type(access);
         wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
     };
     let group = |group| {
@@ -90,4 +93,30 @@ fn layout(device: &wgpu::Device, launch: &Launch) -> Option<wgpu::PipelineLayout
     let bind_group_layouts = &Vec::from_iter(groups.iter().map(Some));
     let descriptor = wgpu::PipelineLayoutDescriptor { bind_group_layouts, ..Default::default() };
     Some(device.create_pipeline_layout(&descriptor))
+}
+
+fn binding_type(access: Access) -> wgpu::BindingType {
+    use wgpu::{BindingType, BufferBindingType, SamplerBindingType, StorageTextureAccess};
+    let buffer = |ty| BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+    let view_dimension = wgpu::TextureViewDimension::D2;
+    match access {
+        Access::Uniform => buffer(BufferBindingType::Uniform),
+        Access::Read | Access::ReadWrite => {
+            buffer(BufferBindingType::Storage { read_only: access == Access::Read })
+        }
+        Access::Sampled(texture) => {
+            let sample_type = textures::format(texture).sample_type(None, None).expect("it is a colour");
+            BindingType::Texture { sample_type, view_dimension, multisampled: false }
+        }
+        Access::Storage { texture, reads, writes } => {
+            let access = match (reads, writes) {
+                (true, true) => StorageTextureAccess::ReadWrite,
+                (true, false) => StorageTextureAccess::ReadOnly,
+                (false, _) => StorageTextureAccess::WriteOnly,
+            };
+            BindingType::StorageTexture { access, format: textures::format(texture), view_dimension }
+        }
+        Access::Sampler(sampler) if sampler.is_linear => BindingType::Sampler(SamplerBindingType::Filtering),
+        Access::Sampler(_) => BindingType::Sampler(SamplerBindingType::NonFiltering),
+    }
 }

@@ -75,6 +75,15 @@ impl Queue {
         Ok(Reading { wall, stamped: self.timestamps.is_some().then_some(nanoseconds * 1e-9) })
     }
 
+    /// Runs copies to their end.
+    pub async fn copy(&self, encode: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<(), Failure> {
+        let then_wait = |encoder: &mut wgpu::CommandEncoder| {
+            encode(encoder);
+            encoder.copy_buffer_to_buffer(self.resolved.raw(), 0, self.readable.raw(), 0, 16);
+        };
+        self.submit_and_map(&self.readable, then_wait).await.map(drop)
+    }
+
     pub async fn read(&self, buffer: &Buffer) -> Result<Vec<u8>, Failure> {
         let bytes = buffer.raw().size();
         let readable = self.catch(FailureKind::Illegal, || Buffer::readable(&self.device, bytes)).await?;

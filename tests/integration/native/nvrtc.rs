@@ -81,6 +81,31 @@ fn the_example_template_compiles_under_its_own_name() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn a_template_may_include_the_usual_headers_and_keeps_its_line_numbers() {
+    let headers = "assert.h cfloat climits cmath cstdint cstdio cuda.h cuda_runtime.h device_launch_parameters.h math.h \
+                   stdlib.h string.h cuda_fp16.h cuda_bf16.h mma.h cooperative_groups.h";
+    let includes = String::from_iter(headers.split_whitespace().map(|name| format!("#include <{name}>\n")));
+    let uses = "sum = std::sqrt(FLT_MAX * M_PI) + __half2float(__float2half(INT_MAX + std::uint64_t(1))) + INFINITY;";
+    let example = include_str!("../../../examples/templates/smooth.cu");
+    let source = |text: &str| {
+        let template = stormdrop::template::read(text, &[], &Default::default()).unwrap();
+        template.program(&template.default_point()).unwrap().source
+    };
+    let compiled =
+        VERSIONS[1].compile(&source(&(includes + &example.replace("sum = 0;", uses))), Code::Cubin(86), &[]);
+    assert!(compiled.unwrap().image.windows(6).any(|name| name == b"\0taps\0"));
+    for nvrtc in &*VERSIONS {
+        assert_eq!(nvrtc.compile(&source(example), Code::Cubin(86), &[]).unwrap().log, "");
+        let message = nvrtc
+            .compile(&source(&format!("\n#include \"mine.h\"\n{example}")), Code::Cubin(86), &[])
+            .err()
+            .unwrap();
+        assert!(message.contains("kernel.cu(2)") && message.contains("Paste a header"), "{message}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn a_compile_error_names_its_line() {
     for nvrtc in &*VERSIONS {
         assert!(nvrtc.compile("\nnot CUDA", Code::Cubin(80), &[]).err().unwrap().contains("kernel.cu(2)"));

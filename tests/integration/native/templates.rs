@@ -44,6 +44,33 @@ fn values_reach_a_function_and_a_dropped_tail_is_caught() {
 }
 
 #[test]
+fn a_function_for_kernel_tuner_gets_its_names_defined_and_a_wrong_configuration_is_caught() {
+    let source = "//! tune lanes = 4, 1, 16
+        //! tune doubled = false, true
+        //! require doubled || lanes != 4
+        //! buffer y = f32[1000]
+        //! buffer n = i32(1000)
+        #ifndef lanes
+        #define lanes 32
+        #endif
+        extern \"C\" {
+        static float twice(float x) { return doubled ? 2 * x : x + x; }
+        }
+        extern \"C\" float grow(float *y, int n) {
+          for (int at = 0; at < n / lanes * lanes; at++) y[at] = twice(y[at]) / 3 + 1;
+          return 0;
+        }";
+    let sandbox = Sandbox::new();
+    sandbox.write("grow.c", source);
+    let result = sandbox.json("tune grow.c --strategy grid --out export --log log.jsonl");
+    assert_eq!((&result["trials"], &result["failures"]), (&5.into(), &json!({"wrong-result": 2})));
+    assert_eq!(json!(sandbox.finished()[0].parameters), json!({"lanes": 4, "doubled": true}));
+    assert!(text(&sandbox.read("export/kernel.c")).contains("extern \"C\" float grow"));
+    sandbox.write("grow.c", source.replace("return 0", "return zero"));
+    sandbox.refuse("tune grow.c", &["grow.c:14:"]);
+}
+
+#[test]
 fn a_compilers_message_has_the_users_file_and_line() {
     let sandbox = Sandbox::new();
     sandbox.write("wave.c", WAVE.replace("+ offset;", "+ ofset;"));

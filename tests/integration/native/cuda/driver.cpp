@@ -3,6 +3,7 @@
 // and SHIM_NVRTC give it another architecture than 80, and other versions than 12000.
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -60,6 +61,8 @@ std::map<void *, std::pair<char *, size_t>> allocations;
 extern "C" {
 
 struct { unsigned x, y; } threadIdx, blockIdx;
+alignas(16) char shim_dynamic_shared[64 << 10];
+static int allowed_shared = 48 << 10;
 
 static void wait_for(Pause pause) {
   threads[current].pause = pause;
@@ -131,6 +134,10 @@ int nvrtcCompileProgram(Compilation *program) {
     std::string name = program->source.substr(at + 7, program->source.find('(', at) - at - 7);
     source += "\nextern \"C\" void " + name + "_thread(void **arguments) { shim_poison(); shim_call(" + name + ", arguments); }";
   }
+  if (size_t at = source.find("extern __shared__"); at != std::string::npos) {
+    source.insert(source.find(';', at), " asm(\"shim_dynamic_shared\")");
+    source.replace(at, strlen("extern __shared__"), "extern");
+  }
   char library[] = FOLDER "/kernel-XXXXXX";
   close(mkstemp(library));
   program->library = library;
@@ -197,8 +204,22 @@ int cuModuleGetFunction(void **function, void *module, const char *name) {
   return (*function = dlsym(module, (name + std::string("_thread")).c_str())) ? 0 : 500;
 }
 
-int cuLaunchKernel(void (*body)(void **), unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned, unsigned, void *, void **arguments) {
-  return block_width = width, grid_width = x, shim_launch(body, x * y * z, width * height, arguments), 0;
+int cuModuleGetGlobal_v2(void **address, size_t *bytes, void *module, const char *name) {
+  Dl_info info;
+  Elf64_Sym *symbol;
+  if (!(*address = dlsym(module, name)) || !dladdr1(*address, &info, (void **)&symbol, RTLD_DL_SYMENT)) return 500;
+  return *bytes = symbol->st_size, 0;
+}
+
+int cuFuncSetAttribute(void *, int, int bytes) { return bytes > (int)sizeof shim_dynamic_shared || (allowed_shared = bytes, 0); }
+
+int cuLaunchKernel(void (*body)(void **), unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned, int shared, void *, void **arguments) {
+  if (shared > allowed_shared) return 1;
+  memset(shim_dynamic_shared, 0xff, sizeof shim_dynamic_shared);
+  block_width = width, grid_width = x, shim_launch(body, x * y * z, width * height, arguments);
+  for (size_t at = shared; at < sizeof shim_dynamic_shared; at++)
+    if (shim_dynamic_shared[at] != char(0xff)) fail("a block writes past its dynamic shared memory");
+  return 0;
 }
 
 using Moment = std::chrono::steady_clock::time_point;

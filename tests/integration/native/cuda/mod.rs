@@ -2,6 +2,7 @@
 //! them is the real code.
 
 mod opening;
+mod templates;
 
 use std::path::Path;
 use std::process::Command;

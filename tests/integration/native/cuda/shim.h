@@ -2,6 +2,7 @@
 
 #define __device__
 #define __global__
+#define __constant__
 #define __forceinline__ inline
 #define __launch_bounds__(threads)
 #define __shared__ static __attribute__((section("shim_shared")))
@@ -74,11 +75,13 @@ inline int cudaMemcpy(void *to, const void *from, __SIZE_TYPE__ bytes, int) { re
 inline int cudaDeviceSynchronize() { return cudaSuccess; }
 template <int COUNT> int cudaLaunchKernel(const void *kernel, dim3 blocks, dim3 threads, void *(&arguments)[COUNT], int, int) {
   // The kernel ignores the pointers beyond its own.
-  static_assert(COUNT <= 8);
-  void *call[9] = {(void *)kernel};
+  static_assert(COUNT <= 12);
+  void *call[13] = {(void *)kernel};
   for (int at = 0; at < COUNT; at++) call[at + 1] = *(void **)arguments[at];
   using P = void *;
-  auto thread = [](P *a) { ((void (*)(P, P, P, P, P, P, P, P))a[0])(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]); };
+  auto thread = [](P *a) {
+    ((void (*)(P, P, P, P, P, P, P, P, P, P, P, P))a[0])(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+  };
   shim_launch(thread, blocks.x, threads.x, call);
   return cudaSuccess;
 }
