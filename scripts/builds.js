@@ -9,8 +9,8 @@ import { environmentFor, wasmTarget } from "./toolchain.js";
 const generated = join(root, "pkg/generated");
 const dist = join(root, "pkg/dist");
 
-/** @param {"wasm-release" | "wasm" | "wasm-quick"} profile Cargo.toml says what each is for. */
-export async function buildAll(profile = "wasm-release") {
+/** @param {"wasm" | "wasm-quick"} profile Cargo.toml says what each is for. */
+export async function buildAll(profile = "wasm") {
   installPackages();
   await buildWasm(profile);
   await buildApi();

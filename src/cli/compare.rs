@@ -57,7 +57,10 @@ pub async fn compare(arguments: Arguments) -> Result<(), Error> {
         [] => String::new(),
         files => format!("-prior{}", hash(format_args!("{files:?}"))),
     };
-    let out = arguments.out.clone().map_or_else(|| arguments.target.default_out("-compare"), Ok)?;
+    let out = arguments
+        .out
+        .clone()
+        .map_or_else(|| target::default_out(&arguments.target.target, "-compare"), Ok)?;
     let files = ReportFiles::claim(&out, &["table.md", "table.csv", "comparison.json", "convergence.svg"])?;
     let mut variants = Vec::new();
     for &(strategy, trials, explore) in &arguments.variants {

@@ -18,9 +18,13 @@ pub fn say(line: impl Display) {
     if io::stderr().is_terminal() { BARS.suspend(write) } else { write() }
 }
 
+pub fn try_print(line: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
 /// Writes a line to stdout. A reader that has left, such as `head`, is no error.
 pub fn print(line: impl Display) -> Result<(), Error> {
-    match writeln!(io::stdout(), "{line}") {
+    match try_print(line) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::Other(format!("cannot write to stdout: {error}")))
         }

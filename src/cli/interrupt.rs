@@ -50,6 +50,10 @@ impl Interrupt {
         Ok(interrupt)
     }
 
+    pub fn request(&self) {
+        self.requested.store(true, Ordering::Relaxed);
+    }
+
     pub fn requested(&self) -> bool {
         self.requested.load(Ordering::Relaxed)
     }

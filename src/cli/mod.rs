@@ -15,11 +15,13 @@ mod model;
 mod output;
 mod prior;
 mod progress;
+mod rebuild;
 mod restriction;
 mod resume;
 mod run;
 mod study;
 mod study_files;
+mod summary;
 mod target;
 mod terminal;
 mod tune;
@@ -28,19 +30,40 @@ mod workers;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::agent::worker;
 use crate::error::Error;
-use console::say;
+use console::{print, say};
 use dataset::{collect, inspect, merge, train};
+
+const EXAMPLES: &str = "\
+Examples:
+  stormdrop tune matmul --device cpu --out matmul               Tune a built-in workload
+  stormdrop tune model.onnx --device cpu --time 1m --out model  Tune a model for a minute
+  stormdrop run model --input x=x.npy --out results             Run its export on your data
+  stormdrop export model.onnx winners.json --out model          Make that export again, with no device
+
+`stormdrop tune --help` lists the options and the built-in workloads.";
 
 /// Finds the fastest kernel for a tensor computation on the device in front of you.
 #[derive(Parser)]
-#[command(name = "stormdrop", version)]
+#[command(name = "stormdrop", version, after_help = EXAMPLES)]
 enum Command {
     /// Search for the fastest kernel, and export it
     Tune(tune::Arguments),
+    /// Run an export on .npy files
+    Run(run::Arguments),
+    /// Make an export again from its winners.json, with no device
+    Export(rebuild::Arguments),
+    /// List what this machine can tune on, and why not the rest
+    Devices(devices::Arguments),
+    /// Test that kernels are right on a device and that its clock is, and write a report
+    Check(check::Arguments),
+    /// Measure kernels for a page or another machine, over WebSocket
+    Agent(agent::Arguments),
+    /// Print the script that lets a shell complete these commands
+    Completions { shell: clap_complete::Shell },
     /// Race strategies on one target over several seeds
     Compare(compare::Arguments),
     /// Repeat the DPAnsor paper's experiment on networks
@@ -50,14 +73,6 @@ enum Command {
     Dataset(dataset::Command),
     /// Repeat the transfer-learning paper's study on a data set
     Study(study::Arguments),
-    /// Run an export on .npy files
-    Run(run::Arguments),
-    /// Measure kernels for a page or another machine, over WebSocket
-    Agent(agent::Arguments),
-    /// List what this machine can tune on, and why not the rest
-    Devices(devices::Arguments),
-    /// Test that kernels are right on a device and that its clock is, and write a report
-    Check(check::Arguments),
     /// Measure kernels on request, over stdin and stdout; this is what --launch starts
     Worker,
     /// A worker's child
@@ -89,6 +104,12 @@ async fn dispatch(command: Command) -> Result<(), Error> {
         Command::Agent(arguments) => agent::serve(arguments)?,
         Command::Devices(arguments) => devices::list(arguments).await?,
         Command::Check(arguments) => check::check(arguments).await?,
+        Command::Export(arguments) => rebuild::rebuild(arguments)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "stormdrop", &mut script);
+            print(String::from_utf8_lossy(&script).trim_end())?;
+        }
         Command::Worker => worker::supervise().await,
         Command::Runner => worker::run().await,
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::Error;
 use crate::hardware::{Limits, Restriction};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(id = "restriction")]
 pub struct Arguments {
     /// Use only WebGPU's default limits, or these in place of some, such as maxComputeWorkgroupStorageSize=32768

@@ -15,7 +15,7 @@ use crate::graph::{Imported, zoo};
 use crate::hardware::Restriction;
 use crate::measure::AnyMeasurer;
 use crate::subject::{Kind, Subject, built_in, built_in_names};
-use crate::template::{self, Files};
+use crate::template::{self, Files, t1};
 use crate::tuning::{self, Host, Options, Sizes};
 use crate::workload;
 
@@ -26,22 +26,26 @@ type Size = (String, workload::Size);
 #[group(id = "subject")]
 #[command(after_help = format!("Built-in targets: {}", built_in_names()))]
 pub struct Arguments {
-    /// A built-in name, a .drop file, an .onnx model, a template (.wgsl, .c, .cu) or a recording (.csv, .json, .gz)
+    /// A built-in name, a .drop file, an .onnx model, a template (.wgsl, .c, .cu), Kernel Tuner's T1 (.json)
+    /// or a recording (.csv, .json, .gz)
     pub target: PathBuf,
     #[command(flatten)]
     pub options: TargetOptions,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct TargetOptions {
     /// webgpu, cpu, cuda or an agent's address; repeat it for several agents of the same hardware
     /// [default: webgpu, or what a template's language needs]
     #[arg(long = "device", value_name = "DEVICE")]
     pub devices: Vec<String>,
+    /// In place of webgpu, as the Python package has another default
+    #[arg(long, hide = true, value_parser = ["cpu"])]
+    pub default_device: Option<String>,
     #[command(flatten)]
-    workers: workers::Arguments,
+    pub workers: workers::Arguments,
     #[command(flatten)]
-    restriction: restriction::Arguments,
+    pub restriction: restriction::Arguments,
     /// Override one of the target's sizes, or set a model's dynamic dimension; N may be a range, such as 1..=512
     #[arg(long = "size", value_name = "NAME=N", value_parser = parse_size)]
     pub sizes: Vec<Size>,
@@ -60,7 +64,8 @@ pub struct LoadedSubject<'a> {
     /// The files that it was read from.
     pub inputs: Vec<PathBuf>,
     pub restriction: Option<Restriction>,
-    path: &'a Path,
+    /// The file that has the text.
+    path: PathBuf,
     workers: &'a workers::Arguments,
     text: String,
     files: Files,
@@ -68,19 +73,34 @@ pub struct LoadedSubject<'a> {
 }
 
 impl TargetOptions {
-    pub fn load<'a>(&'a self, path: &'a Path) -> Result<LoadedSubject<'a>, Error> {
+    pub fn load(&self, path: &Path) -> Result<LoadedSubject<'_>, Error> {
         let mut devices =
             self.devices.iter().map(|device| DeviceChoice::read(device)).collect::<Result<Vec<_>, _>>()?;
         let mut inputs = vec![path.into()];
         let imported = model::load(path, (&self.sizes, self.context), self.needs_weights, &mut inputs)?;
         let (subject, text, files) = match &imported {
             Some(imported) => (Subject::Network(imported.network.clone()), String::new(), Files::new()),
-            None => read_subject(path, &self.sizes)?,
+            None => read_subject(path, &self.sizes, &mut inputs)?,
         };
-        devices.extend(devices.is_empty().then(|| DeviceChoice::Here(subject.device().unwrap_or("webgpu"))));
+        if devices.is_empty() {
+            devices.push(DeviceChoice::read(
+                subject.device().or(self.default_device.as_deref()).unwrap_or("webgpu"),
+            )?);
+        }
+        let source = inputs[inputs.len() - 1].clone();
         inputs.extend(files.keys().map(|name| path.with_file_name(name)));
         let (workers, restriction) = (&self.workers, self.restriction.read()?);
-        Ok(LoadedSubject { subject, imported, inputs, restriction, path, workers, text, files, devices })
+        Ok(LoadedSubject {
+            subject,
+            imported,
+            inputs,
+            restriction,
+            path: source,
+            workers,
+            text,
+            files,
+            devices,
+        })
     }
 }
 
@@ -88,45 +108,43 @@ impl Arguments {
     pub fn load(&self) -> Result<LoadedSubject<'_>, Error> {
         self.options.load(&self.target)
     }
+}
 
-    /// Where results go unless the user says. The first target of a name gets the plain name, and others add a hash.
-    pub fn default_out(&self, suffix: &str) -> Result<PathBuf, Error> {
-        let (name, owner) =
-            (self.target.file_prefix().unwrap_or_default().to_string_lossy(), self.identity());
-        let [plain, hashed] = [format!("{name}{suffix}"), format!("{name}-{owner}{suffix}")]
-            .map(|name| Path::new("stormdrop-out").join(name));
-        if hashed.exists() {
-            return Ok(hashed);
-        }
-        let (state, mark) = (plain.join(STATE), plain.join(STATE).join(OWNER));
-        if !mark.exists() {
-            create_directory(&state)?;
-            let mut file =
-                tempfile::NamedTempFile::new_in(&state).map_err(|error| unwritable(&mark, error))?;
-            file.write_all(owner.as_bytes()).map_err(|error| unwritable(&mark, error))?;
-            // Of two that start at once, one wins.
-            _ = file.persist_noclobber(&mark);
-        }
-        if fs::read_to_string(&mark).is_ok_and(|first| first == owner) {
-            return Ok(plain);
-        }
-        say(format_args!("{} is another target's, so this one gets {}", plain.display(), hashed.display()));
-        Ok(hashed)
+/// Where results go unless the user says. The first target of a name gets the plain name, and others add a hash.
+pub fn default_out(target: &Path, suffix: &str) -> Result<PathBuf, Error> {
+    let (name, owner) = (target.file_prefix().unwrap_or_default().to_string_lossy(), identity(target));
+    let [plain, hashed] = [format!("{name}{suffix}"), format!("{name}-{owner}{suffix}")]
+        .map(|name| Path::new("stormdrop-out").join(name));
+    if hashed.exists() {
+        return Ok(hashed);
     }
+    let (state, mark) = (plain.join(STATE), plain.join(STATE).join(OWNER));
+    if !mark.exists() {
+        create_directory(&state)?;
+        let mut file = tempfile::NamedTempFile::new_in(&state).map_err(|error| unwritable(&mark, error))?;
+        file.write_all(owner.as_bytes()).map_err(|error| unwritable(&mark, error))?;
+        // Of two that start at once, one wins.
+        _ = file.persist_noclobber(&mark);
+    }
+    if fs::read_to_string(&mark).is_ok_and(|first| first == owner) {
+        return Ok(plain);
+    }
+    say(format_args!("{} is another target's, so this one gets {}", plain.display(), hashed.display()));
+    Ok(hashed)
+}
 
-    /// A hash that stays the same however the path is spelt, and wherever the working directory is moved to.
-    fn identity(&self) -> String {
-        let name = self.target.to_string_lossy();
-        if built_in(&name).is_some() || zoo::names().any(|known| known == name) {
-            return short_hash(&format!("built-in {name}"));
-        }
-        // The file itself may be a link into a download cache, which changes with each revision.
-        let [directory, here] = [Ok(self.target.with_file_name(".")), env::current_dir()]
-            .map(|path| path.and_then(fs::canonicalize).unwrap_or_default());
-        let directory = directory.strip_prefix(here).unwrap_or(&directory);
-        let path = directory.join(self.target.file_name().unwrap_or_default());
-        short_hash(&path.to_string_lossy())
+/// A hash that stays the same however the path is spelt, and wherever the working directory is moved to.
+fn identity(target: &Path) -> String {
+    let name = target.to_string_lossy();
+    if built_in(&name).is_some() || zoo::names().any(|known| known == name) {
+        return short_hash(&format!("built-in {name}"));
     }
+    // The file itself may be a link into a download cache, which changes with each revision.
+    let [directory, here] = [Ok(target.with_file_name(".")), env::current_dir()]
+        .map(|path| path.and_then(fs::canonicalize).unwrap_or_default());
+    let directory = directory.strip_prefix(here).unwrap_or(&directory);
+    let path = directory.join(target.file_name().unwrap_or_default());
+    short_hash(&path.to_string_lossy())
 }
 
 impl LoadedSubject<'_> {
@@ -166,7 +184,7 @@ impl LoadedSubject<'_> {
         taken.retain(|(name, _)| !is_given(name));
         if !taken.is_empty() {
             let subject = read(&[&taken, gave].concat());
-            self.subject = subject.map_err(|error| located(error, self.path, &self.text))?;
+            self.subject = subject.map_err(|error| located(error, &self.path, &self.text))?;
         }
         Ok(taken)
     }
@@ -189,9 +207,23 @@ impl LoadedSubject<'_> {
     }
 }
 
-/// Also gives the subject's text, and the files that the text names.
-fn read_subject(path: &Path, sizes: &[Size]) -> Result<(Subject, String, Files), Error> {
-    let (kind, text) = read(path)?;
+/// Also gives the subject's text, and the files that the text names. A T1 description's kernel is added to `inputs`.
+fn read_subject(
+    path: &Path,
+    sizes: &[Size],
+    inputs: &mut Vec<PathBuf>,
+) -> Result<(Subject, String, Files), Error> {
+    let (mut kind, mut text) = read(path)?;
+    if t1::is_one(&text) {
+        let refusal = |cause| files::unusable("cannot use the T1 description", path, cause);
+        let description = t1::Description::read(&text).map_err(refusal)?;
+        // Kernel Tuner looks in the folder above too.
+        let name = description.kernel_file();
+        let (beside, above) = (path.with_file_name(name), path.with_file_name("..").join(name));
+        let kernel = if !beside.exists() && above.exists() { above } else { beside };
+        (kind, text) = (Kind::Template, description.template(&files::read_text(&kernel)?).map_err(refusal)?);
+        inputs.push(kernel);
+    }
     let read_beside = |name: &str| {
         let path = path.with_file_name(name);
         Ok((name.into(), fs::read(&path).map_err(|error| files::unusable("cannot read", &path, error))?))

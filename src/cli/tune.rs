@@ -7,13 +7,14 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::console::{print, say};
+use super::console::{print, say, try_print};
 use super::export::{self, ExportDirectory, STATE};
 use super::files::{self, unusable};
 use super::interrupt::Interrupt;
 use super::output::{Content, OutputFile};
-use super::progress::{Progress, Written, summary};
+use super::progress::Progress;
 use super::resume::{self, DefaultLogs, TrialFilter};
+use super::summary::{Written, summary};
 use super::target::LoadedSubject;
 use super::terminal::Terminal;
 use super::{arrays, prior, run, target};
@@ -93,6 +94,9 @@ pub struct Arguments {
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
+    /// Before that, print each event as a line of JSON
+    #[arg(long, requires = "json")]
+    events: bool,
 }
 
 pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
@@ -109,7 +113,14 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
         let message = "a recording is of one space, and a network has one for each task, as a range has for each bucket: use --log";
         return Err(Error::BadInput(message.into()));
     }
-    let mut terminal = Terminal::new(&interrupt, |event| progress.borrow_mut().show(event, tuned_as));
+    let prints_events = arguments.events;
+    let mut terminal = Terminal::new(&interrupt, |event| {
+        // The program that was following the tuning has gone.
+        if prints_events && try_print(json!(event)).is_err() {
+            interrupt.request();
+        }
+        progress.borrow_mut().show(event, tuned_as);
+    });
     options.inputs = tuning::inputs_for_trials(subject, &data.inputs, target.is_on_agent(), &mut terminal)?;
     // Before the log is opened, which may be inside it, and before any wait for the device.
     let (mut out, recordings) = arguments.claim_outputs(&target)?;
@@ -175,8 +186,8 @@ pub async fn tune(mut arguments: Arguments) -> Result<(), Error> {
         Written { out: out.path(), log: log.as_deref(), has_random_weights, kept_seconds, fallback_seconds };
     let summary = summary(&tuned, tuned_as, &written);
     let printed = if arguments.json {
-        say(summary);
-        print(to_json(&tuned, &written))
+        say(&summary);
+        print(to_json(&tuned, &written, &summary))
     } else {
         print(summary)
     };
@@ -228,7 +239,7 @@ impl Arguments {
         let claim = |path: &PathBuf| OutputFile::claim_unless_input(&reserved, path, Content::Recording);
         let recordings = paths.clone().map(claim).collect::<Result<_, _>>()?;
         reserved.extend(paths.cloned());
-        let out = self.out.clone().map_or_else(|| self.target.default_out(""), Ok)?;
+        let out = self.out.clone().map_or_else(|| target::default_out(&self.target.target, ""), Ok)?;
         Ok((ExportDirectory::claim(out, reserved)?, recordings))
     }
 
@@ -278,7 +289,7 @@ impl Arguments {
     }
 }
 
-fn parse_prefix(text: &str) -> Result<String, &'static str> {
+pub fn parse_prefix(text: &str) -> Result<String, &'static str> {
     let is_identifier = text.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     is_identifier.then(|| text.into()).ok_or("expected a C identifier, such as conv1")
@@ -293,9 +304,10 @@ fn parse_recording(text: &str) -> Result<(PathBuf, Format), &'static str> {
 }
 
 /// The program is left out, since it is in the export.
-fn to_json(tuned: &Tuned, written: &Written) -> serde_json::Value {
+fn to_json(tuned: &Tuned, written: &Written, summary: &str) -> serde_json::Value {
     let mut result = json!(tuned);
     result["randomWeights"] = json!(written.has_random_weights);
+    result["summary"] = json!(summary);
     result["out"] = json!(written.out.to_string_lossy());
     result["log"] = json!(written.log.map(|log| log.to_string_lossy()));
     result["keptEarlier"] = json!(written.kept_seconds.is_some());

@@ -8,7 +8,7 @@ use crate::measure::Location;
 use crate::measure::remote::protocol::MAX_WORKERS;
 use crate::measure::remote::{self, Address, Connector};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(id = "placement")]
 pub struct Arguments {
     /// The full command that starts a worker, such as "srun -u stormdrop worker"; repeat it for more hosts

@@ -2,12 +2,12 @@
 
 use web_time::Instant;
 
-use super::peaks::multiply_adds;
 use super::{Finding, Status, open_space, recovering};
 use crate::measure::Measurer;
 use crate::space::Space;
 use crate::subject::Problem;
 use crate::trial::Failure;
+use crate::tuning::multiply_adds;
 
 const TERMS: i64 = 4096;
 /// The most makes a kernel that is long on any GPU.
@@ -34,10 +34,10 @@ pub(super) async fn test(measurer: &mut impl Measurer) -> Finding {
 async fn long_samples(measurer: &mut impl Measurer) -> Result<(f64, Vec<Sample>), Failure> {
     let least =
         |samples: &[Sample], of: fn(&Sample) -> f64| samples.iter().map(of).fold(f64::INFINITY, f64::min);
-    let latency = least(&sample(measurer, &multiply_adds(4, 4)).await?, |sample| sample.waited);
+    let latency = least(&sample(measurer, &multiply_adds(4, 4).0).await?, |sample| sample.waited);
     let mut points = 16;
     loop {
-        let samples = sample(measurer, &multiply_adds(points, TERMS)).await?;
+        let samples = sample(measurer, &multiply_adds(points, TERMS).0).await?;
         let is_long = least(&samples, |sample| sample.reported) > LONG
             || least(&samples, |sample| sample.waited) > latency + 4.0 * LONG;
         if is_long || points == MOST_POINTS {

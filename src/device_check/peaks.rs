@@ -5,9 +5,8 @@ use serde::Serialize;
 use super::{Allowance, Finding, Status, switch};
 use crate::measure::Measurer;
 use crate::record::Record;
-use crate::tuning::{self, Error, Event, Host, Options};
+use crate::tuning::{self, Error, Event, Host, Options, multiply_adds};
 
-const DEGREE: usize = 16;
 const TERMS: i64 = 256;
 const ARITHMETIC_TRIALS: u32 = 24;
 const MEMORY_TRIALS: u32 = 8;
@@ -19,12 +18,6 @@ pub struct Peaks {
     pub operations: f64,
     /// Read and written.
     pub bytes: f64,
-}
-
-/// Horner's rule: a chain of multiply-adds that loads nothing.
-pub(super) fn multiply_adds(points: i64, terms: i64) -> String {
-    let polynomial = (0..DEGREE).fold("w[k]".to_string(), |inner, _| format!("({inner} * x[i] + 0.5)"));
-    format!("input x[{points}], w[{terms}]\noutput y[i < {points}] = sum[k < {terms}]{polynomial}")
 }
 
 /// The searches end after `seconds`, or when the host asks. It is told nothing.
@@ -39,19 +32,19 @@ pub async fn measure_peaks(
         hardware if hardware.gpu().is_none() => (1 << 15, 1 << 24),
         _ => (1 << 20, 1 << 25),
     };
-    let mut rate = async |text: String, trials, amount: i64| {
+    let mut rate = async |text: String, trials, amount: f64| {
         let workload = switch(measurer, &text, 0)?;
         let options =
             Options { trials: Some(trials), time: seconds.map(|both| both / 2.0), ..Options::default() };
         let tuned =
             tuning::tune(&workload, std::slice::from_mut(measurer), &options, &[], &mut Quiet(host)).await?;
-        Ok::<_, Error>(amount as f64 / tuned.best.seconds)
+        Ok::<_, Error>(amount / tuned.best.seconds)
     };
     let copy = format!("input x[{floats}]\noutput y[i < {floats}] = x[i] + 1");
-    let operations = points * TERMS * (2 * DEGREE as i64 + 1);
+    let (arithmetic, operations) = multiply_adds(points, TERMS);
     Ok(Peaks {
-        operations: rate(multiply_adds(points, TERMS), ARITHMETIC_TRIALS, operations).await?,
-        bytes: rate(copy, MEMORY_TRIALS, 8 * floats).await?,
+        operations: rate(arithmetic, ARITHMETIC_TRIALS, operations).await?,
+        bytes: rate(copy, MEMORY_TRIALS, 8.0 * floats as f64).await?,
     })
 }
 

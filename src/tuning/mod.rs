@@ -9,8 +9,10 @@ pub mod network;
 mod options;
 mod report;
 mod resume;
+mod throughput;
 mod transfer;
 mod tuner;
+mod winners;
 
 pub use crate::search::Strategy;
 pub use final_check::FinalCheck;
@@ -21,7 +23,9 @@ pub use report::{
     Best, BucketReport, Event, ExportCandidate, Fallback, Generation, Speedup, Stop, TaskReport, Trial, Tuned,
 };
 pub use resume::logged_point;
+pub use throughput::{Throughput, multiply_adds};
 pub use transfer::Prior;
+pub use winners::{WINNERS_FILE, Winners};
 
 use crate::hardware::Unsupported;
 use crate::kernel_space::KernelSpace;
@@ -65,7 +69,7 @@ impl Error {
     }
 }
 
-/// [`tune`], for any subject, and with the fallback that its export needs.
+/// [`tune`], for any subject, and with the fallback that its export needs and the rates that its summary gives.
 pub async fn tune_any(
     subject: &Subject,
     measurers: &mut [impl Measurer],
@@ -80,7 +84,9 @@ pub async fn tune_any(
         None => tune(subject, measurers, options, history, host).await?,
     };
     let fallback = fallback::find(subject, &tuned, options.seed, &mut measurers[0], host).await;
-    Ok(Tuned { fallback, ..tuned })
+    let can_probe = tuned.stop != Stop::DeviceLost && !tuned.hardware.emulated && !host.should_stop();
+    let throughput = Throughput::of(subject, &tuned, measurers.first_mut().filter(|_| can_probe)).await;
+    Ok(Tuned { fallback, throughput, ..tuned })
 }
 
 /// Finds the fastest kernel for a subject that is not a network. The measurers are of one hardware: the first is open, and

@@ -6,15 +6,18 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Budget;
 use super::resume::TrialResult;
+use super::{Budget, Throughput};
 use crate::hardware::Hardware;
 use crate::program::Program;
 use crate::record::WorkloadId;
-use crate::space::Parameters;
+use crate::space::{Parameters, Space};
 use crate::statistics::{TrimmedMean, median, spread};
 use crate::trial::{Failure, FailureKind, Phase, Verdict};
 use crate::workload::Size;
+
+/// As a share of the time.
+const MAX_QUIET_SPREAD: f64 = 0.1;
 
 /// Trials are numbered from one, and their seconds are corrected for the machine's drift.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -202,6 +205,9 @@ pub struct Tuned {
     /// Of a decoder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub generation: Option<Generation>,
+    /// Of all but a recording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub throughput: Option<Throughput>,
     /// After a final check: what the program matches, or why it is unchecked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
@@ -226,10 +232,27 @@ pub struct ExportCandidate {
     pub program: Program,
 }
 
+impl Trial {
+    pub(super) fn of(number: u32, space: &dyn Space, result: &TrialResult, replayed: bool) -> Trial {
+        let TrialResult { point, phase, outcome, .. } = result;
+        Trial {
+            number,
+            task: None,
+            phase: *phase,
+            sketch: space.sketch(point),
+            parameters: space.parameters(point),
+            seconds: outcome.seconds(),
+            failure: outcome.failure().cloned(),
+            replayed,
+        }
+    }
+}
+
 impl Tuned {
     /// Gives up the winner for the default schedule, if that works and is another.
     pub(super) fn revert_to_default(&mut self) -> bool {
         let Some(default) = self.default.take() else { return false };
+        self.throughput = self.throughput.map(|own| own.times(self.best.seconds / default.best.seconds));
         (self.best, self.program) = (default.best, default.program);
         self.speedup = Some(Speedup { ratio: 1.0, low: 1.0, high: 1.0 });
         self.tasks.iter_mut().for_each(|task| task.seconds = task.default_seconds);
@@ -250,6 +273,9 @@ pub struct Best {
     pub provisional: bool,
     /// The samples' standard deviation, in seconds, estimated so that a spike does not count.
     pub spread: f64,
+    /// The samples are too far apart for the time, or the choice of a winner, to be trusted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub noisy: bool,
     pub samples: u32,
     pub parameters: Parameters,
     pub sketch: String,
@@ -272,6 +298,7 @@ impl Best {
             seconds: median(samples),
             provisional: false,
             spread: spread(samples),
+            noisy: spread(samples) > MAX_QUIET_SPREAD * median(samples),
             samples: samples.len() as u32,
             parameters,
             sketch: String::new(),

@@ -17,7 +17,9 @@ use crate::kernel_space::KernelSpace;
 use crate::record::{Log, Record, WorkloadId};
 use crate::space::Parameters;
 use crate::subject::{self, Kind, Subject};
-use crate::tuning::{Best, BucketReport, Generation, Speedup, Stop, Strategy, TaskReport, logged_point};
+use crate::tuning::{
+    Best, BucketReport, Generation, Speedup, Stop, Strategy, TaskReport, Throughput, logged_point,
+};
 use crate::workload::Size;
 
 /// What the page adds to each record that it exports.
@@ -84,6 +86,8 @@ struct Conclusion {
     buckets: Option<Vec<BucketReport>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     generation: Option<Generation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    throughput: Option<Throughput>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -322,3 +322,42 @@ fn a_schedule_made_by_hand_is_exported_and_its_manifest_gives_it_again() {
     sandbox.refuse("tune matmul --schedule large.json", &["1024 registers in a tile, and the limit is 512"]);
     sandbox.refuse("tune matmul --schedule absent.json", &["absent.json"]);
 }
+
+#[test]
+fn a_summary_gives_the_rates_of_its_time() {
+    let result = Sandbox::new().json("tune gemv --size N=64 --size K=100 --device cpu --trials 0");
+    let of_one_run = |rate: &str| {
+        (result["throughput"][rate].as_f64().unwrap() * result["best"]["seconds"].as_f64().unwrap()).round()
+    };
+    assert_eq!((of_one_run("operations"), of_one_run("bytes")), (2.0 * 6400.0, 4.0 * (6400.0 + 164.0)));
+    assert!(result["throughput"]["rooflineShare"].as_f64().is_some_and(|share| share > 0.0 && share <= 1.0));
+    let summary = result["summary"].as_str().unwrap();
+    assert!(
+        ["GFLOP/s", "GB/s", "% of this device's roofline"].iter().all(|part| summary.contains(part)),
+        "{summary}"
+    );
+}
+
+#[test]
+fn a_summary_warns_of_samples_that_are_far_apart() {
+    for (samples, is_noisy) in [("1;1.01;1.02;1.03;1.04", false), ("1;1.5;2;2.5;3", true)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("times.csv", format!("tile,samples_ms\n1,{samples}\n2,50\n"));
+        let result = sandbox.json("tune times.csv");
+        assert_eq!(result["summary"].as_str().unwrap().contains("too noisy"), is_noisy, "{result}");
+    }
+}
+
+#[test]
+fn help_leads_with_tune_and_run_and_a_shell_can_complete_commands() {
+    let sandbox = Sandbox::new();
+    let help = text(&sandbox.succeed("--help").stdout);
+    let commands = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .filter_map(|line| line.split_whitespace().next());
+    assert_eq!(Vec::from_iter(commands.take(2)), ["tune", "run"]);
+    assert!(help.contains("Examples:\n  stormdrop tune "));
+    assert!(text(&sandbox.succeed("completions fish").stdout).contains("-l trials"));
+}

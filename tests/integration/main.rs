@@ -17,6 +17,7 @@ mod lowering;
 #[cfg(unix)]
 mod native;
 mod published;
+mod rebuilding;
 mod recipes;
 mod recordings;
 mod templates;

@@ -15,6 +15,7 @@ use crate::emit::{FALLBACK_FILE, MANIFEST_FILE, Manifest, WEIGHTS_FILE, source_f
 use crate::hardware::{Hardware, Target};
 use crate::program::KERNEL_MARK;
 use crate::subject::Kind;
+use crate::tuning::{WINNERS_FILE, Winners};
 
 const BANNER: &str = " A kernel tuned by Stormdrop. ";
 
@@ -45,8 +46,11 @@ pub fn checksum(path: &Path) -> io::Result<u32> {
 /// The names of the files that an export may have.
 pub fn names(kind: Kind, target: &Target) -> Vec<&'static str> {
     let source = source_file(target);
-    let companions: &[_] =
-        if matches!(target, Target::WebGpu(_)) { &["kernel.js", FALLBACK_FILE] } else { &["kernel.h"] };
+    let companions: &[_] = match target {
+        Target::WebGpu(_) => &[WINNERS_FILE, "kernel.js", FALLBACK_FILE],
+        Target::Wasm(_) => &[WINNERS_FILE, "kernel.js"],
+        _ => &[WINNERS_FILE, "kernel.h"],
+    };
     match kind {
         Kind::Recording => vec![MANIFEST_FILE],
         Kind::Template => vec![MANIFEST_FILE, source],
@@ -66,7 +70,7 @@ impl ExistingExport {
         let manifest =
             text(MANIFEST_FILE).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         let receipt = text(RECEIPT).and_then(|text| serde_json::from_str::<Receipt>(&text).ok());
-        let listed = match &receipt {
+        let mut listed: Vec<_> = match &receipt {
             Some(receipt) => NAMES.into_iter().filter(|name| receipt.checksums.contains_key(*name)).collect(),
             None => described(&manifest).unwrap_or_default(),
         };
@@ -74,8 +78,11 @@ impl ExistingExport {
             Some(receipt) => checksum(&out.join(name)).is_ok_and(|sum| sum == receipt.checksums[name]),
             None => looks_generated(out, name, &manifest),
         };
-        let (intact, changed) =
+        // A repository keeps the winners without the rest, and released exports have none.
+        listed.retain(|&name| name != WINNERS_FILE);
+        let (mut intact, changed): (Vec<_>, _) =
             listed.into_iter().partition(|name| is_file(&out.join(name)) && is_intact(name));
+        intact.extend(text(WINNERS_FILE).and_then(|text| Winners::read(&text).ok()).map(|_| WINNERS_FILE));
         ExistingExport { intact, changed, manifest, workload: receipt.map(|receipt| receipt.workload) }
     }
 
@@ -121,6 +128,7 @@ fn looks_generated(out: &Path, name: &str, manifest: &Value) -> bool {
         // A template's result is the user's text, so nothing shows whether they have worked on it since.
         _ if manifest["kind"] == "template" => false,
         WEIGHTS_FILE => Manifest::deserialize(manifest).is_ok_and(|own| weights::verified(out, &own).is_ok()),
+        "kernel.wat" => text().starts_with("(module"),
         "kernel.wgsl" | FALLBACK_FILE => text().contains(KERNEL_MARK),
         _ => text().lines().take(2).any(|line| line.contains(BANNER)),
     }

@@ -14,20 +14,23 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::emit::{FALLBACK_FILE, MANIFEST_FILE, WEIGHTS_FILE};
+use crate::tuning::WINNERS_FILE;
 
 /// Within the directory, where Stormdrop keeps what is no part of the export.
 pub const STATE: &str = ".stormdrop";
 pub const RECEIPT: &str = "receipt.json";
 /// Every name that an export's file may have.
-pub const NAMES: [&str; 8] = [
+pub const NAMES: [&str; 10] = [
     "kernel.c",
     "kernel.cu",
     "kernel.h",
     "kernel.js",
+    "kernel.wat",
     "kernel.wgsl",
     FALLBACK_FILE,
     MANIFEST_FILE,
     WEIGHTS_FILE,
+    WINNERS_FILE,
 ];
 const OLD: &str = "old";
 const NEW: &str = "new";

@@ -14,13 +14,13 @@ export const nodeThreads = globalThis.process?.getBuiltinModule?.("node:worker_t
  * @param {URL} url Of a module.
  * @param {(message: Message) => void} onMessage
  * @param {(error: Error) => void} onError
+ * @param {string[]} execArgv Node's options. Some of the program's own would be errors in a worker.
  * @returns {Thread}
  */
-export function startThread(url, onMessage, onError) {
+export function startThread(url, onMessage, onError, execArgv = []) {
   const unreadable = () => onError(new Error("one of its messages could not be read"));
   if (nodeThreads) {
-    // Some of the program's own options would be errors here.
-    const worker = new nodeThreads.Worker(url, { execArgv: [] });
+    const worker = new nodeThreads.Worker(url, { execArgv });
     worker.on("message", onMessage).on("messageerror", unreadable).on("error", onError);
     return {
       post: (message) => worker.postMessage(message),

@@ -123,6 +123,7 @@ impl NetworkTuner {
             tasks,
             buckets,
             generation,
+            throughput: None,
             check: None,
             default: untuned.transpose()?,
             fallback: None,

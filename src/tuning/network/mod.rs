@@ -48,6 +48,7 @@ pub(super) async fn tune(
         tuner.recall(history);
     }
     let resumed = tuner.trials();
+    tuner.report_replayed(host);
     host.report(Event::Tasks { tasks: tuner.report() });
 
     tuner.deadline =

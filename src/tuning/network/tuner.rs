@@ -18,7 +18,7 @@ use crate::space::{Point, Space};
 use crate::statistics::median;
 use crate::subject::Arrays;
 use crate::tuning::resume::Resumed;
-use crate::tuning::{Error, Host, Options, Stop, TaskReport};
+use crate::tuning::{Error, Event, Host, Options, Stop, TaskReport, Trial};
 
 pub struct NetworkTuner {
     pub assembly: Rc<Assembly>,
@@ -59,6 +59,15 @@ impl NetworkTuner {
             let logged = Resumed::recall(&**space, &task.id, &self.hardware, history);
             (task.is_exhausted, task.claimed) = Default::default();
             task.update(logged.trials, None, space);
+        }
+    }
+
+    pub(super) fn report_replayed(&self, host: &mut impl Host) {
+        let tasks = (1..).zip(self.tasks.iter().zip(&self.assembly.spaces));
+        let trials =
+            tasks.flat_map(|(task, (own, space))| own.trials.iter().map(move |trial| (task, space, trial)));
+        for (number, (task, space, trial)) in (1..).zip(trials) {
+            host.report(Event::Trial(Trial { task: Some(task), ..Trial::of(number, &**space, trial, true) }));
         }
     }
 

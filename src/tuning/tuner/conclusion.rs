@@ -167,6 +167,7 @@ impl<M: Measurer> Tuner<'_, M> {
             tasks: Vec::new(),
             buckets: Vec::new(),
             generation: None,
+            throughput: None,
             check: None,
             default,
             fallback: None,

@@ -215,16 +215,7 @@ impl<'a, M: Measurer> Tuner<'a, M> {
         let (trial, &TrialResult { ref point, phase, ref outcome, .. }) = (self.trials.len(), &finished);
         self.enter(phase);
         if self.budget.trials > 0 {
-            self.host.report(Event::Trial(Trial {
-                number: number(trial),
-                task: None,
-                phase,
-                sketch: self.problem.sketch(point),
-                parameters: self.problem.parameters(point),
-                seconds: outcome.seconds(),
-                failure: outcome.failure().cloned(),
-                replayed,
-            }));
+            self.host.report(Event::Trial(Trial::of(number(trial), self.problem, &finished, replayed)));
         }
         let seconds = outcome.seconds().unwrap_or(f64::INFINITY);
         let least = outcome.steady_samples().into_iter().fold(seconds, f64::min);

@@ -39,6 +39,7 @@ function aboutOf(run: Run): About {
       tasks: result.tasks,
       buckets: result.buckets,
       generation: result.generation,
+      throughput: result.throughput,
       check: result.check,
       randomWeights: result.randomWeights,
     },

@@ -1,4 +1,4 @@
-import { count, percent, ratio, sentence, time, whole, work } from "../format.js";
+import { bytes, count, percent, ratio, sentence, time, whole, work } from "../format.js";
 import { sizesText } from "../size.js";
 import { Figure } from "../ui/Figure.js";
 import { Notice } from "../ui/Notice.js";
@@ -40,13 +40,15 @@ export function Verdict({ run }: { run: Run }) {
 }
 
 export function Measured({ run, result }: { run: Run; result: Result }) {
-  const { best, speedup } = result;
+  const { best, speedup, throughput } = result;
   const { hardware, summary } = run;
   const lengths = result.buckets?.at(-1)?.lengths;
+  const operations = throughput?.operations ?? (lengths ? 0 : summary.operations / best.seconds);
   const notes = [
-    lengths
-      ? `at ${sizesText(lengths)}`
-      : summary.operations > 0 && `${work(summary.operations / best.seconds)}/s`,
+    lengths && `at ${sizesText(lengths)}`,
+    operations > 0 && `${work(operations)}/s`,
+    throughput && `${bytes(throughput.bytes)}/s`,
+    throughput?.rooflineShare && `${percent(throughput.rooflineShare)} of the roofline`,
     hardware?.software && "in software",
     hardware?.emulated && "emulated",
     hardware?.target === "recording" && "replayed",
@@ -63,6 +65,7 @@ export function Measured({ run, result }: { run: Run; result: Result }) {
       >
         <span>median of {count(best.samples, "sample")}</span>
         <span>{notes.filter(Boolean).join(", ")}</span>
+        {best.noisy && <strong>The machine was too noisy to trust this.</strong>}
       </Figure>
     </>
   );
