@@ -34,6 +34,7 @@ export type {
   Strategy,
   Summary,
   TaskReport,
+  Throughput,
   Trial,
 } from "../generated/stormdrop.js";
 export type { Arrays } from "./arrays.js";

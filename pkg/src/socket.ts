@@ -20,7 +20,7 @@ export const network: Sockets = {
     void opened.then(() => (isOpen = true));
     const deadline = setTimeout(() => {
       // A browser is slow to report the closing of a socket whose other end is silent.
-      socket.onclose = null;
+      socket.onerror = socket.onclose = null;
       socket.close();
       inbox.end(`${new URL(url).host} did not answer as an agent does within ${HANDSHAKE_MS / 1000} s`);
     }, HANDSHAKE_MS);
@@ -28,7 +28,9 @@ export const network: Sockets = {
       clearTimeout(deadline);
       inbox.deliver(String(data));
     };
-    socket.onclose = async () => {
+    // Node reports a connection that fails as an error alone.
+    socket.onerror = socket.onclose = async () => {
+      socket.onerror = socket.onclose = null;
       clearTimeout(deadline);
       inbox.end(isOpen ? "the connection to the agent was closed" : await diagnose(url));
     };
@@ -51,7 +53,9 @@ async function diagnose(url: string): Promise<string> {
   if (answer || (await ask("no-cors")))
     return `something answers at ${host}, but it is not a Stormdrop agent: check the port`;
   const advice = `no agent answers at ${host}: start \`stormdrop agent\`, or forward its port with ssh -L`;
-  return location.origin.startsWith("https:") ? `${advice}. If it is running, ${blocked(url)}` : advice;
+  return globalThis.location?.origin.startsWith("https:")
+    ? `${advice}. If it is running, ${blocked(url)}`
+    : advice;
 }
 
 function blocked(url: string): string {

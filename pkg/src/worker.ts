@@ -3,6 +3,7 @@
 import "./listed-limits.js";
 import { nodeThreads, parentPort } from "../../src/emit/runtime/threads.js";
 import * as wasm from "../generated/stormdrop.js";
+import { installDawn } from "./dawn.js";
 import { messageOf } from "./errors.js";
 import type { Call, FromWorker, ToWorker } from "./protocol.js";
 import { answer } from "./runner.js";
@@ -46,6 +47,7 @@ else {
 }
 
 async function serve(call: Call) {
+  if (mayUseWebGpu(call)) installDawn();
   await wasm.default({ module_or_path: call.module });
   switch (call.type) {
     case "tune":
@@ -91,6 +93,10 @@ async function serve(call: Call) {
     case "describeEngine":
       return wasm.describeEngine(call.argument, runners);
   }
+}
+
+function mayUseWebGpu(call: Call): boolean {
+  return call.type === "describeDevice" || (call.type === "tune" && !call.argument.placement.wasm);
 }
 
 function fail(thrown: unknown) {
