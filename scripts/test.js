@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { buildAll } from "./builds.js";
 import { installPackages, programOf, runPackage } from "./packages.js";
+import { testPython } from "./python-tests.js";
 import { findProgram, main, root, run, runAside, targetFolder } from "./run.js";
 import { buildForArm, buildRustTests, testRust } from "./rust-tests.js";
 import { environmentFor, installLinters, wasmTarget } from "./toolchain.js";
@@ -22,7 +23,7 @@ await main(async () => {
     runPackage("@biomejs/biome", ["check", "--error-on-warnings"]);
   });
   await step("Python lints and types", checkPython);
-  await buildAll("wasm");
+  await buildAll();
   await step("Types", checkTypes);
   const programs = buildRustTests();
   // Browser tests often wait, and builds fill the gaps. The Rust tests keep every core busy by themselves.
@@ -31,6 +32,7 @@ await main(async () => {
     step("Build for ARM", buildForArm).then(() => step("Rust lints", lintRust)),
   ]);
   await step("Rust tests", () => testRust(programs, skip));
+  await step("Python tests", () => testPython(skip));
   if (failed.length > 0) throw new Error(`these failed:\n${failed.join("\n")}`);
   console.log(
     skipped.length > 0 ? "\nAll passed, but these were skipped:" : "\nAll passed, and none was skipped.",
@@ -52,8 +54,8 @@ async function testOnDawn() {
   if (!driver) return skip("f16 tests on Dawn", "STORMDROP_DAWN_DRIVER names no Vulkan driver");
   if (!existsSync(join(root, "tests/dawn/node_modules")))
     return skip("f16 tests on Dawn", "it is not installed (npm ci --prefix tests/dawn)");
-  const env = { ...process.env, VK_ICD_FILENAMES: driver };
-  await runAside(process.execPath, ["--test", "tests/dawn/f16.test.js"], { env });
+  const env = { ...process.env, VK_ICD_FILENAMES: driver, NODE_PATH: join(root, "tests/dawn/node_modules") };
+  await runAside(process.execPath, ["--test", "tests/dawn/f16.test.js", "tests/dawn/api.test.js"], { env });
 }
 
 async function lintRust() {
@@ -76,11 +78,10 @@ function checkPython() {
   if (!findProgram("ruff") || !findProgram("mypy"))
     return skip("checks of the Python", "ruff or mypy is not on PATH");
   const cache = `--cache-dir=${join(targetFolder, "python-cache")}`;
-  for (const folder of ["benches/native", "tests/differential/generator"]) {
-    run("ruff", ["format", "--check", cache, folder]);
-    run("ruff", ["check", cache, folder]);
-    run("mypy", ["--config-file=benches/native/mypy.ini", cache, folder]);
-  }
+  const sources = ["python/stormdrop", "benches/native", "tests/differential/generator"];
+  run("ruff", ["format", "--check", cache, ...sources, "tests/python"]);
+  run("ruff", ["check", cache, ...sources, "tests/python"]);
+  for (const folder of sources) run("mypy", ["--config-file=benches/native/mypy.ini", cache, folder]);
 }
 
 /**
