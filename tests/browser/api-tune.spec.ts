@@ -39,6 +39,7 @@ test("a cached result loads without eval, and computes the workload", async ({ p
     "kernel.js",
     "kernel.wgsl",
     "manifest.json",
+    "winners.json",
   ]);
   const cached = JSON.stringify(result);
   expect(JSON.parse(cached)).toStrictEqual(result);

@@ -174,6 +174,7 @@ test("the page lists a model's layers, tunes until it is stopped, and gives a wh
     "kernel.wgsl",
     "manifest.json",
     "weights.bin",
+    "winners.json",
   ]);
   expect(files["weights.bin"]).toHaveLength(2 * first.data.byteLength);
 

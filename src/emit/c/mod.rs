@@ -182,10 +182,21 @@ impl Dialect for Source<'_> {
                     (_, from) => format!("load_pairs({from})"),
                 }
             }
-            Op::Dot(DotProduct::Pairs) => call("dot_pairs"),
-            Op::Dot(DotProduct::SignedBytes) => call("dot_signed_bytes"),
-            Op::Dot(DotProduct::SmallBytes) => call("dot_small_bytes"),
-            Op::Dot(DotProduct::MixedBytes) => call("dot_mixed_bytes"),
+            Op::Dot(kind) => {
+                let name = match kind {
+                    DotProduct::Pairs => "dot_pairs",
+                    DotProduct::SignedBytes => "dot_signed_bytes",
+                    DotProduct::SmallBytes => "dot_small_bytes",
+                    DotProduct::MixedBytes => "dot_mixed_bytes",
+                    DotProduct::SevenBits => unreachable!("only wasm has it"),
+                };
+                // The correction for a factor's sign is a scalar if the other factor is.
+                if is_vector {
+                    call(name)
+                } else {
+                    format!("{name}(splat_int({}))[0]", operands.join("), splat_int("))
+                }
+            }
             Op::FloatOfBits => call("float_of_bits"),
             Op::Truncate if is_vector => call("to_ints"),
             Op::Truncate => format!("((long)to_ints(splat({}))[0])", operands[0]),

@@ -32,10 +32,12 @@ fn furnished() -> Sandbox {
 fn files(sandbox: &Sandbox) -> Files {
     let read = |name: String| Some((name.clone(), fs::read(sandbox.path("export").join(name)).ok()?));
     let mut files = Files::from_iter(sandbox.list("export").into_iter().filter_map(read));
-    if let Some(bytes) = files.get_mut("manifest.json") {
-        let mut manifest: Value = serde_json::from_slice(bytes).expect("the manifest is whole");
-        manifest["time"].take();
-        *bytes = manifest.to_string().into();
+    for (name, time) in [("manifest.json", "/time"), ("winners.json", "/tuned/time")] {
+        if let Some(bytes) = files.get_mut(name) {
+            let mut json: Value = serde_json::from_slice(bytes).expect("it is whole");
+            json.pointer_mut(time).map(Value::take);
+            *bytes = json.to_string().into();
+        }
     }
     files
 }
@@ -97,7 +99,7 @@ fn assert_survives(fault: &str) {
     let old = keep_as_old(&sandbox);
     let left = sweep(&sandbox, NEW, &[("FAULT", fault)], 200);
     assert!(left.len() > 20, "only {} calls were seen", left.len());
-    assert_old_or_new(&left, &old, &["kernel.c", "kernel.h", "manifest.json", "notes.txt"]);
+    assert_old_or_new(&left, &old, &["kernel.c", "kernel.h", "manifest.json", "notes.txt", "winners.json"]);
 }
 
 #[test]
@@ -128,7 +130,11 @@ fn a_fault_in_writing_a_models_weights_leaves_the_old_export() {
     sandbox.succeed(NEW);
     let old = keep_as_old(&sandbox);
     let left = sweep(&sandbox, MODEL, &[("FAULT", "once")], 2);
-    assert_old_or_new(&left, &old, &["kernel.c", "kernel.h", "manifest.json", "notes.txt", "weights.bin"]);
+    assert_old_or_new(
+        &left,
+        &old,
+        &["kernel.c", "kernel.h", "manifest.json", "notes.txt", "weights.bin", "winners.json"],
+    );
 }
 
 #[test]
