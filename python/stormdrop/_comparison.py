@@ -60,6 +60,8 @@ def compare(result: Result, inputs: Any, *, tolerance: float | None = None, roun
     """
     if result.model is None:
         raise InputError("only a model from an ONNX file or a PyTorch module can be compared with ONNX Runtime")
+    if result.report["hardware"]["target"] != "cpu":
+        raise InputError("only a model that was tuned for the CPU can be raced against ONNX Runtime")
     if rounds < 2:
         raise InputError("a race needs at least two rounds")
     kernel = load(result)

@@ -1,7 +1,6 @@
 """An export, as a function of arrays."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,8 +8,11 @@ from typing import Any
 
 from ._errors import InputError
 from ._library import Library
-from ._manifest import Array, Manifest, Shape, Tensor, as_numpy, check_shape, is_tensor
+from ._manifest import Array, Manifest, Shape, as_numpy, check_shape, is_tensor
+from ._memory import Cuda, Host
 from ._result import Result
+
+MEMORIES: dict[str, type[Host] | type[Cuda]] = {"cpu": Host, "cuda": Cuda}
 
 
 class Kernel:
@@ -21,35 +23,42 @@ class Kernel:
 
     def __init__(self, folder: Path, weights: Mapping[str, Any]) -> None:
         manifest = Manifest(folder)
-        if (target := manifest.fields["target"]) != "cpu":
+        if (target := manifest.fields["target"]) not in MEMORIES:
             raise InputError(f'{folder} is for {target}: run it with `stormdrop run`, or tune with device="cpu"')
-        wanted = [] if manifest.fields.get("carriesWeights") else manifest.weights
-        arrays = _checked("weights", wanted, weights)
-        for tensor, array in zip(wanted, arrays, strict=True):
-            check_shape(tensor, array.shape, {})
         self.manifest = manifest.fields
         self.inputs = [tensor.name for tensor in manifest.inputs]
         self.outputs = [tensor.name for tensor in manifest.outputs]
-        self._tensors, self._library = manifest.inputs, Library(folder, manifest, arrays)
+        self._manifest, self._memory = manifest, MEMORIES[target]()
         self._plan = lru_cache(1024)(partial(_plan, manifest))
+
+        wanted = [] if manifest.fields.get("carriesWeights") else manifest.weights
+        _check_names("weights", [tensor.name for tensor in wanted], weights)
+        taken = [self._memory.take(tensor, weights[tensor.name]) for tensor in wanted]
+        for tensor, (shape, _) in zip(wanted, taken, strict=True):
+            check_shape(tensor, shape, {})
+        addresses = [address for _, (_, address) in taken]
+        self._library = Library(self._memory.library(folder, manifest), folder, manifest, addresses)
 
     def __call__(self, /, *in_order: Any, **by_name: Any) -> dict[str, Any]:
         return self.run(named(self.inputs, in_order, by_name) if in_order else by_name)
 
     def run(self, inputs: Mapping[str, Any], sizes: Mapping[str, int] | None = None) -> dict[str, Any]:
         """`sizes` gives the lengths of any ranged sizes that the inputs' shapes leave open."""
-        gives_tensors = False
-        for name, value in inputs.items():
-            if is_tensor(value):
-                gives_tensors = True
-                if not value.is_cpu:
-                    raise InputError(f"`{name}` is on {value.device}, and this kernel is for the CPU")
-        arrays = _checked("inputs", self._tensors, inputs)
-        plan = self._plan(tuple([array.shape for array in arrays]), tuple(sizes.items()) if sizes else ())
-        outputs = self._library.run(arrays, *plan)
-        return dict(
-            zip(self.outputs, map(sys.modules["torch"].from_numpy, outputs) if gives_tensors else outputs, strict=True)
-        )
+        _check_names("inputs", self.inputs, inputs)
+        memory, tensors, as_tensors = self._memory, self._manifest.outputs, False
+        # Holding the arrays keeps any copies alive for the run.
+        shapes, held, given = [], [], []
+        for tensor in self._manifest.inputs:
+            value = inputs[tensor.name]
+            shape, (array, address) = memory.take(tensor, value)
+            as_tensors = as_tensors or is_tensor(value)
+            shapes.append(shape)
+            held.append(array)
+            given.append(address)
+        lengths, wanted = self._plan(tuple(shapes), tuple(sizes.items()) if sizes else ())
+        outputs = list(map(memory.empty, tensors, wanted))
+        self._library.run(given, [address for _, address in outputs], lengths)
+        return {tensor.name: memory.give(tensor, outputs[at][0], as_tensors) for at, tensor in enumerate(tensors)}
 
     def reset(self) -> None:
         """Empties its state, such as a decoder's cache."""
@@ -57,7 +66,7 @@ class Kernel:
 
 
 def load(export: Result | str | os.PathLike[str], weights: Mapping[str, Any] | None = None) -> Kernel:
-    """Compiles a CPU export, given its result or its directory. A workload also needs its `weights`."""
+    """Compiles a CPU or CUDA export, given its result or its directory. A workload also needs its `weights`."""
     return Kernel(export.out if isinstance(export, Result) else Path(export), weights or {})
 
 
@@ -75,11 +84,9 @@ def as_arrays(inputs: Any, names: list[str]) -> dict[str, Array]:
     return {name: as_numpy(value) for name, value in inputs.items()}
 
 
-def _checked(role: str, tensors: list[Tensor], given: Mapping[str, Any]) -> list[Array]:
-    arrays = [tensor.checked(given[tensor.name]) for tensor in tensors if tensor.name in given]
-    if not len(arrays) == len(tensors) == len(given):
-        raise TypeError(f"the {role} must be {[tensor.name for tensor in tensors]}, and not {list(given)}")
-    return arrays
+def _check_names(role: str, names: list[str], given: Mapping[str, Any]) -> None:
+    if given.keys() != set(names):
+        raise TypeError(f"the {role} must be {names}, and not {list(given)}")
 
 
 def _plan(
