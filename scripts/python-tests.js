@@ -21,7 +21,17 @@ export function testPython(skip) {
     run(python, ["-m", "pip", "--python", own, "install", "--quiet", "--no-deps", wheel(folder)]);
     // PyTorch is too large to install again.
     writeFileSync(join(packagesOf(own), "others.pth"), packagesOf(python));
-    run(own, ["-B", "-m", "pytest", "--quiet", "--tb=short", "--show-capture=no", "-p", "no:cacheprovider", "tests/python"]);
+    run(own, [
+      "-B",
+      "-m",
+      "pytest",
+      "--quiet",
+      "--tb=short",
+      "--show-capture=no",
+      "-p",
+      "no:cacheprovider",
+      "tests/python",
+    ]);
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

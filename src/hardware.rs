@@ -274,6 +274,22 @@ impl Hardware {
         that_hold.fold(self.name.clone(), |label, (_, caveat)| label + caveat)
     }
 
+    /// Whether kernels can be generated for it. A description from a file may have been edited.
+    pub fn is_plausible(&self) -> bool {
+        match &self.target {
+            Target::Cpu(cpu) | Target::Wasm(Engine { cpu, .. }) => {
+                [cpu.threads, cpu.fma_latency, cpu.cache_bytes[0]].iter().all(|&count| count > 0)
+                    && (128..=2048).contains(&cpu.vector_bits)
+                    && cpu.vector_bits.is_multiple_of(128)
+                    && cpu.cache_line_bytes >= 16
+            }
+            Target::WebGpu(gpu) | Target::Cuda(gpu) => {
+                gpu.limits.invocations() > 0 && gpu.subgroup_size != Some(0)
+            }
+            Target::Recording => false,
+        }
+    }
+
     pub fn gpu(&self) -> Option<&Gpu> {
         match &self.target {
             Target::WebGpu(gpu) | Target::Cuda(gpu) => Some(gpu),

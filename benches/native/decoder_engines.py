@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import numpy as np
 
 import exported
 from contender import CORES
+from onnx_runtime import pinned_session
 
 TYPES = {"f32": np.float32, "f16": np.float16, "tensor(float)": np.float32, "tensor(float16)": np.float16}
 
@@ -58,13 +58,7 @@ def onnx_runtime(path: Path, context: int) -> Engine:
     import onnx
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = len(CORES), 4
-    if len(CORES) > 1:
-        others = ";".join(str(core + 1) for core in CORES[1:])
-        options.add_session_config_entry("session.intra_op_thread_affinities", others)
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    os.sched_setaffinity(0, CORES[:1])
+    session = pinned_session(path)
     nodes = onnx.load(path, load_external_data=False).graph.node
     is_in_place = any(node.op_type == "GroupQueryAttention" for node in nodes)
     ports = {port.name: port for port in session.get_inputs()}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from onnx import TensorProto, helper, numpy_helper
@@ -28,7 +29,7 @@ def whole(network: Model) -> Ready:
     return Ready(run, lambda: output, tolerance=network.tolerance)
 
 
-def bound(file: bytes, inputs: dict[str, Any]) -> tuple[Callable[[], None], Array]:
+def pinned_session(file: bytes | Path) -> Any:
     # Imported late, so that no other contender's process has its threads.
     import onnxruntime
 
@@ -40,7 +41,11 @@ def bound(file: bytes, inputs: dict[str, Any]) -> tuple[Callable[[], None], Arra
         options.add_session_config_entry("session.intra_op_thread_affinities", others)
     runner = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     os.sched_setaffinity(0, CORES[:1])
+    return runner
 
+
+def bound(file: bytes, inputs: dict[str, Any]) -> tuple[Callable[[], None], Array]:
+    runner = pinned_session(file)
     outputs, binding = [aligned(array, array.dtype) for array in runner.run(None, inputs)], runner.io_binding()
     for tensor, array in inputs.items():
         binding.bind_cpu_input(tensor, array)

@@ -8,7 +8,6 @@ use super::files::{self, unusable};
 use super::target::{self, TargetOptions};
 use super::tune::parse_prefix;
 use crate::error::Error;
-use crate::hardware::Target;
 use crate::tuning::Winners;
 
 const UNCHECKED: &str = "warning: these are not the very kernels that were checked, as the target or Stormdrop's \
@@ -30,8 +29,8 @@ pub fn rebuild(Arguments { target, winners: path, out }: Arguments) -> Result<()
     let refusal = |cause: String| unusable("cannot use the winners", &path, cause);
     let winners = Winners::read(&files::read_text(&path)?).map_err(refusal)?;
     parse_prefix(&winners.prefix).map_err(|cause| refusal(format!("its `prefix` is wrong: {cause}")))?;
-    if winners.device.target == Target::Recording {
-        return Err(refusal("its `device` is a recording".into()));
+    if !winners.device.is_plausible() {
+        return Err(refusal("its `device` describes no real one".into()));
     }
     let (sizes, context) = winners.sizes();
     let context = context.filter(|_| files::extension(&target) == "onnx");

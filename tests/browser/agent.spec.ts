@@ -76,7 +76,7 @@ test("the page lists an agent's devices, tunes a CPU kernel and downloads it", a
   await expect(status(page)).toContainText("Done");
   await expect(page.getByRole("region", { name: "Best kernel" })).toContainText(/output checked.*lines of C/);
   const files = unzipSync((await download(page, "Download kernel")).bytes);
-  expect(Object.keys(files).sort()).toEqual(["kernel.c", "kernel.h", "manifest.json"]);
+  expect(Object.keys(files).sort()).toEqual(["kernel.c", "kernel.h", "manifest.json", "winners.json"]);
   expect(JSON.parse(strFromU8(files["manifest.json"] ?? new Uint8Array())).cflags).toContain("-O2");
   const log = await downloadLog(page);
   expect(log.filter(({ outcome }) => outcome.status === "started")).toEqual([]);

@@ -178,7 +178,7 @@ test("create says why a kernel cannot run", async ({ rig }) => {
     [{ needsF16: true }, /lacks the feature shader-f16.*deviceDescriptor/],
     [{ launches: [demanding] }, /lacks maxComputeInvocationsPerWorkgroup of 512 \(it has 256\)/],
     [{ needsSubgroupSize: 256 }, /needs subgroups of 256/],
-    [{ format: 3 }, /has format 3/],
+    [{ format: 4 }, /has format 4/],
     [{ launches: [launch("absent", [0])] }, /absent/],
   ];
   for (const [changes, cause] of cases) {

@@ -104,7 +104,7 @@ test.describe("on an isolated page", () => {
   }, { outputDir }) => {
     const { files, hardware, warnings, best } = await tuneWithEvents(api, product);
     expect([hardware, warnings, best.verdict]).toMatchObject([{ threads, relaxedSimd: true }, [], "passed"]);
-    expect(Object.keys(files)).toEqual(["kernel.js", "kernel.wat", "manifest.json"]);
+    expect(Object.keys(files)).toEqual(["kernel.js", "kernel.wat", "manifest.json", "winners.json"]);
     expect(files["kernel.wat"]).toContain("f32x4.relaxed_madd");
 
     const scripts = { "kernel.js": files["kernel.js"] ?? "", "app.js": APP };

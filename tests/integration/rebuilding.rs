@@ -93,6 +93,7 @@ fn winners_serve_new_weights_and_no_other_shapes() {
     };
     sandbox.refuse(&format!("export {}", edited("/winners", 2.into())), &["format 2"]);
     sandbox.refuse(&format!("export {}", edited("/prefix", "a(); b".into())), &["`prefix`"]);
+    sandbox.refuse(&format!("export {}", edited("/device/threads", 0.into())), &["`device`"]);
     assert!(export(&sandbox, edited("/tuned/sourceHash", "0".into())).contains("not the very kernels"));
 
     sandbox.write("new/winners.json", "my own notes");

@@ -134,7 +134,7 @@ impl Description {
             lines.extend(kernel.launch(&scope)?);
         }
         if let Some(line) = lines.iter().find(|line| line.contains(char::is_control)) {
-            return Err(format!("a name has a line break, in {line:?}"));
+            return Err(format!("a name has a control character, in {line:?}"));
         }
         Ok(lines.iter().fold(format!("{}\n\n", source.trim_end()), |text, line| text + "//! " + line + "\n"))
     }

@@ -5,7 +5,7 @@ import { type Column, Table } from "../ui/Table.js";
 
 const columns: Column<BucketReport>[] = [
   { name: "Lengths", show: ({ sizes }) => sizesText(sizes), isText: true },
-  { name: "Timed at", show: ({ lengths }) => sizesText(lengths), isText: true },
+  { name: "Timed at", show: ({ lengths }) => Object.values(lengths).join(", "), isText: true },
   { name: "Before", show: ({ defaultSeconds }) => (defaultSeconds ? time(defaultSeconds) : "–") },
   { name: "After", show: ({ seconds }) => time(seconds) },
   {

@@ -44,7 +44,8 @@ export function Layers({ tasks, active }: Props) {
                 <th scope="row">
                   <details>
                     <summary>
-                      {task.operators} <span class="hint">{task.signature.split("-> Y").at(-1)}</span>{" "}
+                      {task.operators.replaceAll("com.microsoft.", "")}{" "}
+                      <span class="hint">{task.signature.split("-> Y").at(-1)}</span>{" "}
                       {task.layers.length > 1 && (
                         <span class="tag">{count(task.layers.length, "layer")}</span>
                       )}
