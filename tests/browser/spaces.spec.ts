@@ -84,6 +84,16 @@ test("the example templates pass in the browser, whose compiler's message is at 
   );
 });
 
+test("a template's textures are filled and checked in the browser", async ({ api }) => {
+  const workload = readFileSync(join(root, "examples/templates/blur_image.wgsl"), "utf8")
+    .replace("8, 16, 32, 64", "8, 16")
+    .replace("1, 2, 4, 8", "1, 2")
+    .replace("vec2f(0, 1)", "vec2f(0, f32(WIDE * HIGH != 32))");
+  const options = { workload, sizes: { H: 5, W: 37 }, strategy: "grid" as const };
+  const result = await api.evaluate(({ tune }, options) => tune(options), options);
+  expect([result.trials, result.failures, result.best.verdict]).toEqual([4, { "wrong-result": 1 }, "passed"]);
+});
+
 test("the page tunes a template with its file, and replays a recording", async ({ page }) => {
   const pick = (files: Record<string, Buffer>) =>
     page
