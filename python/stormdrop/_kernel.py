@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ._errors import InputError
 from ._library import Library
 from ._manifest import Array, Manifest, Shape, as_numpy, check_shape, is_tensor
@@ -51,7 +53,7 @@ class Kernel:
         for tensor in self._manifest.inputs:
             value = inputs[tensor.name]
             shape, (array, address) = memory.take(tensor, value)
-            as_tensors = as_tensors or is_tensor(value)
+            as_tensors = as_tensors or (type(value) is not np.ndarray and is_tensor(value))
             shapes.append(shape)
             held.append(array)
             given.append(address)

@@ -5,6 +5,7 @@ import json
 import operator
 import sys
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,13 +61,22 @@ class Tensor:
         self.extents: list[Any] = entry.get("extents", entry["shape"])
         indexes = entry.get("indexes")
         self._limits = (-indexes, indexes - 1) if indexes else FOUR_BITS.get(entry["dtype"])
+        self.takes_any_value = not self._limits
+
+    @cached_property
+    def torch_dtype(self) -> Any:
+        return getattr(sys.modules["torch"], self.dtype.name)
+
+    def is_held_by(self, value: Any) -> bool:
+        """Whether PyTorch's tensor has its type, and needs no check of its values."""
+        return value.dtype is self.torch_dtype and self.takes_any_value and not value.is_neg()
 
     def shape(self, lengths: Mapping[str, int]) -> Shape:
         return tuple(_evaluate(extent, lengths) for extent in self.extents)
 
     def checked(self, value: Any) -> Array:
         """Row-major and of its type. That takes a copy only if the value is not so already."""
-        array: Array = value if type(value) is np.ndarray else as_numpy(value)
+        array = as_numpy(value)
         limits = self._limits
         if array.dtype != self.dtype:
             is_same = array.dtype.newbyteorder("=") == self.dtype

@@ -4,7 +4,7 @@ import ctypes
 import math
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ._manifest import Array, Manifest, Shape, Tensor, is_tensor
 
 # An array or a tensor, and the address of its elements.
 Placed = tuple[Any, int]
+# Together, they take a third of the time of `array.ctypes.data`.
+_address_of, _first_byte = ctypes.addressof, cast(Any, ctypes.c_char.from_buffer)
 
 
 class Host:
@@ -24,15 +26,22 @@ class Host:
         return _compiler.for_cpu(folder, manifest.fields["cflags"])
 
     def take(self, tensor: Tensor, value: Any) -> tuple[Shape, Placed]:
-        if type(value) is not np.ndarray and is_tensor(value) and not value.is_cpu:
-            raise InputError(f"`{tensor.name}` is on {value.device}, and this kernel is for the CPU")
+        # The usual cases take the fewest steps, since a call's whole cost is some microseconds.
+        if type(value) is np.ndarray:
+            if value.dtype is tensor.dtype and tensor.takes_any_value and value.flags.carray and value.size:
+                return value.shape, (value, _address_of(_first_byte(value)))
+        elif is_tensor(value):
+            if not value.is_cpu:
+                raise InputError(f"`{tensor.name}` is on {value.device}, and this kernel is for the CPU")
+            if tensor.is_held_by(value) and value.is_contiguous() and not (address := value.data_ptr()) % 4:
+                return value.shape, (value, address)
         array = tensor.checked(value)
         stored = _packed(array) if tensor.is_packed else array
-        return array.shape, (stored, _address(stored))
+        return array.shape, (stored, stored.ctypes.data)
 
     def empty(self, tensor: Tensor, shape: Shape) -> Placed:
         memory = np.empty(math.prod(shape) * tensor.dtype.itemsize + self.ALIGNMENT, np.uint8)
-        start = _address(memory)
+        start = _address_of(_first_byte(memory))
         offset = -start % self.ALIGNMENT
         return np.ndarray(shape, tensor.dtype, memory, offset), start + offset
 
@@ -61,8 +70,8 @@ class Cuda:
         torch = self._torch
         if torch.cuda.current_device() or torch.cuda.current_stream() != torch.cuda.default_stream():
             raise InputError("a kernel for CUDA must be called on the first GPU, and on its default stream")
-        # Only integers have values to check, which takes them through the host.
-        if is_tensor(value) and tensor.dtype.kind == "f" and value.dtype == getattr(torch, tensor.dtype.name):
+        # Values that need a check go through the host.
+        if is_tensor(value) and tensor.is_held_by(value):
             shape, stored = tuple(value.shape), value.detach().to(self.DEVICE).contiguous()
         else:
             array = tensor.checked(value)
@@ -71,22 +80,13 @@ class Cuda:
         return shape, (stored, stored.data_ptr())
 
     def empty(self, tensor: Tensor, shape: Shape) -> Placed:
-        output = self._torch.empty(shape, dtype=getattr(self._torch, tensor.dtype.name), device=self.DEVICE)
+        output = self._torch.empty(shape, dtype=tensor.torch_dtype, device=self.DEVICE)
         return output, output.data_ptr()
 
     def give(self, tensor: Tensor, output: Any, as_tensor: bool) -> Any:
         if tensor.is_packed:
             output = self._torch.from_numpy(_unpacked(output.numpy(force=True))).to(self.DEVICE)
         return output if as_tensor else output.numpy(force=True)
-
-
-def _address(array: Any) -> int:
-    # The first way takes a third of the time.
-    return (
-        ctypes.addressof(ctypes.c_char.from_buffer(array))
-        if array.flags.writeable and array.size
-        else int(array.ctypes.data)
-    )
 
 
 def _packed(array: Array) -> Array:
