@@ -9,7 +9,7 @@ use crate::subject::Problem;
 use crate::trial::Failure;
 use crate::tuning::multiply_adds;
 
-const TERMS: i64 = 4096;
+const TERMS: i64 = 16384;
 /// The most makes a kernel that is long on any GPU.
 const MOST_POINTS: i64 = 1 << 24;
 /// A sample of a kernel that takes this many seconds is one run on every kind of device.

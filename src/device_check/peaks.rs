@@ -7,7 +7,7 @@ use crate::measure::Measurer;
 use crate::record::Record;
 use crate::tuning::{self, Error, Event, Host, Options, multiply_adds};
 
-const TERMS: i64 = 256;
+const TERMS: i64 = 1024;
 const ARITHMETIC_TRIALS: u32 = 24;
 const MEMORY_TRIALS: u32 = 8;
 

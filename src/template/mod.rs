@@ -126,7 +126,7 @@ impl Template {
 
     /// Those of its `reference` workload.
     pub fn operations(&self) -> Option<f64> {
-        self.reference.workload.as_ref().map(|workload| workload.operations())
+        self.reference.workload.as_ref().map(|workload| workload.distinct_operations())
     }
 
     pub fn program(&self, point: &Point) -> Result<Program, String> {

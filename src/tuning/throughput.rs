@@ -13,7 +13,8 @@ use crate::space::Space;
 use crate::subject::{Problem, Subject};
 use crate::workload::{self, Index, Role, TensorId};
 
-const DEGREE: usize = 16;
+/// A longer chain would wait for its own results.
+const DEGREE: usize = 3;
 const SAMPLES: usize = 3;
 /// The floats in a row of the product that measures the bandwidth.
 const ROW: u64 = 1024;
@@ -48,7 +49,7 @@ impl Throughput {
                 let (operations, bytes) = work(&network, &lengths)?;
                 (Some(operations), bytes)
             }
-            (_, Subject::Workload(workload)) => (Some(workload.operations()), all_bytes()),
+            (_, Subject::Workload(workload)) => (Some(workload.distinct_operations()), all_bytes()),
             (_, Subject::Template(template)) => (template.domain.operations(), all_bytes()),
             _ => return None,
         };
@@ -65,12 +66,11 @@ impl Throughput {
         Some(each_run.times(1.0 / tuned.best.seconds))
     }
 
-    /// The kernels that measure the peaks are untuned, so one that beats them is itself taken as the peak.
     pub(super) fn times(self, factor: f64) -> Throughput {
         Throughput {
             operations: self.operations.map(|operations| operations * factor),
             bytes: self.bytes * factor,
-            roofline_share: self.roofline_share.map(|share| (share * factor).min(1.0)),
+            roofline_share: self.roofline_share.map(|share| share * factor),
         }
     }
 }
@@ -98,20 +98,22 @@ pub(super) fn work(network: &Network, lengths: &[i64]) -> Option<(f64, u64)> {
             }
         }
     }
-    Some((run.operations(), touched.values().sum()))
+    let operations = run.plan.layers.iter().map(|layer| run.workloads[layer.task].distinct_operations());
+    Some((operations.sum(), touched.values().sum()))
 }
 
 /// Horner's rule: a chain of multiply-adds that loads nothing. It is given with its count of operations.
 pub fn multiply_adds(points: i64, terms: i64) -> (String, f64) {
     let polynomial = (0..DEGREE).fold("w[k]".to_string(), |inner, _| format!("({inner} * x[i] + 0.5)"));
-    let text =
-        format!("input x[{points}], w[{terms}]\noutput y[i < {points}] = sum[k < {terms}]{polynomial}");
-    (text, (points * terms * (2 * DEGREE as i64 + 1)) as f64)
+    let text = format!(
+        "input x[{points}], w[{terms}]\noutput y[i < {points}] = sum[k < {terms}]({polynomial} * x[i])"
+    );
+    (text, (points * terms * (2 * DEGREE as i64 + 2)) as f64)
 }
 
 /// In operations a second.
 async fn arithmetic_peak(measurer: &mut impl Measurer) -> Option<f64> {
-    let (text, operations) = multiply_adds(if fills_a_gpu(measurer) { 1 << 20 } else { 1 << 13 }, 64);
+    let (text, operations) = multiply_adds(if fills_a_gpu(measurer) { 1 << 20 } else { 1 << 13 }, 256);
     Some(operations / least_seconds(measurer, &text, None).await?)
 }
 

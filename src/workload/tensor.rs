@@ -104,4 +104,13 @@ impl Workload {
     pub fn operations(&self) -> f64 {
         self.tensors.iter().map(Tensor::operations).sum()
     }
+
+    /// The same, without repeating what does not change along an axis, such as a dequantised weight.
+    pub fn distinct_operations(&self) -> f64 {
+        let own = |tensor: &Tensor| {
+            let Definition { axes, body } = tensor.definition.as_ref()?;
+            Some(body.operations_among(Some(axes)) * tensor.elements() as f64)
+        };
+        self.tensors.iter().filter_map(own).sum()
+    }
 }

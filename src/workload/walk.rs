@@ -147,13 +147,26 @@ impl Expr {
 
     /// The arithmetic in one evaluation, counting both sides of an `if` and nothing for indices.
     pub fn operations(&self) -> f64 {
-        fn count(part: Subexpr) -> f64 {
-            let mut inside = 0.0;
+        self.operations_among(None)
+    }
+
+    /// With the variables around it, a value that does not depend on some of them is computed once for all their values.
+    pub(super) fn operations_among(&self, around: Option<&[Var]>) -> f64 {
+        fn count(part: Subexpr, around: Option<&[Var]>) -> f64 {
+            let (mut inside, own) =
+                (0.0, if let Subexpr::Value(Expr::Reduce(_, vars, _)) = part { &vars[..] } else { &[] });
             if !matches!(part, Subexpr::Index(_)) {
-                part.for_each_child(&mut |child| inside += count(child));
+                let within = around.map(|around| [around, own].concat());
+                part.for_each_child(&mut |child| inside += count(child, within.as_deref()));
             }
             match part {
-                Subexpr::Value(Expr::Unary(..) | Expr::Binary(..) | Expr::If(..)) => inside + 1.0,
+                Subexpr::Value(value @ (Expr::Unary(..) | Expr::Binary(..) | Expr::If(..))) => {
+                    let unused = around
+                        .into_iter()
+                        .flatten()
+                        .filter(|&&var| value.variables().all(|used| used != var));
+                    inside + unused.fold(1.0, |share, var| share / var.extent as f64)
+                }
                 Subexpr::Value(Expr::Reduce(op, vars, term)) => {
                     vars.iter().fold(inside + 1.0, |total, var| total * var.extent as f64)
                         / sparsity(*op, vars, term)
@@ -166,7 +179,7 @@ impl Expr {
                 _ => inside,
             }
         }
-        count(Subexpr::Value(self))
+        count(Subexpr::Value(self), around)
     }
 }
 

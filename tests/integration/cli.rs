@@ -325,12 +325,20 @@ fn a_schedule_made_by_hand_is_exported_and_its_manifest_gives_it_again() {
 
 #[test]
 fn a_summary_gives_the_rates_of_its_time() {
-    let result = Sandbox::new().json("tune gemv --size N=64 --size K=100 --device cpu --trials 0");
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "scaled.drop",
+        "input x[3, 100], W[64, 100]\noutput y[m < 3, n < 64] = sum[k < 100](x[m, k] * (W[n, k] - 8))",
+    );
+    let result = sandbox.json("tune scaled.drop --device cpu --trials 0");
     let of_one_run = |rate: &str| {
         (result["throughput"][rate].as_f64().unwrap() * result["best"]["seconds"].as_f64().unwrap()).round()
     };
-    assert_eq!((of_one_run("operations"), of_one_run("bytes")), (2.0 * 6400.0, 4.0 * (6400.0 + 164.0)));
-    assert!(result["throughput"]["rooflineShare"].as_f64().is_some_and(|share| share > 0.0 && share <= 1.0));
+    assert_eq!(
+        (of_one_run("operations"), of_one_run("bytes")),
+        ((3.0 * 2.0 + 1.0) * 6400.0, 4.0 * (300.0 + 6400.0 + 192.0))
+    );
+    assert!(result["throughput"]["rooflineShare"].as_f64().is_some_and(|share| share > 0.0));
     let summary = result["summary"].as_str().unwrap();
     assert!(
         ["GFLOP/s", "GB/s", "% of this device's roofline"].iter().all(|part| summary.contains(part)),
