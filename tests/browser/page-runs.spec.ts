@@ -169,8 +169,8 @@ test("a lost device ends the run with its trials kept, and Resume carries on", a
     };
     GPU.prototype.requestAdapter = async () => null;
   }
-  // Those that only show a kernel's source may end at any time.
-  await Promise.allSettled(page.workers().map((worker) => worker.evaluate(loseDevice)));
+  // Those that only show a kernel's source may end at any time, and then never answer.
+  void Promise.allSettled(page.workers().map((worker) => worker.evaluate(loseDevice)));
   await expect(status(page)).toContainText("Device lost");
   await expect(figure(page, "Best time")).toContainText("not timed afresh");
   await expect(button(page, "Download kernel")).toBeEnabled();
