@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -26,7 +26,7 @@ def binary() -> str:
     return str(next(file for file in files if file.name in ("stormdrop", "stormdrop.exe")).locate())
 
 
-def run(arguments: list[str], receive: Callable[[Any], None] = print) -> None:
+def run(arguments: list[str], receive: Callable[[Any], None]) -> None:
     """`receive` gets each line of JSON that it prints. A first interrupt only asks it to finish."""
     # It finds pip's NVRTC through the first Python on the path.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
@@ -62,7 +62,7 @@ def _follow(process: "subprocess.Popen[bytes]", receive: Callable[[Any], None]) 
     lines, is_stopping = _lines(process.stdout), False
     while True:
         try:
-            for line in lines():
+            while line := lines.get():
                 if line.startswith(b"{"):
                     receive(json.loads(line))
             return
@@ -75,8 +75,8 @@ def _follow(process: "subprocess.Popen[bytes]", receive: Callable[[Any], None]) 
                 process.send_signal(signal.SIGINT)
 
 
-def _lines(stream: IO[bytes]) -> Callable[[], Iterator[bytes]]:
-    """Another thread reads, so that an interrupt cannot lose a part of a line."""
+def _lines(stream: IO[bytes]) -> queue.SimpleQueue[bytes]:
+    """Another thread reads, so that an interrupt cannot lose a part of a line. An empty one is the end."""
     waiting = queue.SimpleQueue[bytes]()
 
     def read() -> None:
@@ -86,4 +86,4 @@ def _lines(stream: IO[bytes]) -> Callable[[], Iterator[bytes]]:
         waiting.put(b"")
 
     threading.Thread(target=read, daemon=True).start()
-    return lambda: iter(waiting.get, b"")
+    return waiting
